@@ -1,0 +1,15 @@
+project(
+  'kernelsvm',
+  'cpp', 'cython',
+  meson_version: '>=1.3',
+  default_options: ['buildtype=release', 'cpp_std=c++17', 'cython_language=cpp'],
+)
+
+py = import('python').find_installation(pure: false)
+
+add_project_arguments(
+  '-Xboundscheck=False', '-Xwraparound=False', '-Xcdivision=True', '-Xinitializedcheck=False',
+  language: 'cython',
+)
+
+subdir('src/kernelsvm')
