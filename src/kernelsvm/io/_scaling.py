@@ -1,0 +1,224 @@
+"""The scaling, range files and output of LIBSVM's svm-scale.
+
+Each feature is mapped linearly so that its least value becomes `lower` and its greatest `upper`. Absent entries count
+as zeros, and a feature without a range (constant, or unseen in training) is dropped. Column j has index j + 1.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from ._rows import MAX_INDEX, format_rows
+from ._streams import File, file_name, reading, writing
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+    from scipy.sparse import csr_matrix
+
+BLOCK_ENTRIES = 1 << 20  # scaling can make sparse data dense, so output is produced this many entries at a time
+MAX_RANGE_LINE_BYTES = 4096  # a line holds at most three numbers
+
+
+class Interval(NamedTuple):
+    """The linear map of [minimum, maximum] onto [lower, upper]. The first two may be arrays."""
+
+    minimum: Any
+    maximum: Any
+    lower: float
+    upper: float
+
+    def take(self, positions: NDArray) -> Interval:
+        """The maps of some of the features."""
+        return self._replace(minimum=self.minimum[positions], maximum=self.maximum[positions])
+
+    def apply(self, values: NDArray) -> NDArray:
+        """Map values, in svm-scale's order of operations so that they round alike."""
+        with np.errstate(all="ignore"):
+            span = self.maximum - self.minimum
+            scaled = self.lower + (self.upper - self.lower) * (values - self.minimum) / span
+        scaled = np.where(values == self.minimum, self.lower, np.where(values == self.maximum, self.upper, scaled))
+        if not (np.isfinite(scaled).all() and np.isfinite(span).all()):
+            raise ValueError("scaling gives a value that is not finite: a range is empty or too wide for float64")
+        return scaled
+
+
+class Ranges(NamedTuple):
+    """What a range file holds."""
+
+    columns: NDArray  # zero-based and ascending
+    x: Interval  # one minimum and maximum for each of those columns
+    y: Interval | None
+
+
+def find_ranges(
+    X: Any, y: NDArray | None, lower: float = -1.0, upper: float = 1.0, y_limits: tuple[float, float] | None = None
+) -> Ranges:
+    """Measure dense or sparse training data. The targets are scaled only if `y_limits` is given."""
+    X = _canonical(X)
+    _check_limits(lower, upper)
+    if X.shape[0] == 0:
+        raise ValueError("there are no rows to scale")
+    columns, positions, counts = np.unique(X.indices, return_inverse=True, return_counts=True)
+    minimum = np.where(counts < X.shape[0], 0.0, np.inf)
+    maximum = np.where(counts < X.shape[0], 0.0, -np.inf)
+    np.minimum.at(minimum, positions, X.data)
+    np.maximum.at(maximum, positions, X.data)
+    targets = None
+    if y_limits is not None:
+        _check_limits(*y_limits)
+        if y is None or y.dtype.kind not in "iuf":
+            raise ValueError("only numeric labels can be scaled")
+        targets = Interval(float(y.min()), float(y.max()), *y_limits)
+    return _without_constants(columns, Interval(minimum, maximum, lower, upper), targets)
+
+
+def unseen_indices(X: Any, ranges: Ranges) -> NDArray:
+    """The one-based indices of features that are non-zero in `X` but have no range, which svm-scale warns about."""
+    X = _canonical(X)
+    return np.setdiff1d(X.indices[X.data != 0], ranges.columns) + 1
+
+
+def scale_targets(y: NDArray, ranges: Ranges) -> NDArray:
+    """Scale `y` if the ranges have a y section."""
+    if ranges.y is None:
+        return y
+    if y.dtype.kind not in "iuf":
+        raise ValueError("only numeric labels can be scaled")
+    return ranges.y.apply(y)
+
+
+def scale_features(X: Any, ranges: Ranges) -> csr_matrix:
+    """Scale dense or sparse `X`, which may be narrower or wider than the training data."""
+    from scipy.sparse import csr_matrix
+
+    X = _canonical(X)
+    n_rows, n_ranges = X.shape[0], len(ranges.columns)
+    known = np.isin(X.indices, ranges.columns)
+    rows = np.repeat(np.arange(n_rows), np.diff(X.indptr))[known]
+    positions, values = np.searchsorted(ranges.columns, X.indices[known]), X.data[known]
+
+    # Only features whose zeros become non-zero are made dense.
+    filled = _filled_positions(ranges)
+    in_filled = np.isin(positions, filled)
+    dense = np.zeros((n_rows, len(filled)))
+    dense[rows[in_filled], np.searchsorted(filled, positions[in_filled])] = values[in_filled]
+    rows = np.concatenate([rows[~in_filled], np.repeat(np.arange(n_rows), len(filled))])
+    positions = np.concatenate([positions[~in_filled], np.tile(filled, n_rows)])
+    values = ranges.x.take(positions).apply(np.concatenate([values[~in_filled], dense.ravel()]))
+
+    n_features = max(X.shape[1], int(ranges.columns[-1]) + 1 if n_ranges else 0)
+    scaled = csr_matrix((values, (rows, ranges.columns[positions])), shape=(n_rows, n_features))
+    scaled.eliminate_zeros()
+    scaled.sort_indices()
+    return scaled
+
+
+def write_scaled(X: Any, y: NDArray, ranges: Ranges, stream: IO[bytes]) -> int:
+    """Scale the data and write it as svm-scale does. Return the number of entries written."""
+    if y.dtype.kind not in "iuf":
+        raise ValueError("a file in LIBSVM format needs numeric labels")
+    X, y = _canonical(X), scale_targets(y, ranges)
+    entries_per_row = len(_filled_positions(ranges)) + X.nnz // max(X.shape[0], 1) + 1
+    step = BLOCK_ENTRIES // entries_per_row + 1
+    n_written = 0
+    for start in range(0, X.shape[0], step):
+        block = scale_features(X[start : start + step], ranges)
+        heads = (f"{label:.17g}" for label in y[start : start + step].tolist())
+        stream.writelines(format_rows(heads, block, number="{:g}".format, end=" \n"))
+        n_written += block.nnz
+    return n_written
+
+
+def write_ranges(ranges: Ranges, file: File) -> None:
+    """Write a range file, as ``svm-scale -s`` does."""
+    x, y = ranges.x, ranges.y
+    lines = [] if y is None else ["y", f"{y.lower:.17g} {y.upper:.17g}", f"{y.minimum:.17g} {y.maximum:.17g}"]
+    lines += ["x", f"{x.lower:.17g} {x.upper:.17g}"]
+    for column, minimum, maximum in zip(ranges.columns.tolist(), x.minimum, x.maximum, strict=True):
+        lines.append(f"{column + 1} {minimum:.17g} {maximum:.17g}")
+    with writing(file) as stream:
+        stream.write("".join(f"{line}\n" for line in lines).encode())
+
+
+def read_ranges(file: File) -> Ranges:
+    """Read a range file, as ``svm-scale -r`` does."""
+    line_number = 0
+
+    def split_lines(stream: IO[bytes]) -> Iterator[list[str]]:
+        nonlocal line_number
+        while line := stream.readline(MAX_RANGE_LINE_BYTES):
+            line_number += 1
+            if len(line) == MAX_RANGE_LINE_BYTES:
+                raise ValueError("the line is too long for a range file")
+            if words := line.decode("utf-8-sig").split():
+                yield words
+
+    with reading(file) as stream:
+        try:
+            return _parse_ranges(split_lines(stream))
+        except ValueError as error:
+            raise ValueError(f"{file_name(file)}, line {max(line_number, 1)}: {error}") from None
+
+
+def _parse_ranges(lines: Iterator[list[str]]) -> Ranges:
+    targets = None
+    section = next(lines, [])
+    if section == ["y"]:
+        y_limits = _check_limits(*_ordered_pair(next(lines, []), "lower upper"))
+        targets = Interval(*_ordered_pair(next(lines, []), "minimum maximum"), *y_limits)
+        section = next(lines, [])
+    if section != ["x"]:
+        raise ValueError("expected the line 'x' that opens the features of a range file")
+    limits = _check_limits(*_ordered_pair(next(lines, []), "lower upper"))
+
+    columns: list[int] = []
+    extremes = []
+    for index, *pair in lines:
+        previous = columns[-1] + 1 if columns else 0
+        if not (index.isdecimal() and previous < int(index) <= MAX_INDEX):
+            raise ValueError(f"expected a feature index above {previous}, found {index!r}")
+        columns.append(int(index) - 1)
+        extremes.append(_ordered_pair(pair, "minimum maximum"))
+    minimum, maximum = np.reshape(extremes, (-1, 2)).T
+    return _without_constants(np.array(columns, np.int64), Interval(minimum, maximum, *limits), targets)
+
+
+def _ordered_pair(words: list[str], meaning: str) -> tuple[float, float]:
+    try:
+        low, high = map(float, words)
+    except ValueError:
+        low = high = math.nan
+    if not -math.inf < low <= high < math.inf:
+        raise ValueError(f"expected two finite numbers in order ({meaning}), found {' '.join(words)!r}")
+    return low, high
+
+
+def _check_limits(lower: float, upper: float) -> tuple[float, float]:
+    if not -math.inf < lower < upper < math.inf:
+        raise ValueError(f"the limits must be finite with lower below upper, got {lower:g} and {upper:g}")
+    return lower, upper
+
+
+def _without_constants(columns: NDArray, x: Interval, y: Interval | None) -> Ranges:
+    varying = np.flatnonzero(x.minimum != x.maximum)
+    return Ranges(columns[varying].astype(np.int64), x.take(varying), y)
+
+
+def _filled_positions(ranges: Ranges) -> NDArray:
+    return np.flatnonzero(ranges.x.apply(np.zeros(len(ranges.columns))))
+
+
+def _canonical(X: Any) -> csr_matrix:
+    from scipy.sparse import csr_matrix
+
+    X = csr_matrix(X, dtype=np.float64)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    if not np.isfinite(X.data).all():
+        raise ValueError("cannot scale data that contains NaN or infinity")
+    return X

@@ -1,0 +1,233 @@
+"""Data files in the format of SVMlight and LIBSVM."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from ._rows import MAX_INDEX, MAX_LINE_BYTES, exact_text, format_rows, read_rows
+from ._streams import File, file_name, reading, writing
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, DTypeLike
+    from scipy.sparse import csr_matrix
+
+
+def load_svmlight_file(
+    f: File,
+    *,
+    n_features: int | None = None,
+    dtype: DTypeLike = np.float64,
+    multilabel: bool = False,
+    zero_based: bool | Literal["auto"] = "auto",
+    query_id: bool = False,
+    offset: int = 0,
+    length: int = -1,
+) -> tuple[Any, ...]:
+    r"""Read a data file in LIBSVM (SVMlight) format.
+
+    Parameters
+    ----------
+    f : str, path-like, binary file object or int
+        The file. Paths ending in .gz, .bz2 or .xz are decompressed. File objects and descriptors are left open.
+    n_features : int, optional
+        Number of columns; by default, as many as the highest index needs. Required with `offset` or `length`.
+    dtype : data type, default=numpy.float64
+        Type of the values in `X`.
+    multilabel : bool, default=False
+        Whether each row starts with a comma-separated list of labels, which may be empty.
+    zero_based : bool or "auto", default="auto"
+        Whether the first column has index 0 or 1. "auto" means 0 if that index occurs, or if `offset` or `length`
+        is given.
+    query_id : bool, default=False
+        Whether to return the rows' ``qid`` fields.
+    offset : int, default=0
+        If positive, read only lines that start after this byte.
+    length : int, default=-1
+        If positive, read only lines that start at or before byte ``offset + length``.
+
+    Returns
+    -------
+    X : scipy.sparse.csr_matrix of shape (n_samples, n_features)
+        The features.
+    y : ndarray of shape (n_samples,), or list of tuples
+        The labels as float64 or, if `multilabel`, one sorted tuple for each row.
+    query_id : ndarray of shape (n_samples,)
+        Only if `query_id` is true. Empty if the file has no ``qid`` fields.
+
+    Raises
+    ------
+    ValueError
+        If the file is malformed. The message names the file, the line and the cause.
+
+    Examples
+    --------
+    >>> from io import BytesIO
+    >>> from kernelsvm import load_svmlight_file
+    >>> X, y = load_svmlight_file(BytesIO(b"+1 1:0.5 3:2\n-1 2:4\n"))
+    >>> X.toarray().tolist(), y.tolist()
+    ([[0.5, 0.0, 2.0], [0.0, 4.0, 0.0]], [1.0, -1.0])
+    """
+    _check_flags(multilabel=multilabel, query_id=query_id)
+    if zero_based not in (True, False, "auto"):
+        raise ValueError(f"zero_based must be True, False or 'auto', got {zero_based!r}")
+    if n_features is not None and not (isinstance(n_features, Integral) and 1 <= n_features <= MAX_INDEX + 1):
+        raise ValueError(f"n_features must be a positive 64-bit integer or None, got {n_features!r}")
+    if not (isinstance(offset, Integral) and isinstance(length, Integral) and offset >= 0):
+        raise ValueError(f"offset must be a non-negative integer and length an integer, got {offset!r} and {length!r}")
+    if offset > 0 or length > 0:
+        if n_features is None:
+            raise ValueError("n_features is required when offset or length is specified")
+        if zero_based == "auto":
+            zero_based = True  # the parts of one file must not be guessed differently
+
+    name = file_name(f) + (f" after byte {offset}" if offset else "")
+    with reading(f) as stream:
+        skipped = 0
+        if offset:
+            stream.seek(offset)
+            skipped = len(stream.readline(MAX_LINE_BYTES))
+        rows = read_rows(
+            stream,
+            name,
+            min_index=0 if zero_based else 1,
+            max_index=MAX_INDEX if n_features is None else int(n_features) - (zero_based == 1),
+            finite=False,
+            multilabel=multilabel,
+            keep_queries=query_id,
+            dtype=dtype,
+            n_bytes=length + 1 - skipped if length > 0 else None,
+        )
+    if zero_based == "auto":
+        zero_based = bool(rows.indices.min(initial=1) == 0)
+    try:
+        X = rows.matrix(0 if zero_based else 1, n_features)
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from None
+
+    y: Any = rows.leading
+    if multilabel:
+        y = [tuple(sorted(y[start:stop].tolist())) for start, stop in pairwise(rows.leading_indptr)]
+    return (X, y, rows.queries) if query_id else (X, y)
+
+
+def dump_svmlight_file(
+    X: Any,
+    y: Any,
+    f: File,
+    *,
+    zero_based: bool = True,
+    comment: str | bytes | None = None,
+    query_id: ArrayLike | None = None,
+    multilabel: bool = False,
+) -> None:
+    r"""Write a data file in LIBSVM (SVMlight) format, with numbers that read back exactly.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        The features.
+    y : array-like or sparse matrix of shape (n_samples,) or (n_samples, n_labels)
+        Numeric labels or, if `multilabel`, a matrix whose non-zero columns are each row's labels.
+    f : str, path-like or binary file object
+        Where to write. A path is replaced atomically, and compressed if it ends in .gz, .bz2 or .xz.
+    zero_based : bool, default=True
+        Whether the first column gets index 0 or 1. LIBSVM's programs expect 1.
+    comment : str or bytes, optional
+        Text for the top of the file; bytes must be ASCII. LIBSVM's programs do not accept comments.
+    query_id : array-like of shape (n_samples,), optional
+        Integers to write as the rows' ``qid`` fields.
+    multilabel : bool, default=False
+        Whether `y` is a matrix of label indicators.
+
+    Examples
+    --------
+    >>> from io import BytesIO
+    >>> from kernelsvm import dump_svmlight_file
+    >>> file = BytesIO()
+    >>> dump_svmlight_file([[0.5, 0], [0, 4]], [1, -1], file, zero_based=False)
+    >>> file.getvalue()
+    b'1 1:0.5\n-1 2:4\n'
+    """
+    _check_flags(zero_based=zero_based, multilabel=multilabel)
+    first_index = 0 if zero_based else 1
+    preamble = _preamble(comment, zero_based)
+    X = _as_csr(X, "X")
+    heads = _label_lists(y) if multilabel else [exact_text(label) for label in _as_vector(y, "y").tolist()]
+    if len(heads) != X.shape[0]:
+        raise ValueError(f"X has {X.shape[0]} rows, but y has {len(heads)}")
+    if query_id is not None:
+        queries = _as_vector(query_id, "query_id")
+        if len(queries) != len(heads) or np.any(queries != np.floor(queries)):
+            raise ValueError(f"query_id must hold one integer for each of the {len(heads)} rows")
+        heads = [f"{head} qid:{int(query)}" for head, query in zip(heads, queries.tolist(), strict=True)]
+
+    with writing(f) as stream:
+        stream.write(preamble)
+        for line in format_rows(heads, X, first_index=first_index):
+            # A row with neither labels nor features would be a blank line, which readers skip.
+            stream.write(b" %d:0\n" % first_index if line == b"\n" else line)
+
+
+def _check_flags(**flags: object) -> None:
+    for name, value in flags.items():
+        if not isinstance(value, bool | np.bool_):
+            raise ValueError(f"{name} must be True or False, got {value!r}")
+
+
+def _preamble(comment: str | bytes | None, zero_based: bool) -> bytes:
+    if isinstance(comment, bytes):
+        comment = comment.decode("ascii")
+    if comment is not None and (not isinstance(comment, str) or "\0" in comment):
+        raise ValueError("comment must be text without NUL bytes")
+    if not comment:
+        return b""
+    lines = [f"Column indices are {'zero' if zero_based else 'one'}-based", *comment.splitlines()]
+    return "".join(f"# {line}\n" for line in lines).encode()
+
+
+def _as_numbers(values: Any, name: str) -> np.ndarray:
+    """Integers stay integers, so that large ones are written in full."""
+    array = np.asarray(values)
+    if array.dtype.kind not in "biufO":
+        raise ValueError(f"{name} must hold real numbers, got {array.dtype}")
+    if array.dtype.kind not in "iu":
+        try:
+            array = array.astype(np.float64, copy=False)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{name} must hold real numbers: {error}") from None
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} contains NaN or infinity")
+    return array
+
+
+def _as_vector(values: Any, name: str) -> np.ndarray:
+    from scipy.sparse import issparse
+
+    if issparse(values) and values.shape[1:] in ((), (1,)):
+        values = values.toarray().ravel()
+    if np.ndim(values) != 1:
+        raise ValueError(f"expected {name} of shape (n_samples,), got {np.shape(values)}")
+    return _as_numbers(values, name)
+
+
+def _as_csr(values: Any, name: str) -> csr_matrix:
+    from scipy.sparse import csr_matrix, issparse
+
+    if not issparse(values):
+        values = _as_numbers(values, name)
+    if values.ndim != 2 or values.shape[1] == 0:
+        raise ValueError(f"{name} must be a matrix with at least one column, got shape {values.shape}")
+    matrix = csr_matrix(values, copy=True)
+    matrix.sum_duplicates()
+    matrix.data = _as_numbers(matrix.data, name)
+    return matrix
+
+
+def _label_lists(y: Any) -> list[str]:
+    indicators = _as_csr(y, "y")
+    indicators.eliminate_zeros()
+    return [",".join(map(str, indicators.indices[start:stop])) for start, stop in pairwise(indicators.indptr)]
