@@ -36,6 +36,7 @@ def read(text, label=None, **options):
         "sep=;\n" + CLEAN.replace(",", ";").replace(".", ","),
         "Drinks of 2024,,\n\n" + CLEAN,
         "# " + CLEAN,
+        CLEAN.replace("-", "\N{MINUS SIGN}"),
         CLEAN.replace("tea", '"tea"').replace("1.5", '"1.5"').rstrip(),
     ],
 )
@@ -56,7 +57,7 @@ def test_without_header_or_labels(tmp_path):
 
 
 def test_features_are_picked_by_name():
-    assert_array_equal(read(CLEAN, features=["height", "width"]).X, np.fliplr(X))
+    assert_array_equal(read(CLEAN, features=["Height", "WIDTH"]).X, np.fliplr(X))
     with pytest.raises(ValueError, match="3 feature columns, but 2 are expected"):
         read("1,2,4\n", features=["height", "width"])
 

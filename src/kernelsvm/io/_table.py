@@ -21,8 +21,8 @@ SAMPLE_LINES = 200  # enough to get past any title and see the separator and the
 MAX_LINE_CHARACTERS = 1 << 26  # millions of columns; stops a file without newlines from filling the memory
 MISSING = frozenset(["", "?", "na", "n/a", "#n/a", "nan", "null"])
 
-_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
-_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_NUMBER = re.compile(r"[+\N{MINUS SIGN}-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
+_MAYBE_THOUSANDS = re.compile(r"[+\N{MINUS SIGN}-]?[1-9]\d{0,2},\d{3}")
 _PADDED_CODE = re.compile(r"0\d+")
 
 
@@ -160,6 +160,8 @@ def _names(header: _Row) -> list[str]:
 def _find_name(header: _Row, name: str) -> int:
     names = _names(header)
     if name not in names:
+        names = [name if other.casefold() == name.casefold() else other for other in names]
+    if name not in names:
         shown = ", ".join(map(repr, names[:10])) + (", ..." if len(names) > 10 else "")
         raise ValueError(f"line {header.line}: no column is named {name!r}; the line has {shown}")
     if names.count(name) > 1:
@@ -228,6 +230,7 @@ def _has_decimal_commas(sample: list[_Row]) -> bool:
 def _number(cell: str, comma: bool) -> float | None:
     if "_" in cell or (comma and "." in cell):
         return None
+    cell = cell.replace("\N{MINUS SIGN}", "-")
     try:
         value = float(cell.replace(",", ".") if comma else cell)
     except ValueError:

@@ -1,0 +1,108 @@
+"""The libraries under comparison, behind one interface. Each is imported only in its own process."""
+
+import importlib
+import importlib.util
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from measure import best_time, peak_memory_mb
+
+OURS = "kernelsvm"
+# For each contestant, the module that has each model.
+MODULES = {
+    OURS: {"SVC": "kernelsvm", "SVR": "kernelsvm", "KernelRidge": "kernelsvm"},
+    "LIBSVM": {"SVC": "libsvm", "SVR": "libsvm"},
+    "scikit-learn": {"SVC": "sklearn.svm", "SVR": "sklearn.svm", "KernelRidge": "sklearn.kernel_ridge"},
+    "intelex": {"SVC": "sklearnex.svm", "SVR": "sklearnex.svm"},
+}
+KERNELS = ("linear", "poly", "rbf", "sigmoid")  # in the order of LIBSVM's -t
+WARM_UP_ROWS = 16
+
+
+class Solution(NamedTuple):
+    """A dual solution in LIBSVM's layout."""
+
+    support: np.ndarray
+    coefficients: np.ndarray
+    classes: np.ndarray | None
+
+
+class Run(NamedTuple):
+    fit_seconds: float
+    predict_seconds: float
+    mb_before_fit: float
+    predictions: np.ndarray
+    solution: Solution
+
+
+def installed(model):
+    return [
+        name
+        for name, modules in MODULES.items()
+        if model in modules and importlib.util.find_spec(modules[model].split(".")[0])
+    ]
+
+
+class Estimator:
+    """Any library with scikit-learn's interface."""
+
+    def __init__(self, name, model, parameters):
+        self.kind = getattr(importlib.import_module(MODULES[name][model]), model)
+        self.parameters = parameters
+
+    def convert(self, X, y):
+        return X, y
+
+    def fit(self, data):
+        return self.kind(**self.parameters).fit(*data)
+
+    def predict(self, fitted, data):
+        return fitted.predict(data[0])
+
+    def solution(self, fitted):
+        coefficients = fitted.dual_coef_.toarray() if sp.issparse(fitted.dual_coef_) else np.array(fitted.dual_coef_)
+        support = getattr(fitted, "support_", np.arange(coefficients.size))
+        return Solution(np.asarray(support), np.atleast_2d(coefficients), getattr(fitted, "classes_", None))
+
+
+class Libsvm:
+    """LIBSVM's C functions. The slow Python code that converts data for them stays outside the timings."""
+
+    def __init__(self, name, model, parameters):
+        self.api = importlib.import_module("libsvm.svm")
+        flags = {"C": "c", "gamma": "g", "degree": "d", "coef0": "r", "epsilon": "p", "tol": "e", "cache_size": "m"}
+        options = [f"-{flag} {parameters[key]}" for key, flag in flags.items() if key in parameters]
+        options += [f"-q -s {0 if model == 'SVC' else 3} -t {KERNELS.index(parameters['kernel'])}"]
+        self.parameters = self.api.svm_parameter(" ".join(options))
+        self.api.libsvm.svm_set_print_string_function(self.parameters.print_func)
+
+    def convert(self, X, y):
+        return self.api.svm_problem(y, sp.csr_matrix(X, dtype=np.float64))
+
+    def fit(self, data):
+        return self.api.toPyModel(self.api.libsvm.svm_train(data, self.parameters))
+
+    def predict(self, fitted, data):
+        return np.array([self.api.libsvm.svm_predict(fitted, row) for row in data.x[: data.l]])
+
+    def solution(self, fitted):
+        classes = np.array(fitted.get_labels()) if fitted.label else None
+        coefficients = np.reshape(fitted.get_sv_coef(), (fitted.l, fitted.nr_class - 1)).T
+        return Solution(np.array(fitted.get_sv_indices(), int) - 1, coefficients, classes)
+
+
+def fit_and_predict(name, model, parameters, workload, repeats):
+    library = (Libsvm if name == "LIBSVM" else Estimator)(name, model, parameters)
+
+    # Lazy imports and thread pools are paid once in a process, so a tiny problem keeps them out of the timings.
+    rows = np.arange(WARM_UP_ROWS)
+    tiny = library.convert(sp.eye(len(rows), format="csr") if sp.issparse(workload.X) else np.eye(len(rows)), rows % 2)
+    library.predict(library.fit(tiny), tiny)
+
+    mb_before_fit = peak_memory_mb()
+    training = library.convert(workload.X, workload.y)
+    fitted, fit_seconds = best_time(lambda: library.fit(training), repeats)
+    test = library.convert(workload.X_test, workload.y_test)
+    predictions, predict_seconds = best_time(lambda: library.predict(fitted, test), repeats)
+    return Run(fit_seconds, predict_seconds, mb_before_fit, np.asarray(predictions), library.solution(fitted))

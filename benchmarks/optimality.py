@@ -1,0 +1,89 @@
+"""How far a dual solution is from optimal, recomputed in float64 without any contestant's code."""
+
+from itertools import combinations
+
+import numpy as np
+import scipy.sparse as sp
+
+BLOCK_ENTRIES = 1 << 22  # of the kernel matrix, held at a time
+AT_BOUND = 1 - 1e-6  # a coefficient this close to C is C, as rounded by a float32 solver
+
+
+def kernel_product(X, Z, weights, parameters):
+    """K(X, Z) @ weights."""
+    kernel, gamma = parameters["kernel"], parameters["gamma"]
+    X, Z = X.astype(np.float64, copy=False), Z.astype(np.float64, copy=False)
+    if kernel == "rbf" and not sp.issparse(X):
+        centre = X.mean(axis=0)  # keeps distances accurate far from the origin
+        X, Z = X - centre, Z - centre
+    x_norms, z_norms = _squared_norms(X), _squared_norms(Z)
+    Z_t = Z.T.tocsr() if sp.issparse(Z) else Z.T
+    step = BLOCK_ENTRIES // max(Z.shape[0], 1) + 1
+    products = []
+    for start in range(0, X.shape[0], step):
+        K = X[start : start + step] @ Z_t
+        K = K.toarray() if sp.issparse(K) else K
+        if kernel == "rbf":
+            K = np.exp(-gamma * np.maximum(x_norms[start : start + step, None] + z_norms - 2 * K, 0))
+        elif kernel == "poly":
+            K = (gamma * K + parameters["coef0"]) ** parameters["degree"]
+        elif kernel == "sigmoid":
+            K = np.tanh(gamma * K + parameters["coef0"])
+        products.append(K @ weights)
+    return np.concatenate(products)
+
+
+def _squared_norms(X):
+    return X.power(2) @ np.ones(X.shape[1]) if sp.issparse(X) else np.einsum("ij,ij->i", X, X)
+
+
+def _violation(up, low):
+    """At the optimum, one intercept lies above all of `up` and below all of `low`."""
+    return max(0.0, up.max(initial=-np.inf) - low.min(initial=np.inf))
+
+
+def classification_gap(X, y, solution, parameters):
+    """The largest KKT violation over all one-against-one problems."""
+    members = [np.flatnonzero(y == label) for label in solution.classes]
+    # alpha[r, j] is row r's multiplier against class j, which LIBSVM's layout lists without the row's own class.
+    alpha = np.zeros((len(y), len(members)))
+    packed = np.zeros((len(y), len(members) - 1))
+    packed[solution.support] = np.abs(solution.coefficients.T)
+    own, other = np.zeros_like(alpha), np.zeros_like(alpha)  # the two classes' shares of row r's margin against j
+    for i, rows in enumerate(members):
+        alpha[rows] = np.insert(packed[rows], i, 0, axis=1)
+        support = rows[packed[rows].any(axis=1)]
+        sums = kernel_product(X, X[support], alpha[support], parameters)
+        own[rows] = sums[rows]
+        for j, opponents in enumerate(members):
+            other[opponents, i] = sums[opponents, j]
+
+    slack = 1 - (own - other)
+    can_grow, can_shrink = alpha < parameters["C"] * AT_BOUND, alpha > 0
+    gap = 0.0
+    for i, j in combinations(range(len(members)), 2):
+        plus, minus = (members[i], j), (members[j], i)
+        up = np.concatenate([slack[plus][can_grow[plus]], -slack[minus][can_shrink[minus]]])
+        low = np.concatenate([slack[plus][can_shrink[plus]], -slack[minus][can_grow[minus]]])
+        gap = max(gap, _violation(up, low))
+    return gap
+
+
+def regression_gap(X, y, solution, parameters):
+    """The largest KKT violation of epsilon-insensitive regression."""
+    beta = np.zeros(len(y))
+    beta[solution.support] = solution.coefficients[0]
+    residual = y - kernel_product(X, X[solution.support], beta[solution.support], parameters)
+    epsilon, bound = parameters["epsilon"], parameters["C"] * AT_BOUND
+    up = residual - np.where(beta >= 0, epsilon, -epsilon)
+    low = residual + np.where(beta <= 0, epsilon, -epsilon)
+    return _violation(up[beta < bound], low[beta > -bound])
+
+
+def ridge_gap(X, y, solution, parameters):
+    """The relative residual of (K + alpha I) c = y."""
+    c = solution.coefficients[0].astype(np.float64)
+    return np.linalg.norm(y - kernel_product(X, X, c, parameters) - parameters["alpha"] * c) / np.linalg.norm(y)
+
+
+GAPS = {"SVC": classification_gap, "SVR": regression_gap, "KernelRidge": ridge_gap}
