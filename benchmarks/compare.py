@@ -83,15 +83,16 @@ def choose_data(options):
 
 
 def prepare(workload, options):
+    classes = np.unique(workload.y)
+    if options.model == "SVC" and (len(classes) > MAX_CLASSES or (classes.dtype.kind == "f" and np.any(classes % 1))):
+        raise ValueError("its targets are not classes; try --model SVR")
     dtype = np.float32 if options.float32 else np.float64
     workload = workloads.prepare(workload, options.rows, options.layout, dtype, options.standardize)
     n_train, labels = len(workload.y), np.concatenate([workload.y, workload.y_test])
     if n_train < 2 or not len(workload.y_test):
         raise ValueError("it has too few rows")
     if options.model == "SVC":
-        classes, labels = np.unique(labels, return_inverse=True)
-        if len(classes) > MAX_CLASSES or (classes.dtype.kind == "f" and np.any(classes % 1)):
-            raise ValueError("its targets are not classes; try --model SVR")
+        labels = np.unique(labels, return_inverse=True)[1]
     else:
         labels = labels.astype(np.float64)
         if options.standardize:

@@ -81,7 +81,7 @@ def chart(results, score_name, title, path):
     panels["gap"] = "gap in float64"
 
     figure = Figure(figsize=(14, 1.6 + 0.75 * len(labels)), layout="constrained")
-    axes = figure.subplots(1, len(panels), sharey=True)
+    axes = figure.subplots(1, len(panels), sharey=True, gridspec_kw={"wspace": 0.08})
     for axis, (field, heading) in zip(axes, panels.items(), strict=True):
         logarithmic = field in ("fit", "predict", "gap")
         for name in contestants:

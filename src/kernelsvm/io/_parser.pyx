@@ -140,7 +140,8 @@ cdef class RowParser:
 
     cdef int check_special(self, const char *word, const char *end) except -1:
         """Allow NaN and infinity only where they are both permitted and spelled out."""
-        if is_digit(end[-1]) or end[-1] == c'.':
+        cdef const char *last = end - 1
+        if is_digit(last[0]) or last[0] == c'.':
             raise fault(word, "is too large for float64")
         if self.finite:
             raise fault(word, "is not finite")
