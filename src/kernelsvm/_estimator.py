@@ -1,0 +1,274 @@
+"""The scikit-learn estimator protocol, without scikit-learn.
+
+Only the hooks that scikit-learn itself calls import it, so it is loaded by then.
+"""
+
+import functools
+import inspect
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._exceptions import NotFittedError, catchable, warn
+from ._parameters import COMMON_RULES, Rule
+from ._scores import accuracy, r_squared
+from ._types import Matrix
+from ._validation import check_kernel_input, check_labels, check_same_names, check_targets, check_weights, feature_names
+
+UNCHANGED = "$UNCHANGED$"  # scikit-learn's marker
+
+
+@functools.cache
+def _defaults(cls: type) -> dict[str, Any]:
+    parameters = inspect.signature(cls).parameters.values()
+    return {p.name: p.default for p in sorted(parameters, key=lambda p: p.name) if p.kind != p.VAR_KEYWORD}
+
+
+class Estimator:
+    """Parameters, input checks and pickling for every estimator.
+
+    Whatever a subclass derives from its fitted attributes, such as compiled layouts, is a `cached_property`.
+    Those are dropped by `_replace_fit` and never pickled.
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = COMMON_RULES
+    n_features_in_: int
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters.
+
+        Parameters
+        ----------
+        deep : bool, default=True
+            Include those of nested estimators, as ``outer__inner``.
+
+        Returns
+        -------
+        dict
+        """
+        params = {name: getattr(self, name) for name in _defaults(type(self))}
+        for name, value in list(params.items()) if deep else ():
+            if hasattr(value, "get_params") and not isinstance(value, type):
+                params.update({f"{name}__{key}": inner for key, inner in value.get_params().items()})
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Change parameters. They are checked by `fit`.
+
+        Parameters
+        ----------
+        **params
+            New values by name, with ``outer__inner`` for nested estimators.
+
+        Returns
+        -------
+        self
+        """
+        known = _defaults(type(self))
+        for key in sorted(params, key=lambda key: "__" in key):
+            name, _, inner = key.partition("__")
+            if name not in known:
+                raise ValueError(f"Invalid parameter {name!r} for {type(self).__name__}; it has {', '.join(known)}.")
+            if inner:
+                getattr(self, name).set_params(**{inner: params[key]})
+            else:
+                setattr(self, name, params[key])
+        return self
+
+    def __repr__(self) -> str:
+        shown = {name: repr(getattr(self, name)) for name in _defaults(type(self))}
+        changed = (f"{name}={text}" for name, text in shown.items() if text != repr(_defaults(type(self))[name]))
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        derived = _cached_names(type(self))
+        return {name: value for name, value in self.__dict__.items() if name not in derived}
+
+    def _check_params(self) -> None:
+        for name in _defaults(type(self)):
+            rule = self._rules.get(name)
+            if rule and not rule.allows(value := getattr(self, name)):
+                raise ValueError(
+                    f"The {name!r} parameter of {type(self).__name__} must be {rule.wording}, not {value!r}."
+                )
+
+    def _replace_fit(self, given: Any, X: Matrix, **fitted: Any) -> Self:
+        """Swap any earlier fit for this one, made from the input `given`, checked as X.
+
+        Called last in `fit`, so a fit that fails or is interrupted changes nothing.
+        """
+        state, derived = self.__dict__, _cached_names(type(self))
+        for name in [name for name in state if name in derived or (name[-1] == "_" and name[0] != "_")]:
+            del state[name]
+        state.update(fitted)
+        if X.ndim == 2:
+            self.n_features_in_ = X.shape[1]
+        if (names := feature_names(given)) is not None:
+            self.feature_names_in_ = names
+        return self
+
+    def _require_fit(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise catchable(NotFittedError)(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    def _check_queries(self, given: Any) -> Matrix:
+        """Check the X given to a fitted model."""
+        self._require_fit()
+        state, name = self.__dict__, type(self).__name__
+        if "feature_names_in_" in state:
+            if (names := feature_names(given)) is None:
+                warn(f"X does not have valid feature names, but {name} was fitted with feature names", UserWarning)
+            else:
+                check_same_names(names, self.feature_names_in_)
+        X = check_kernel_input(given, state.get("kernel"))
+        if X.ndim == 2 and X.shape[1] != state.get("n_features_in_", X.shape[1]):
+            raise ValueError(
+                f"X has {X.shape[1]} features, but {name} is expecting {self.n_features_in_} features as input."
+            )
+        return X
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "n_features_in_" in self.__dict__
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import InputTags, Tags, TargetTags
+
+        pairwise = getattr(self, "kernel", None) == "precomputed"
+        inputs = InputTags(sparse=not pairwise, pairwise=pairwise)
+        return Tags(estimator_type=None, target_tags=TargetTags(required=False), input_tags=inputs)
+
+    def __sklearn_clone__(self) -> Self:
+        from sklearn.base import clone
+
+        twin = type(self)(**{name: clone(value, safe=False) for name, value in self.get_params(deep=False).items()})
+        if "_weight_requests" in self.__dict__:
+            twin._weight_requests = dict(self._weight_requests)
+        return twin
+
+    def get_metadata_routing(self) -> Any:
+        """Tell scikit-learn's metadata routing which methods want ``sample_weight``.
+
+        Returns
+        -------
+        sklearn.utils.metadata_routing.MetadataRequest
+        """
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        request = MetadataRequest(owner=type(self).__name__)
+        for method in ("fit", "score"):
+            if hasattr(self, method):
+                alias = self.__dict__.get("_weight_requests", {}).get(method)
+                getattr(request, method).add_request(param="sample_weight", alias=alias)
+        return request
+
+    def set_fit_request(self, *, sample_weight: bool | str | None = UNCHANGED) -> Self:
+        """Ask scikit-learn's metadata routing to pass ``sample_weight`` to `fit`.
+
+        Parameters
+        ----------
+        sample_weight : bool, str or None
+            Whether it is wanted, or the name under which it is given. With None, passing it is an error.
+
+        Returns
+        -------
+        self
+        """
+        return self._request_weights("fit", sample_weight)
+
+    def _request_weights(self, method: str, alias: bool | str | None) -> Self:
+        if alias != UNCHANGED:
+            self._weight_requests: dict[str, Any] = {**self.__dict__.get("_weight_requests", {}), method: alias}
+        return self
+
+
+@functools.cache
+def _cached_names(cls: type) -> frozenset[str]:
+    members = (item for base in cls.__mro__ for item in vars(base).items())
+    return frozenset(name for name, member in members if isinstance(member, functools.cached_property))
+
+
+class Supervised(Estimator):
+    """An estimator that learns from targets and can be scored against them."""
+
+    predict: Any
+
+    def set_score_request(self, *, sample_weight: bool | str | None = UNCHANGED) -> Self:
+        """Ask scikit-learn's metadata routing to pass ``sample_weight`` to `score`.
+
+        Parameters
+        ----------
+        sample_weight : bool, str or None
+            As in `set_fit_request`.
+
+        Returns
+        -------
+        self
+        """
+        return self._request_weights("score", sample_weight)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+
+class Classifier(Supervised):
+    """An estimator that predicts class labels."""
+
+    _estimator_type = "classifier"
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the accuracy of `predict`.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), optional
+
+        Returns
+        -------
+        float
+        """
+        predicted = self.predict(X)
+        return accuracy(check_labels(y, len(predicted)), predicted, check_weights(sample_weight, len(predicted)))
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags
+
+        tags = super().__sklearn_tags__()
+        tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        return tags
+
+
+class Regressor(Supervised):
+    """An estimator that predicts numbers."""
+
+    _estimator_type = "regressor"
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the coefficient of determination, R squared, averaged over the targets.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+        sample_weight : array-like of shape (n_samples,), optional
+
+        Returns
+        -------
+        float
+        """
+        predicted = self.predict(X)
+        targets = check_targets(y, len(predicted), many=True)
+        if targets.size != np.size(predicted):
+            raise ValueError(f"y has shape {targets.shape}, but the predictions have shape {predicted.shape}.")
+        return r_squared(targets.reshape(predicted.shape), predicted, check_weights(sample_weight, len(predicted)))
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import RegressorTags
+
+        tags = super().__sklearn_tags__()
+        tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+        return tags

@@ -1,0 +1,6 @@
+from ._gram import Gram
+from ._types import Floats, Indices
+
+class LinearGram(Gram):
+    def combine(self, sources: Indices, weights: Floats) -> Floats: ...
+    def project(self, normal: Floats) -> Floats: ...

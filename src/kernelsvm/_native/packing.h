@@ -1,0 +1,68 @@
+// Dense input, centred and rounded to the working precision, in the layouts that the tile loops read.
+#pragma once
+#include "tiles.h"
+
+namespace kernelsvm {
+namespace {
+
+template <class Real>
+INLINE Real shift_of(const Shape& shape, double squared_norm) {
+    return Real(shape.offset + (shape.norm_weight ? shape.norm_weight * squared_norm : 0));
+}
+
+// Returns the squared norm of the copy.
+template <class Real, class Input>
+INLINE double copy_centred(const Input* from, const double* centre, Index count, Real* to) {
+    constexpr Index W = WIDTH<double>;
+    using Rounded = Vector<Real, W * sizeof(Real)>;
+    Vector<double> squares{};
+    Index k = 0;
+    for (; k + W <= count; k += W) {
+        const auto given = read<Vector<Input, W * sizeof(Input)>>(from + k);
+        const auto centred = __builtin_convertvector(given, Vector<double>) - load(centre + k);
+        const Rounded rounded = __builtin_convertvector(centred, Rounded);
+        std::memcpy(to + k, &rounded, sizeof rounded);
+        squares += centred * centred;
+    }
+    double norm = lane_sum<double>(squares);
+    for (; k < count; ++k) {
+        const double centred = from[k] - centre[k];
+        to[k] = Real(centred);
+        norm += centred * centred;
+    }
+    return norm;
+}
+
+template <class Real, class Input>
+void copy_rows(const Shape& shape, const DenseRows& points, Real* out, Real* shifts) {
+    const Index d = points.n_features;
+    for (Index i = 0; i < points.count; ++i) {
+        const Input* row = (const Input*)points.data + points.rows[i] * d;
+        shifts[i] = shift_of<Real>(shape, copy_centred(row, points.centre, d, out + i * d));
+    }
+}
+
+// Lanes past the last point repeat it, so they hold nothing that could overflow.
+template <class Real, class Input>
+void pack_panel(const Shape& shape, const DenseRows& points, Real* panel, Real* shifts, double* norms) {
+    constexpr Index PIECE = 64;  // features transposed at once, within the L1 cache
+    const Index d = points.n_features;
+    std::memset(norms, 0, LANES * sizeof(double));
+    for (Index lane = 0; lane < LANES; lane += STRIP<Real>) {
+        for (Index first = 0; first < d; first += PIECE) {
+            const Index count = smaller(PIECE, d - first);
+            Real piece[STRIP<Real>][PIECE];
+            for (Index i = 0; i < STRIP<Real>; ++i) {
+                const Input* row = (const Input*)points.data + points.rows[smaller(lane + i, points.count - 1)] * d;
+                norms[lane + i] += copy_centred(row + first, points.centre + first, count, piece[i]);
+            }
+            Real* to = panel + lane * d + first * STRIP<Real>;
+            for (Index k = 0; k < count; ++k)
+                UNROLL for (Index i = 0; i < STRIP<Real>; ++i) to[k * STRIP<Real> + i] = piece[i][k];
+        }
+    }
+    for (Index lane = 0; lane < LANES; ++lane) shifts[lane] = shift_of<Real>(shape, norms[lane]);
+}
+
+}  // namespace
+}  // namespace kernelsvm

@@ -1,0 +1,106 @@
+// The vector primitives, as an interface with one implementation per instruction set and precision.
+//
+// Kernel values are made a tile at a time: up to TILE_ROWS source points against a panel of LANES target points,
+// one target per vector lane. A `void*` below points to floats or doubles, according to `itemsize`.
+#pragma once
+#include <cstddef>
+#include <cstdint>
+
+namespace kernelsvm {
+
+using Index = std::ptrdiff_t;
+
+constexpr Index LANES = 64;           // a whole number of vectors on every tier
+constexpr Index REGISTER_ROWS = 6;    // 6 x 2 sums and their operands fill the 16 registers of AVX2
+constexpr Index TILE_ROWS = 48;       // a tile and a strip of its panel share the L1 cache
+constexpr Index DEPTH = 192;          // features summed at once: keeps a strip in L1, and rounding error short
+constexpr Index SCAN_STEP = 16;       // scanned arrays are padded to the widest vector
+constexpr Index MAX_SCAN = 2048;      // a scan carries the index in the low bits of the value
+constexpr double BLOCKED = 1e30;      // stands for infinity in scans, where a true one would turn into NaN
+
+// What is summed over the features of a source x and a target z.
+enum Metric {
+    PRODUCT,            // x z
+    SQUARED_DISTANCE,   // (x - z)^2
+    ABSOLUTE_DISTANCE,  // |x - z|
+    OVERLAP,            // |x| + |z| - |x - z|, which is zero unless both are stored: the sparse form of the last
+};
+
+enum Link { IDENTITY, POWER, TANH, EXP2 };
+
+// K(x, z) = link(scale * metric(x, z) + shift(x) + shift(z)), where shift(x) = norm_weight * norm(x) + offset.
+struct Shape {
+    Metric metric;
+    Link link;
+    double scale, norm_weight, offset;
+    int degree;
+};
+
+// Chosen rows of a row-major matrix, less a centre.
+struct DenseRows {
+    const void* data;
+    bool is_double;
+    Index n_features;
+    const double* centre;
+    const Index* rows;
+    Index count;
+};
+
+// The SMO subproblem as the scans see it. `rise` is 0 or -BLOCKED and `fall` is 0 or +BLOCKED.
+struct Scan {
+    void *slope, *rise, *fall, *diagonal;
+};
+
+struct Partner {
+    Index index;
+    double gain, gap;
+};
+
+class Primitives {
+public:
+    const Index itemsize;
+
+    // Copy points to `out`, row after row, and give their shifts.
+    virtual void copy_rows(const Shape&, const DenseRows&, void* out, void* shifts) const = 0;
+    // Transpose at most LANES points into a panel of n_features * LANES values, and give LANES shifts and norms.
+    virtual void pack_panel(const Shape&, const DenseRows&, void* panel, void* shifts, double* norms) const = 0;
+
+    // The metric between row-major sources and a packed panel. Rows are written in whole REGISTER_ROWS.
+    virtual void dense_tile(Metric, const void* sources, Index count, Index n_features, const void* panel,
+                            void* tile) const = 0;
+    // The same for CSR sources, whose `slots` name rows of a [slot][lane] panel. Optionally adds to the tile.
+    virtual void sparse_tile(Metric, const int32_t* starts, const int32_t* slots, const void* values, Index count,
+                             const void* panel, bool add, void* tile) const = 0;
+    // The metric between one point and row-major others, for work too small to fill a panel.
+    virtual void dense_row(Metric, const void* point, const void* others, Index count, Index n_features,
+                           void* out) const = 0;
+    // Turn a tile of metrics into kernel values.
+    virtual void apply_link(const Shape&, const void* source_shifts, const void* target_shifts, Index count,
+                            void* tile) const = 0;
+
+    // sums[:width] += sum over k of weights[k] * matrix[rows[k], :width], for a width in whole LANES.
+    virtual void add_rows(const void* matrix, Index stride, const int32_t* rows, const double* weights, Index count,
+                          Index width, double* sums) const = 0;
+    // out[:count, :LANES] += left[:depth, :count]' right[:depth, :LANES]. Rows go in whole REGISTER_ROWS.
+    virtual void add_products(const void* left, Index left_stride, const void* right, Index right_stride,
+                              Index depth, Index count, void* out, Index out_stride) const = 0;
+    // (a, b) = (cosine a + sine b, cosine b - sine a)
+    virtual void rotate(void* a, void* b, Index count, double cosine, double sine) const = 0;
+    // a += weight * b
+    virtual void add_multiple(void* a, const void* b, Index count, double weight) const = 0;
+
+    // slope -= step * (row_i - row_j) on [begin, end); returns the steepest variable there that can rise.
+    virtual Index step_and_rank(const Scan&, const void* row_i, const void* row_j, double step, Index begin,
+                                Index end) const = 0;
+    // The variable in [begin, end) whose fall, as variable i rises, gains most by the second-order model.
+    virtual Partner best_partner(const Scan&, const void* row_i, Index i, Index begin, Index end) const = 0;
+
+protected:
+    constexpr explicit Primitives(Index size) : itemsize(size) {}
+};
+
+// Instruction sets that this build has and this CPU runs, best first. Null past the last.
+const char* tier_name(int tier);
+const Primitives* tier_primitives(int tier, bool single);
+
+}  // namespace kernelsvm

@@ -1,0 +1,51 @@
+// Which instruction sets this CPU and operating system can run.
+#include <vector>
+
+#include "primitives.h"
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
+namespace kernelsvm {
+
+const Primitives* avx512(bool single);
+const Primitives* avx2(bool single);
+const Primitives* neon(bool single);
+const Primitives* baseline(bool single);
+
+namespace {
+
+struct Tier {
+    const char* name;
+    const Primitives* (*primitives)(bool single);
+};
+
+std::vector<Tier> detect() {
+    std::vector<Tier> tiers;
+#if defined(__x86_64__)
+    constexpr unsigned YMM_SAVED = 0x06, ZMM_SAVED = 0xe6;  // bits of XCR0
+    const auto all = [](unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; };
+    unsigned a, b, c, d, saved;
+    if (__get_cpuid(1, &a, &b, &c, &d) && all(c, bit_OSXSAVE | bit_FMA) && __get_cpuid_count(7, 0, &a, &b, &c, &d)) {
+        asm volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
+        if (all(saved, ZMM_SAVED) && all(b, bit_AVX512F | bit_AVX512DQ | bit_AVX512VL))
+            tiers.push_back({"avx512", avx512});
+        if (all(saved, YMM_SAVED) && all(b, bit_AVX2)) tiers.push_back({"avx2", avx2});
+    }
+#elif defined(__aarch64__)
+    tiers.push_back({"neon", neon});
+#endif
+    tiers.push_back({"baseline", baseline});
+    return tiers;
+}
+
+const std::vector<Tier> TIERS = detect();
+
+}  // namespace
+
+const char* tier_name(int tier) { return tier < int(TIERS.size()) ? TIERS[tier].name : nullptr; }
+
+const Primitives* tier_primitives(int tier, bool single) { return TIERS[tier].primitives(single); }
+
+}  // namespace kernelsvm

@@ -1,0 +1,170 @@
+// Register-blocked loops that make and consume tiles of kernel values.
+#pragma once
+#include "vector.h"
+
+namespace kernelsvm {
+namespace {
+
+// A dense panel is stored as strips of [feature][STRIP], each as wide as the block of sums held in registers.
+constexpr Index STRIP_VECTORS = VECTOR_REGISTERS / 8;
+template <class Real>
+constexpr Index STRIP = STRIP_VECTORS * WIDTH<Real>;
+
+// Sums along one row go eight vectors at a time, which hides the latency of the multiply-add.
+template <class Real>
+constexpr Index SPAN = LANES / WIDTH<Real> < 8 ? LANES / WIDTH<Real> : 8;
+
+template <class Real, Metric M>
+INLINE Vector<Real> add_term(Vector<Real> sum, Vector<Real> x, Vector<Real> z) {
+    if constexpr (M == PRODUCT) return sum + x * z;
+    if constexpr (M == SQUARED_DISTANCE) return sum + (x - z) * (x - z);
+    if constexpr (M == ABSOLUTE_DISTANCE) return sum + magnitude<Real>(x - z);
+    if constexpr (M == OVERLAP) return sum + (magnitude<Real>(x) + magnitude<Real>(z) - magnitude<Real>(x - z));
+}
+
+// out[r][lane] (+)= sum over k of metric(left[r][k * left_step], right[k * right_step + lane])
+template <class Real, Metric M>
+INLINE void register_block(const Real* const* left, Index left_step, const Real* right, Index right_step,
+                           Index depth, bool add, Real* out, Index out_stride) {
+    Vector<Real> sums[REGISTER_ROWS][STRIP_VECTORS];
+    UNROLL for (Index r = 0; r < REGISTER_ROWS; ++r)
+        UNROLL for (Index v = 0; v < STRIP_VECTORS; ++v) sums[r][v] = Vector<Real>{};
+    _Pragma("GCC unroll 2") for (Index k = 0; k < depth; ++k) {
+        Vector<Real> z[STRIP_VECTORS];
+        UNROLL for (Index v = 0; v < STRIP_VECTORS; ++v) z[v] = load(right + k * right_step + v * WIDTH<Real>);
+        UNROLL for (Index r = 0; r < REGISTER_ROWS; ++r) {
+            const auto x = splat(left[r][k * left_step]);
+            UNROLL for (Index v = 0; v < STRIP_VECTORS; ++v) sums[r][v] = add_term<Real, M>(sums[r][v], x, z[v]);
+        }
+    }
+    UNROLL for (Index r = 0; r < REGISTER_ROWS; ++r)
+        UNROLL for (Index v = 0; v < STRIP_VECTORS; ++v) {
+            Real* to = out + r * out_stride + v * WIDTH<Real>;
+            store(to, add ? sums[r][v] + load(to) : sums[r][v]);
+        }
+}
+
+template <class Real, Metric M>
+void dense_tile(const Real* sources, Index count, Index n_features, const Real* panel, Real* tile) {
+    for (Index first = 0; first < n_features; first += DEPTH) {
+        const Index depth = smaller(DEPTH, n_features - first);
+        for (Index row = 0; row < count; row += REGISTER_ROWS) {
+            const Real* left[REGISTER_ROWS];
+            UNROLL for (Index r = 0; r < REGISTER_ROWS; ++r)
+                left[r] = sources + smaller(row + r, count - 1) * n_features + first;
+            for (Index lane = 0; lane < LANES; lane += STRIP<Real>) {
+                const Real* strip = panel + lane * n_features + first * STRIP<Real>;
+                Real* out = tile + row * LANES + lane;
+                if (first) register_block<Real, M>(left, 1, strip, STRIP<Real>, depth, true, out, LANES);
+                else register_block<Real, M>(left, 1, strip, STRIP<Real>, depth, false, out, LANES);
+            }
+        }
+    }
+}
+
+template <class Real>
+void add_products(const Real* left, Index left_stride, const Real* right, Index right_stride, Index depth,
+                  Index count, Real* out, Index out_stride) {
+    for (Index row = 0; row < count; row += REGISTER_ROWS) {
+        const Real* columns[REGISTER_ROWS];
+        UNROLL for (Index r = 0; r < REGISTER_ROWS; ++r) columns[r] = left + smaller(row + r, count - 1);
+        for (Index lane = 0; lane < LANES; lane += STRIP<Real>)
+            register_block<Real, PRODUCT>(columns, left_stride, right + lane, right_stride, depth, true,
+                                          out + row * out_stride + lane, out_stride);
+    }
+}
+
+template <class Real, Metric M>
+void sparse_tile(const int32_t* starts, const int32_t* slots, const Real* values, Index count, const Real* panel,
+                 bool add, Real* tile) {
+    for (Index lane = 0; lane < LANES; lane += SPAN<Real> * WIDTH<Real>)
+        for (Index row = 0; row < count; ++row) {
+            Real* out = tile + row * LANES + lane;
+            Vector<Real> sums[SPAN<Real>];
+            UNROLL for (Index v = 0; v < SPAN<Real>; ++v) sums[v] = add ? load(out + v * WIDTH<Real>) : Vector<Real>{};
+            for (Index k = starts[row]; k < starts[row + 1]; ++k) {
+                const auto x = splat(values[k]);
+                const Real* z = panel + slots[k] * LANES + lane;
+                UNROLL for (Index v = 0; v < SPAN<Real>; ++v)
+                    sums[v] = add_term<Real, M>(sums[v], x, load(z + v * WIDTH<Real>));
+            }
+            UNROLL for (Index v = 0; v < SPAN<Real>; ++v) store(out + v * WIDTH<Real>, sums[v]);
+        }
+}
+
+template <class Real, Metric M>
+void dense_row(const Real* point, const Real* others, Index count, Index n_features, Real* out) {
+    constexpr Index W = WIDTH<Real>;
+    for (Index row = 0; row < count; ++row, others += n_features) {
+        Vector<Real> even{}, odd{};
+        Index k = 0;
+        for (; k + 2 * W <= n_features; k += 2 * W) {
+            even = add_term<Real, M>(even, load(point + k), load(others + k));
+            odd = add_term<Real, M>(odd, load(point + k + W), load(others + k + W));
+        }
+        if (k + W <= n_features) even = add_term<Real, M>(even, load(point + k), load(others + k)), k += W;
+        Vector<Real> tail{};
+        for (; k < n_features; ++k) tail = add_term<Real, M>(tail, splat(point[k]), splat(others[k]));
+        out[row] = lane_sum<Real>(even + odd) + tail[0];
+    }
+}
+
+template <class Real, class Function>
+INLINE void transform_tile(const Shape& shape, const Real* source_shifts, const Real* target_shifts, Index count,
+                           Real* tile, Function link) {
+    constexpr Index TOGETHER = 4;  // independent chains of arithmetic in flight
+    const Real scale = Real(shape.scale);
+    for (Index row = 0; row < count; ++row, tile += LANES) {
+        const Real shift = source_shifts[row];
+        for (Index lane = 0; lane < LANES; lane += TOGETHER * WIDTH<Real>) {
+            Vector<Real> x[TOGETHER];
+            UNROLL for (Index v = 0; v < TOGETHER; ++v) {
+                const Index at = lane + v * WIDTH<Real>;
+                x[v] = scale * load(tile + at) + (shift + load(target_shifts + at));
+            }
+            link(x);
+            UNROLL for (Index v = 0; v < TOGETHER; ++v) store(tile + lane + v * WIDTH<Real>, x[v]);
+        }
+    }
+}
+
+template <class Real, int N>
+INLINE void raise(Vector<Real> (&x)[N], int degree) {
+    Vector<Real> power[N];
+    UNROLL for (int v = 0; v < N; ++v) power[v] = x[v], x[v] = degree & 1 ? x[v] : splat(Real(1));
+    while (degree >>= 1) {
+        UNROLL for (int v = 0; v < N; ++v) power[v] *= power[v];
+        if (degree & 1) UNROLL for (int v = 0; v < N; ++v) x[v] *= power[v];
+    }
+}
+
+template <class Real>
+void apply_link(const Shape& shape, const Real* source_shifts, const Real* target_shifts, Index count, Real* tile) {
+    const auto transform = [&](auto link) { transform_tile(shape, source_shifts, target_shifts, count, tile, link); };
+    const auto least = opaque(splat(LEAST_EXPONENT<Real>));
+    const int degree = shape.degree;
+    switch (shape.link) {
+        case IDENTITY: return;
+        case POWER: return transform([=](auto& x) { raise<Real>(x, degree); });
+        case TANH: return transform([](auto& x) { tanh_each<Real>(x); });
+        case EXP2: return transform([=](auto& x) { exp2_each<Real>(x, least); });
+    }
+}
+
+template <class Real>
+void add_rows(const Real* matrix, Index stride, const int32_t* rows, const double* weights, Index count, Index width,
+              double* sums) {
+    for (Index lane = 0; lane < width; lane += SPAN<Real> * WIDTH<Real>) {
+        Vector<Real> partial[SPAN<Real>];
+        UNROLL for (Index v = 0; v < SPAN<Real>; ++v) partial[v] = Vector<Real>{};
+        for (Index k = 0; k < count; ++k) {
+            const auto weight = splat(Real(weights[k]));
+            const Real* row = matrix + rows[k] * stride + lane;
+            UNROLL for (Index v = 0; v < SPAN<Real>; ++v) partial[v] += weight * load(row + v * WIDTH<Real>);
+        }
+        UNROLL for (Index v = 0; v < SPAN<Real>; ++v) add_to_doubles<Real>(sums + lane + v * WIDTH<Real>, partial[v]);
+    }
+}
+
+}  // namespace
+}  // namespace kernelsvm

@@ -1,0 +1,147 @@
+// Arithmetic on one vector register, in the vector extensions of GCC and Clang.
+// Everything has internal linkage, so the linker cannot swap in code built for another tier.
+#pragma once
+#include <cstring>
+#include <type_traits>
+
+#include "primitives.h"
+
+#define INLINE inline __attribute__((always_inline))
+#define UNROLL _Pragma("GCC unroll 16")
+
+namespace kernelsvm {
+namespace {
+
+template <class T, int Bytes>
+struct VectorOf {
+    typedef T type __attribute__((vector_size(Bytes)));
+};
+
+template <class T, int Bytes = VECTOR_BYTES>
+using Vector = typename VectorOf<T, Bytes>::type;
+template <class Real>
+using Integer = std::conditional_t<sizeof(Real) == 4, uint32_t, uint64_t>;
+template <class Real>
+using Bits = Vector<Integer<Real>>;
+template <class Real>
+constexpr Index WIDTH = VECTOR_BYTES / sizeof(Real);
+
+template <class To>
+INLINE To read(const void* from) {
+    To value;
+    std::memcpy(&value, from, sizeof value);
+    return value;
+}
+
+template <class Real>
+INLINE Vector<Real> load(const Real* from) { return read<Vector<Real>>(from); }
+template <class Real>
+INLINE void store(Real* to, Vector<Real> value) { std::memcpy(to, &value, sizeof value); }
+template <class Real>
+INLINE Vector<Real> splat(Real value) { return value - Vector<Real>{}; }
+
+// Both give `b` when `a` is NaN.
+template <class T>
+INLINE T larger(T a, T b) { return a > b ? a : b; }
+template <class T>
+INLINE T smaller(T a, T b) { return a < b ? a : b; }
+
+// Hide a constant from GCC, which otherwise compiles `larger` to a comparison and a blend.
+template <class T>
+INLINE T opaque(T value) {
+    asm("" : "+m"(value));
+    return value;
+}
+
+template <class Real>
+INLINE Vector<Real> magnitude(Vector<Real> x) {
+    return (Vector<Real>)((Bits<Real>)x & (~Integer<Real>(0) >> 1));
+}
+
+// Combine the lanes of a vector by repeated halving.
+template <class Real, int Bytes = VECTOR_BYTES, class Combine>
+INLINE Real fold(Vector<Real, Bytes> x, Combine combine) {
+    if constexpr (Bytes == 2 * sizeof(Real)) {
+        return combine(Real(x[0]), Real(x[1]));
+    } else {
+        using Half = Vector<Real, Bytes / 2>;
+        return fold<Real, Bytes / 2>(combine(read<Half>(&x), read<Half>((char*)&x + Bytes / 2)), combine);
+    }
+}
+
+template <class Real>
+INLINE Real lane_sum(Vector<Real> x) { return fold<Real>(x, [](auto a, auto b) { return a + b; }); }
+template <class Real>
+INLINE Real lane_max(Vector<Real> x) { return fold<Real>(x, [](auto a, auto b) { return larger(a, b); }); }
+
+// sums[:WIDTH] += x, in double precision.
+template <class Real>
+INLINE void add_to_doubles(double* sums, Vector<Real> x) {
+    const auto wide = __builtin_convertvector(x, Vector<double, WIDTH<Real> * sizeof(double)>);
+    UNROLL for (Index i = 0; i < WIDTH<Real>; i += WIDTH<double>)
+        store(sums + i, load(sums + i) + load((const double*)&wide + i));
+}
+
+// Minimax coefficients of (2^r - 1) / r on [-1/2, 1/2], highest first. 2^r is good to 9e-8 and 2e-16.
+constexpr float EXP2_FLOAT[] = {0.0013264708f, 0.009671514f, 0.055507338f, 0.24022242f, 0.693147f};
+constexpr double EXP2_DOUBLE[] = {
+    7.038183678439454e-09, 1.0208323792209512e-07, 1.3215653576687206e-06, 1.5252659423067633e-05,
+    0.00015403529994264457, 0.0013333558225809333, 0.009618129107983146, 0.05550410866448175,
+    0.240226506959091, 0.6931471805599492};
+
+// Exponents stop here, so that weighted kernel values never become subnormal, which is slow.
+template <class Real>
+constexpr Real LEAST_EXPONENT = sizeof(Real) == 4 ? -60 : -500;
+
+template <class Real>
+constexpr int MANTISSA = sizeof(Real) == 4 ? 23 : 52;
+
+template <class Real>
+constexpr const auto& exp2_coefficients() {
+    if constexpr (sizeof(Real) == 4) return EXP2_FLOAT;
+    else return EXP2_DOUBLE;
+}
+
+// 2^x = 2^n (1 + r * ratio), for an integer n and |r| <= 1/2. N vectors go in step, to hide latency.
+template <class Real, int N>
+struct Exponentials {
+    Vector<Real> r[N], ratio[N];
+    Bits<Real> n[N];  // in the exponent field
+
+    INLINE explicit Exponentials(const Vector<Real> (&x)[N]) {
+        constexpr Real rounder = Real(1.5) * Real(Integer<Real>(1) << MANTISSA<Real>);
+        constexpr auto& coefficients = exp2_coefficients<Real>();
+        UNROLL for (int v = 0; v < N; ++v) {
+            const Vector<Real> rounded = x[v] + rounder;
+            n[v] = (Bits<Real>)rounded << MANTISSA<Real>;
+            r[v] = x[v] - (rounded - rounder);
+            ratio[v] = splat(coefficients[0]);
+        }
+        UNROLL for (size_t k = 1; k < sizeof coefficients / sizeof(Real); ++k)
+            UNROLL for (int v = 0; v < N; ++v) ratio[v] = ratio[v] * r[v] + coefficients[k];
+    }
+};
+
+template <class Real, int N>
+INLINE void exp2_each(Vector<Real> (&x)[N], Vector<Real> least) {
+    UNROLL for (int v = 0; v < N; ++v) x[v] = larger(x[v], least);
+    const Exponentials<Real, N> e(x);
+    UNROLL for (int v = 0; v < N; ++v) x[v] = (Vector<Real>)((Bits<Real>)(e.r[v] * e.ratio[v] + 1) + e.n[v]);
+}
+
+// tanh x = g / (g + 2), with g = exp(2x) - 1 formed so that it stays accurate near zero.
+template <class Real, int N>
+INLINE void tanh_each(Vector<Real> (&x)[N]) {
+    const Vector<Real> saturated = splat(Real(20));
+    const Real two_log2_e = Real(2.8853900817779268);
+    UNROLL for (int v = 0; v < N; ++v) x[v] = smaller(saturated, larger(-saturated, x[v])) * two_log2_e;  // keeps NaN
+    const Exponentials<Real, N> e(x);
+    UNROLL for (int v = 0; v < N; ++v) {
+        const auto power = (Vector<Real>)((Bits<Real>)splat(Real(1)) + e.n[v]);
+        const auto grown = power * (e.r[v] * e.ratio[v]) + (power - 1);
+        x[v] = grown / (grown + 2);
+    }
+}
+
+}  // namespace
+}  // namespace kernelsvm

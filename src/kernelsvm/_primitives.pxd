@@ -1,0 +1,93 @@
+# The declarations of _native/, where each is documented.
+from libc.stdint cimport int32_t
+
+ctypedef fused real:
+    float
+    double
+
+
+cdef extern from "_native/primitives.h" namespace "kernelsvm" nogil:
+    ctypedef Py_ssize_t Index
+
+    enum:
+        LANES
+        REGISTER_ROWS
+        TILE_ROWS
+        DEPTH
+        SCAN_STEP
+        MAX_SCAN
+    const double BLOCKED
+
+    enum Metric:
+        PRODUCT
+        SQUARED_DISTANCE
+        ABSOLUTE_DISTANCE
+        OVERLAP
+
+    enum Link:
+        IDENTITY
+        POWER
+        TANH
+        EXP2
+
+    struct Shape:
+        Metric metric
+        Link link
+        double scale, norm_weight, offset
+        int degree
+
+    struct DenseRows:
+        const void* data
+        bint is_double
+        Index n_features
+        const double* centre
+        const Index* rows
+        Index count
+
+    struct Scan:
+        void* slope
+        void* rise
+        void* fall
+        void* diagonal
+
+    struct Partner:
+        Index index
+        double gain, gap
+
+    cppclass Primitives:
+        Index itemsize
+        void copy_rows(const Shape&, const DenseRows&, void* out, void* shifts) const
+        void pack_panel(const Shape&, const DenseRows&, void* panel, void* shifts, double* norms) const
+        void dense_tile(Metric, const void* sources, Index count, Index n_features, const void* panel, void* tile) const
+        void sparse_tile(Metric, const int32_t* starts, const int32_t* slots, const void* values, Index count,
+                         const void* panel, bint add, void* tile) const
+        void dense_row(Metric, const void* point, const void* others, Index count, Index n_features, void* out) const
+        void apply_link(const Shape&, const void* source_shifts, const void* target_shifts, Index count,
+                        void* tile) const
+        void add_rows(const void* matrix, Index stride, const int32_t* rows, const double* weights, Index count,
+                      Index width, double* sums) const
+        void add_products(const void* left, Index left_stride, const void* right, Index right_stride, Index depth,
+                          Index count, void* out, Index out_stride) const
+        void rotate(void* a, void* b, Index count, double cosine, double sine) const
+        void add_multiple(void* a, const void* b, Index count, double weight) const
+        Index step_and_rank(const Scan&, const void* row_i, const void* row_j, double step, Index begin,
+                            Index end) const
+        Partner best_partner(const Scan&, const void* row_i, Index i, Index begin, Index end) const
+
+    const char* tier_name(int tier)
+    const Primitives* tier_primitives(int tier, bint single)
+
+
+cdef extern from "_native/pool.h" namespace "kernelsvm" nogil:
+    ctypedef void (*Task)(void* context, Index task, int thread) noexcept nogil
+    ctypedef int (*Poll)(void* context) noexcept nogil
+    int parallel_for(Task task, void* context, Index count, int n_threads, Poll poll, void* poll_context)
+    double monotonic_seconds()
+
+
+cdef inline Index pieces(Index count, Index size) noexcept nogil:
+    return (count + size - 1) // size
+
+
+cdef inline Index round_up(Index count, Index size) noexcept nogil:
+    return pieces(count, size) * size

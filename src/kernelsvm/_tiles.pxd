@@ -1,0 +1,40 @@
+from kernelsvm._points cimport Matrix, Points
+from kernelsvm._primitives cimport LANES, Index, Primitives, Shape
+from kernelsvm._runtime cimport Buffer
+
+
+# What is worked out once for a panel of targets. Their dense features, if any, follow it in memory.
+cdef struct Packed:
+    double norms[LANES]
+    double shifts[LANES]  # room for either precision
+
+
+cdef struct Panel:
+    const Matrix* points
+    const Index* rows  # the panel's targets, as rows of `points`
+    Index count
+    Index position  # of its first target among all the targets
+    Packed* packed
+    char* scratch  # the running thread's own
+
+
+cdef class Tiler:
+    cdef Points points
+    cdef const Primitives* ops
+    cdef Shape shape
+    cdef readonly double entry_cycles
+    cdef Index count, batch, packed_bytes, scratch_bytes
+    cdef Buffer shifts
+
+    cdef int aim(self, const Index* targets, Index count) except -1 nogil
+    cdef int load(self, const Index* sources, Index count) except -1 nogil
+    cdef void pack(self, Panel* panel) noexcept nogil
+    cdef const void* tile(self, Panel* panel, Index first) noexcept nogil
+
+
+cdef class DenseTiler(Tiler):
+    cdef const double[::1] centre
+    cdef Buffer sources
+
+    cdef Index row_bytes(self) noexcept nogil
+    cdef const double* row(self, const Matrix* points, Index row, char* scratch) noexcept nogil
