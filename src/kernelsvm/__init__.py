@@ -2,13 +2,26 @@
 
 from ._exceptions import ConvergenceWarning, NotFittedError, NotSeparableError
 from .io._svmlight import dump_svmlight_file, load_svmlight_file
+from .svm._one_class import OneClassSVM
+from .svm._svc import SVC, NuSVC
+from .svm._svr import SVR, NuSVR
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "SVC",
+    "SVR",
     "ConvergenceWarning",
     "NotFittedError",
     "NotSeparableError",
+    "NuSVC",
+    "NuSVR",
+    "OneClassSVM",
     "dump_svmlight_file",
     "load_svmlight_file",
 ]
+
+# Pickles and tracebacks then name the public path, which stays put when modules move.
+for _name in __all__:
+    if isinstance(globals()[_name], type):
+        globals()[_name].__module__ = __name__

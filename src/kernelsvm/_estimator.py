@@ -19,12 +19,6 @@ from ._validation import check_kernel_input, check_labels, check_same_names, che
 UNCHANGED = "$UNCHANGED$"  # scikit-learn's marker
 
 
-@functools.cache
-def _defaults(cls: type) -> dict[str, Any]:
-    parameters = inspect.signature(cls).parameters.values()
-    return {p.name: p.default for p in sorted(parameters, key=lambda p: p.name) if p.kind != p.VAR_KEYWORD}
-
-
 class Estimator:
     """Parameters, input checks and pickling for every estimator.
 
@@ -33,7 +27,17 @@ class Estimator:
     """
 
     _rules: ClassVar[dict[str, Rule]] = COMMON_RULES
+    _defaults: ClassVar[dict[str, Any]]
+    _derived: ClassVar[frozenset[str]]
     n_features_in_: int
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        parameters = list(inspect.signature(cls.__init__).parameters.values())[1:]
+        named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+        cls._defaults = {p.name: p.default for p in sorted(named, key=lambda p: p.name)}
+        members = (item for base in cls.__mro__ for item in vars(base).items())
+        cls._derived = frozenset(name for name, member in members if isinstance(member, functools.cached_property))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters.
@@ -47,7 +51,7 @@ class Estimator:
         -------
         dict
         """
-        params = {name: getattr(self, name) for name in _defaults(type(self))}
+        params = {name: getattr(self, name) for name in self._defaults}
         for name, value in list(params.items()) if deep else ():
             if hasattr(value, "get_params") and not isinstance(value, type):
                 params.update({f"{name}__{key}": inner for key, inner in value.get_params().items()})
@@ -65,7 +69,7 @@ class Estimator:
         -------
         self
         """
-        known = _defaults(type(self))
+        known = self._defaults
         for key in sorted(params, key=lambda key: "__" in key):
             name, _, inner = key.partition("__")
             if name not in known:
@@ -77,16 +81,16 @@ class Estimator:
         return self
 
     def __repr__(self) -> str:
-        shown = {name: repr(getattr(self, name)) for name in _defaults(type(self))}
-        changed = (f"{name}={text}" for name, text in shown.items() if text != repr(_defaults(type(self))[name]))
+        shown = {name: repr(getattr(self, name)) for name in self._defaults}
+        changed = (f"{name}={text}" for name, text in shown.items() if text != repr(self._defaults[name]))
         return f"{type(self).__name__}({', '.join(changed)})"
 
     def __getstate__(self) -> dict[str, Any]:
-        derived = _cached_names(type(self))
+        derived = self._derived
         return {name: value for name, value in self.__dict__.items() if name not in derived}
 
     def _check_params(self) -> None:
-        for name in _defaults(type(self)):
+        for name in self._defaults:
             rule = self._rules.get(name)
             if rule and not rule.allows(value := getattr(self, name)):
                 raise ValueError(
@@ -98,7 +102,7 @@ class Estimator:
 
         Called last in `fit`, so a fit that fails or is interrupted changes nothing.
         """
-        state, derived = self.__dict__, _cached_names(type(self))
+        state, derived = self.__dict__, self._derived
         for name in [name for name in state if name in derived or (name[-1] == "_" and name[0] != "_")]:
             del state[name]
         state.update(fitted)
@@ -180,12 +184,6 @@ class Estimator:
         if alias != UNCHANGED:
             self._weight_requests: dict[str, Any] = {**self.__dict__.get("_weight_requests", {}), method: alias}
         return self
-
-
-@functools.cache
-def _cached_names(cls: type) -> frozenset[str]:
-    members = (item for base in cls.__mro__ for item in vars(base).items())
-    return frozenset(name for name, member in members if isinstance(member, functools.cached_property))
 
 
 class Supervised(Estimator):

@@ -196,7 +196,9 @@ cdef class Evaluator:
                     finite[lane] += value - value
                 p += 1
         for lane in range(count):
-            winners[lane] = sure_winner(won + lane, lost + lane, self.n_classes, stride) if finite[lane] == 0 else UNSURE
+            winners[lane] = UNSURE
+            if finite[lane] == 0:
+                winners[lane] = sure_winner(won + lane, lost + lane, self.n_classes, stride)
 
 
 cdef inline Index sure_winner(const double* won, const double* lost, Index n_classes, Index stride) noexcept nogil:

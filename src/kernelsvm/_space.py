@@ -1,6 +1,7 @@
 """A set of points under a kernel, and the fastest accurate way to compute that kernel on them."""
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -164,6 +165,11 @@ class Space:
             case "sigmoid":
                 return Formula("product", "tanh", kernel.gamma, offset=kernel.coef0 / 2)
         return Formula("product", "identity")
+
+    @cached_property
+    def exposure(self) -> Floats:
+        """The relative size of each point's rounding errors."""
+        return self.lengths * (1 + self.kernel.gamma * self.norms) if self.kernel.gamma else self.lengths
 
     @property
     def has_normal(self) -> bool:

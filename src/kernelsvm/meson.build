@@ -8,6 +8,7 @@ py.install_sources(
   '_kernels.py',
   '_memory.py',
   '_parameters.py',
+  '_progress.py',
   '_scores.py',
   '_space.py',
   '_threads.py',
@@ -19,13 +20,19 @@ py.install_sources(
 
 # Only _runtime links the native code, so that the process has one thread pool.
 compiled = [
+  '_cache',
+  '_effort',
   '_evaluator',
   '_gram',
+  '_linalg',
   '_linear_gram',
+  '_newton',
   '_points',
   '_runtime',
+  '_smo',
   '_sparse_tiles',
   '_tiles',
+  '_variables',
 ]
 foreach name : compiled
   py.extension_module(
@@ -39,3 +46,4 @@ foreach name : compiled
 endforeach
 
 subdir('io')
+subdir('svm')

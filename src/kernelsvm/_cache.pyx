@@ -1,0 +1,189 @@
+"""The kernel cache: rows of K for one set of points, kept only where reading beats recomputing.
+
+A dear kernel keeps every row that the budget allows. A cheap one is recomputed as fast as main memory is read, so
+it keeps only the rows of free variables, which are sure to move again, and only what a CPU cache can hold.
+Those rows are never evicted: when they outnumber the slots, replacing them in turn would give no hits at all.
+"""
+
+import numpy as np
+
+from kernelsvm._gram cimport Sink
+from kernelsvm._primitives cimport LANES, pieces, real, round_up
+
+cdef double DEAR_CYCLES = 4  # per entry: about what it costs to store one in fresh memory and read it back
+cdef double CHEAP_BYTES = 16 << 20
+cdef double READ_CYCLES_PER_BYTE = 0.15
+cdef double GATHER_CYCLES = 12  # an entry of a cached row, read on its own
+cdef Index STREAMS = 16  # rows read side by side: as many as hardware prefetchers follow
+cdef Index SPAN = 16 * LANES  # values of each row that one task reads
+
+
+cdef class KernelCache:
+    """Serves the kernel matrix of `space`'s points `rows`, which callers name by their positions in `rows`."""
+
+    def __init__(self, space, const Index[::1] rows, bint single, Effort effort, double budget):
+        self.gram, self.block_gram = space.gram(rows, effort.team, single), space.gram(None, effort.team, single)
+        self.rows, self.effort, self.ops, self.fresh_block = rows, effort, self.gram.tiler.ops, Buffer()
+        cdef Index n = rows.shape[0]
+        self.row_bytes = round_up(n, LANES) * self.ops.itemsize
+        self.is_dear = self.gram.tiler.entry_cycles >= DEAR_CYCLES
+        if not space.has_normal:  # otherwise K v needs no rows
+            self.capacity = <Index>min(n, (budget if self.is_dear else min(budget, CHEAP_BYTES)) / self.row_bytes)
+        self.store = np.empty((self.capacity, self.row_bytes), np.uint8)  # untouched pages cost nothing
+        self.owner, self.last_use = np.empty(self.capacity, np.int32), np.empty(self.capacity, np.int64)
+        self.slot_of, self.is_free = np.full(n, -1, np.int32), np.zeros(n, np.uint8)
+
+    cdef int add_rows(self, const Index* positions, const double* weights, Index count, double* sums) except -1 nogil:
+        """sums += K[:, positions] @ weights. `sums` is padded to whole panels."""
+        cdef Index k, slot
+        cdef bint storing = False
+        self.clock += 1
+        for k in range(count):  # so that no miss evicts a hit of this same call
+            if self.slot_of[positions[k]] >= 0:
+                self.last_use[self.slot_of[positions[k]]] = self.clock
+        self.missed.clear()
+        self.missed_weights.clear()
+        self.destinations.clear()
+        self.hit_slots.clear()
+        self.hit_weights.clear()
+        cdef bint has_room = True
+        for k in range(count):
+            slot = self.slot_of[positions[k]]
+            if slot >= 0:
+                self.hit_slots.push_back(slot)
+                self.hit_weights.push_back(weights[k])
+                continue
+            if has_room and (self.is_dear or self.is_free[positions[k]]):
+                slot = self.claim_slot(positions[k])
+                has_room = slot >= 0
+                storing |= has_room
+            self.missed.push_back(self.rows[positions[k]])
+            self.missed_weights.push_back(weights[k])
+            self.destinations.push_back(NULL)
+            if slot >= 0:
+                self.destinations[self.missed.size() - 1] = <char*>&self.store[slot, 0]
+        cdef Sink sink = Sink(self.missed_weights.data(), sums, NULL, self.row_bytes // self.ops.itemsize)
+        if storing:
+            sink.rows = self.destinations.data()
+        if not self.missed.empty():
+            sweep(self.gram, self.missed.data(), self.missed.size(), sink, self.effort)
+        self.effort.rows_wanted += count
+        self.effort.rows_found += self.hit_slots.size()
+        return self.add_hits(sums)
+
+    cdef int add_hits(self, double* sums) except -1 nogil:
+        if self.hit_slots.empty():
+            return 0
+        cdef double cycles = READ_CYCLES_PER_BYTE * self.row_bytes * self.hit_slots.size()
+        self.sums = sums
+        self.effort.cycles += cycles
+        return self.effort.team.run(add_span, <void*>self, pieces(self.rows.shape[0], SPAN), cycles)
+
+    cdef Index claim_slot(self, Index position) noexcept nogil:
+        """Find a slot for a row, evicting that of a variable at its bound if need be. Return -1 if there is none."""
+        cdef Index _, slot = -1
+        if self.used < self.capacity:
+            slot = self.used
+            self.used += 1
+        else:
+            for _ in range(self.capacity):
+                self.hand = (self.hand + 1) % self.capacity
+                if not self.is_free[self.owner[self.hand]] and self.last_use[self.hand] != self.clock:
+                    slot = self.hand
+                    self.slot_of[self.owner[slot]] = -1
+                    break
+        if slot >= 0:
+            self.slot_of[position], self.owner[slot], self.last_use[slot] = slot, position, self.clock
+        return slot
+
+    cdef int block(self, const Index* positions, Index count, char* out, Index stride) except -1 nogil:
+        """Write K[positions, positions] to `out`, whose rows are `stride` values apart."""
+        cdef bint gathers = self.gram.tiler.entry_cycles > GATHER_CYCLES
+        cdef vector[Index] cached, uncached
+        cdef Index k
+        self.missed.clear()
+        for k in range(count):
+            if gathers and self.slot_of[positions[k]] >= 0:
+                cached.push_back(k)
+            else:
+                uncached.push_back(k)
+                self.missed.push_back(self.rows[positions[k]])
+        if cached.empty():
+            return self.square(out, stride)
+        self.square(self.fresh_block.reserve(count * stride * self.ops.itemsize), stride)
+        if self.ops.itemsize == sizeof(float):
+            assemble(self, positions, cached, uncached, <float*>out, stride)
+        else:
+            assemble(self, positions, cached, uncached, <double*>out, stride)
+        self.effort.cycles += GATHER_CYCLES * cached.size() * count / 2
+        return 0
+
+    cdef int square(self, char* out, Index stride) except -1 nogil:
+        """Compute K[missed, missed]."""
+        cdef Index k, count = self.missed.size()
+        if not count:
+            return 0
+        self.destinations.resize(count)
+        for k in range(count):
+            self.destinations[k] = out + k * stride * self.ops.itemsize
+        self.block_gram.aim(self.missed.data(), count)
+        cdef Sink sink = Sink(NULL, NULL, self.destinations.data(), round_up(count, LANES))
+        return sweep(self.block_gram, self.missed.data(), count, sink, self.effort)
+
+    cdef double row_cycles(self) noexcept nogil:
+        """The cost of adding the row of a free variable, at best."""
+        if self.capacity:
+            return READ_CYCLES_PER_BYTE * self.row_bytes
+        return self.gram.sweep_cycles(1, self.rows.shape[0]) - self.gram.sweep_cycles(0, self.rows.shape[0])
+
+    cdef double refill_cycles(self, Index n_free, Index n_rows) noexcept nogil:
+        """What a solver for `n_rows` of these rows would spend before its own cache were as good."""
+        return self.gram.tiler.entry_cycles * n_rows * (LANES + min(n_free, self.used))
+
+    cdef double lend(self, double budget) except -1:
+        """Return what is left of `budget` for a smaller cache, first emptying this one if it holds most of it."""
+        if self.used * self.row_bytes > budget / 2:
+            self.store = None
+            self.store = np.empty((self.capacity, self.row_bytes), np.uint8)
+            self.slot_of[:] = -1
+            self.used = 0
+        return budget - self.used * self.row_bytes
+
+
+cdef int sweep(Gram gram, const Index* sources, Index count, Sink sink, Effort effort) except -1 nogil:
+    gram.evaluations, gram.cycles = 0, 0
+    gram.sweep(sources, count, sink)
+    effort.evaluations += gram.evaluations
+    effort.cycles += gram.cycles
+    return 0
+
+
+cdef void add_span(void* cache, Index task, int thread) noexcept nogil:
+    add_cached_rows(<KernelCache>cache, task * SPAN)
+
+
+cdef inline void add_cached_rows(KernelCache cache, Index begin) noexcept nogil:
+    cdef Index group, first, count = cache.hit_slots.size(), stride = cache.row_bytes // cache.ops.itemsize
+    for group in range(pieces(count, STREAMS)):
+        first = group * STREAMS
+        cache.ops.add_rows(&cache.store[0, begin * cache.ops.itemsize], stride, &cache.hit_slots[first],
+                           &cache.hit_weights[first], min(STREAMS, count - first), min(SPAN, stride - begin),
+                           cache.sums + begin)
+
+
+cdef void assemble(KernelCache cache, const Index* positions, const vector[Index]& cached,
+                   const vector[Index]& uncached, real* out, Index stride) noexcept nogil:
+    """Fill a block from cached rows, their mirror images, and the fresh values among the other rows."""
+    cdef const real* row
+    cdef Index a, b, i, n_uncached = uncached.size(), n_cached = cached.size()
+    for a in range(n_cached):
+        i = cached[a]
+        row = <const real*>&cache.store[cache.slot_of[positions[i]], 0]
+        for b in range(n_cached + n_uncached):
+            out[i * stride + b] = row[positions[b]]
+    for a in range(n_uncached):
+        i, row = uncached[a], <const real*>cache.fresh_block.data + a * stride
+        for b in range(n_uncached):
+            out[i * stride + uncached[b]] = row[b]
+        for b in range(n_cached):
+            out[i * stride + cached[b]] = out[cached[b] * stride + i]

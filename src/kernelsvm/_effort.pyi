@@ -1,0 +1,32 @@
+from collections.abc import Callable
+
+from ._runtime import Team
+
+PHASES: tuple[str, ...]
+
+class Effort:
+    team: Team
+    cache_bytes: float
+    deadline: float
+    max_iterations: int
+    max_cycles: float
+    iterations: int
+    evaluations: int
+    rows_wanted: int
+    rows_found: int
+    n_support: int
+    cycles: float
+    rework_cycles: float
+    phase_seconds: list[float]
+    def __init__(
+        self,
+        team: Team,
+        cache_bytes: float,
+        shrinking: bool,
+        max_iterations: int,
+        deadline: float,
+        progress: Callable[[float, int, int], None] | None,
+    ) -> None: ...
+    def renew(self) -> None: ...
+    def charge(self, phase: str) -> None: ...
+    def may_go_on(self, gap: float) -> bool: ...

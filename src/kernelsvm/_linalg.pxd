@@ -1,0 +1,6 @@
+from kernelsvm._primitives cimport Index
+from kernelsvm._runtime cimport Team
+
+
+cdef int factorise(double[:, ::1] A, Index n, const double[::1] least_pivot, Team team) except -1 nogil
+cdef void back_substitute(const double[:, ::1] R, Index n, double* x) noexcept nogil

@@ -1,0 +1,3 @@
+from ._types import Floats
+
+def workspace(n_rows: int, n_columns: int) -> Floats: ...

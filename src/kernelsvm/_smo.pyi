@@ -1,0 +1,22 @@
+from enum import IntEnum
+from typing import Any
+
+from ._effort import Effort
+from ._space import Space
+from ._types import Floats, Indices
+from ._variables import Variables
+
+class Outcome(IntEnum):
+    CONVERGED = 0
+    STALLED = 1
+    SPENT = 2
+
+class Solver:
+    def __init__(
+        self, space: Space, rows: Indices, single: bool, effort: Effort, budget: float | None = ...
+    ) -> None: ...
+    def add_rows(self, positions: Indices, weights: Floats, fitted: Floats) -> None: ...
+    def lend(self) -> float: ...
+    def solve(self, dual: Any, beta: Floats, fitted: Floats, tol: float) -> tuple[Outcome, Variables]: ...
+
+def padded(values: Floats) -> Floats: ...

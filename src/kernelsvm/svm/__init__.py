@@ -1,0 +1,1 @@
+"""Support vector machines: five formulations of one dual problem."""

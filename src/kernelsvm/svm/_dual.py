@@ -1,0 +1,70 @@
+"""The dual problem that every formulation states, and what solving it gives."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._smo import Outcome
+from .._types import Floats, Indices
+
+SNAP = 1e-12  # a relative difference this small, from a bound or a total, is rounding error
+
+
+class Dual(NamedTuple):
+    """Minimise ``1/2 beta' K beta - target' beta``, with each ``beta[v]`` between 0 and ``bound[v]``.
+
+    There is one variable per row or, in regression, two: v and v + n_rows share a row of K. `totals` fixes either
+    the sum of all the variables, or the sums of the positive and of the negative ones.
+    """
+
+    target: Floats
+    bound: Floats
+    totals: tuple[float, ...] = (0.0,)
+
+    @property
+    def by_sign(self) -> bool:
+        """Whether the positive and the negative variables form separate groups."""
+        return len(self.totals) == 2
+
+    def restrict(self, positions: Indices, n_rows: int) -> tuple["Dual", Indices]:
+        """Return the problem on some rows, for a solver that keeps sums as it finds them, and its variables."""
+        members = positions if len(self.target) == n_rows else np.concatenate([positions, positions + n_rows])
+        return Dual(self.target[members], self.bound[members], self.totals), members
+
+    def feasible(self, guess: Floats, slope: Floats) -> Floats:
+        """Return a feasible point near `guess`. Sums are put right by moving few variables, the steepest first."""
+        lower, upper = np.minimum(self.bound, 0), np.maximum(self.bound, 0)
+        beta = np.clip(guess, lower, upper)
+        beta = np.where(np.abs(beta) >= (1 - SNAP) * np.abs(self.bound), self.bound, beta)
+        groups = (self.bound > 0, self.bound < 0) if self.by_sign else (self.bound != 0,)
+        for total, in_group in zip(self.totals, groups, strict=True):
+            members = np.flatnonzero(in_group)
+            shortfall = total - beta[members].sum()
+            if abs(shortfall) > np.finfo(float).eps * np.abs(beta[members]).sum():
+                way = np.sign(shortfall)
+                members = members[np.argsort(-way * slope[members], kind="stable")]
+                edge = (upper if way > 0 else lower)[members]
+                room = np.abs(edge - beta[members])
+                needed = np.maximum(abs(shortfall) - np.concatenate([[0], np.cumsum(room[:-1])]), 0)
+                beta[members] = np.where(needed >= room, edge, beta[members] + way * needed)
+        return beta
+
+
+def per_row(beta: Floats, n_rows: int) -> Floats:
+    """Add up the variables that share a row."""
+    return beta if len(beta) == n_rows else beta[:n_rows] + beta[n_rows:]
+
+
+class Solution(NamedTuple):
+    """The outcome of solving a `Dual`."""
+
+    beta: Floats
+    fitted: Floats  # K beta, padded
+    levels: tuple[float, float]  # each group's Lagrange multiplier
+    squared_norm: float  # beta' K beta
+    objective: float
+    duality_gap: float
+    gap: float
+    doubt: float  # how far rounding error may have moved the gap
+    outcome: Outcome
+    single: bool  # whether kernel values were float32 to the end

@@ -1,0 +1,156 @@
+"""Solves dual problems on one set of rows, as fast as it can while keeping the gap honest.
+
+Float32 kernel values are used while their error is well below the gap. That error is then measured against float64
+on the rows most at risk. If it could matter, the rows near the margin are finished in float64; if that is not
+enough, the whole problem is.
+"""
+
+import math
+
+import numpy as np
+
+from .._effort import Effort
+from .._smo import Outcome, Solver, padded
+from .._space import Space
+from .._tiles import PANEL_SIZE
+from .._types import Floats, Indices
+from .._variables import Variables
+from ._dual import Dual, Solution, per_row
+from ._interior import interior_cycles, interior_point
+
+HONESTY = 1.2  # the true gap is at most this times tol
+SINGLE_ROWS = 320  # on fewer rows, measuring float32's error costs more than float32 saves
+SINGLE_AIM = 0.9  # of tol, which leaves more room for that error
+AUDIT_SAFETY = 6  # two slopes make a gap, and unmeasured rows may be off by three times the worst measured
+NEAR = 20  # in gaps or errors: rows farther than this from violating are unlikely to be brought back
+REFRESHES = 3  # of the fitted values, before float64's own rounding is accepted as the limit
+TRIVIAL_DOUBT = 1e-3  # of tol: rounding this small cannot pile up to matter
+
+# No variable may put more rounding error than this into a decision value. It binds only when C times the kernel's
+# size is beyond float64, and then gives a usable model, with a large gap, in place of noise.
+NOISE_PER_VARIABLE = 5e-4
+ROUNDOFF = 2.0**-53
+
+
+class Machine:
+    """The points `rows` of a space. Successive problems on them share one kernel cache."""
+
+    def __init__(self, space: Space, rows: Indices, effort: Effort) -> None:
+        self.space, self.rows, self.effort = space, rows, effort
+        self.lengths = space.lengths[rows]
+        self.longest = float(self.lengths.max())
+        self._single = space.allows_single and len(rows) >= SINGLE_ROWS
+        self._solver = Solver(space, rows, self._single, effort)
+
+    def solve(self, dual: Dual, tol: float, start: Solution | Floats | None = None) -> Solution:
+        """Solve to a gap of `tol`, from an earlier solution on these rows or a guess at beta, feasible or not."""
+        capped = self._capped(dual)
+        beta, fitted = self._begin(capped, start)
+        settled = self._solve_single(capped, beta, fitted, tol) if self._single else None
+        outcome, state, doubt = settled or self._solve_double(capped, beta, fitted, tol)
+        if capped is not dual:
+            state = Variables(dual, beta, fitted, self.lengths)
+        return Solution(beta, fitted, *state.summarise(), state.gap, doubt, outcome, self._single)
+
+    def _capped(self, dual: Dual) -> Dual:
+        if dual.totals != (0.0,) or ROUNDOFF * self.longest**2 * float(np.abs(dual.bound).max()) <= NOISE_PER_VARIABLE:
+            return dual
+        with np.errstate(divide="ignore"):
+            cap = NOISE_PER_VARIABLE / (ROUNDOFF * self.longest * np.resize(self.lengths, len(dual.bound)))
+        return dual._replace(bound=np.clip(dual.bound, -cap, cap))
+
+    def _begin(self, dual: Dual, start: Solution | Floats | None) -> tuple[Floats, Floats]:
+        n = len(self.rows)
+        known = np.zeros(len(dual.bound))
+        fitted = padded(known[:n])
+        if start is None and dual.totals == (0.0,):
+            return known, fitted
+        if isinstance(start, Solution):
+            known, fitted = start.beta, start.fitted.copy()
+        guess = start if isinstance(start, np.ndarray) else known
+        beta = dual.feasible(guess, dual.target - np.resize(fitted[:n], len(known)))
+        self._add(per_row(beta - known, n), fitted)
+        return beta, fitted
+
+    def _add(self, change: Floats, fitted: Floats) -> None:
+        moved = np.flatnonzero(change)
+        self._solver.add_rows(moved, change[moved], fitted)
+
+    def _exact(self, beta: Floats, rows: Indices) -> Floats:
+        """Return K[rows] @ beta, computed afresh in float64."""
+        coef = per_row(beta, len(self.rows))
+        support = np.flatnonzero(coef)
+        gram = self.space.gram(rows, self.effort.team)
+        values = gram.multiply(self.rows[support], coef[support])
+        self.effort.evaluations += gram.evaluations
+        self.effort.charge("verify")
+        return values
+
+    def _solve_single(
+        self, dual: Dual, beta: Floats, fitted: Floats, tol: float
+    ) -> tuple[Outcome, Variables, float] | None:
+        """Solve with float32 kernel values, or switch to float64 for good and return None."""
+        outcome, state = self._solver.solve(dual, beta, fitted, SINGLE_AIM * tol)
+        if outcome == Outcome.SPENT:
+            return outcome, state, 0.0
+        clearances = state.clearances()
+        doubt = AUDIT_SAFETY * self._audit(beta, fitted, clearances, max(state.gap, tol))
+        if state.gap <= tol and state.gap + doubt <= HONESTY * tol:
+            return outcome, state, doubt
+        is_near = clearances <= NEAR * max(state.gap, doubt)
+        if 0 < 2 * np.count_nonzero(is_near) <= len(is_near):
+            outcome, state = self._polish(dual, beta, fitted, np.flatnonzero(is_near), tol)
+            if state.gap <= tol and state.clearances()[~is_near].min() > doubt:
+                return outcome, state, state.worst_rounding()
+        self._single = False
+        self._solver = Solver(self.space, self.rows, False, self.effort)
+        fitted[: len(self.rows)] = self._exact(beta, self.rows)
+        return None
+
+    def _audit(self, beta: Floats, fitted: Floats, clearances: Floats, gap: float) -> float:
+        """Return the worst error among a panel of fitted values: half the most exposed, half spread over the margin."""
+        size = np.abs(per_row(beta, len(self.rows)))
+        closeness = 1 / np.maximum(clearances, NEAR * gap)
+        risk = self.space.exposure[self.rows] * (size + size.max() / 4) * closeness
+        half = PANEL_SIZE // 2
+        margin = np.flatnonzero(closeness == closeness.max())
+        sample = np.concatenate([np.argpartition(-risk, half)[:half], margin[:: math.ceil(len(margin) / half)]])
+        return float(np.abs(self._exact(beta, self.rows[sample]) - fitted[sample]).max())
+
+    def _polish(self, dual: Dual, beta: Floats, fitted: Floats, near: Indices, tol: float) -> tuple[Outcome, Variables]:
+        """Solve again in float64, moving only the rows `near`."""
+        n = len(self.rows)
+        part, members = dual.restrict(near, n)
+        before, moving, exact = beta.copy(), beta[members], padded(self._exact(beta, self.rows[near]))
+        solver = Solver(self.space, self.rows[near], False, self.effort, self._solver.lend())
+        outcome, _ = solver.solve(part, moving, exact, SINGLE_AIM * tol)
+        beta[members] = moving
+        self._add(per_row(beta - before, n), fitted)
+        fitted[near] = exact[: len(near)]
+        return outcome, Variables(dual, beta, fitted, self.lengths)
+
+    def _solve_double(self, dual: Dual, beta: Floats, fitted: Floats, tol: float) -> tuple[Outcome, Variables, float]:
+        outcome, state = self._run_double(dual, beta, fitted, tol)
+        for refreshes_left in reversed(range(REFRESHES)):
+            doubt = state.worst_rounding()
+            if doubt <= TRIVIAL_DOUBT * tol:
+                break
+            fitted[: len(self.rows)] = self._exact(beta, self.rows)
+            state = Variables(dual, beta, fitted, self.lengths)
+            if outcome != Outcome.CONVERGED or not refreshes_left or state.gap <= min(tol, HONESTY * tol - doubt):
+                break
+            outcome, state = self._solver.solve(dual, beta, fitted, max(tol - 2 * doubt, tol / 10))
+        return outcome, state, doubt
+
+    def _run_double(self, dual: Dual, beta: Floats, fitted: Floats, tol: float) -> tuple[Outcome, Variables]:
+        """Run SMO. On a linear kernel, restart it from an interior point method once it has cost as much as that."""
+        effort = self.effort
+        effort.max_cycles = limit = effort.cycles + interior_cycles(self.space, len(self.rows))
+        outcome, state = self._solver.solve(dual, beta, fitted, tol)
+        effort.max_cycles = math.inf
+        if outcome != Outcome.SPENT or effort.cycles <= limit:
+            return outcome, state
+        guess = interior_point(self.space, self.rows, dual, effort)
+        if guess is not None:
+            beta[:], fitted[:] = self._begin(dual, guess)
+        return self._solver.solve(dual, beta, fitted, tol)

@@ -1,0 +1,152 @@
+"""The one-class SVM."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._types import Floats, Indices
+from ._base import SupportVectorMachine, Task, pose_single
+from ._formulations import Result, Start, one_class
+from ._machine import Machine
+from ._training import Problem
+
+
+class OneClassSVM(SupportVectorMachine):
+    """Outlier detector that encloses most of the training rows.
+
+    Parameters
+    ----------
+    nu : float, default=0.5
+        In (0, 1]: at least the share of training rows left outside, and at most the share of support vectors.
+    kernel, degree, gamma, coef0, tol, shrinking, cache_size, verbose, max_iter, max_time, n_jobs, warm_start
+        As in `SVC`.
+
+    Attributes
+    ----------
+    dual_coef_ : ndarray or sparse matrix of shape (1, n_SV)
+    intercept_, n_support_ : ndarray of shape (1,)
+    n_iter_ : int
+    support_, support_vectors_, coef_, fit_report_, fit_status_, shape_fit_, n_features_in_, feature_names_in_
+        As in `SVC`.
+    offset_ : ndarray of shape (1,)
+        What `decision_function` subtracts from `score_samples`.
+
+    Examples
+    --------
+    >>> from kernelsvm import OneClassSVM
+    >>> OneClassSVM(gamma=0.1).fit([[-1], [0], [0.5], [1]]).predict([[0], [9]]).tolist()
+    [1, -1]
+    """
+
+    _estimator_type = "outlier_detector"
+    _sums_to_zero = False
+
+    nu: float
+
+    def __init__(
+        self,
+        *,
+        kernel: str | Callable[[Any, Any], Any] = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        nu: float = 0.5,
+        shrinking: bool = True,
+        cache_size: float | str = "auto",
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        max_time: float | None = None,
+        n_jobs: int | None = None,
+        warm_start: bool = False,
+    ) -> None:
+        self._set_initial(locals())
+
+    def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), optional
+            A weight of 0 drops the row, and an integer weight repeats it.
+
+        Returns
+        -------
+        self
+        """
+        return self._fit(X, y, sample_weight)
+
+    def _pose(self, y: Any, n_rows: int, weights: Floats | None) -> Task:
+        return pose_single(np.ones(n_rows), weights)
+
+    def _solve(self, machine: Machine, problem: Problem, weights: Floats, start: Start, tol: float) -> Result:
+        return one_class(machine, weights, tol, start, self.nu)
+
+    @property
+    def offset_(self) -> Floats:
+        """What `decision_function` subtracts from `score_samples`."""
+        self._require_fit()
+        return -self.intercept_
+
+    def decision_function(self, X: ArrayLike) -> Floats:
+        """Return a value that is positive for inliers.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        return self._values(X)[:, 0]
+
+    def score_samples(self, X: ArrayLike) -> Floats:
+        """Return `decision_function` without its offset.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        return self.decision_function(X) + self.offset_
+
+    def predict(self, X: ArrayLike) -> Indices:
+        """Return -1 where `decision_function` is negative, and otherwise 1.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        data = self._check_queries(X)
+        return 1 - 2 * self._expansion.winners(data, self.n_jobs)
+
+    def fit_predict(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Indices:
+        """Fit the model, and label the same rows.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        return self.fit(X, y, sample_weight).predict(X)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type = "outlier_detector"
+        return tags

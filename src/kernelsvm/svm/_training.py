@@ -1,0 +1,153 @@
+"""One call to `fit`: its threads, memory, limits and progress, shared out among its two-class or other problems."""
+
+import math
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from .._effort import PHASES, Effort
+from .._linear_gram import LinearGram
+from .._memory import MEGABYTE, available_bytes
+from .._progress import ProgressLine
+from .._runtime import TIER, Team, clock
+from .._space import Space
+from .._threads import spread
+from .._tiles import PANEL_SIZE
+from .._types import Floats, Indices
+from ._formulations import Result
+from ._machine import Machine
+
+T = TypeVar("T")
+
+NO_LIMIT = 2**62
+SPARE_BYTES = 64 * MEGABYTE  # taken without asking the system
+PROBLEMS_PER_THREAD = 1.5  # with fewer, threads do better to share each problem
+
+
+class Problem(NamedTuple):
+    """The rows that one function is fitted to, and their targets: signs, for a pair of classes."""
+
+    rows: Indices
+    y: Floats
+    classes: tuple[int, ...] = ()
+
+
+class Function(NamedTuple):
+    """What is kept of a `Result`: ``sum coef * K(X[support], x) + intercept``, and its figures."""
+
+    support: Indices
+    coef: Floats
+    intercept: float
+    normal: Floats | None  # w, if the space has one
+    squared_norm: float
+    objective: float
+    duality_gap: float
+    gap: float
+    trouble: str | None
+    single: bool
+    iterations: int
+
+
+def keep(machine: Machine, result: Result) -> Function:
+    """Reduce a result to the function that it stands for, in the coordinates of the points as given."""
+    nonzero = np.flatnonzero(result.coef)
+    support, coef = machine.rows[nonzero], result.coef[nonzero]
+    space, intercept, normal = machine.space, result.intercept, None
+    if space.has_normal:
+        normal = LinearGram(space.tiler(), machine.effort.team).combine(support, coef)
+        if space.centre is not None:
+            intercept -= math.fsum(normal * space.centre)
+    figures = result.squared_norm, result.objective, result.duality_gap, result.gap, result.trouble
+    return Function(support, coef, intercept, normal, *figures, result.solution.single, machine.effort.iterations)
+
+
+class Training:
+    """Gives each problem a `Machine`, and accounts for them all.
+
+    Parameters
+    ----------
+    estimator : estimator
+        For its `cache_size`, `shrinking`, `max_iter`, `max_time` and `verbose`.
+    team : Team
+    """
+
+    def __init__(self, estimator: Any, team: Team) -> None:
+        self.estimator, self.team = estimator, team
+        self.started = clock()
+        self.deadline = self.started + (math.inf if estimator.max_time is None else estimator.max_time)
+        self.max_iterations = NO_LIMIT if estimator.max_iter == -1 else min(int(estimator.max_iter), NO_LIMIT)
+        self.line = ProgressLine(sys.stdout) if estimator.verbose else None
+        self.efforts: list[Effort] = []
+        self.solving_from = self.started
+
+    def run(self, work: Callable[[Machine, Any], T], jobs: Sequence[tuple[Space, Indices, Any]]) -> list[T]:
+        """Return ``work(machine, item)`` for each job of (space, rows, item)."""
+        self.solving_from = clock()
+        largest = max(len(rows) for _, rows, _ in jobs)
+        # A problem's budget does not depend on the threads, or its answer would. The threads depend on the budget.
+        allowed = self._cache_bytes(_most_bytes(largest) * min(len(jobs), self.team.size))
+        leaders = int(allowed // _most_bytes(largest)) if len(jobs) >= PROBLEMS_PER_THREAD * self.team.size else 1
+        if any(space.kernel.name == "callable" for space, _, _ in jobs):
+            leaders = 1  # the user's function need not be thread-safe
+
+        def attempt(index: int) -> T:
+            space, rows, item = jobs[index]
+            budget, progress = min(allowed, _most_bytes(len(rows))), self._reporter(index, len(jobs))
+            effort = Effort(self.team, budget, self.estimator.shrinking, self.max_iterations, self.deadline, progress)
+            self.efforts.append(effort)
+            return work(Machine(space, rows, effort), item)
+
+        return spread(self.team, attempt, range(len(jobs)), leaders)
+
+    def _cache_bytes(self, wanted: float) -> float:
+        if not isinstance(self.estimator.cache_size, str):
+            return float(self.estimator.cache_size) * MEGABYTE
+        if wanted <= SPARE_BYTES:
+            return wanted
+        # A quarter to a half of what is free. A power of two, so that it seldom changes between runs.
+        return 2.0 ** (max(available_bytes(), MEGABYTE).bit_length() - 2)
+
+    def _reporter(self, index: int, n_jobs: int) -> Callable[[float, int, int], None] | None:
+        if not (line := self.line):
+            return None
+        title = type(self.estimator).__name__ + (f" {index + 1}/{n_jobs}" if n_jobs > 1 else "")
+        return lambda gap, n_support, iterations: line.update(_describe(title, gap, n_support, iterations))
+
+    def report(self, functions: Sequence[Function], n_support: int) -> dict[str, Any]:
+        """Close the progress line, and return `fit_report_`."""
+        efforts, total = self.efforts, clock() - self.started
+        objective, duality_gap = sum(f.objective for f in functions), sum(f.duality_gap for f in functions)
+        gap, iterations = max(f.gap for f in functions), sum(f.iterations for f in functions)
+        singles = sum(f.single for f in functions)
+        phases = map(sum, zip(*(effort.phase_seconds for effort in efforts), strict=True))
+        if self.line:
+            self.line.finish(_describe(type(self.estimator).__name__, gap, n_support, iterations))
+        return {
+            "converged": not any(f.trouble for f in functions),
+            "gap": gap,
+            "objective": objective,
+            "primal_objective": duality_gap - objective,
+            "duality_gap": duality_gap,
+            "iterations": iterations,
+            "kernel_evaluations": sum(effort.evaluations for effort in efforts),
+            "cache_hit_rate": sum(e.rows_found for e in efforts) / max(1, sum(e.rows_wanted for e in efforts)),
+            "seconds": {
+                "total": total,
+                "setup": self.solving_from - self.started,
+                **dict(zip(PHASES, phases, strict=True)),
+            },
+            "tier": TIER,
+            "threads": self.team.size,
+            "precision": "float64" if not singles else "float32" if singles == len(functions) else "mixed",
+        }
+
+
+def _most_bytes(n_rows: int) -> float:
+    """Room for a float64 kernel matrix, and as much again for the smaller ones made from it."""
+    return 16.0 * n_rows * (n_rows + PANEL_SIZE)
+
+
+def _describe(title: str, gap: float, n_support: int, iterations: int) -> str:
+    return f"{title}: gap {gap:.1e}, {n_support:,} support vectors, {iterations:,} iterations"

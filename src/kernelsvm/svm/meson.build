@@ -1,0 +1,17 @@
+py.install_sources(
+  '__init__.py',
+  '_base.py',
+  '_calibration.py',
+  '_classifier.py',
+  '_diagnosis.py',
+  '_dual.py',
+  '_formulations.py',
+  '_interior.py',
+  '_machine.py',
+  '_one_class.py',
+  '_one_vs_one.py',
+  '_svc.py',
+  '_svr.py',
+  '_training.py',
+  subdir: 'kernelsvm/svm',
+)
