@@ -3,9 +3,9 @@
 Only the hooks that scikit-learn itself calls import it, so it is loaded by then.
 """
 
-import functools
 import inspect
-from typing import Any, ClassVar, Self
+from collections.abc import Callable
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,19 +16,35 @@ from ._scores import accuracy, r_squared
 from ._types import Matrix
 from ._validation import check_kernel_input, check_labels, check_same_names, check_targets, check_weights, feature_names
 
+T = TypeVar("T")
+
 UNCHANGED = "$UNCHANGED$"  # scikit-learn's marker
+
+
+def derived(compute: Callable[[Any], T]) -> T:
+    """Make a property that is computed on first use after each fit, and is never pickled."""
+    name = compute.__name__
+
+    def get(estimator: "Estimator") -> T:
+        if name not in estimator._memo:
+            estimator._memo[name] = compute(estimator)
+        return estimator._memo[name]
+
+    return cast(T, property(get, doc=compute.__doc__))
 
 
 class Estimator:
     """Parameters, input checks and pickling for every estimator.
 
-    Whatever a subclass derives from its fitted attributes, such as compiled layouts, is a `cached_property`.
-    Those are dropped by `_replace_fit` and never pickled.
+    Whatever a subclass derives from its fitted attributes, such as compiled layouts, is `derived`.
+    That keeps `__dict__` to plain data, which prediction does not change.
     """
+
+    __slots__ = ("__dict__", "__weakref__", "_memo")
 
     _rules: ClassVar[dict[str, Rule]] = COMMON_RULES
     _defaults: ClassVar[dict[str, Any]]
-    _derived: ClassVar[frozenset[str]]
+    _memo: dict[str, Any]
     n_features_in_: int
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -36,8 +52,6 @@ class Estimator:
         parameters = list(inspect.signature(cls.__init__).parameters.values())[1:]
         named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
         cls._defaults = {p.name: p.default for p in sorted(named, key=lambda p: p.name)}
-        members = (item for base in cls.__mro__ for item in vars(base).items())
-        cls._derived = frozenset(name for name, member in members if isinstance(member, functools.cached_property))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters.
@@ -86,8 +100,11 @@ class Estimator:
         return f"{type(self).__name__}({', '.join(changed)})"
 
     def __getstate__(self) -> dict[str, Any]:
-        derived = self._derived
-        return {name: value for name, value in self.__dict__.items() if name not in derived}
+        return dict(self.__dict__)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self._memo = {}
 
     def _check_params(self) -> None:
         for name in self._defaults:
@@ -102,8 +119,8 @@ class Estimator:
 
         Called last in `fit`, so a fit that fails or is interrupted changes nothing.
         """
-        state, derived = self.__dict__, self._derived
-        for name in [name for name in state if name in derived or (name[-1] == "_" and name[0] != "_")]:
+        state, self._memo = self.__dict__, {}
+        for name in [name for name in state if name[-1] == "_" and name[0] != "_"]:
             del state[name]
         state.update(fitted)
         if X.ndim == 2:

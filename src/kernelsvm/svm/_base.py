@@ -1,13 +1,12 @@
 """What every SVM estimator shares: the course of a fit, and the fitted model."""
 
-from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from .._estimator import Estimator
+from .._estimator import Estimator, derived
 from .._exceptions import warn
 from .._expansion import Expansion
 from .._kernels import Kernel, resolve_kernel
@@ -167,7 +166,7 @@ class SupportVectorMachine(Estimator):
         """Return the functions' coefficients, as a CSR matrix with a column per support vector."""
         return sp.csr_array(self.dual_coef_)
 
-    @cached_property
+    @derived
     def _expansion(self) -> Expansion:
         kernel, intercept = Kernel(**self._kernel), self._sign * self.intercept_
         if self._coef is not None:
@@ -185,7 +184,7 @@ def _normals(space: Space, data: Matrix, functions: list[Function]) -> Matrix:
     if space.has_normal and not sp.issparse(data):
         return np.array([function.normal for function in functions])
     if space.has_normal:
-        return type(data)(sp.vstack([sp.csr_array(np.atleast_2d(function.normal)) for function in functions]))
+        return type(data)(sp.vstack([sp.csr_array(np.array([function.normal])) for function in functions]))
     starts = np.cumsum([0] + [len(function.coef) for function in functions])
     coef, rows = np.concatenate([f.coef for f in functions]), np.concatenate([f.support for f in functions])
     normals = sparse_product(sp.csr_array((coef, rows, starts), shape=(len(functions), data.shape[0])), space.X)

@@ -1,14 +1,13 @@
 """What SVC and NuSVC share: one-vs-one training, prediction, probabilities and margins."""
 
 from collections.abc import Callable, Mapping
-from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from .._estimator import Classifier
+from .._estimator import Classifier, derived
 from .._exceptions import NotFittedError, NotSeparableError, catchable
 from .._parameters import FLAG, NONE, NOT_NEGATIVE, Rule, make_generator, one_of
 from .._space import Space
@@ -216,7 +215,7 @@ class SupportVectorClassifier(Classifier, SupportVectorMachine):
         self._require_fit()
         return float(self._margins[0]) if len(self.classes_) == 2 else self._margins.copy()
 
-    @cached_property
+    @derived
     def _margins(self) -> Floats:
         if self._coef is not None:
             squares = self._coef.multiply(self._coef) if sp.issparse(self._coef) else self._coef**2

@@ -22,7 +22,7 @@ def explain(estimator: Any, space: Space, functions: Sequence[Function], names: 
     if worst.trouble == "no margin":
         return (
             f"{name} found no margin{where} (gap {worst.gap:.2g}): at nu={estimator.nu:g} the classes overlap so much "
-            "that the best decision function is constant, and predictions are arbitrary. Raise nu, or change the kernel."
+            "that the best decision function is constant, and predictions are arbitrary. Raise nu or change the kernel."
         )
     if worst.trouble == "rounding":
         stop, remedy = "reached the limit of floating point", "Raise tol" + ", or lower C" * hasattr(estimator, "C")

@@ -4,6 +4,7 @@ Every function takes a `Machine`, the rows' targets and weights, the tolerance a
 takes no part, but still gets a fitted value. A start is an earlier `Result`, or a guess at the coefficients.
 """
 
+import math
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -44,7 +45,7 @@ Start: TypeAlias = Result | Floats | None
 
 def c_svc(machine: Machine, sign: Floats, weights: Floats, tol: float, start: Start, C: float) -> Result:
     """Minimise ``1/2 |w|^2 + C sum weights * max(0, 1 - sign f)``."""
-    if C == np.inf:
+    if math.isinf(C):
         return _hard_margin(machine, sign, weights, tol, start)
     solution = machine.solve(Dual(sign, _bounds(C, weights) * sign), tol, _origin(start))
     return _result(machine, solution, solution.levels[0], tol)
@@ -88,9 +89,9 @@ def _nearest_points(machine: Machine, sign: Floats, bound: Floats, mass: float, 
         half_width = (solution.levels[1] - solution.levels[0]) / 2
         wanted = tol * min(1, half_width) / 2  # the two groups' gaps may add up
         ended = solution.outcome != Outcome.CONVERGED or solution.gap > goal
-        if half_width + solution.gap <= narrowest or ended or goal <= wanted:
+        if half_width + solution.gap <= narrowest or ended or solution.gap <= wanted:
             break
-        goal = wanted if half_width > 10 * solution.gap else max(wanted, TIGHTENING * min(goal, solution.gap or goal))
+        goal = wanted if half_width > 10 * solution.gap else max(wanted, TIGHTENING * solution.gap)
     if solution.outcome == Outcome.SPENT:
         half_width = max(half_width, solution.squared_norm / (2 * mass))
     if half_width <= narrowest:
@@ -124,7 +125,9 @@ def one_class(machine: Machine, weights: Floats, tol: float, start: Start, nu: f
     mass = nu * weights.sum()
     tol *= min(1, mass)  # a smaller mass only scales the solution down
     solution = machine.solve(Dual(np.zeros(len(weights)), weights, (mass,)), tol, _origin(start))
-    return _result(machine, solution, solution.levels[0], tol)
+    # Rows on the boundary are put just inside it, so that at most a share nu of the training weight is outside.
+    inside = solution.gap + solution.doubt if solution.outcome == Outcome.CONVERGED else 0
+    return _result(machine, solution, solution.levels[0] + inside, tol)
 
 
 def _bounds(C: float, weights: Floats) -> Floats:

@@ -19,6 +19,11 @@ from ._dual import Dual, Solution, per_row
 from ._interior import interior_cycles, interior_point
 
 HONESTY = 1.2  # the true gap is at most this times tol
+
+# A tiny problem costs next to nothing to finish. Then weighted and repeated rows give the same digits.
+TINY_ROWS = 48
+TINY_TIGHTENING = 1e-8
+
 SINGLE_ROWS = 320  # on fewer rows, measuring float32's error costs more than float32 saves
 SINGLE_AIM = 0.9  # of tol, which leaves more room for that error
 AUDIT_SAFETY = 6  # two slopes make a gap, and unmeasured rows may be off by three times the worst measured
@@ -44,6 +49,8 @@ class Machine:
 
     def solve(self, dual: Dual, tol: float, start: Solution | Floats | None = None) -> Solution:
         """Solve to a gap of `tol`, from an earlier solution on these rows or a guess at beta, feasible or not."""
+        if len(self.rows) <= TINY_ROWS:
+            tol *= TINY_TIGHTENING
         capped = self._capped(dual)
         beta, fitted = self._begin(capped, start)
         settled = self._solve_single(capped, beta, fitted, tol) if self._single else None
