@@ -2,6 +2,9 @@
 
 from ._exceptions import ConvergenceWarning, NotFittedError, NotSeparableError
 from .io._svmlight import dump_svmlight_file, load_svmlight_file
+from .ridge._kernel_ridge import KernelRidge
+from .ridge._ridge import Ridge
+from .ridge._ridge_cv import RidgeCV
 from .svm._one_class import OneClassSVM
 from .svm._svc import SVC, NuSVC
 from .svm._svr import SVR, NuSVR
@@ -12,11 +15,14 @@ __all__ = [
     "SVC",
     "SVR",
     "ConvergenceWarning",
+    "KernelRidge",
     "NotFittedError",
     "NotSeparableError",
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
+    "Ridge",
+    "RidgeCV",
     "dump_svmlight_file",
     "load_svmlight_file",
 ]

@@ -47,3 +47,4 @@ endforeach
 
 subdir('io')
 subdir('svm')
+subdir('ridge')

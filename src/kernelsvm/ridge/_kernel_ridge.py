@@ -1,0 +1,142 @@
+"""The `KernelRidge` estimator, which follows scikit-learn's conventions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._kernels import KERNELS, resolve_kernel
+from .._parameters import COMMON_RULES, NONE, Rule, number, one_of
+from .._points import Points
+from .._threads import make_team
+from .._types import Floats, Matrix
+from ._model import ALPHAS, RidgeModel, alpha_per_target, solve
+from ._problem import Problem
+
+SYNONYMS = {"polynomial": "poly", "cosine": "linear"}  # the second on rows of unit length
+
+
+@dataclass(frozen=True)
+class PairByPair:
+    """A kernel on blocks of rows, made from a function of two rows."""
+
+    function: Callable[..., float]
+    params: dict[str, Any]
+
+    def __call__(self, A: Matrix, B: Matrix) -> Floats:
+        left, right = ([X[i : i + 1] if hasattr(X, "indptr") else X[i] for i in range(X.shape[0])] for X in (A, B))
+        block = np.array([[self.function(x, z, **self.params) for z in right] for x in left], dtype=np.float64)
+        if block.size != len(left) * len(right):
+            raise ValueError("The kernel function of KernelRidge must take two rows and return one number.")
+        return block.reshape(len(left), len(right))
+
+
+def unit_rows(X: Matrix) -> Matrix:
+    """Return X with each row, unless it is zero, scaled to length 1."""
+    is_dense = isinstance(X, np.ndarray)
+    lengths = np.sqrt(Points(X).norms(np.zeros(X.shape[1]) if is_dense else None))
+    if not np.isfinite(lengths).all():
+        raise ValueError("The cosine kernel overflows on these features. Scale X.")
+    lengths[lengths == 0] = 1
+    if is_dense:
+        return X / lengths[:, None]
+    return type(X)((X.data / np.repeat(lengths, np.diff(X.indptr)), X.indices, X.indptr), shape=X.shape)
+
+
+class KernelRidge(RidgeModel):
+    """Kernel ridge regression without an intercept, as in scikit-learn.
+
+    Solves ``(K + alpha I) a = y``. `Ridge` adds an intercept and a choice of solver.
+
+    Parameters
+    ----------
+    alpha : float or array-like of shape (n_targets,), default=1
+    kernel : str or callable, default="linear"
+        One of "linear", "poly" or "polynomial", "rbf", "sigmoid", "laplacian", "cosine" and "precomputed".
+        A callable takes two single rows and returns a number.
+    gamma : float, optional
+        None is ``1 / n_features``.
+    degree : int, default=3
+        Of the polynomial kernel.
+    coef0 : float, default=1
+        The constant in the polynomial and sigmoid kernels.
+    kernel_params : dict, optional
+        Keyword arguments for a callable kernel.
+
+    Attributes
+    ----------
+    dual_coef_ : ndarray of shape (n_samples,) or (n_samples, n_targets)
+    X_fit_ : ndarray or sparse matrix of shape (n_samples, n_features)
+        A copy of the training rows. Absent for a precomputed kernel.
+    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
+        For the linear and cosine kernels.
+    intercept_ : float or ndarray of shape (n_targets,)
+        Zero.
+    solver_, n_iter_, n_features_in_, feature_names_in_
+        As in `Ridge`.
+
+    Examples
+    --------
+    >>> from kernelsvm import KernelRidge
+    >>> model = KernelRidge(alpha=0, kernel="rbf").fit([[0], [1], [2]], [1, 4, 2])
+    >>> model.predict([[1]]).round(6)
+    array([4.])
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = COMMON_RULES | {
+        "alpha": ALPHAS,
+        "kernel": one_of(*KERNELS, *SYNONYMS) | Rule(callable, "a callable"),
+        "gamma": NONE | COMMON_RULES["gamma"],
+        "degree": number(lambda value: 0 <= value < 2**31 and value == int(value), "a whole number, not negative"),
+        "kernel_params": NONE | Rule(lambda value: isinstance(value, dict), "a dict"),
+    }
+
+    def __init__(
+        self,
+        alpha: ArrayLike = 1,
+        *,
+        kernel: str | Callable[..., float] = "linear",
+        gamma: float | None = None,
+        degree: int = 3,
+        coef0: float = 1,
+        kernel_params: dict[str, Any] | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.kernel_params = kernel_params
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Or the square kernel matrix, if it is precomputed.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+        sample_weight : array-like of shape (n_samples,), optional
+
+        Returns
+        -------
+        self
+        """
+        points, y, weights = self._check_data(X, y, sample_weight)
+        if callable(self.kernel):
+            form: Any = PairByPair(self.kernel, dict(self.kernel_params or {}))
+        else:
+            form = SYNONYMS.get(self.kernel, self.kernel)
+        kernel = resolve_kernel(form, self.gamma, self.degree, self.coef0, points, weights)
+        Y, normalises = y.reshape(len(y), -1), self.kernel == "cosine"
+        alphas = alpha_per_target(self.alpha, Y.shape[1])
+        problem = Problem(unit_rows(points) if normalises else points, Y, weights, alphas, False, make_team(None))
+        fitted = self._attributes(kernel, points, solve(kernel, problem), y.ndim == 1)
+        if kernel.name == "linear":
+            fitted["X_fit_"] = points.copy()
+        return self._replace_fit(X, points, _normalises=normalises, **fitted)
+
+    def _values(self, X: Matrix) -> Floats:
+        return super()._values(unit_rows(X) if self.__dict__["_normalises"] else X)

@@ -1,0 +1,44 @@
+"""What the solvers are given, and what they return."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from .._runtime import Team
+from .._types import Floats, Indices, Matrix
+
+
+class Problem(NamedTuple):
+    """Minimise ``sum_i weights[i] (f(X[i]) + b - Y[i, t])^2 + alphas[t] ||f||^2`` for each target t."""
+
+    X: Matrix
+    Y: Floats
+    weights: Floats | None
+    alphas: Floats
+    fit_intercept: bool
+    team: Team
+    tol: float = 1e-8
+    max_iter: int | None = None
+
+
+class Solution(NamedTuple):
+    """f(x) = x coef, or sum_i dual[i] K(x, X[i]). Both have a column per target."""
+
+    solver: str
+    intercept: Floats
+    coef: Floats | None = None
+    dual: Floats | None = None
+    n_iter: int = 1
+
+
+def by_alpha(alphas: Floats) -> Iterator[tuple[float, Indices]]:
+    """Yield each distinct alpha, least first, with the targets that have it."""
+    for alpha in sorted(set(alphas.tolist())):
+        yield alpha, np.flatnonzero(alphas == alpha)
+
+
+def mean_row(A: Floats, weights: Floats | None) -> Floats:
+    """Return the weighted mean of the rows, which is exact for a constant column."""
+    origin = A[0 if weights is None else weights.argmax()]
+    return origin + np.average(A - origin, axis=0, weights=None if weights is None else weights / weights.max())
