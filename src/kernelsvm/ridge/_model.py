@@ -1,12 +1,11 @@
 """What the ridge estimators share: the input of a fit, the fitted attributes, and prediction."""
 
-from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._estimator import Regressor
+from .._estimator import Regressor, derived
 from .._expansion import Expansion
 from .._kernels import Kernel
 from .._parameters import NOT_NEGATIVE, Rule
@@ -80,12 +79,7 @@ class RidgeModel(Regressor):
             fitted["X_fit_"] = X.copy()
         return fitted
 
-    def _replace_fit(self, given: Any, X: Matrix, **fitted: Any) -> Self:
-        super()._replace_fit(given, X, **fitted)
-        _ = self._expansion  # made now, so that `predict` leaves the attributes as they are
-        return self
-
-    @cached_property
+    @derived
     def _expansion(self) -> Expansion:
         kernel, intercept = Kernel(**self._kernel), np.atleast_1d(self.intercept_)
         if kernel.name == "linear":
