@@ -43,6 +43,13 @@ cdef int add_product(Product* p, Team team) except -1 nogil:
     return team.run(add_panel, p, (p.width - p.first) // LANES, cycles)
 
 
+cdef int add_outer_products(const double[:, ::1] rows, Index count, double[:, ::1] A, Index n,
+                            Team team) except -1 nogil:
+    """Add rows[:count]' rows[:count] to the upper triangle of A[:n, :n]. Both are workspaces of one width."""
+    cdef Product product = Product(&rows[0, 0], &rows[0, 0], &A[0, 0], A.shape[1], count, 0, n, round_up(n, LANES))
+    return add_product(&product, team)
+
+
 cdef int factorise(double[:, ::1] A, Index n, const double[::1] least_pivot, Team team) except -1 nogil:
     """Overwrite the upper triangle of a `workspace` with R, where R' R = A, and any further columns b with R'^-1 b.
 
@@ -79,3 +86,26 @@ cdef void back_substitute(const double[:, ::1] R, Index n, double* x) noexcept n
         else:
             ops.dense_row(PRODUCT, x + i + 1, &R[i, i + 1], 1, n - i - 1, &known)
             x[i] = (x[i] - known) / R[i, i]
+
+
+cdef class Cholesky:
+    """Solves with the first n rows and columns of a `workspace`, which it overwrites. Dependent unknowns get zero."""
+
+    cdef double[:, ::1] R
+    cdef Index n
+
+    def __init__(self, matrix, Index n, Team team):
+        cdef const double[::1] least_pivot = np.finfo(float).eps * np.diagonal(matrix)[:n]
+        self.R, self.n = matrix, n
+        with nogil:
+            factorise(self.R, n, least_pivot, team)
+
+    def solve(self, b):
+        """Return A^-1 b."""
+        cdef double[::1] x = np.array(b, dtype=np.float64).reshape(self.n)
+        cdef Index i
+        for i in range(self.n):
+            x[i] = x[i] / self.R[i, i] if self.R[i, i] else 0
+            ops.add_multiple(&x[i] + 1, &self.R[i, i + 1], self.n - i - 1, -x[i])
+        back_substitute(self.R, self.n, &x[0])
+        return np.asarray(x)

@@ -2,15 +2,21 @@
 
 import numpy as np
 
+cimport cython
+from libc.math cimport sqrt
 from libc.string cimport memset
 
 from kernelsvm._gram cimport Gram, Sink
+from kernelsvm._linalg cimport add_outer_products
 from kernelsvm._points cimport Matrix, stored_values
 from kernelsvm._primitives cimport Index, pieces, real
 from kernelsvm._runtime cimport Team, share_size
 from kernelsvm._tiles cimport DenseTiler, Tiler
 
+cdef Index SLAB = 128  # rows whose outer products are summed at once, within the L2 cache
 
+
+@cython.final
 cdef class LinearGram(Gram):
     """A `Gram` for the linear kernel in double precision. Dense points are centred as their tiler centres them."""
 
@@ -44,6 +50,28 @@ cdef class LinearGram(Gram):
             self.add_projections(&sums[0])
         return result
 
+    def add_scatter(self, const double[::1] weights, double[:, ::1] matrix):
+        """Add X' diag(weights) X, over the targets, to the upper triangle of a `_linalg.workspace`."""
+        cdef const Matrix* points = self.points
+        cdef const Index* rows = <const Index*>self.target_rows.data
+        cdef Index i, k, slab, first, count, end, d = points.n_features
+        cdef double[:, ::1] scaled = np.zeros((1 if points.sparse else SLAB, matrix.shape[1]))
+        for slab in range(pieces(self.n_targets, SLAB)):
+            first = slab * SLAB
+            count = min(SLAB, self.n_targets - first)
+            with nogil:
+                for i in range(first, first + count):
+                    if points.sparse:
+                        end = points.starts[rows[i] + 1]
+                        for k in range(points.starts[rows[i]], end):
+                            add_sparse(&matrix[points.columns[k], 0], points, k, end, weights[i] * points.values[k])
+                    else:
+                        memset(&scaled[i - first, 0], 0, d * sizeof(double))
+                        self.add_row(&scaled[i - first, 0], rows[i], sqrt(weights[i]))
+                if not points.sparse:
+                    add_outer_products(scaled, count, matrix, d, self.team)
+                self.team.poll()
+
     cdef double sweep_cycles(self, Index n_sources, Index n_targets) noexcept nogil:
         return self.row_cycles * (n_sources + n_targets)
 
@@ -55,18 +83,20 @@ cdef class LinearGram(Gram):
         return self.add_projections(sink.sums)
 
     cdef void set_normal(self, const Index* sources, const double* weights, Index count) noexcept nogil:
-        cdef const Matrix* points = self.points
-        cdef double* normal = &self.normal[0]
-        cdef Index i, k, d = points.n_features
-        memset(normal, 0, d * sizeof(double))
+        cdef Index i
+        memset(&self.normal[0], 0, self.points.n_features * sizeof(double))
         for i in range(count):
-            if points.sparse:
-                for k in range(points.starts[sources[i]], points.starts[sources[i] + 1]):
-                    normal[points.columns[k]] += weights[i] * points.values[k]
-            elif points.is_double:
-                add_centred(normal, <const double*>points.dense + sources[i] * d, self.centre, d, weights[i])
-            else:
-                add_centred(normal, <const float*>points.dense + sources[i] * d, self.centre, d, weights[i])
+            self.add_row(&self.normal[0], sources[i], weights[i])
+
+    cdef inline void add_row(self, double* total, Index row, double weight) noexcept nogil:
+        cdef const Matrix* points = self.points
+        cdef Index d = points.n_features
+        if points.sparse:
+            add_sparse(total, points, points.starts[row], points.starts[row + 1], weight)
+        elif points.is_double:
+            add_centred(total, <const double*>points.dense + row * d, self.centre, d, weight)
+        else:
+            add_centred(total, <const float*>points.dense + row * d, self.centre, d, weight)
 
     cdef int add_projections(self, double* sums) except -1 nogil:
         self.sums, self.rows_per_task = sums, share_size(self.row_cycles)
@@ -94,6 +124,12 @@ cdef class LinearGram(Gram):
 cdef void project_task(void* gram, Index task, int thread) noexcept nogil:
     cdef Index share = (<LinearGram>gram).rows_per_task
     (<LinearGram>gram).project_rows(task * share, min((task + 1) * share, (<LinearGram>gram).n_targets))
+
+
+cdef inline void add_sparse(double* total, const Matrix* points, Index begin, Index end, double weight) noexcept nogil:
+    cdef Index k
+    for k in range(begin, end):
+        total[points.columns[k]] += weight * points.values[k]
 
 
 cdef inline void add_centred(double* total, const real* row, const double* centre, Index d,

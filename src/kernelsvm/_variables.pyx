@@ -19,6 +19,7 @@ cdef double KEPT_SHARE = float(os.environ.get("K_KEPT", 0.5))
 cdef double REACH = float(os.environ.get("K_REACH", 0.5))
 cdef double SINGLE_ROUNDING = float(os.environ.get("K_NOISE", 8)) * 2.0 ** -24
 cdef double DOUBLE_ROUNDING = 2.0 ** -53
+cdef double RANDOM_WALK = 8  # standard deviations: many rounding errors mostly cancel
 
 
 cdef class Variables:
@@ -200,6 +201,7 @@ cdef class Variables:
         cdef Index v
         for v in range(self.count):
             size += fabs(self.beta[v]) * self.lengths[self.row_of(v)]
+        size = min(size, RANDOM_WALK * sqrt(max(self.squared_size, 0)))
         return 4 * DOUBLE_ROUNDING * (size * self.longest + self.largest_target)
 
 

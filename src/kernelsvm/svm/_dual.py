@@ -26,6 +26,10 @@ class Dual(NamedTuple):
         """Whether the positive and the negative variables form separate groups."""
         return len(self.totals) == 2
 
+    def objective(self, beta: Floats, fitted: Floats, n_rows: int) -> float:
+        """Return the objective at `beta`, given K beta."""
+        return float((per_row(beta, n_rows) * fitted[:n_rows]).sum() / 2 - (self.target * beta).sum())
+
     def restrict(self, positions: Indices, n_rows: int) -> tuple["Dual", Indices]:
         """Return the problem on some rows, for a solver that keeps sums as it finds them, and its variables."""
         members = positions if len(self.target) == n_rows else np.concatenate([positions, positions + n_rows])

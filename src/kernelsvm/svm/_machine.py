@@ -16,7 +16,7 @@ from .._tiles import PANEL_SIZE
 from .._types import Floats, Indices
 from .._variables import Variables
 from ._dual import Dual, Solution, per_row
-from ._interior import interior_cycles, interior_point
+from ._interior import interior_point, interior_price
 
 HONESTY = 1.2  # the true gap is at most this times tol
 
@@ -150,14 +150,14 @@ class Machine:
         return outcome, state, doubt
 
     def _run_double(self, dual: Dual, beta: Floats, fitted: Floats, tol: float) -> tuple[Outcome, Variables]:
-        """Run SMO. On a linear kernel, restart it from an interior point method once it has cost as much as that."""
+        """Run SMO. If the kernel has few features and SMO is slow, restart it from an interior point method."""
         effort = self.effort
-        effort.max_cycles = limit = effort.cycles + interior_cycles(self.space, len(self.rows))
+        effort.max_cycles = limit = effort.cycles + interior_price(self.space, len(self.rows), effort)
         outcome, state = self._solver.solve(dual, beta, fitted, tol)
         effort.max_cycles = math.inf
         if outcome != Outcome.SPENT or effort.cycles <= limit:
             return outcome, state
-        guess = interior_point(self.space, self.rows, dual, effort)
-        if guess is not None:
-            beta[:], fitted[:] = self._begin(dual, guess)
+        restart = self._begin(dual, interior_point(self.space, self.rows, dual, effort))
+        if dual.objective(*restart, len(self.rows)) < dual.objective(beta, fitted, len(self.rows)):
+            beta[:], fitted[:] = restart
         return self._solver.solve(dual, beta, fitted, tol)
