@@ -1,6 +1,7 @@
 """Fast, exact support vector machines and ridge regression."""
 
 from ._exceptions import ConvergenceWarning, NotFittedError, NotSeparableError
+from ._search._search_cv import KernelSearchCV
 from .io._svmlight import dump_svmlight_file, load_svmlight_file
 from .ridge._kernel_ridge import KernelRidge
 from .ridge._ridge import Ridge
@@ -16,6 +17,7 @@ __all__ = [
     "SVR",
     "ConvergenceWarning",
     "KernelRidge",
+    "KernelSearchCV",
     "NotFittedError",
     "NotSeparableError",
     "NuSVC",

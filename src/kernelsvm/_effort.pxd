@@ -17,7 +17,7 @@ cdef class Effort:
     cdef readonly double cache_bytes
     cdef public long long max_iterations
     cdef public double max_cycles
-    cdef readonly double deadline
+    cdef public double deadline
     cdef public long long iterations, evaluations, rows_wanted, rows_found, n_support
     cdef public double cycles, rework_cycles
     cdef double seconds[N_PHASES]

@@ -47,4 +47,5 @@ endforeach
 
 subdir('io')
 subdir('svm')
+subdir('_search')
 subdir('ridge')

@@ -1,0 +1,109 @@
+"""The candidates: those of a given grid, or of one that is chosen from the data and then refined."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._kernels import NEEDS_GAMMA, moments, resolve_kernel, scale_gamma
+from .._space import Space
+from .._types import Floats, Matrix
+
+MAX_CANDIDATES = 1_000_000
+COARSE_STEP = 2  # in powers of two, as in Hsu, Chang and Lin's "A Practical Guide to Support Vector Classification"
+MAX_MOVES = 4  # at each step size; later gains are within the noise of cross-validation
+
+
+def expand(param_grid: Any) -> list[dict[str, Any]]:
+    """List the points of a grid, or of a list of grids, in scikit-learn's order."""
+    grids = [param_grid] if isinstance(param_grid, Mapping) else param_grid
+    for grid in grids:
+        for name, values in grid.items():
+            is_list = np.ndim(values) == 1 if isinstance(values, np.ndarray) else isinstance(values, Sequence)
+            if not isinstance(name, str) or isinstance(values, str) or not is_list or not len(values):
+                raise ValueError(f"param_grid must give {name!r} a list of one or more values, not {values!r}.")
+    if (count := sum(math.prod(map(len, grid.values())) for grid in grids)) > MAX_CANDIDATES:
+        raise ValueError(f"param_grid has {count:,} points, but the limit is {MAX_CANDIDATES:,}.")
+    return [
+        {name: v.item() if isinstance(v, np.generic) else v for name, v in zip(sorted(grid), values, strict=True)}
+        for grid in grids
+        for values in product(*(grid[name] for name in sorted(grid)))
+    ]
+
+
+class Axis(NamedTuple):
+    """A parameter that takes the values ``unit * 2**k``."""
+
+    name: str
+    unit: float
+    first: range  # the k of the coarse grid
+    allowed: range
+
+
+def choose_axes(estimator: Any, X: Matrix, y: Any, weights: Floats | None) -> list[Axis]:
+    """Return the parameters worth searching, each in a unit that follows the scale of the data."""
+    params, axes = estimator.get_params(deep=False), []
+    spread = 1.0
+    if estimator._estimator_type == "regressor":
+        spread = math.sqrt(moments(y[:, None], weights)[1]) or 1.0
+    if "C" in params:
+        # Flat kernels, small gamma for one, need a large C. The others are ill-conditioned there, and gain nothing.
+        is_radial = estimator.kernel in ("rbf", "laplacian")
+        first, allowed = range(-2, 7, COARSE_STEP), range(-10, 15 if is_radial else 11)
+        axes.append(Axis("C", _power_of_two(spread / _kernel_size(estimator, X)), first, allowed))
+    if "epsilon" in params:
+        axes.append(Axis("epsilon", _power_of_two(spread), range(-3, -2), range(-7, 1)))
+    if estimator.kernel in NEEDS_GAMMA:
+        # Under the polynomial kernel, a larger gamma is mostly a larger C.
+        first, allowed = (range(-6, 3, COARSE_STEP), range(-12, 9))
+        if estimator.kernel in ("poly", "sigmoid"):
+            first, allowed = range(-4, 1, COARSE_STEP), range(-10, 2)
+        axes.append(Axis("gamma", _power_of_two(_gamma_unit(estimator.kernel, X, weights)), first, allowed))
+    if "nu" in params:
+        first = range(-1, 0) if "C" in params else range(-7, 0, COARSE_STEP)
+        axes.append(Axis("nu", 1.0, first, range(-10, 0)))
+    return axes
+
+
+def _gamma_unit(kernel: str, X: Matrix, weights: Floats | None) -> float:
+    """Return the gamma at which the kernel's argument is about 1 for a typical row."""
+    space = Space(resolve_kernel("linear", None, 1, 0, X), X, centre_linear=kernel in ("rbf", "laplacian"))
+    d = X.shape[1]
+    size = float(np.average(space.norms, weights=weights))
+    if kernel == "laplacian":
+        entries = X.nnz / X.shape[0] if space.sparse and not isinstance(X, np.ndarray) else d
+        size = math.sqrt(size * entries)
+    return scale_gamma(d, size / d)
+
+
+def _kernel_size(estimator: Any, X: Matrix) -> float:
+    """Return a typical K(x, x), which C multiplies."""
+    if estimator.kernel in NEEDS_GAMMA:
+        return 1.0
+    space = Space(resolve_kernel(estimator.kernel, None, 1, 0, X), X, centre_linear=True)
+    return float(np.mean(space.lengths**2)) or 1.0
+
+
+def _power_of_two(value: float) -> float:
+    return float(2.0 ** round(math.log2(value)))
+
+
+def refine(axes: list[Axis], evaluate: Callable[[list[dict[str, Any]]], int]) -> None:
+    """Try the coarse grid, then the best point's neighbours until it stays put, then its nearer neighbours.
+
+    `evaluate` takes new candidates, and returns the position of the best among all that it has been given.
+    """
+    tried: list[tuple[int, ...]] = []
+
+    def best_after(points: list[tuple[int, ...]]) -> tuple[int, ...]:
+        tried.extend(points)
+        return tried[evaluate([{a.name: a.unit * 2.0**k for a, k in zip(axes, p, strict=True)} for p in points])]
+
+    best = best_after(list(product(*(axis.first for axis in axes))))
+    for step in (COARSE_STEP, 1):
+        for _ in range(MAX_MOVES):
+            near = [[k for k in (at - step, at, at + step) if k in a.allowed] for a, at in zip(axes, best, strict=True)]
+            if new := [point for point in product(*near) if point not in tried]:
+                best = best_after(new)

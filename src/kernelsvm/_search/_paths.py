@@ -1,0 +1,107 @@
+"""Solves many fits on one kernel cache, each starting from a neighbour's solution.
+
+A path is a run of candidates that differ only in C, nu or epsilon, and so share a kernel matrix. A fold gives its
+held-out rows zero weight, so folds share that matrix too.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._runtime import clock
+from .._space import Space
+from .._types import Floats
+from ..svm._base import Task
+from ..svm._dual import SNAP
+from ..svm._formulations import Result
+from ..svm._machine import Machine
+from ..svm._training import Function, keep
+
+PATH_PARAMETERS = ("C", "nu", "epsilon")
+MOST_GROWTH = 1024  # of C: a solution from farther away is no guide, and would bring its rounding error along
+
+
+class Candidate(NamedTuple):
+    """A point of the grid: its row in the results, and an unfitted estimator with its parameters."""
+
+    row: int
+    estimator: Any
+
+
+class Bundle(NamedTuple):
+    """A path, and the folds that have the same kernel and classes."""
+
+    path: list[Candidate]
+    space: Space
+    whole: Task  # on every row that one of the folds trains on
+    folds: dict[int, Task]  # by number
+
+
+class Solved(NamedTuple):
+    """One problem of one fit."""
+
+    function: Function | ValueError
+    seconds: float
+
+
+def find_paths(candidates: list[Candidate], params: list[dict[str, Any]]) -> list[list[Candidate]]:
+    """Group the candidates, given the parameters that each sets. A path starts at its smoothest model."""
+    paths: dict[Any, list[Candidate]] = {}
+    for candidate, changed in zip(candidates, params, strict=True):
+        shared = [(name, _identity(value)) for name, value in changed.items() if name not in PATH_PARAMETERS]
+        paths.setdefault(frozenset(shared), []).append(candidate)
+    return [sorted(path, key=_roughness) for path in paths.values()]
+
+
+def _identity(value: Any) -> Any:
+    return value if isinstance(value, str | int | float) else (id(value),)
+
+
+def _roughness(candidate: Candidate) -> tuple[float, ...]:
+    epsilon, nu, C = (getattr(candidate.estimator, name, 0) for name in ("epsilon", "nu", "C"))
+    return -epsilon, -nu, C
+
+
+def solve_bundle(machine: Machine, bundle: Bundle, index: int, tick: Callable[[float], None]) -> list[list[Solved]]:
+    """Solve problem `index` for each fold and each candidate. `tick` is told of every share of a fit that is done."""
+    return [list(_follow(machine, bundle, index, task, tick)) for task in bundle.folds.values()]
+
+
+def _follow(
+    machine: Machine, bundle: Bundle, index: int, task: Task, tick: Callable[[float], None]
+) -> Iterator[Solved]:
+    problem = bundle.whole.problems[index]
+    weights = task.weights[problem.rows]
+    last: tuple[Any, Result] | None = None
+    for _, estimator in bundle.path:
+        started = clock()
+        machine.effort.renew()
+        machine.effort.deadline = started + (estimator.max_time or math.inf)
+        try:
+            start = None if last is None else _carry_over(*last, estimator, weights)
+            result = estimator._solve(machine, problem, weights, start, estimator.tol)
+        except ValueError as error:
+            yield Solved(error.with_traceback(None), clock() - started)
+        else:
+            last = estimator, result
+            yield Solved(keep(machine, result), clock() - started)
+        tick(1 / len(task.problems))
+
+
+def _carry_over(before: Any, result: Result, after: Any, weights: Floats) -> Result | None:
+    """Make a start from the last solution on the path.
+
+    Coefficients at their bound grow with C and free ones hardly move, so the majority decides whether to scale them.
+    That takes fewer steps than always or never scaling, and than starting from another fold's solution.
+    """
+    C = getattr(before, "C", 1)
+    growth = getattr(after, "C", 1) / C
+    if not 1 / MOST_GROWTH <= growth <= MOST_GROWTH:
+        return None
+    n_bounded = np.count_nonzero((np.abs(result.coef) >= (1 - SNAP) * C * weights) & (weights > 0))
+    if 2 * n_bounded <= np.count_nonzero(result.coef) and not hasattr(after, "nu"):  # nu ties their sum to C
+        return result
+    solution = result.solution
+    return result._replace(solution=solution._replace(beta=growth * solution.beta, fitted=growth * solution.fitted))

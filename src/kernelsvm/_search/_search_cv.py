@@ -1,0 +1,236 @@
+"""KernelSearchCV."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, ClassVar, Self
+
+from numpy.typing import ArrayLike
+
+from .._estimator import Supervised
+from .._exceptions import NotFittedError, catchable
+from .._parameters import COMMON_RULES, FLAG, NONE, Rule, integer
+from .._types import Array
+from .._validation import check_labels, check_targets, check_training_input, check_weights
+from ..svm._base import SupportVectorMachine
+from ._folds import make_folds
+from ._grid import choose_axes, expand, refine
+from ._record import Record
+from ._scoring import call_scorer, find_metric
+from ._validator import Data, Validator, with_params
+
+
+def _is_grid(value: Any) -> bool:
+    grids = value if isinstance(value, Sequence) else [value]
+    return len(grids) > 0 and all(isinstance(grid, Mapping) for grid in grids)
+
+
+def _gives_folds(value: Any) -> bool:
+    return not isinstance(value, str) and (hasattr(value, "split") or isinstance(value, Iterable))
+
+
+class _OfBest:
+    """A method of the best estimator. It exists only if that has it, which is how scikit-learn looks for it."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, search: Any, owner: type) -> Callable[..., Array]:
+        def method(search: Any, X: ArrayLike) -> Array:
+            return getattr(search._best(), self.name)(X)
+
+        method.__name__, method.__doc__ = self.name, f"Return ``best_estimator_.{self.name}(X)``."
+        if search is None:
+            return method
+        getattr(getattr(search, "best_estimator_", search.estimator), self.name)
+        return method.__get__(search, owner)
+
+
+class KernelSearchCV(Supervised):
+    """Find an SVM's best parameters by cross-validation, sharing work between the fits.
+
+    Folds and values of C, nu and epsilon share one kernel cache, and each fit starts from a neighbour's solution.
+    Every fit is still solved to ``tol``, so the scores are those of independent fits.
+
+    Parameters
+    ----------
+    estimator : SVC, NuSVC, SVR, NuSVR or OneClassSVM
+        It is left unchanged.
+    param_grid : dict of lists, list of such dicts, or None, default=None
+        The values to try. With None, those of C, gamma, nu and epsilon that apply are chosen from the scale of the
+        data, and refined around the best point.
+    cv : int, splitter or iterable of (train, test) indices, default=5
+        A number gives the folds of scikit-learn's ``StratifiedKFold`` for a classifier, and otherwise of ``KFold``.
+        Neither shuffles the rows.
+    scoring : str, callable or None, default=None
+        A name such as "balanced_accuracy", "f1_macro", "roc_auc" or "neg_mean_squared_error", or a function
+        ``scoring(model, X, y)``. Higher is better. None means accuracy, or R squared for a regressor.
+    refit : bool, default=True
+        Fit the best parameters to all the rows, as prediction needs.
+    n_jobs : int or None, default=None
+        Threads for the search. None leaves it to the estimator, which by default uses every core.
+    verbose : bool or int, default=False
+        Show a progress bar.
+
+    Attributes
+    ----------
+    best_params_ : dict
+    best_score_ : float
+        The highest mean score over the folds.
+    best_index_ : int
+        The best candidate's position in `cv_results_`; of equals, the first.
+    best_estimator_ : estimator
+        Only with `refit`.
+    cv_results_ : dict
+        Columns with an entry per candidate, named as in ``GridSearchCV``. A fit that fails scores NaN.
+    n_splits_ : int
+    refit_time_ : float
+        In seconds. Only with `refit`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from kernelsvm import SVC, KernelSearchCV
+    >>> X = np.random.default_rng(0).normal(size=(200, 2))
+    >>> search = KernelSearchCV(SVC(), {"C": [0.01, 10], "gamma": [0.001, 1]}).fit(X, X[:, 0] * X[:, 1] > 0)
+    >>> search.best_params_
+    {'C': 10, 'gamma': 1}
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = COMMON_RULES | {
+        "estimator": Rule(
+            lambda value: isinstance(value, SupportVectorMachine),
+            "kernelsvm's SVC, NuSVC, SVR, NuSVR or OneClassSVM (in a Pipeline, make the search the last step)",
+        ),
+        "param_grid": NONE | Rule(_is_grid, "a dict of lists, or a list of such dicts"),
+        "cv": NONE
+        | integer(lambda value: value >= 2, "at least 2")
+        | Rule(_gives_folds, "a splitter, or (train, test) pairs"),
+        "scoring": NONE | Rule(lambda value: isinstance(value, str) or callable(value), "one name or a callable"),
+        "refit": FLAG,
+    }
+
+    best_params_: dict[str, Any]
+    best_score_: float
+    best_index_: int
+    best_estimator_: Any
+    cv_results_: dict[str, Any]
+    n_splits_: int
+    refit_time_: float
+
+    predict = _OfBest()
+    decision_function = _OfBest()
+    predict_proba = _OfBest()
+    predict_log_proba = _OfBest()
+    score_samples = _OfBest()
+
+    def __init__(
+        self,
+        estimator: Any,
+        param_grid: Mapping[str, Any] | Sequence[Mapping[str, Any]] | None = None,
+        *,
+        cv: Any = 5,
+        scoring: str | Callable[..., float] | None = None,
+        refit: bool = True,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.estimator, self.param_grid, self.cv, self.scoring = estimator, param_grid, cv, scoring
+        self.refit, self.n_jobs, self.verbose = refit, n_jobs, verbose
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Score every candidate on every fold, and refit the best.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            With ``kernel="precomputed"``, the kernel matrix of all the rows.
+        y : array-like of shape (n_samples,)
+            For a OneClassSVM, 1 for inliers and -1 for outliers, or None if `scoring` is a function of the model and X.
+        sample_weight : array-like of shape (n_samples,), optional
+            Used in fitting and in scoring.
+        groups : array-like of shape (n_samples,), optional
+            For a splitter that keeps groups together.
+
+        Returns
+        -------
+        self
+        """
+        self._check_params()
+        threads = {} if self.n_jobs is None else {"n_jobs": self.n_jobs}
+        estimator = with_params(self.estimator, threads)
+        estimator._check_params()
+        checked = check_training_input(X, estimator.kernel)
+        n_rows, kind = checked.shape[0], estimator._estimator_type
+        data = Data(X, checked, self._check_y(y, n_rows), check_weights(sample_weight, n_rows))
+        scoring = self.scoring if callable(self.scoring) else find_metric(self.scoring, kind, data.y)
+        folds = make_folds(self.cv, X, data.y, groups, n_rows, stratify=kind == "classifier")
+        record = Record(len(folds), bool(self.verbose))
+        validator = Validator(estimator, data, folds, scoring, record)
+        if self.param_grid is None:
+            refine(choose_axes(estimator, checked, data.y, data.weights), validator.evaluate)
+        else:
+            validator.evaluate(expand(self.param_grid))
+        record.finish(warn_of_failures=self.param_grid is not None)
+
+        best, results = record.best(), record.table()
+        fitted: dict[str, Any] = {"best_index_": best, "best_params_": dict(record.params[best])}
+        fitted |= {"best_score_": float(results["mean_test_score"][best]), "n_splits_": len(folds)}
+        if self.refit:
+            started = time.perf_counter()
+            fitted["best_estimator_"] = with_params(estimator, record.params[best]).fit(X, data.y, data.weights)
+            fitted["refit_time_"] = time.perf_counter() - started
+        return self._replace_fit(X, checked, cv_results_=results, **fitted)
+
+    def _check_y(self, y: Any, n_rows: int) -> Any:
+        if y is None and self._estimator_type == "outlier_detector" and callable(self.scoring):
+            return None
+        return check_targets(y, n_rows) if self._estimator_type == "regressor" else check_labels(y, n_rows)
+
+    def score(self, X: ArrayLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> float:
+        """Return the best estimator's score, as `scoring` defines it.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), optional
+
+        Returns
+        -------
+        float
+        """
+        model = self._best()
+        n_rows = model._check_queries(X).shape[0]
+        targets, weights = self._check_y(y, n_rows), check_weights(sample_weight, n_rows)
+        if callable(self.scoring):
+            return call_scorer(self.scoring, model, X, targets, weights)
+        metric = find_metric(self.scoring, self._estimator_type, getattr(model, "classes_", targets))
+        return metric.measure(targets, getattr(model, metric.response)(X), weights)
+
+    def _best(self) -> Any:
+        self._require_fit()
+        if "best_estimator_" not in self.__dict__:
+            raise catchable(NotFittedError)("This KernelSearchCV was fitted with refit=False, so it has no model.")
+        return self.best_estimator_
+
+    @property
+    def classes_(self) -> Array:
+        """The best estimator's classes."""
+        return self._best().classes_
+
+    @property
+    def _estimator_type(self) -> str:
+        return self.estimator._estimator_type
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "cv_results_" in self.__dict__
+
+    def __sklearn_tags__(self) -> Any:
+        return self.estimator.__sklearn_tags__()

@@ -1,0 +1,11 @@
+py.install_sources(
+  '__init__.py',
+  '_folds.py',
+  '_grid.py',
+  '_paths.py',
+  '_record.py',
+  '_scoring.py',
+  '_search_cv.py',
+  '_validator.py',
+  subdir: 'kernelsvm/_search',
+)
