@@ -2,6 +2,8 @@
 
 from ._exceptions import ConvergenceWarning, NotFittedError, NotSeparableError
 from ._search._search_cv import KernelSearchCV
+from .io._libsvm_models import dump_libsvm_model, load_libsvm_model
+from .io._models import load_model, save_model
 from .io._svmlight import dump_svmlight_file, load_svmlight_file
 from .ridge._kernel_ridge import KernelRidge
 from .ridge._ridge import Ridge
@@ -25,8 +27,12 @@ __all__ = [
     "OneClassSVM",
     "Ridge",
     "RidgeCV",
+    "dump_libsvm_model",
     "dump_svmlight_file",
+    "load_libsvm_model",
+    "load_model",
     "load_svmlight_file",
+    "save_model",
 ]
 
 # Pickles and tracebacks then name the public path, which stays put when modules move.

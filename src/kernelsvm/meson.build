@@ -2,6 +2,7 @@ subdir('_native')
 
 py.install_sources(
   '__init__.py',
+  '__main__.py',
   '_estimator.py',
   '_exceptions.py',
   '_expansion.py',
@@ -45,6 +46,7 @@ foreach name : compiled
   py.install_sources(name + '.pyi', subdir: 'kernelsvm')
 endforeach
 
+subdir('_cli')
 subdir('io')
 subdir('svm')
 subdir('_search')

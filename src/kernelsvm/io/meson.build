@@ -1,12 +1,20 @@
 py.install_sources(
   '__init__.py',
   '_atomic.py',
+  '_container.py',
+  '_fields.py',
+  '_libsvm_header.py',
+  '_libsvm_models.py',
+  '_models.py',
   '_parser.pyi',
   '_rows.py',
+  '_scaled.py',
   '_scaling.py',
+  '_schema.py',
   '_streams.py',
   '_svmlight.py',
   '_table.py',
+  '_values.py',
   subdir: 'kernelsvm/io',
 )
 

@@ -9,11 +9,12 @@ from numpy.typing import ArrayLike
 
 from .._estimator import Classifier, derived
 from .._exceptions import NotFittedError, NotSeparableError, catchable
+from .._expansion import Expansion
 from .._parameters import FLAG, NONE, NOT_NEGATIVE, Rule, make_generator, one_of
 from .._space import Space
 from .._types import Array, Floats, Indices
 from .._validation import check_labels
-from . import _calibration, _one_vs_one
+from . import _calibration, _label_order, _one_vs_one
 from ._base import SVM_RULES, SupportVectorMachine, Task
 from ._formulations import Result, Start
 from ._machine import Machine
@@ -58,6 +59,7 @@ class SupportVectorClassifier(Classifier, SupportVectorMachine):
     random_state: Any
 
     classes_: Array
+    label_order_: Array  # only on a model that must predict as LIBSVM does
     probA_: Floats
     probB_: Floats
     _squared_norms: Floats | None
@@ -175,7 +177,13 @@ class SupportVectorClassifier(Classifier, SupportVectorMachine):
         data = self._check_queries(X)
         if self.break_ties and len(self.classes_) > 2:
             return self.classes_[_one_vs_one.one_vs_rest(self._expansion.values(data, self.n_jobs)).argmax(axis=1)]
+        if "label_order_" in self.__dict__:
+            return self.label_order_[self._libsvm_voter.winners(data, self.n_jobs)]
         return self.classes_[self._expansion.winners(data, self.n_jobs)]
+
+    @derived
+    def _libsvm_voter(self) -> Expansion:
+        return _label_order.make_voter(self._expansion, np.searchsorted(self.classes_, self.label_order_))
 
     @_IfProbability
     def predict_proba(self, X: ArrayLike) -> Floats:
@@ -193,6 +201,9 @@ class SupportVectorClassifier(Classifier, SupportVectorMachine):
         values = self._values(X)
         if not len(self.probA_):
             raise catchable(NotFittedError)("predict_proba is not available when fitted with probability=False")
+        if "label_order_" in self.__dict__ and len(self.classes_) > 2:
+            order = np.searchsorted(self.classes_, self.label_order_)
+            return _label_order.probabilities(values, self.probA_, self.probB_, order)
         return _calibration.probabilities(values, self.probA_, self.probB_, len(self.classes_))
 
     @_IfProbability

@@ -7,6 +7,7 @@ py.install_sources(
   '_dual.py',
   '_formulations.py',
   '_interior.py',
+  '_label_order.py',
   '_machine.py',
   '_one_class.py',
   '_one_vs_one.py',

@@ -1,0 +1,104 @@
+"""svm-train's options, and the estimator that they describe."""
+
+import argparse
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+
+from .._types import Array
+from ..ridge._ridge import Ridge
+from ..svm._one_class import OneClassSVM
+from ..svm._svc import SVC, NuSVC
+from ..svm._svr import SVR, NuSVR
+from ._options import add_probability, list_numbered, numbered
+
+# Numbered as in svm-train, and then ours.
+TYPES: dict[str, Any] = {
+    "c-svc": SVC,
+    "nu-svc": NuSVC,
+    "one-class": OneClassSVM,
+    "epsilon-svr": SVR,
+    "nu-svr": NuSVR,
+    "ridge": Ridge,
+}
+KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed", "laplacian")
+
+
+def add_model_options(parser: argparse.ArgumentParser) -> None:
+    """Declare the options that shape a model. Each is stored under the name of its parameter."""
+    add = parser.add_argument
+    add("-s", "--type", type=numbered(*TYPES), default="c-svc", help=f"{list_numbered(list(TYPES))} (default 0)")
+    add("-t", "--kernel", type=numbered(*KERNELS), default="rbf", help=f"{list_numbered(KERNELS)} (default 2)")
+    add("-d", "--degree", type=int, default=3, metavar="N", help="of the poly kernel (default 3)")
+    add("-g", "--gamma", type=_gamma, default="auto", metavar="X", help="a number or 'scale' (default 1/features)")
+    add("-r", "--coef0", type=float, default=0.0, metavar="X", help="of the poly and sigmoid kernels (default 0)")
+    add("-c", "--cost", dest="C", type=float, metavar="X", help="C of c-svc and the SVRs (default 1)")
+    add("-n", "--nu", type=float, metavar="X", help="of nu-svc, one-class and nu-svr (default 0.5)")
+    add("-p", "--epsilon", type=float, metavar="X", help="half-width of epsilon-svr's tube (default 0.1)")
+    add("-a", "--alpha", type=float, metavar="X", help="penalty of ridge (default 1)")
+    add("-m", "--cache-size", type=float, metavar="MB", help="most memory for the kernel cache (default: automatic)")
+    add("-e", "--tol", type=float, metavar="X", help="tolerance (default 0.001; for ridge, 1e-8)")
+    add("-h", "--shrinking", type=int, choices=(0, 1), help="set aside settled rows (default 1)")
+    add_probability(parser, "fit probability estimates")
+    add(
+        "--weight",
+        type=_weight,
+        action="append",
+        default=[],
+        metavar="LABEL=X",
+        help="multiply C by X for one class of c-svc; also written -wLABEL X",
+    )
+    add("--max-time", type=float, metavar="SECONDS", help="stop an SVM's fit early, with a warning")
+    add("--seed", dest="random_state", type=int, default=0, metavar="N", help="for the folds of -v and -b (default 0)")
+
+
+def _gamma(word: str) -> float | str:
+    try:
+        return word if word in ("scale", "auto") else float(word) or "auto"  # svm-train takes 0 for its default
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{word!r} is not a number, 'scale' or 'auto'") from None
+
+
+def _weight(word: str) -> tuple[str, float]:
+    label, _, factor = word.rpartition("=")
+    try:
+        if label and 0 <= float(factor) < math.inf:
+            return label, float(factor)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError("expected a label and a weight that is not negative, as in -w1 5 or --weight 1=5")
+
+
+def make_estimator(arguments: argparse.Namespace) -> Any:
+    """Return the estimator, with checked parameters. Like svm-train, it ignores those of other types."""
+    kind = TYPES[arguments.type]
+    given = vars(arguments) | {"n_jobs": arguments.jobs, "probability": bool(arguments.probability)}
+    if arguments.probability and kind in (OneClassSVM, Ridge):
+        raise ValueError(f"{arguments.type} has no probability estimates")
+    if arguments.weight and kind is not SVC:
+        warnings.warn(f"class weights apply to c-svc, so {arguments.type} ignores them", stacklevel=1)
+    if kind is Ridge and arguments.C is not None:
+        warnings.warn("ridge ignores -c; its penalty is --alpha", stacklevel=1)
+    estimator = kind(**{name: given[name] for name in kind._defaults if given.get(name) is not None})
+    estimator._check_params()
+    return estimator
+
+
+def class_weights(weights: list[tuple[str, float]], y: Array) -> dict[Any, float]:
+    """Return a weight for each class. As in svm-train, those given for one class multiply."""
+    factors = dict.fromkeys(np.unique(y).tolist(), 1.0)
+    for word, factor in weights:
+        try:
+            factors[word if y.dtype.kind == "U" else float(word)] *= factor
+        except (KeyError, ValueError):
+            warnings.warn(f"a weight is given for the label {word}, which no row has", stacklevel=1)
+    return factors
+
+
+def set_label_order(model: Any, y: Array) -> None:
+    """Order a fitted classifier's labels as svm-train does: by first appearance, but +1 before -1."""
+    labels, first = np.unique(y, return_index=True)
+    order = labels[::-1] if labels.tolist() == [-1, 1] else labels[np.argsort(first)]
+    model.label_order_ = order[np.isin(order, model.classes_)]

@@ -1,0 +1,115 @@
+"""The data files and model files of the command line."""
+
+import os
+import sys
+from collections.abc import Sequence
+from io import BytesIO
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._types import Array, Matrix
+from .._validation import MAX_FEATURES
+from ..io._container import MAGIC
+from ..io._libsvm_models import dump_libsvm_model, libsvm_obstacle, read_libsvm_model
+from ..io._models import read_model, save_model
+from ..io._rows import read_rows
+from ..io._scaled import ScaledModel
+from ..io._scaling import Ranges
+from ..io._streams import COMPRESSORS, File, file_name, reading
+from ..io._table import read_table
+from ._report import progress
+
+TABLE_SUFFIXES = (".csv", ".tsv")
+FORMATS = ("libsvm", "kernelsvm")
+
+
+class Data(NamedTuple):
+    """The contents of a data file. X is dense if it is a table or a precomputed kernel, and otherwise CSR."""
+
+    X: Matrix
+    y: Array | None  # float64 or str
+    feature_names: list[str] | None = None
+    is_table: bool = False
+    serials: Array | None = None  # the 0:N entries of a precomputed kernel in LIBSVM format
+
+
+def load_data(
+    path: str,
+    label: str | None,
+    *,
+    features: Sequence[str] | None = None,
+    text_labels: bool = False,
+    precomputed: bool = False,
+    quiet: bool = False,
+) -> Data:
+    """Read a table if there is a `label` or the suffix says so, and otherwise LIBSVM format. "-" is standard input."""
+    file: File = sys.stdin.buffer if path == "-" else path
+    stem, suffix = os.path.splitext(path.lower())
+    with progress(f"reading {path}", quiet):
+        if label is not None or (stem if suffix in COMPRESSORS else stem + suffix).endswith(TABLE_SUFFIXES):
+            table = read_table(file, label, features=features, text_labels=text_labels)
+            return Data(table.X, table.y, table.feature_names, is_table=True)
+        with reading(file) as stream:
+            rows = read_rows(stream, file_name(file), min_index=int(not precomputed), max_index=MAX_FEATURES)
+    if not len(rows.leading):
+        raise ValueError(f"{file_name(file)}: the file has no data rows")
+    if not precomputed:
+        return Data(rows.matrix(1), rows.leading)
+    X = rows.matrix(0)
+    if X.nnz != X.shape[0] * X.shape[1]:
+        raise ValueError(
+            f"{file_name(file)}: each row of a precomputed kernel needs 0:N and then every value, even zeros"
+        )
+    X = X.toarray()
+    return Data(X[:, 1:], rows.leading, serials=X[:, 0])
+
+
+def require_labels(data: Data, path: str) -> Array:
+    """Return the labels, which a table has only if their column was named."""
+    if data.y is None:
+        raise ValueError(f"{path}: say which column holds the labels with --label COLUMN")
+    return data.y
+
+
+def check_output(path: str, *inputs: str) -> None:
+    """Refuse, before any long work, an output that has no folder or would replace an input."""
+    if os.path.isdir(path):
+        raise ValueError(f"{path} is a folder")
+    if not os.path.isdir(os.path.dirname(path) or "."):
+        raise ValueError(f"{path}: its folder does not exist")
+    if os.path.isfile(path) and any(os.path.isfile(other) and os.path.samefile(path, other) for other in inputs):
+        raise ValueError(f"{path} is also an input, and would be overwritten")
+
+
+def default_model_path(data_path: str) -> str:
+    """As svm-train has it: the data file's name and ".model", in the current folder."""
+    return ("stdin" if data_path == "-" else os.path.basename(data_path)) + ".model"
+
+
+def write_model(
+    model: Any, path: str, data: Data, *, ranges: Ranges | None = None, file_format: str | None = None
+) -> str | None:
+    """Save a model that was fitted to `data`, or to `data` scaled by `ranges`, so that `predict` takes raw files.
+
+    Without a `file_format`, LIBSVM's is used unless it would lose something. That is then named in the result.
+    """
+    obstacle = "scaling ranges" if ranges else libsvm_obstacle(model)
+    if obstacle and file_format == "libsvm":
+        raise ValueError(f"LIBSVM's model format cannot hold {obstacle}; use --format kernelsvm")
+    obstacle = obstacle or ("column names" if data.feature_names else None)
+    if file_format == "libsvm" or not (file_format or obstacle):
+        dump_libsvm_model(model, path)
+        return None
+    model = ScaledModel.of(model, ranges) if ranges else model
+    if data.feature_names:
+        model.feature_names_in_ = np.array(data.feature_names, dtype=object)
+    save_model(model, path)
+    return None if file_format else obstacle
+
+
+def read_any_model(path: str) -> Any:
+    """Load a model in either format."""
+    with reading(path) as stream:
+        content = stream.read()
+    return (read_model if content.startswith(MAGIC) else read_libsvm_model)(BytesIO(content), path)

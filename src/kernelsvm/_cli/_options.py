@@ -1,0 +1,68 @@
+"""Options in LIBSVM's style, and those that several commands share."""
+
+import argparse
+import re
+from collections.abc import Callable, Sequence
+from typing import NoReturn
+
+
+class UsageError(ValueError):
+    """The command line itself is at fault."""
+
+
+class Parser(argparse.ArgumentParser):
+    """Leaves -h to shrinking, reads ``-w1 5`` as ``--weight 1=5``, and raises its errors."""
+
+    def __init__(self, prog: str, description: str | None) -> None:
+        super().__init__(prog, description=description, add_help=False, allow_abbrev=False)
+        self.add_argument("--help", action="help", help="show this help")
+        self._negative_number_matcher = re.compile(r"-\.?\d")  # argparse's own takes -1e-3 for an option
+
+    def parse(self, words: Sequence[str]) -> argparse.Namespace:
+        """Parse options and file names, in any order."""
+        rest, spelled = iter(words), []
+        for word in rest:
+            spelled.append(f"--weight={word[2:]}={next(rest, '')}" if word.startswith("-w") else word)
+        return self.parse_intermixed_args(spelled)
+
+    def error(self, message: str) -> NoReturn:
+        """Raise `UsageError`."""
+        raise UsageError(f"{message}; see '{self.prog} --help'")
+
+
+def numbered(*names: str) -> Callable[[str], str]:
+    """Make an option type that takes one of `names`, or its number counted from 0."""
+    meanings = {str(number): name for number, name in enumerate(names)} | {name: name for name in names}
+
+    def read(word: str) -> str:
+        if (key := word.lower().replace("_", "-")) not in meanings:
+            raise argparse.ArgumentTypeError(f"{word!r} is not one of {list_numbered(names)}")
+        return meanings[key]
+
+    return read
+
+
+def list_numbered(names: Sequence[str]) -> str:
+    """List names with their numbers."""
+    return ", ".join(f"{number} {name}" for number, name in enumerate(names))
+
+
+def add_label(parser: argparse.ArgumentParser) -> None:
+    """Add --label."""
+    parser.add_argument(
+        "--label",
+        metavar="COLUMN",
+        help="read the data as CSV or TSV, with labels in this column (name, or number from 1)",
+    )
+
+
+def add_probability(parser: argparse.ArgumentParser, meaning: str) -> None:
+    """Add LIBSVM's -b, and --probability."""
+    parser.add_argument("-b", dest="probability", type=int, choices=(0, 1), default=0, help=f"{meaning} (default 0)")
+    parser.add_argument("--probability", action="store_const", const=1, help="the same as -b 1")
+
+
+def add_running(parser: argparse.ArgumentParser) -> None:
+    """Add --jobs and --quiet."""
+    parser.add_argument("-j", "--jobs", type=int, metavar="N", help="threads (default: every core)")
+    parser.add_argument("-q", "--quiet", action="store_true", help="print no progress or summary")

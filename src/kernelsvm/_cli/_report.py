@@ -1,0 +1,85 @@
+"""What a command tells its user: errors, warnings, progress and scores."""
+
+import os
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from .._progress import TERMINAL_SECONDS, ProgressLine
+from .._types import Floats
+from ._options import UsageError
+
+FAILED, MISUSED, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141  # the last two as a shell reports those signals
+PATIENCE_SECONDS = 0.5  # a step that ends sooner shows no progress
+ERASE_LINE = "\r\x1b[K"
+
+
+def run_reporting(work: Callable[[], None]) -> int:
+    """Run `work`, with one line for each warning or error, and return an exit status."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", UserWarning)
+            warnings.showwarning = lambda message, *_, **__: tell("warning", message)
+            work()
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        tell("error", "interrupted")
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush would complain
+        return PIPE_CLOSED
+    except OSError as error:
+        tell("error", f"{error.filename}: {error.strerror}" if error.filename else error)
+        return FAILED
+    except (ValueError, MemoryError) as error:
+        tell("error", str(error) or "out of memory")
+        return MISUSED if isinstance(error, UsageError) else FAILED
+    return 0
+
+
+def tell(kind: str, message: object) -> None:
+    """Print a warning or an error as one line, in place of any progress line."""
+    text = " ".join(str(message).splitlines())
+    print(f"{ERASE_LINE * sys.stderr.isatty()}kernelsvm: {kind}: {text}", file=sys.stderr)
+
+
+def shows_progress(quiet: bool) -> bool:
+    """Whether someone is watching."""
+    return not quiet and sys.stderr.isatty()
+
+
+@contextmanager
+def progress(text: str, quiet: bool) -> Iterator[None]:
+    """Show `text` and a running clock on a terminal while a slow step lasts, and then erase them."""
+    if not shows_progress(quiet):
+        yield
+        return
+    line, done = ProgressLine(sys.stderr), threading.Event()
+
+    def tick() -> None:
+        if not done.wait(PATIENCE_SECONDS):
+            while not done.wait(TERMINAL_SECONDS):
+                line.update(text)
+            print(ERASE_LINE, end="", file=sys.stderr, flush=True)
+
+    ticker = threading.Thread(target=tick)
+    ticker.start()
+    try:
+        yield
+    finally:
+        done.set()
+        ticker.join()
+
+
+def regression_scores(y: Floats, predicted: Floats) -> dict[str, float]:
+    """Return LIBSVM's two measures of a regression, under its names for them."""
+    with np.errstate(all="ignore"):  # the correlation with a constant is NaN
+        a, b = y - y.mean(), predicted - predicted.mean()
+        return {
+            "Mean squared error": float(np.mean((predicted - y) ** 2)),
+            "Squared correlation coefficient": float((a @ b) ** 2 / ((a @ a) * (b @ b))),
+        }

@@ -1,0 +1,11 @@
+py.install_sources(
+  '__init__.py',
+  '_estimators.py',
+  '_files.py',
+  '_options.py',
+  '_report.py',
+  'predict.py',
+  'scale.py',
+  'train.py',
+  subdir: 'kernelsvm/_cli',
+)

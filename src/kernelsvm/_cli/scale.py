@@ -1,0 +1,64 @@
+"""Scale each feature linearly, and print the data in LIBSVM format. Takes the options of svm-scale."""
+
+import argparse
+import sys
+import warnings
+from contextlib import nullcontext
+
+import numpy as np
+
+from ..io._scaling import find_ranges, read_ranges, unseen_indices, write_ranges, write_scaled
+from ..io._streams import writing
+from ._files import check_output, load_data, require_labels
+from ._options import UsageError, add_label
+from ._report import progress
+
+INDICES_NAMED = 10
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the options."""
+    add = parser.add_argument
+    add("data_file", help="in LIBSVM format, CSV or TSV; - for standard input")
+    add("-l", "--lower", type=float, default=-1.0, metavar="X", help="lower limit of the features (default -1)")
+    add("-u", "--upper", type=float, default=1.0, metavar="X", help="upper limit of the features (default 1)")
+    add("-y", "--target-limits", type=float, nargs=2, metavar=("LOWER", "UPPER"), help="scale the targets too")
+    add("-s", "--save", metavar="FILE", help="save the ranges")
+    add("-r", "--restore", metavar="FILE", help="use saved ranges and their limits")
+    add("-o", "--output", metavar="FILE", help="write here, not to standard output")
+    add("-q", "--quiet", action="store_true", help="print no progress")
+    add_label(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    """Scale a file."""
+    path, restore, output = arguments.data_file, arguments.restore, arguments.output
+    if arguments.save and restore:
+        raise UsageError("-s and -r cannot be used together")
+    for written in filter(None, (arguments.save, output)):
+        check_output(written, path, restore or path)
+    ranges = read_ranges(restore) if restore else None
+    data = load_data(path, arguments.label, quiet=arguments.quiet)
+    X, y = data.X, require_labels(data, path)
+    if y.dtype.kind != "f":
+        raise ValueError(
+            f"{path}: LIBSVM format cannot hold labels such as {str(y[0])!r}; use 'kernelsvm train --scale'"
+        )
+    if ranges is None:
+        ranges = find_ranges(X, y, arguments.lower, arguments.upper, arguments.target_limits)
+    else:
+        if ranges.y is None and arguments.target_limits:
+            ranges = ranges._replace(y=find_ranges(X, y, y_limits=arguments.target_limits).y)
+        if len(unseen := unseen_indices(X, ranges)):
+            listed = ", ".join(map(str, unseen[:INDICES_NAMED])) + ", ..." * (len(unseen) > INDICES_NAMED)
+            warnings.warn(f"{restore} has no range for these features, so they become 0: {listed}", stacklevel=1)
+    if arguments.save:
+        write_ranges(ranges, arguments.save)
+    with (
+        progress(f"scaling {path}", arguments.quiet or (not output and sys.stdout.isatty())),
+        writing(output) if output else nullcontext(sys.stdout.buffer) as stream,
+    ):
+        n_written = write_scaled(X, y, ranges, stream)
+    if not data.is_table and n_written > (n_read := np.size(X.data)):
+        advice = "; -l 0 keeps sparse, non-negative data sparse"
+        warnings.warn(f"scaling turned {n_read:,} stored values into {n_written:,}{advice}", stacklevel=1)

@@ -1,0 +1,172 @@
+"""Fit a model, or cross-validate one. Takes the options of svm-train."""
+
+import argparse
+import copy
+import sys
+from contextlib import redirect_stdout
+from typing import Any
+
+import numpy as np
+
+from .._types import Array, Floats, Indices, Matrix
+from ..io._scaling import find_ranges, scale_features
+from ._estimators import add_model_options, class_weights, make_estimator, set_label_order
+from ._files import FORMATS, Data, check_output, default_model_path, load_data, require_labels, write_model
+from ._options import UsageError, add_label, add_running
+from ._report import progress, regression_scores, shows_progress
+
+# LIBSVM's recipe for the noise of an SVR: the folds, and the standard deviations past which an error is left out.
+NOISE_FOLDS = 5
+OUTLIER_DEVIATIONS = 5
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the options."""
+    add = parser.add_argument
+    add("training_file", help="in LIBSVM format, CSV or TSV; - for standard input")
+    add("model_file", nargs="?", help="default: the training file's name and .model, in the current folder")
+    add_model_options(parser)
+    add("-v", "--folds", type=int, metavar="N", help="cross-validate on N folds, and write no model")
+    add("--scale", action="store_true", help="scale the features to [-1, 1], and keep the ranges in the model")
+    add("--format", choices=FORMATS, help="of the model file (default: libsvm, unless it cannot hold the model)")
+    add_label(parser)
+    add_running(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    """Train on a file."""
+    path, quiet, precomputed = arguments.training_file, arguments.quiet, arguments.kernel == "precomputed"
+    model_path = arguments.model_file or default_model_path(path)
+    _check_usage(arguments)
+    if arguments.folds is None:
+        check_output(model_path, path)
+    estimator = make_estimator(arguments)
+    data = load_data(path, arguments.label, precomputed=precomputed, quiet=quiet)
+    y = _targets(estimator, data, path)
+    if arguments.weight and arguments.type == "c-svc":
+        estimator.class_weight = class_weights(arguments.weight, y)
+    X, ranges = data.X, None
+    if data.serials is not None:
+        X = X[:, _kernel_columns(data, path)]
+    if arguments.scale:
+        ranges = find_ranges(X, None)
+        X = scale_features(X, ranges)
+    if arguments.folds is not None:
+        _print_validation(estimator, y, _held_out(estimator, X, y, arguments.folds, arguments))
+        return
+
+    model = _fit_visibly(estimator, X, y, quiet)
+    if arguments.probability and model._estimator_type == "regressor":
+        model.probA_ = _laplace_scale(y - _held_out(estimator, X, y, NOISE_FOLDS, arguments))
+    if data.serials is not None:
+        _renumber(model, _kernel_columns(data, path), data.X.shape[1])
+    obstacle = write_model(model, model_path, data, ranges=ranges, file_format=arguments.format)
+    if not quiet:
+        _print_summary(model)
+        if obstacle:
+            print(f"{model_path} is in kernelsvm's format, as LIBSVM's cannot hold {obstacle}")
+
+
+def _check_usage(arguments: argparse.Namespace) -> None:
+    if arguments.folds is not None and arguments.folds < 2:
+        raise UsageError("-v needs at least 2 folds")
+    if arguments.scale and arguments.kernel == "precomputed":
+        raise UsageError("--scale does not apply to a precomputed kernel")
+    if arguments.format == "libsvm" and (
+        arguments.scale or arguments.type == "ridge" or arguments.kernel == "laplacian"
+    ):
+        raise UsageError("LIBSVM's model format cannot hold ridge, the laplacian kernel or --scale")
+
+
+def _targets(estimator: Any, data: Data, path: str) -> Array:
+    if estimator._estimator_type == "outlier_detector":
+        return data.y if data.y is not None and data.y.dtype.kind == "f" else np.ones(data.X.shape[0])
+    y = require_labels(data, path)
+    if estimator._estimator_type == "regressor" and y.dtype.kind != "f":
+        raise ValueError(f"{path}: regression needs numeric labels, but these are text")
+    if estimator._estimator_type == "classifier" and y.dtype.kind == "f" and (y % 1).any():
+        raise ValueError(f"{path}: the label {y[(y % 1).argmax()]:g} is not a class; for regression, use -s 3, 4 or 5")
+    return y
+
+
+def _kernel_columns(data: Data, path: str) -> Indices:
+    """Return the column of a precomputed kernel that belongs to each row."""
+    assert data.serials is not None
+    if not np.isin(data.serials, np.arange(1, data.X.shape[1] + 1)).all():
+        raise ValueError(f"{path}: each row must start with 0:N, where N is from 1 to {data.X.shape[1]}")
+    return data.serials.astype(np.intp) - 1
+
+
+def _renumber(model: Any, columns: Indices, width: int) -> None:
+    """Make a model of a precomputed kernel refer to the file's columns, not to its rows."""
+    model.n_features_in_ = width
+    if hasattr(model, "support_"):
+        model.support_ = columns[model.support_].astype(np.int32)
+    else:
+        model.dual_coef_ = np.bincount(columns, model.dual_coef_, width)
+
+
+def _fit(estimator: Any, X: Matrix, y: Array) -> Any:
+    model = copy.copy(estimator).fit(X, y)
+    if model._estimator_type == "classifier":
+        set_label_order(model, y)
+    return model
+
+
+def _fit_visibly(estimator: Any, X: Matrix, y: Array, quiet: bool) -> Any:
+    if hasattr(estimator, "verbose") and shows_progress(quiet):
+        with redirect_stdout(sys.stderr):
+            return _fit(copy.copy(estimator).set_params(verbose=True), X, y).set_params(verbose=False)
+    with progress(f"fitting {X.shape[0]:,} rows", quiet):
+        return _fit(estimator, X, y)
+
+
+def _held_out(estimator: Any, X: Matrix, y: Array, n_folds: int, arguments: argparse.Namespace) -> Array:
+    """Predict each row from the folds that it is not in. Folds of classes are stratified."""
+    if len(y) < 2:
+        raise ValueError("cross-validation needs at least two rows")
+    is_classifier, n_folds = estimator._estimator_type == "classifier", min(n_folds, len(y))
+    order = np.random.default_rng(arguments.random_state).permutation(len(y))
+    order = order[np.argsort(y[order], kind="stable")] if is_classifier else order
+    predicted = np.empty_like(y)
+    for fold in range(n_folds):
+        test = order[fold::n_folds]
+        train = np.delete(np.arange(len(y)), test)
+        if is_classifier and len(np.unique(y[train])) == 1:
+            predicted[test] = y[train[0]]
+            continue
+        known, unseen = (
+            X[np.ix_(rows, train)] if estimator.kernel == "precomputed" else X[rows] for rows in (train, test)
+        )
+        with progress(f"fold {fold + 1}/{n_folds}", arguments.quiet):
+            model = _fit(estimator, known, y[train])
+            if is_classifier and model.probability:
+                predicted[test] = model.classes_[model.predict_proba(unseen).argmax(axis=1)]
+            else:
+                predicted[test] = model.predict(unseen)
+    return predicted
+
+
+def _laplace_scale(errors: Floats) -> Floats:
+    sizes = np.abs(errors)
+    return sizes[sizes <= OUTLIER_DEVIATIONS * np.sqrt(2) * sizes.mean()].mean(keepdims=True)
+
+
+def _print_validation(estimator: Any, y: Array, predicted: Array) -> None:
+    if estimator._estimator_type == "regressor":
+        for name, value in regression_scores(y, predicted).items():
+            print(f"Cross Validation {name} = {value:g}")
+    else:
+        print(f"Cross Validation Accuracy = {100 * np.mean(predicted == y):g}%")
+
+
+def _print_summary(model: Any) -> None:
+    if not hasattr(model, "support_"):
+        print(f"optimization finished, solver = {model.solver_}, #iter = {model.n_iter_}")
+        return
+    print(f"optimization finished, #iter = {np.sum(model.n_iter_)}")
+    if len(model.intercept_) == 1:
+        is_reversed = hasattr(model, "classes_") and model.label_order_[0] == model.classes_[0]
+        rho = model.intercept_[0] if is_reversed else -model.intercept_[0]
+        print(f"obj = {model.fit_report_['objective']:f}, rho = {rho:f}")
+    print(f"Total nSV = {len(model.support_)}" if hasattr(model, "classes_") else f"nSV = {len(model.support_)}")

@@ -1,0 +1,240 @@
+"""Model files in LIBSVM's format."""
+
+from io import BytesIO
+from numbers import Integral
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._kernels import Kernel
+from .._types import Array, Floats, Indices
+from .._validation import MAX_FEATURES
+from ..svm._base import SupportVectorMachine, sparse_product
+from ..svm._label_order import reorder_pairs
+from ..svm._one_class import OneClassSVM
+from ..svm._svc import SVC, NuSVC
+from ..svm._svr import SVR, NuSVR
+from ._libsvm_header import KERNEL_PARAMETERS, KERNEL_TYPES, LABEL_LIMIT, SVM_TYPES, Header, format_header, read_header
+from ._rows import Rows, exact_text, format_rows, read_rows
+from ._streams import File, file_name, reading, writing
+
+ESTIMATORS: dict[str, Any] = dict(zip(SVM_TYPES, (SVC, NuSVC, OneClassSVM, SVR, NuSVR), strict=True))
+
+
+class Pairs(NamedTuple):
+    """A one-vs-one model's numbers, each function being positive for the earlier of its classes."""
+
+    dual_coef: Floats
+    n_support: Array
+    intercept: Floats
+    A: Floats
+    B: Floats
+
+    def reordered(self, order: Indices) -> tuple["Pairs", Indices]:
+        """Put class ``order[p]`` in place p. Also return the new order of the support vectors."""
+        places = np.repeat(np.argsort(order), self.n_support)
+        vectors = np.argsort(places, kind="stable")
+        own_place, row = places[vectors], np.arange(len(order) - 1)[:, None]
+        own, rival = order[own_place], order[row + (row >= own_place)]
+        dual_coef = self.dual_coef[rival - (rival > own), vectors]
+        dual_coef[((own < rival) != (own_place <= row)) & (dual_coef != 0)] *= -1
+        pairs, signs = reorder_pairs(order)
+        A, B = (self.A[pairs], signs * self.B[pairs]) if len(self.A) else (self.A, self.B)
+        return Pairs(dual_coef, self.n_support[order], signs * self.intercept[pairs], A, B), vectors
+
+
+def load_libsvm_model(path: File, *, n_features: int | None = None) -> Any:
+    """Read a model file written by LIBSVM, as an estimator that predicts what ``svm-predict`` does.
+
+    Parameters
+    ----------
+    path : str, path-like or binary file object
+    n_features : int, optional
+        The width of the X to predict from, which the file does not record. By default, the highest index among the
+        support vectors. For a precomputed kernel, the number of training rows.
+
+    Returns
+    -------
+    SVC, NuSVC, OneClassSVM, SVR or NuSVR
+        Column j of X is the feature with index j + 1. A classifier has sorted ``classes_``, and the file's order
+        in ``label_order_``. Parameters that the file omits, such as C, have their defaults.
+
+    Raises
+    ------
+    ValueError
+        If the file is truncated or inconsistent.
+    """
+    if n_features is not None and not (isinstance(n_features, Integral) and 1 <= n_features <= MAX_FEATURES):
+        raise ValueError(f"n_features must be None or an integer from 1 to {MAX_FEATURES:,}, not {n_features!r}.")
+    with reading(path) as stream:
+        return read_libsvm_model(stream, file_name(path), n_features)
+
+
+def read_libsvm_model(stream: IO[bytes], name: str, n_features: int | None = None) -> Any:
+    """Load a LIBSVM model from an open file, which errors call `name`."""
+    header, first_line = read_header(stream, name)
+    body, (n_vectors,) = stream.read(), header["total_sv"]
+    if body.strip() and not body.rstrip(b" \t").endswith((b"\n", b"\r")):
+        raise ValueError(f"{name}: the file seems truncated: its last line does not end in a newline")
+    rows = read_rows(
+        BytesIO(body),
+        name,
+        n_leading=header["nr_class"][0] - 1,
+        min_index=int(header["kernel_type"] != ["precomputed"]),
+        max_index=MAX_FEATURES,
+        first_line=first_line,
+    )
+    try:
+        if (found := len(rows.indptr) - 1) != n_vectors:
+            raise ValueError(f"total_sv is {n_vectors:,}, but the file has {found:,} support vectors")
+        return _assemble(header, rows, n_features and int(n_features))
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from None
+
+
+def _assemble(header: Header, rows: Rows, n_features: int | None) -> Any:
+    (svm_type,), (kernel_type,), (n_vectors,) = header["svm_type"], header["kernel_type"], header["total_sv"]
+    kernel, parameters = KERNEL_TYPES[kernel_type], {k: header[k][0] for k in KERNEL_PARAMETERS.get(kernel_type, ())}
+    model = ESTIMATORS[svm_type](kernel=kernel, **parameters)
+    dual_coef = rows.leading.reshape(n_vectors, header["nr_class"][0] - 1).T.copy()
+    if svm_type.endswith("svc"):
+        model.probability = "probA" in header
+        state, order = _classifier_state(header, dual_coef)
+    else:
+        state, order = _single_state(header, dual_coef), np.arange(n_vectors)
+    if kernel == "precomputed":
+        support, n_features = _serial_numbers(rows, n_features)
+        support, vectors, shape = support[order], np.empty((0, 0)), (n_features, n_features)
+    else:
+        vectors = rows.matrix(1, n_features)[order]
+        support, shape = np.arange(n_vectors, dtype=np.int32), (n_vectors, int(vectors.shape[1]))
+    state |= {"support_": support, "support_vectors_": vectors, "shape_fit_": shape, "n_features_in_": shape[1]}
+    state |= {"fit_status_": 0, "fit_report_": {}, "_kernel": dict(vars(Kernel(kernel, **parameters))), "_coef": None}
+    model.__setstate__(state)
+    if kernel == "linear":
+        model._coef = sp.csr_matrix(sparse_product(model._weights(), vectors))
+        if not np.isfinite(model._coef.data).all():
+            raise ValueError("the weights of the features overflow")
+    return model
+
+
+def _classifier_state(header: Header, dual_coef: Floats) -> tuple[dict[str, Any], Indices]:
+    labels = np.array(header["label"], dtype=np.int64)
+    rho, A, B = (np.array(header.get(keyword, []), dtype=np.float64) for keyword in ("rho", "probA", "probB"))
+    pairs, order = Pairs(dual_coef, np.array(header["nr_sv"], np.int32), -rho, A, B).reordered(np.argsort(labels))
+    sign = -1.0 if len(labels) == 2 else 1.0
+    return {
+        "classes_": np.sort(labels),
+        "label_order_": labels,
+        "class_weight_": np.ones(len(labels)),
+        "dual_coef_": sign * pairs.dual_coef,
+        "intercept_": sign * pairs.intercept,
+        "n_support_": pairs.n_support,
+        "probA_": pairs.A,
+        "probB_": pairs.B,
+        "n_iter_": np.zeros(len(rho), np.int64),
+        "_squared_norms": np.full(len(rho), np.nan),
+    }, order
+
+
+def _single_state(header: Header, dual_coef: Floats) -> dict[str, Any]:
+    intercept = -np.array(header["rho"])
+    state = {"dual_coef_": dual_coef, "n_support_": np.array(header["total_sv"], np.int32), "n_iter_": 0}
+    if header["svm_type"] == ["one_class"]:
+        intercept = np.nextafter(intercept, -np.finfo(float).max)  # LIBSVM takes a value of exactly 0 for an outlier
+    elif "probA" in header:
+        state["probA_"] = np.array(header["probA"])
+    return state | {"intercept_": intercept}
+
+
+def _serial_numbers(rows: Rows, n_features: int | None) -> tuple[Array, int]:
+    """Return the training rows that a precomputed kernel's support vectors name, and the width of X."""
+    serials = rows.values
+    is_whole = (serials == np.floor(serials)) & (serials >= 1) & (serials <= MAX_FEATURES)
+    if (np.diff(rows.indptr) != 1).any() or rows.indices.any() or not is_whole.all():
+        raise ValueError("each support vector of a precomputed kernel must be 0:N, where N numbers a training row")
+    needed = int(serials.max(initial=1))
+    if n_features is not None and n_features < needed:
+        raise ValueError(f"n_features was set to {n_features}, but training row {needed} is a support vector")
+    return (serials - 1).astype(np.int32), n_features or needed
+
+
+def dump_libsvm_model(model: Any, path: File) -> None:
+    """Write a model file that LIBSVM's programs can use, with numbers that read back exactly.
+
+    Parameters
+    ----------
+    model : SVC, NuSVC, OneClassSVM, SVR or NuSVR
+        Fitted, with one of LIBSVM's kernels, and with integer labels if it is a classifier.
+    path : str, path-like or binary file object
+        A path is replaced atomically.
+
+    Raises
+    ------
+    ValueError
+        If LIBSVM's format cannot hold the model.
+
+    Examples
+    --------
+    >>> from io import BytesIO
+    >>> from kernelsvm import SVC, dump_libsvm_model, load_libsvm_model
+    >>> file = BytesIO()
+    >>> dump_libsvm_model(SVC().fit([[0], [1]], [3, 7]), file)
+    >>> load_libsvm_model(BytesIO(file.getvalue())).predict([[0.9]]).tolist()
+    [7]
+    """
+    if obstacle := libsvm_obstacle(model):
+        raise ValueError(f"LIBSVM's model format cannot hold {obstacle}. Use save_model.")
+    (svm_type,) = (name for name, kind in ESTIMATORS.items() if isinstance(model, kind))
+    (kernel_type,) = (theirs for theirs, ours in KERNEL_TYPES.items() if ours == model._kernel["name"])
+    header: Header = {"svm_type": [svm_type], "kernel_type": [kernel_type], "total_sv": [len(model.support_)]}
+    header |= {key: [model._kernel[key]] for key in KERNEL_PARAMETERS.get(kernel_type, ())}
+    dual_coef = model.dual_coef_.toarray() if sp.issparse(model.dual_coef_) else model.dual_coef_
+    if svm_type.endswith("svc"):
+        classes, sign = model.classes_, model._sign
+        # With the positive class first, LIBSVM's decision value is ours.
+        labels = getattr(model, "label_order_", classes[::-1] if len(classes) == 2 else classes)
+        pairs = Pairs(sign * dual_coef, model.n_support_, sign * model.intercept_, model.probA_, model.probB_)
+        (dual_coef, n_support, intercept, A, B), order = pairs.reordered(np.searchsorted(classes, labels))
+        header |= {"label": list(map(int, labels)), "nr_sv": n_support.tolist()}
+    else:
+        intercept, A, B = model.intercept_, getattr(model, "probA_", np.empty(0)), np.empty(0)
+        order = np.arange(len(model.support_))
+        if svm_type == "one_class":
+            intercept = np.nextafter(intercept, np.finfo(float).max)  # keeps a value of exactly 0 an inlier
+    header |= {"nr_class": [len(dual_coef) + 1], "rho": (0 - intercept).tolist()}
+    header |= {keyword: values.tolist() for keyword, values in (("probA", A), ("probB", B)) if len(values)}
+    heads = (" ".join(map(exact_text, (column + 0).tolist())) for column in dual_coef.T)
+    with writing(path) as stream:
+        stream.write(format_header(header))
+        stream.writelines(format_rows(heads, _vectors(model)[order], first_index=int(kernel_type != "precomputed")))
+
+
+def _vectors(model: Any) -> Any:
+    if model._kernel["name"] == "precomputed":
+        return sp.csr_matrix(model.support_[:, None] + 1.0)
+    vectors = sp.csr_matrix(model.support_vectors_)
+    last = vectors.shape[1] - 1
+    if not vectors.shape[0] or last in vectors.indices:
+        return vectors
+    # The format has no field for the width, but one explicit zero records it.
+    ends = np.append(vectors.indptr[:-1], vectors.nnz + 1)
+    return sp.csr_matrix((np.append(vectors.data, 0), np.append(vectors.indices, last), ends), shape=vectors.shape)
+
+
+def libsvm_obstacle(model: Any) -> str | None:
+    """Name what keeps a fitted model out of LIBSVM's format, if anything does."""
+    if not isinstance(model, SupportVectorMachine):
+        return f"a {type(model).__name__}"
+    model._require_fit()
+    if model._kernel["name"] not in KERNEL_TYPES.values():
+        return f"a {model._kernel['name']} kernel"
+    if isinstance(model, SVC | NuSVC) and not all(map(_is_libsvm_label, model.classes_)):
+        return "labels other than 32-bit integers"
+    return None
+
+
+def _is_libsvm_label(label: Any) -> bool:
+    is_number = np.asarray(label).dtype.kind in "iuf"
+    return bool(is_number and -LABEL_LIMIT <= int(label) < LABEL_LIMIT and label == int(label))

@@ -1,0 +1,82 @@
+"""A fitted model together with the scaling of its training data."""
+
+import copy
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._estimator import Estimator, derived
+from .._types import Array, Floats, Matrix
+from ._scaling import Interval, Ranges, scale_features
+
+METHODS_OF_X = ("decision_function", "predict_proba", "predict_log_proba", "score_samples")
+
+
+class ScaledModel(Estimator):
+    """Scales raw rows as svm-scale would, and hands them to `estimator_`. It predicts, but cannot be fitted again."""
+
+    estimator_: Any
+    columns_: Array
+    minimum_: Floats
+    maximum_: Floats
+    limits_: Floats
+    target_range_: Floats | None
+
+    def __init__(self) -> None:
+        pass
+
+    @classmethod
+    def of(cls, estimator: Estimator, ranges: Ranges) -> Self:
+        """Wrap an estimator that was fitted to ``scale_features(X, ranges)`` and ``scale_targets(y, ranges)``."""
+        estimator, model = copy.copy(estimator), cls()
+        state = {
+            "estimator_": estimator,
+            "n_features_in_": estimator.n_features_in_,
+            "columns_": ranges.columns,
+            "minimum_": ranges.x.minimum,
+            "maximum_": ranges.x.maximum,
+            "limits_": np.array([ranges.x.lower, ranges.x.upper], dtype=np.float64),
+            "target_range_": None if ranges.y is None else np.array(ranges.y, dtype=np.float64),
+        }
+        if "feature_names_in_" in vars(estimator):  # scaled rows have no names, so they are checked here
+            state["feature_names_in_"] = vars(estimator).pop("feature_names_in_")
+        model.__setstate__(state)
+        return model
+
+    @derived
+    def ranges(self) -> Ranges:
+        """The scaling of the features."""
+        return Ranges(self.columns_, Interval(self.minimum_, self.maximum_, *self.limits_), None)
+
+    def transform(self, X: ArrayLike) -> Matrix:
+        """Return the rows as `estimator_` takes them."""
+        data = self._check_queries(X)
+        scaled = scale_features(data, self.ranges)
+        return scaled.toarray() if isinstance(data, np.ndarray) else scaled
+
+    def restore_targets(self, predicted: Array) -> Array:
+        """Return predictions of `estimator_` in the units of the raw targets."""
+        if self.target_range_ is None:
+            return predicted
+        minimum, maximum, lower, upper = self.target_range_
+        return Interval(lower, upper, minimum, maximum).apply(predicted)
+
+    def predict(self, X: ArrayLike) -> Array:
+        """Predict from raw rows."""
+        return self.restore_targets(self.estimator_.predict(self.transform(X)))
+
+    @property
+    def classes_(self) -> Array:
+        """Those of `estimator_`."""
+        return self.estimator_.classes_
+
+    def __getattr__(self, name: str) -> Callable[[ArrayLike], Floats]:
+        if name not in METHODS_OF_X:
+            raise AttributeError(f"ScaledModel has no attribute {name!r}")
+        method = getattr(self.estimator_, name)
+        return lambda X: method(self.transform(X))
+
+    def __repr__(self) -> str:
+        return f"<scaled {self.estimator_!r}>"

@@ -1,0 +1,168 @@
+"""The fitted attributes of each estimator that a model file can hold, and how they must agree.
+
+Files outlive releases: a field is never removed or renamed, and one that is added later must be `optional`.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._estimator import Estimator
+from .._kernels import KERNELS
+from .._parameters import COMMON_RULES, NOT_NEGATIVE
+from .._validation import MAX_FEATURES
+from ..ridge._kernel_ridge import KernelRidge
+from ..ridge._ridge import Ridge
+from ..ridge._ridge_cv import RidgeCV
+from ..svm._one_class import OneClassSVM
+from ..svm._svc import SVC, NuSVC
+from ..svm._svr import SVR, NuSVR
+from ._fields import COUNT, NONE, NUMBER, Field, Sizes, array, counts, floats, instance, names, optional, scores
+from ._scaled import ScaledModel
+
+State = dict[str, Any]
+
+
+class Schema(NamedTuple):
+    """An estimator's class, its fields, and a check of what the fields cannot say one by one."""
+
+    kind: type[Estimator]
+    fields: dict[str, Field]
+    check: Callable[[State, Sizes], None]
+
+
+def _is_width(value: Any, sizes: Sizes) -> bool:
+    return type(value) is int and 0 < value <= MAX_FEATURES and sizes.setdefault("features", value) == value
+
+
+def _is_kernel(value: Any, _: Sizes) -> bool:
+    match value:
+        case {"name": str(name), "gamma": float(gamma), "degree": degree, "coef0": float(coef0), "function": None}:
+            in_range = COMMON_RULES["degree"].allows(degree) and COMMON_RULES["coef0"].allows(coef0)
+            return len(value) == 5 and name in KERNELS and NOT_NEGATIVE.allows(gamma) and in_range
+    return False
+
+
+def _is_shape(value: Any, _: Sizes) -> bool:
+    return type(value) is tuple and len(value) == 2 and all(type(n) is int and 0 <= n <= MAX_FEATURES for n in value)
+
+
+INPUT = {
+    "n_features_in_": Field(_is_width, f"an integer from 1 to {MAX_FEATURES:,}"),
+    "feature_names_in_": optional(names("features")),
+    "_weight_requests": optional(instance(dict)),
+}
+KERNEL = {"_kernel": Field(_is_kernel, "a built-in kernel with valid gamma, degree and coef0")}
+
+MACHINE = {
+    **INPUT,
+    **KERNEL,
+    "support_": counts("vectors"),
+    "intercept_": floats("functions"),
+    "support_vectors_": floats(0, 0) | floats("vectors", "features", sparse=True),
+    "dual_coef_": floats("rivals", "vectors", sparse=True),
+    "_coef": NONE | floats("functions", "features", sparse=True),
+    "n_support_": counts(1),
+    "n_iter_": COUNT,
+    "shape_fit_": Field(_is_shape, "the shape of a matrix"),
+    "fit_status_": COUNT,
+    "fit_report_": instance(dict),
+}
+REGRESSOR = MACHINE | {"probA_": optional(floats(1))}
+CLASSIFIER = MACHINE | {
+    "classes_": array(("classes",), lambda a: len(a) > 1 and (a[1:] > a[:-1]).all(), "two or more sorted labels"),
+    "label_order_": optional(array(("classes",))),
+    "class_weight_": floats("classes"),
+    "n_support_": counts("classes"),
+    "n_iter_": counts("functions"),
+    "probA_": floats("sigmoids"),
+    "probB_": floats("sigmoids"),
+    "_squared_norms": scores("functions"),
+}
+
+RIDGE = {
+    **INPUT,
+    **KERNEL,
+    "intercept_": NUMBER | floats("targets"),
+    "coef_": optional(floats("features") | floats("targets", "features")),
+    "dual_coef_": optional(floats("rows") | floats("rows", "targets")),
+    "X_fit_": optional(floats("rows", "features", sparse=True, single=True)),
+    "solver_": instance(str),
+    "n_iter_": COUNT,
+}
+RIDGE_CV = RIDGE | {
+    "alpha_": NUMBER | floats("targets"),
+    "gamma_": optional(NUMBER),
+    "best_score_": NUMBER | scores("targets"),
+    "mse_path_": scores("alphas") | scores("gammas", "alphas"),
+    "cv_results_": optional(scores("samples", "alphas") | scores("samples", "targets", "alphas")),
+}
+
+FITTED = Field(lambda value, _: isinstance(value, Estimator) and value.__sklearn_is_fitted__(), "a fitted estimator")
+SCALED = INPUT | {
+    "estimator_": FITTED,
+    "columns_": counts("columns"),
+    "minimum_": floats("columns"),
+    "maximum_": floats("columns"),
+    "limits_": floats(2),
+    "target_range_": NONE | floats(4),
+}
+
+
+def _require(holds: Any, otherwise: str) -> None:
+    if not holds:
+        raise ValueError(otherwise)
+
+
+def _check_machine(state: State, sizes: Sizes) -> None:
+    kernel, n_classes = state["_kernel"]["name"], sizes.get("classes", 2)
+    _require(
+        sizes["rivals"] == n_classes - 1 and sizes["functions"] == n_classes * (n_classes - 1) // 2,
+        "dual_coef_ or intercept_ does not match the number of classes",
+    )
+    _require(sum(state["n_support_"].tolist()) == sizes["vectors"], "n_support_ does not add up to the support vectors")
+    _require((state["_coef"] is not None) == (kernel == "linear"), "_coef must be set for the linear kernel alone")
+    n_rows = sizes["features"] if kernel == "precomputed" else state["shape_fit_"][0]
+    _require(int(state["support_"].max(initial=-1)) < n_rows, "support_ points past the training rows")
+    _require(kernel == "precomputed" or state["support_vectors_"].shape[1], "support_vectors_ is empty")
+
+
+def _check_classifier(state: State, sizes: Sizes) -> None:
+    _check_machine(state, sizes)
+    _require(sizes["sigmoids"] in (0, sizes["functions"]), "probA_ must be empty, or have a value per pair of classes")
+    if "label_order_" in state:
+        _require(np.array_equal(np.sort(state["label_order_"]), state["classes_"]), "label_order_ must hold classes_")
+
+
+def _check_ridge(state: State, sizes: Sizes) -> None:
+    kernel = state["_kernel"]["name"]
+    for name in {"linear": ["coef_"], "precomputed": ["dual_coef_"]}.get(kernel, ["dual_coef_", "X_fit_"]):
+        _require(name in state, f"the attribute {name!r} is missing")
+    for name in state.keys() & {"coef_", "dual_coef_"}:
+        _require(state[name].size, f"{name} is empty")
+        _require(state[name].ndim == 1 + np.ndim(state["intercept_"]), f"{name} and intercept_ differ in their targets")
+    _require(
+        kernel != "precomputed" or sizes["rows"] == sizes["features"], "dual_coef_ must have a row per column of X"
+    )
+
+
+def _check_scaled(state: State, sizes: Sizes) -> None:
+    columns, (lower, upper) = state["columns_"], state["limits_"]
+    _require(state["estimator_"].n_features_in_ == sizes["features"], "the scaling and the estimator differ in width")
+    _require((np.diff(columns) > 0).all(), "columns_ must ascend")
+    _require(int(columns.max(initial=0)) < sizes["features"], "columns_ points past the features")
+    _require(lower < upper and (state["minimum_"] < state["maximum_"]).all(), "a scaling range is empty")
+
+
+SCHEMAS = {
+    "SVC": Schema(SVC, CLASSIFIER, _check_classifier),
+    "NuSVC": Schema(NuSVC, CLASSIFIER, _check_classifier),
+    "SVR": Schema(SVR, REGRESSOR, _check_machine),
+    "NuSVR": Schema(NuSVR, REGRESSOR, _check_machine),
+    "OneClassSVM": Schema(OneClassSVM, MACHINE, _check_machine),
+    "Ridge": Schema(Ridge, RIDGE, _check_ridge),
+    "KernelRidge": Schema(KernelRidge, RIDGE | {"_normalises": instance(bool)}, _check_ridge),
+    "RidgeCV": Schema(RidgeCV, RIDGE_CV, _check_ridge),
+    "ScaledModel": Schema(ScaledModel, SCALED, _check_scaled),
+}
