@@ -15,6 +15,7 @@ py.install_sources(
   '_threads.py',
   '_types.py',
   '_validation.py',
+  'plot.py',
   'py.typed',
   subdir: 'kernelsvm',
 )

@@ -16,6 +16,7 @@ COMMANDS = {
     "train": "fit a model, like svm-train",
     "predict": "apply a model, like svm-predict",
     "scale": "scale features, like svm-scale",
+    "tune": "scale, search for C and gamma, and save the best model, like easy.py",
 }
 
 

@@ -12,6 +12,7 @@ from ..ridge._ridge import Ridge
 from ..svm._one_class import OneClassSVM
 from ..svm._svc import SVC, NuSVC
 from ..svm._svr import SVR, NuSVR
+from ._files import Data, require_labels
 from ._options import add_probability, list_numbered, numbered
 
 # Numbered as in svm-train, and then ours.
@@ -84,6 +85,18 @@ def make_estimator(arguments: argparse.Namespace) -> Any:
     estimator = kind(**{name: given[name] for name in kind._defaults if given.get(name) is not None})
     estimator._check_params()
     return estimator
+
+
+def targets_for(estimator: Any, data: Data, path: str) -> Array:
+    """Return the labels of a data file, if they suit the estimator."""
+    if estimator._estimator_type == "outlier_detector":
+        return data.y if data.y is not None and data.y.dtype.kind == "f" else np.ones(data.X.shape[0])
+    y = require_labels(data, path)
+    if estimator._estimator_type == "regressor" and y.dtype.kind != "f":
+        raise ValueError(f"{path}: regression needs numeric labels, but these are text")
+    if estimator._estimator_type == "classifier" and y.dtype.kind == "f" and (y % 1).any():
+        raise ValueError(f"{path}: the label {y[(y % 1).argmax()]:g} is not a class; for regression, use -s 3, 4 or 5")
+    return y
 
 
 def class_weights(weights: list[tuple[str, float]], y: Array) -> dict[Any, float]:

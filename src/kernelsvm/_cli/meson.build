@@ -7,5 +7,6 @@ py.install_sources(
   'predict.py',
   'scale.py',
   'train.py',
+  'tune.py',
   subdir: 'kernelsvm/_cli',
 )

@@ -10,8 +10,8 @@ import numpy as np
 
 from .._types import Array, Floats, Indices, Matrix
 from ..io._scaling import find_ranges, scale_features
-from ._estimators import add_model_options, class_weights, make_estimator, set_label_order
-from ._files import FORMATS, Data, check_output, default_model_path, load_data, require_labels, write_model
+from ._estimators import add_model_options, class_weights, make_estimator, set_label_order, targets_for
+from ._files import FORMATS, Data, check_output, default_model_path, load_data, write_model
 from ._options import UsageError, add_label, add_running
 from ._report import progress, regression_scores, shows_progress
 
@@ -42,7 +42,7 @@ def run(arguments: argparse.Namespace) -> None:
         check_output(model_path, path)
     estimator = make_estimator(arguments)
     data = load_data(path, arguments.label, precomputed=precomputed, quiet=quiet)
-    y = _targets(estimator, data, path)
+    y = targets_for(estimator, data, path)
     if arguments.weight and arguments.type == "c-svc":
         estimator.class_weight = class_weights(arguments.weight, y)
     X, ranges = data.X, None
@@ -76,17 +76,6 @@ def _check_usage(arguments: argparse.Namespace) -> None:
         arguments.scale or arguments.type == "ridge" or arguments.kernel == "laplacian"
     ):
         raise UsageError("LIBSVM's model format cannot hold ridge, the laplacian kernel or --scale")
-
-
-def _targets(estimator: Any, data: Data, path: str) -> Array:
-    if estimator._estimator_type == "outlier_detector":
-        return data.y if data.y is not None and data.y.dtype.kind == "f" else np.ones(data.X.shape[0])
-    y = require_labels(data, path)
-    if estimator._estimator_type == "regressor" and y.dtype.kind != "f":
-        raise ValueError(f"{path}: regression needs numeric labels, but these are text")
-    if estimator._estimator_type == "classifier" and y.dtype.kind == "f" and (y % 1).any():
-        raise ValueError(f"{path}: the label {y[(y % 1).argmax()]:g} is not a class; for regression, use -s 3, 4 or 5")
-    return y
 
 
 def _kernel_columns(data: Data, path: str) -> Indices:

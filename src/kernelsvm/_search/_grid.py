@@ -41,6 +41,10 @@ class Axis(NamedTuple):
     first: range  # the k of the coarse grid
     allowed: range
 
+    def value(self, k: int) -> float:
+        """Return the parameter's value at k."""
+        return self.unit * 2.0**k
+
 
 def choose_axes(estimator: Any, X: Matrix, y: Any, weights: Floats | None) -> list[Axis]:
     """Return the parameters worth searching, each in a unit that follows the scale of the data."""
@@ -99,7 +103,7 @@ def refine(axes: list[Axis], evaluate: Callable[[list[dict[str, Any]]], int]) ->
 
     def best_after(points: list[tuple[int, ...]]) -> tuple[int, ...]:
         tried.extend(points)
-        return tried[evaluate([{a.name: a.unit * 2.0**k for a, k in zip(axes, p, strict=True)} for p in points])]
+        return tried[evaluate([{a.name: a.value(k) for a, k in zip(axes, p, strict=True)} for p in points])]
 
     best = best_after(list(product(*(axis.first for axis in axes))))
     for step in (COARSE_STEP, 1):

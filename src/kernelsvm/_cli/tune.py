@@ -1,0 +1,157 @@
+"""Scale the features, search for the best parameters, and save the best model, like easy.py and grid.py.
+
+C, gamma, nu and epsilon are chosen from the data, except for those that are given.
+"""
+
+import argparse
+import math
+import os
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from typing import Any
+
+import numpy as np
+
+from .._search._grid import choose_axes
+from .._search._search_cv import KernelSearchCV
+from .._types import Array, Indices, Matrix
+from ..io._atomic import atomic_write
+from ..io._scaling import Ranges, find_ranges, scale_features
+from ._estimators import add_model_options, class_weights, make_estimator, set_label_order, targets_for
+from ._files import check_output, default_model_path, load_data, write_model
+from ._options import UsageError, add_label, add_running
+from ._report import shows_progress
+
+SPARSE_DENSITY = 0.1  # data with fewer non-zeros is scaled to [0, 1], which keeps its zeros
+MAX_EXPONENT = 1000  # of two, within float64
+MAX_STEPS = 1000
+FLAGS = {"C": "-c", "gamma": "-g", "nu": "-n", "epsilon": "-p"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the options."""
+    add = parser.add_argument
+    add("training_file", help="in LIBSVM format, CSV or TSV; - for standard input")
+    add("model_file", nargs="?", help="default: the training file's name and .model, in the current folder")
+    add("-log2c", "--log2c", type=_powers, metavar="BEGIN,END,STEP", help="try these powers of two for C")
+    add("-log2g", "--log2g", type=_powers, metavar="BEGIN,END,STEP", help="try these powers of two for gamma")
+    add("-v", "--folds", type=int, default=5, metavar="N", help="of cross-validation (default 5)")
+    add("--scoring", metavar="NAME", help="such as balanced_accuracy or roc_auc (default: accuracy, or r2)")
+    add("--no-scale", dest="scale", action="store_false", help="leave the features as they are")
+    add("--heat-map", metavar="FILE", help="draw the scores in a .png, .svg or .pdf file; needs matplotlib")
+    add_model_options(parser)
+    add_label(parser)
+    add_running(parser)
+    parser.set_defaults(gamma=None)
+    for action in parser._actions:
+        if action.dest in FLAGS:
+            action.help = f"fix {action.dest} (default: search for it)"
+
+
+def _powers(word: str) -> list[float]:
+    try:
+        begin, end, step = map(float, word.split(","))
+        steps = (end - begin) / step
+        if 0 <= steps < MAX_STEPS and max(abs(begin), abs(end), abs(step)) <= MAX_EXPONENT:
+            return [2.0 ** (begin + k * step) for k in range(math.floor(round(steps, 9)) + 1)]
+    except (ValueError, ZeroDivisionError):
+        pass
+    raise argparse.ArgumentTypeError(
+        f"{word!r} does not lead from BEGIN to END in under {MAX_STEPS} steps, as -5,15,2 does"
+    )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    """Tune on a file."""
+    path, quiet = arguments.training_file, arguments.quiet
+    model_path = arguments.model_file or default_model_path(path)
+    _check_usage(arguments)
+    check_output(model_path, path)
+    draw = _prepare_heat_map(arguments.heat_map, path, model_path) if arguments.heat_map else None
+    estimator = make_estimator(arguments)
+    data = load_data(path, arguments.label, quiet=quiet)
+    y = targets_for(estimator, data, path)
+    if arguments.weight and arguments.type == "c-svc":
+        estimator.class_weight = class_weights(arguments.weight, y)
+    ranges = _ranges(data.X) if arguments.scale else None
+    X = scale_features(data.X, ranges) if ranges else data.X
+
+    folds = _shuffled_folds(y, arguments.folds, estimator._estimator_type == "classifier", arguments.random_state)
+    grid, scoring = _grid(arguments, estimator, X, y), arguments.scoring
+    search = KernelSearchCV(estimator, grid, cv=folds, scoring=scoring, verbose=shows_progress(quiet))
+    with redirect_stdout(sys.stderr):
+        model = search.fit(X, y).best_estimator_
+    if model._estimator_type == "classifier":
+        set_label_order(model, y)
+    write_model(model, model_path, data, ranges=ranges)
+    if draw:
+        draw(search)
+    if not quiet:
+        if ranges:
+            print(f"Scaled the features to [{ranges.x.lower:g}, {ranges.x.upper:g}]")
+        print(f"Tried {len(search.cv_results_['params'])} candidates on {len(folds)} folds")
+        print("Best parameters:", *(f"{FLAGS[name]} {value}" for name, value in search.best_params_.items()))
+        scoring = scoring or ("r2" if model._estimator_type == "regressor" else "accuracy")
+        print(f"Cross-validated {scoring} = {search.best_score_:g}\nSaved {model_path}")
+
+
+def _check_usage(arguments: argparse.Namespace) -> None:
+    if arguments.type in ("one-class", "ridge") or arguments.kernel == "precomputed":
+        raise UsageError("tune does not take one-class, ridge or a precomputed kernel")
+    if arguments.probability and arguments.type.endswith("svr"):
+        raise UsageError("tune has no -b for regression; give the best parameters to 'kernelsvm train'")
+    if arguments.folds < 2:
+        raise UsageError("-v needs at least 2 folds")
+    if (arguments.log2c and arguments.C is not None) or (arguments.log2g and arguments.gamma is not None):
+        raise UsageError("a parameter cannot be both fixed, by -c or -g, and searched, by -log2c or -log2g")
+    if (arguments.log2c and arguments.type == "nu-svc") or (arguments.log2g and arguments.kernel == "linear"):
+        raise UsageError("nu-svc has no C to search, and the linear kernel has no gamma")
+
+
+def _prepare_heat_map(path: str, data_path: str, model_path: str) -> Callable[[KernelSearchCV], None]:
+    """Check that the picture can be made, before the long work, and return the function that makes it."""
+    check_output(path, data_path)
+    suffix = os.path.splitext(path)[1][1:].lower()
+    if suffix not in ("png", "svg", "pdf") or os.path.realpath(path) == os.path.realpath(model_path):
+        raise UsageError("--heat-map needs a file of its own, whose name ends in .png, .svg or .pdf")
+    try:
+        from ..plot import search_heat_map
+    except ImportError as error:
+        raise ValueError(error) from None
+
+    def draw(search: KernelSearchCV) -> None:
+        from matplotlib.figure import Figure
+
+        figure = Figure(layout="constrained")
+        search_heat_map(search, ax=figure.subplots())
+        with atomic_write(path) as stream:
+            figure.savefig(stream, format=suffix)
+
+    return draw
+
+
+def _ranges(X: Matrix) -> Ranges:
+    is_sparse = not isinstance(X, np.ndarray) and X.nnz < SPARSE_DENSITY * X.shape[0] * X.shape[1]
+    return find_ranges(X, None, lower=0.0 if is_sparse else -1.0)
+
+
+def _shuffled_folds(y: Array, n_folds: int, stratify: bool, seed: int) -> list[tuple[Indices, Indices]]:
+    """Make the folds of ``train -v``. Files are often sorted, so the rows are shuffled."""
+    if len(y) < n_folds:
+        raise ValueError(f"{n_folds} folds need as many rows, but there are {len(y)}")
+    order = np.random.default_rng(seed).permutation(len(y))
+    order = order[np.argsort(y[order], kind="stable")] if stratify else order
+    return [(np.delete(np.arange(len(y)), order[k::n_folds]), order[k::n_folds]) for k in range(n_folds)]
+
+
+def _grid(arguments: argparse.Namespace, estimator: Any, X: Matrix, y: Array) -> dict[str, list[Any]] | None:
+    """Return the values that were given, with the coarse grid for the other parameters, or None if none were."""
+    given = {name: [value] for name in FLAGS if (value := getattr(arguments, name)) is not None}
+    given |= {name: values for name, values in (("C", arguments.log2c), ("gamma", arguments.log2g)) if values}
+    if not given:
+        return None
+    return {
+        axis.name: given.get(axis.name) or list(map(axis.value, axis.first))
+        for axis in choose_axes(estimator, X, y, None)
+    }
