@@ -4,7 +4,7 @@ import numpy as np
 
 from .._kernels import Kernel
 from .._types import Floats
-from ._cg import conjugate_gradients, warn_if_short
+from ._cg import MOST_ITERATIONS, conjugate_gradients, warn_if_short
 from ._direct import by_cholesky, cholesky_doubles, solve_directly
 from ._linalg import BRIEF_FLOPS, fits, require_memory, row_blocks
 from ._primal import LEAST_EIGENVALUE, solve_primal
@@ -15,7 +15,6 @@ from ._system import KernelSystem
 PRIMAL_MATRICES = 6  # the root, its scaled copy, and the singular vectors with their workspace
 SPARSE_ITERATIONS = 300  # what CG typically takes on sparse data
 SPARSE_FLOPS = 100  # dense operations that take as long as one iteration does on one stored value
-MOST_ITERATIONS = 10_000
 
 
 class Design:

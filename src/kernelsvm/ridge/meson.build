@@ -1,6 +1,7 @@
 py.install_sources(
   '__init__.py',
   '_cg.py',
+  '_costs.py',
   '_direct.py',
   '_dual.py',
   '_kernel_ridge.py',
@@ -10,11 +11,15 @@ py.install_sources(
   '_model.py',
   '_nystrom.py',
   '_pivoting.py',
+  '_preconditioner.py',
   '_primal.py',
   '_problem.py',
+  '_products.pyi',
   '_ridge.py',
   '_ridge_cv.py',
   '_summary.py',
   '_system.py',
   subdir: 'kernelsvm/ridge',
 )
+
+py.extension_module('_products', '_products.pyx', include_directories: '..', install: true, subdir: 'kernelsvm/ridge')
