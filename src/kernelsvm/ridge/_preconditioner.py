@@ -13,17 +13,19 @@ import numpy as np
 import scipy
 
 from .._gram import Gram
-from .._runtime import Team
 from .._tiles import PANEL_SIZE
 from .._types import Array, Floats, Indices
 from ._cg import NotDefiniteError
 from ._linalg import row_blocks, spans
+from ._patches import whiten
 from ._products import Dense
 from ._system import KernelSystem
 
 # Iterations fall as these grow, and setting up takes (GROUP + NEIGHBOURS)^2 / GROUP products per entry of F.
 GROUP = 128
 NEIGHBOURS = 384
+PATCHES_PER_THREAD = 4  # in one batch: enough to keep the threads evenly busy
+MOST_PATCHES = 64  # bounds a batch's memory
 EMBEDDING = 64  # leading columns of F in which rows are grouped
 POWER_STEPS = 4  # any direction of large spread will do for a cut
 
@@ -71,38 +73,42 @@ class Preconditioner:
 
     def __init__(self, system: KernelSystem, F: Array, alpha: float, pairs: list[tuple[Indices, Indices]]) -> None:
         self._system, (n, rank) = system, F.shape
-        self._syrk, self._gemm, self._trsm = scipy.linalg.get_blas_funcs(("syrk", "gemm", "trsm"), (F,))
+        syrk, lapack = scipy.linalg.get_blas_funcs("syrk", (F,)), scipy.linalg.lapack
         G = np.zeros((n, rank + -rank % PANEL_SIZE), F.dtype)
         for rows in spans(n, GROUP):
             G[rows, :rank] = F[rows]
         self._patches = self._whiten(G, alpha, pairs)
         core = np.zeros((G.shape[1], G.shape[1]), order="F")
         for rows in row_blocks(*G.shape):
-            core += self._syrk(1, G[rows].T, lower=True)
+            core += syrk(1, G[rows].T, lower=True)
         np.einsum("ii->i", core)[:] += 1 if pairs else alpha
-        lapack = scipy.linalg.lapack
-        inverse_root = lapack.dtrtri(_cholesky(core), lower=True, overwrite_c=True)[0]
+        root, failed = lapack.dpotrf(core, lower=True, overwrite_a=True)
+        if failed:
+            raise NotDefiniteError
+        inverse_root = lapack.dtrtri(root, lower=True, overwrite_c=True)[0]
         self._G, self._core = Dense(G, system.problem.team), Dense(inverse_root.T, system.problem.team)
         # Confined to the vectors that P keeps, the inverse loses a term of rank one.
         self._excess = self._invert(system.unit) if system.problem.fit_intercept else None
 
     def _whiten(self, G: Array, alpha: float, pairs: list[tuple[Indices, Indices]]) -> list[Patch]:
         """Return W, and multiply G by it in place: from the last group back, since each reads earlier ones."""
-        system, patches = self._system, []
-        tiler, alone = system.space.tiler(G.dtype == np.float32), Team(1)  # BLAS's threads hold the other cores
-        for group, neighbours in reversed(pairs):
-            columns = np.concatenate([neighbours, group])
-            points, known = system.rows[columns], G[columns].T
-            block = Gram(tiler, alone, points).rows(points).T
-            if system.problem.weights is not None:
-                block *= system.scale[columns] * system.scale[columns].T
-            np.einsum("ii->i", block)[:] += alpha
-            root = _cholesky(self._syrk(-1, known, 1, block, trans=True, lower=True, overwrite_c=True))
-            last = np.eye(len(columns), len(group), -len(neighbours), G.dtype, order="F")
-            values = self._trsm(1, root, last, lower=True, trans_a=True, overwrite_b=True)
-            G[group] = self._gemm(1, known, values).T
-            patches.append(Patch(group, columns, values.T))
-        return patches
+        system, team, patches = self._system, self._system.problem.team, []
+        tiler = system.space.tiler(G.dtype == np.float32)
+        for batch in reversed(spans(len(pairs), min(PATCHES_PER_THREAD * team.size, MOST_PATCHES))):
+            groups = [group for group, _ in pairs[batch]]
+            columns = [np.concatenate([neighbours, group]) for group, neighbours in pairs[batch]]
+            blocks = [Gram(tiler, team, system.rows[rows]).rows(system.rows[rows]) for rows in columns]
+            for block, rows in zip(blocks, columns, strict=True):
+                if system.problem.weights is not None:
+                    block *= system.scale[rows] * system.scale[rows].T
+                np.einsum("ii->i", block)[:] += alpha
+            results = whiten(team, G, blocks, columns, [len(group) for group in groups])
+            if results is None:
+                raise NotDefiniteError
+            for group, rows, (values, whitened) in zip(groups, columns, results, strict=True):
+                G[group] = whitened
+                patches.append(Patch(group, rows, values))
+        return sorted(patches, key=lambda patch: patch.group[0])  # an order that the batches do not affect
 
     def _invert(self, R: Floats) -> Floats:
         sizes = np.abs(R).max(axis=0)  # so that float32 stays in range
@@ -125,10 +131,3 @@ class Preconditioner:
             unit = self._system.unit
             Z -= self._excess * ((unit * Z).sum(axis=0) / (unit * self._excess).sum())
         return Z
-
-
-def _cholesky(A: Array) -> Array:
-    root, failed = scipy.linalg.get_lapack_funcs("potrf", (A,))(A, lower=True, overwrite_a=True)
-    if failed:
-        raise NotDefiniteError
-    return root

@@ -10,6 +10,7 @@ py.install_sources(
   '_linear.py',
   '_model.py',
   '_nystrom.py',
+  '_patches.pyi',
   '_pivoting.py',
   '_preconditioner.py',
   '_primal.py',
@@ -22,4 +23,6 @@ py.install_sources(
   subdir: 'kernelsvm/ridge',
 )
 
-py.extension_module('_products', '_products.pyx', include_directories: '..', install: true, subdir: 'kernelsvm/ridge')
+foreach name : ['_patches', '_products']
+  py.extension_module(name, name + '.pyx', include_directories: '..', install: true, subdir: 'kernelsvm/ridge')
+endforeach
