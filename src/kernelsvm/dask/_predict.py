@@ -1,0 +1,62 @@
+"""A fitted model's methods, applied lazily to each block."""
+
+import copy
+from typing import Any
+
+import dask.array as da
+import numpy as np
+
+from .._estimator import Estimator
+from .._types import Array
+from ._blocks import counting_from, share, whole_rows
+
+
+def apply_lazily(model: Any, method: str, X: Any) -> Any:
+    """Return the Dask collection of ``model.method(X)``. Whatever can be checked without the data is checked now."""
+    if not (isinstance(model, Estimator) and hasattr(model, method)):
+        raise ValueError(f"The model must be a kernelsvm estimator that has {method}, not {type(model).__name__}.")
+    X = whole_rows(X)
+    is_array, row = isinstance(X, da.Array), np.ones((1, X.shape[1]))
+    example = getattr(model, method)(row if is_array else type(X._meta)(row, columns=X.columns))[:0]
+    twin = copy.deepcopy(model)
+    vars(twin).pop("feature_names_in_", None)  # checked above, so that no block warns again
+    if hasattr(twin, "n_jobs"):
+        twin.n_jobs = 1  # Dask already runs a task on each of its threads
+    shared = share(twin)
+    if not is_array:
+        meta = _labelled(example, X._meta)
+        return X.map_partitions(_on_partition, shared, method, example, meta=meta, enforce_metadata=False)
+    edges = np.cumsum([0, *X.chunks[0]])
+    starts = da.from_array(edges[:-1], chunks=1)
+    outputs = {"k": example.shape[1]} if example.ndim == 2 else {}
+    return da.blockwise(
+        _on_chunk,
+        "i" + "".join(outputs),
+        *(X, "ij", starts, "i", shared, None, method, None),
+        adjust_chunks={"i": X.chunks[0]},
+        new_axes=outputs,
+        align_arrays=False,
+        meta=example,
+        example=example,
+    )
+
+
+def _on_chunk(chunks: list[Any], start: Array, model: Any, method: str, example: Array) -> Array:
+    return _on_block(chunks[0], start[0], model, method, example)
+
+
+def _on_partition(frame: Any, model: Any, method: str, example: Array) -> Any:
+    return _labelled(_on_block(frame, np.nan, model, method, example), frame)
+
+
+def _on_block(X: Any, start: float, model: Any, method: str, example: Array) -> Array:
+    if not X.shape[0]:
+        return example
+    with counting_from(start):
+        return getattr(model, method)(X)
+
+
+def _labelled(values: Array, frame: Any) -> Any:
+    import pandas as pd
+
+    return (pd.Series if values.ndim == 1 else pd.DataFrame)(values, index=frame.index)

@@ -1,0 +1,10 @@
+py.install_sources(
+  '__init__.py',
+  '_blocks.py',
+  '_predict.py',
+  '_ridge.py',
+  '_scan.py',
+  '_survey.py',
+  '_svm.py',
+  subdir: 'kernelsvm/dask',
+)
