@@ -131,6 +131,9 @@ def test_least_squares_has_the_least_norm(solver, n, d, rank, fit_intercept):
     want = np.linalg.pinv(X - fit_intercept * X.mean(axis=0), 1e-11) @ (y - fit_intercept * y.mean())
     model = Ridge(0, solver=solver, fit_intercept=fit_intercept, tol=1e-12).fit(X, y)
     assert_allclose(model.coef_, want, atol=1e-6 * (1e-6 + np.abs(want).max()))
+    if solver != "cg":
+        centred = X - fit_intercept * X.mean(axis=0)
+        assert_allclose(model.dual_coef_, np.linalg.pinv(centred.T, 1e-11) @ want, rtol=1e-5, atol=1e-8)
 
 
 @pytest.mark.parametrize(

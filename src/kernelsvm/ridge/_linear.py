@@ -1,5 +1,7 @@
 """The linear kernel: which solver to use, and the steps between w and the dual coefficients."""
 
+from functools import partial
+
 import numpy as np
 
 from .._kernels import Kernel
@@ -7,7 +9,7 @@ from .._types import Floats
 from ._cg import MOST_ITERATIONS, conjugate_gradients, warn_if_short
 from ._direct import by_cholesky, cholesky_doubles, solve_directly
 from ._linalg import BRIEF_FLOPS, fits, require_memory, row_blocks
-from ._primal import LEAST_EIGENVALUE, solve_primal
+from ._primal import LEAST_EIGENVALUE, Reduced, checked, solve_primal
 from ._problem import Problem, Solution, by_alpha, mean_row
 from ._summary import summarise
 from ._system import KernelSystem
@@ -55,7 +57,7 @@ class Design:
 
 
 def solve_linear(problem: Problem, solver: str) -> Solution:
-    """Fit the linear kernel. The result has `dual` too, unless a primal solver met an alpha of 0."""
+    """Fit the linear kernel. The result has `dual` too, unless "cg" met an alpha of 0."""
     n, d = problem.X.shape
     if solver == "auto":
         solver = _choose(problem)
@@ -83,10 +85,18 @@ def _choose(problem: Problem) -> str:
 def _by_primal(problem: Problem) -> Solution:
     X, Y, weights, (n, d) = problem.X, problem.Y, problem.weights, problem.X.shape
     require_memory(PRIMAL_MATRICES * min(n, d) * d, f"The primal solver on {d:,} features", "Use solver='cg'.")
-    solution = solve_primal(
-        lambda rooted: summarise(X, Y, weights, problem.fit_intercept, rooted), problem.alphas, only_rooted=d > 2 * n
-    )
-    return with_dual(problem, solution)
+    summary_of, alphas = partial(summarise, X, Y, weights, problem.fit_intercept), problem.alphas
+    if alphas.all():
+        return with_dual(problem, solve_primal(summary_of, alphas, only_rooted=d > 2 * n))
+    reduced, design = Reduced.of(checked(summary_of(True)), len(alphas)), Design(problem)
+    coef, (values, vectors, _) = reduced.solve(alphas), reduced.spectrum()
+    solution = Solution("primal", design.y_mean - design.mean @ coef, coef)
+    dual = with_dual(problem._replace(alphas=np.where(alphas, alphas, 1)), solution).dual
+    assert dual is not None
+    # Without a penalty, the least a with X'a = w is W X (X'W X)^+ w.
+    inverted = vectors @ (vectors.T @ coef[:, alphas == 0] / values[:, None] / values[:, None])
+    dual[:, alphas == 0] = design.weights[:, None] * design.project(inverted)
+    return solution._replace(dual=dual)
 
 
 def _by_cg(problem: Problem) -> Solution:

@@ -57,8 +57,8 @@ class Ridge(RidgeModel):
     coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
         For the linear kernel.
     dual_coef_ : ndarray of shape (n_rows,) or (n_rows, n_targets)
-        The weight of each training row, or of each centre. A linear model with ``alpha=0`` has it only
-        from the "dual" solver.
+        The weight of each training row, or of each centre. A linear model with ``alpha=0`` has none
+        from the "cg" solver.
     intercept_ : float or ndarray of shape (n_targets,)
     X_fit_ : ndarray or sparse matrix of shape (n_rows, n_features)
         A copy of the training rows, or the centres. Absent for the linear and precomputed kernels.
