@@ -115,6 +115,7 @@ class Validator:
         self.record.tick(n_fits)
 
     def _run(self, wave: list[Bundle]) -> None:
+        wave.sort(key=lambda bundle: -bundle.space.kernel.gamma)  # slowest first, so that threads finish together
         training = Training(with_params(wave[0].path[0].estimator, {"verbose": 0}), make_team(self.estimator.n_jobs))
         jobs = [(b.space, problem.rows, (b, i)) for b in wave for i, problem in enumerate(b.whole.problems)]
         done = iter(training.run(lambda machine, job: solve_bundle(machine, job[0], job[1], self.record.tick), jobs))
