@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels import NEEDS_GAMMA, moments, resolve_kernel, scale_gamma
+from .._kernels import MEAN_ERROR, NEEDS_GAMMA, moments, resolve_kernel, scale_gamma
 from .._space import Space
 from .._types import Floats, Matrix
 
@@ -76,6 +76,8 @@ def _gamma_unit(kernel: str, X: Matrix, weights: Floats | None) -> float:
     space = Space(resolve_kernel("linear", None, 1, 0, X), X, centre_linear=kernel in ("rbf", "laplacian"))
     d = X.shape[1]
     size = float(np.average(space.norms, weights=weights))
+    if space.centre is not None and size <= MEAN_ERROR**2 * (space.centre @ space.centre):
+        return 1.0  # the rows are all the same
     if kernel == "laplacian":
         entries = X.nnz / X.shape[0] if space.sparse and not isinstance(X, np.ndarray) else d
         size = math.sqrt(size * entries)

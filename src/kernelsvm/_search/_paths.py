@@ -5,7 +5,7 @@ held-out rows zero weight, so folds share that matrix too.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,6 +39,13 @@ class Bundle(NamedTuple):
     folds: dict[int, Task]  # by number
 
 
+class Step(NamedTuple):
+    """A solution, and the estimator whose parameters it is for."""
+
+    estimator: Any
+    result: Result
+
+
 class Solved(NamedTuple):
     """One problem of one fit."""
 
@@ -66,37 +73,35 @@ def _roughness(candidate: Candidate) -> tuple[float, ...]:
 
 def solve_bundle(machine: Machine, bundle: Bundle, index: int, tick: Callable[[float], None]) -> list[list[Solved]]:
     """Solve problem `index` for each fold and each candidate. `tick` is told of every share of a fit that is done."""
-    return [list(_follow(machine, bundle, index, task, tick)) for task in bundle.folds.values()]
+    problem, by_fold = bundle.whole.problems[index], []
+    first: Step | None = None  # a fold's path starts from where the last fold's started
+    for task in bundle.folds.values():
+        weights, solved = task.weights[problem.rows], list[Solved]()
+        last, first = first, None
+        for _, estimator in bundle.path:
+            started = clock()
+            machine.effort.renew()
+            machine.effort.deadline = started + (estimator.max_time or math.inf)
+            try:
+                start = _carry_over(last, estimator, weights) if last else None
+                last = Step(estimator, estimator._solve(machine, problem, weights, start, estimator.tol))
+            except ValueError as error:
+                solved.append(Solved(error.with_traceback(None), clock() - started))
+            else:
+                first = first or last
+                solved.append(Solved(keep(machine, last.result), clock() - started))
+            tick(1 / len(task.problems))
+        by_fold.append(solved)
+    return by_fold
 
 
-def _follow(
-    machine: Machine, bundle: Bundle, index: int, task: Task, tick: Callable[[float], None]
-) -> Iterator[Solved]:
-    problem = bundle.whole.problems[index]
-    weights = task.weights[problem.rows]
-    last: tuple[Any, Result] | None = None
-    for _, estimator in bundle.path:
-        started = clock()
-        machine.effort.renew()
-        machine.effort.deadline = started + (estimator.max_time or math.inf)
-        try:
-            start = None if last is None else _carry_over(*last, estimator, weights)
-            result = estimator._solve(machine, problem, weights, start, estimator.tol)
-        except ValueError as error:
-            yield Solved(error.with_traceback(None), clock() - started)
-        else:
-            last = estimator, result
-            yield Solved(keep(machine, result), clock() - started)
-        tick(1 / len(task.problems))
-
-
-def _carry_over(before: Any, result: Result, after: Any, weights: Floats) -> Result | None:
+def _carry_over(last: Step, after: Any, weights: Floats) -> Result | None:
     """Make a start from the last solution on the path.
 
     Coefficients at their bound grow with C and free ones hardly move, so the majority decides whether to scale them.
-    That takes fewer steps than always or never scaling, and than starting from another fold's solution.
+    That takes fewer steps than always or never scaling, and than taking every start from another fold.
     """
-    C = getattr(before, "C", 1)
+    C, result = getattr(last.estimator, "C", 1), last.result
     growth = getattr(after, "C", 1) / C
     if not 1 / MOST_GROWTH <= growth <= MOST_GROWTH:
         return None
