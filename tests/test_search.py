@@ -26,7 +26,7 @@ from kernelsvm._search._folds import make_folds
 from kernelsvm._search._scoring import FOR_LABELS, FOR_NUMBERS
 
 TOL = 1e-7
-GRID = {"C": [10, 0.1, 1], "gamma": [0.1, "scale"]}
+GRID = {"C": [10, 0.5, 2], "gamma": [0.1, "scale"]}  # with a smaller C, the intercept may not be unique
 
 
 def blobs(n_classes=2, n=90):
@@ -69,7 +69,7 @@ def test_same_search_as_scikit_learn(n_classes, class_weight):
     [
         (SVR(tol=TOL), {"C": [0.1, 10], "epsilon": [0.01, 0.3], "gamma": [0.5]}, wave()),
         (SVR(tol=1e-5, gamma=1), {"C": [0.1, 1, 10]}, wave(600)),
-        (NuSVR(tol=TOL), {"C": [0.1, 10], "nu": [0.23, 0.71], "gamma": [0.5]}, wave()),  # b is then unique
+        (NuSVR(tol=TOL), {"C": [0.1, 10], "nu": [0.2, 0.7], "gamma": [0.5]}, wave()),
         (NuSVC(tol=TOL), {"nu": [0.1, 0.3], "gamma": [0.5, "scale"]}, blobs(3)),
         (SVC(tol=TOL, gamma=2), {"C": [1, np.inf, np.inf], "break_ties": [True, False]}, blobs(4)),
         (SVC(tol=TOL), [{"kernel": ["linear"], "C": [0.1, 1]}, {"kernel": ["poly"], "degree": [2, 3]}, {}], blobs(3)),
@@ -86,6 +86,15 @@ def test_every_formulation_and_kernel(estimator, grid, data):
 def test_one_class(scoring):
     X, y = blobs()
     assert_like_grid_search(OneClassSVM(tol=TOL, gamma=0.2), {"nu": [0.1, 0.5]}, X, 2 * y - 1, scoring=scoring)
+
+
+@pytest.mark.parametrize("n", [60, 100, 140])
+def test_same_intercept_when_every_coefficient_is_at_its_bound(n):
+    def intercepts(model, X, y):
+        return np.abs(model.intercept_).sum()
+
+    estimator = SVC(tol=TOL, gamma=0.1, class_weight="balanced")
+    assert_like_grid_search(estimator, {"C": [0.001, 0.007, 0.03]}, *blobs(3, n), scoring=intercepts)
 
 
 def test_one_class_without_labels():

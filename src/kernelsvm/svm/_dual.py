@@ -53,6 +53,18 @@ class Dual(NamedTuple):
                 beta[members] = np.where(needed >= room, edge, beta[members] + way * needed)
         return beta
 
+    def snap(self, beta: Floats) -> bool:
+        """Put a group on its bounds if only rounding error keeps it off them, and tell whether `beta` changed.
+
+        Without free variables the intercept is the middle of a range. A stray one would pin it to an end.
+        """
+        nearest = np.where(2 * np.abs(beta) > np.abs(self.bound), self.bound, 0)
+        changed = False
+        for in_group in (self.bound > 0, self.bound < 0) if self.by_sign else (self.bound != 0,):
+            if 0 < np.abs(beta - nearest)[in_group].max(initial=0) <= SNAP * np.abs(nearest).max():
+                beta[in_group], changed = nearest[in_group], True
+        return changed
+
 
 def per_row(beta: Floats, n_rows: int) -> Floats:
     """Add up the variables that share a row."""

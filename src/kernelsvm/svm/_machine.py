@@ -30,6 +30,7 @@ AUDIT_SAFETY = 6  # two slopes make a gap, and unmeasured rows may be off by thr
 NEAR = 20  # in gaps or errors: rows farther than this from violating are unlikely to be brought back
 REFRESHES = 3  # of the fitted values, before float64's own rounding is accepted as the limit
 TRIVIAL_DOUBT = 1e-3  # of tol: rounding this small cannot pile up to matter
+MOST_STRAYS = 8  # more free variables than this are not all off their bounds by rounding alone
 
 # No variable may put more rounding error than this into a decision value. It binds only when C times the kernel's
 # size is beyond float64, and then gives a usable model, with a large gap, in place of noise.
@@ -55,7 +56,8 @@ class Machine:
         beta, fitted = self._begin(capped, start)
         settled = self._solve_single(capped, beta, fitted, tol) if self._single else None
         outcome, state, doubt = settled or self._solve_double(capped, beta, fitted, tol)
-        if capped is not dual:
+        snapped = (state.n_free <= MOST_STRAYS or dual.by_sign) and dual.snap(beta)
+        if snapped or capped is not dual:
             state = Variables(dual, beta, fitted, self.lengths)
         return Solution(beta, fitted, *state.summarise(), state.gap, doubt, outcome, self._single)
 
