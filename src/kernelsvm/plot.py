@@ -140,7 +140,7 @@ def search_heat_map(search: Any, x: str | None = None, y: str | None = None, *, 
         nearest = KDTree(tried).query(np.indices(scores.shape).transpose(1, 2, 0))[1]
         scores = scores[tried[nearest, 0], tried[nearest, 1]]
         ax.scatter(tried[:, 1], tried[:, 0], s=12, color="black", edgecolors="white", linewidths=0.5, zorder=2)
-    floor = np.quantile(finite, _COLOUR_FLOOR)
+    floor = min(np.quantile(finite, _COLOUR_FLOOR), finite[finite < finite.max()].max(initial=finite.min()))
     image = ax.imshow(scores, origin="lower", aspect="auto", norm=Normalize(floor, finite.max()))
     ax.figure.colorbar(image, ax=ax, label="mean score", extend="min" if floor > finite.min() else "neither")
     best = search.best_index_
