@@ -2,12 +2,15 @@
 
 import os
 import sys
+import unicodedata
+import warnings
 from collections.abc import Sequence
 from io import BytesIO
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._memory import available_bytes
 from .._types import Array, Matrix
 from .._validation import MAX_FEATURES
 from ..io._container import MAGIC
@@ -15,13 +18,14 @@ from ..io._libsvm_models import dump_libsvm_model, libsvm_obstacle, read_libsvm_
 from ..io._models import read_model, save_model
 from ..io._rows import read_rows
 from ..io._scaled import ScaledModel
-from ..io._scaling import Ranges
+from ..io._scaling import Ranges, scale_features
 from ..io._streams import COMPRESSORS, File, file_name, reading
 from ..io._table import read_table
 from ._report import progress
 
 TABLE_SUFFIXES = (".csv", ".tsv")
 FORMATS = ("libsvm", "kernelsvm")
+SCALING_BYTES = 100  # held for each entry while a matrix is scaled
 
 
 class Data(NamedTuple):
@@ -69,7 +73,28 @@ def require_labels(data: Data, path: str) -> Array:
     """Return the labels, which a table has only if their column was named."""
     if data.y is None:
         raise ValueError(f"{path}: say which column holds the labels with --label COLUMN")
+    if data.y.dtype.kind == "U":
+        _warn_of_lookalikes(np.unique(data.y).tolist(), path)
     return data.y
+
+
+def _warn_of_lookalikes(labels: list[str], path: str) -> None:
+    seen: dict[str, str] = {}
+    for label in labels:
+        twin = seen.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)
+        if twin != label:
+            warnings.warn(f"{path}: the labels {twin!a} and {label!a} look alike, but are two classes", stacklevel=1)
+
+
+def scale_in_memory(X: Matrix, ranges: Ranges) -> Matrix:
+    """Scale X, unless the zeros that this fills in would exhaust the memory."""
+    n_filled = X.shape[0] * int(np.count_nonzero(ranges.x.apply(np.zeros(len(ranges.columns)))))
+    if n_filled * SCALING_BYTES > available_bytes():
+        raise ValueError(
+            f"scaling would store {n_filled:,} values, too many for the memory; "
+            "use 'kernelsvm scale', where -l 0 keeps sparse data sparse"
+        )
+    return scale_features(X, ranges)
 
 
 def check_output(path: str, *inputs: str) -> None:

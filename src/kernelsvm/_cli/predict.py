@@ -3,17 +3,19 @@
 import argparse
 import copy
 import sys
+import warnings
 from collections.abc import Iterator
+from numbers import Number
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
+from .._search._search_cv import KernelSearchCV
 from .._types import Array, Matrix
 from ..io._scaled import ScaledModel
-from ..io._scaling import scale_features
 from ..io._streams import writing
-from ._files import Data, check_output, load_data, read_any_model
+from ._files import Data, check_output, load_data, read_any_model, scale_in_memory
 from ._options import add_label, add_probability, add_running
 from ._report import progress, regression_scores
 
@@ -35,30 +37,24 @@ def run(arguments: argparse.Namespace) -> None:
     saved = read_any_model(arguments.model_file)
     names = vars(saved).get("feature_names_in_")
     model = saved.estimator_ if isinstance(saved, ScaledModel) else saved
-    model = getattr(model, "best_estimator_", model)
+    model = model._best() if isinstance(model, KernelSearchCV) else model
     vars(model).pop("feature_names_in_", None)  # the reader matches them
     if hasattr(model, "n_jobs"):
         model.set_params(n_jobs=arguments.jobs)._check_params()
     notes = _probability_notes(model, arguments.probability)
-    has_text_labels = hasattr(model, "classes_") and model.classes_.dtype.kind not in "iuf"
     data = load_data(
         path,
         arguments.label,
         features=None if names is None else list(names),
-        text_labels=has_text_labels,
+        text_labels=_has_text_labels(model),
         precomputed=model._kernel["name"] == "precomputed",
         quiet=arguments.quiet,
     )
-    if data.y is not None and has_text_labels != (data.y.dtype.kind == "U"):
-        kinds = ("numbers", "text")
-        raise ValueError(
-            f"{path}: the labels are {kinds[not has_text_labels]}, but the model's are {kinds[has_text_labels]}"
-        )
 
     with progress(f"predicting {data.X.shape[0]:,} rows", arguments.quiet):
         X = _fit_table(data, model, path) if isinstance(data.X, np.ndarray) else data.X
         if isinstance(saved, ScaledModel):
-            X = scale_features(X, saved.ranges)
+            X = scale_in_memory(X, saved.ranges)
         model, X = _reconcile_widths(model, X)
         if arguments.probability and hasattr(model, "classes_"):
             predicted, lines = _predict_probabilities(model, X)
@@ -71,6 +67,10 @@ def run(arguments: argparse.Namespace) -> None:
     if not arguments.quiet:
         for line in notes + _scores(model, data.y, predicted):
             print(line, file=sys.stderr if output == "-" else sys.stdout)
+
+
+def _has_text_labels(model: Any) -> bool:
+    return hasattr(model, "classes_") and not isinstance(model.classes_[0], Number)
 
 
 def _probability_notes(model: Any, wanted: bool) -> list[str]:
@@ -146,7 +146,12 @@ def _quoted(word: str) -> str:
 def _scores(model: Any, y: Array | None, predicted: Array) -> list[str]:
     if y is None or predicted.size != len(y):
         return []
+    is_text = y.dtype.kind == "U"
+    if is_text != _has_text_labels(model) and predicted.dtype != bool:
+        theirs, ours = ("text", "numbers") if is_text else ("numbers", "text")
+        warnings.warn(f"the file's labels are {theirs} and the model's are {ours}, so there is no score", stacklevel=1)
+        return []
     if model._estimator_type == "regressor":
         return [f"{name} = {value:g} (regression)" for name, value in regression_scores(y, predicted.ravel()).items()]
-    right = np.count_nonzero((predicted.astype(str) if y.dtype.kind == "U" else predicted) == y)
+    right = np.count_nonzero((predicted.astype(str) if is_text else predicted) == y)
     return [f"Accuracy = {right / len(y) * 100:g}% ({right}/{len(y)}) (classification)"]

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from .._types import Array, Floats, Indices, Matrix
-from ..io._scaling import find_ranges, scale_features
+from ..io._scaling import find_ranges
 from ._estimators import add_model_options, class_weights, make_estimator, set_label_order, targets_for
-from ._files import FORMATS, Data, check_output, default_model_path, load_data, write_model
+from ._files import FORMATS, Data, check_output, default_model_path, load_data, scale_in_memory, write_model
 from ._options import UsageError, add_label, add_running
 from ._report import progress, regression_scores, shows_progress
 
@@ -50,7 +50,7 @@ def run(arguments: argparse.Namespace) -> None:
         X = X[:, _kernel_columns(data, path)]
     if arguments.scale:
         ranges = find_ranges(X, None)
-        X = scale_features(X, ranges)
+        X = scale_in_memory(X, ranges)
     if arguments.folds is not None:
         _print_validation(estimator, y, _held_out(estimator, X, y, arguments.folds, arguments))
         return

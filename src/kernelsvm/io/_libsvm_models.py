@@ -11,7 +11,7 @@ from .._kernels import Kernel
 from .._types import Array, Floats, Indices
 from .._validation import MAX_FEATURES
 from ..svm._base import SupportVectorMachine, sparse_product
-from ..svm._label_order import reorder_pairs
+from ..svm._label_order import just_below, reorder_pairs
 from ..svm._one_class import OneClassSVM
 from ..svm._svc import SVC, NuSVC
 from ..svm._svr import SVR, NuSVR
@@ -142,7 +142,7 @@ def _single_state(header: Header, dual_coef: Floats) -> dict[str, Any]:
     intercept = -np.array(header["rho"])
     state = {"dual_coef_": dual_coef, "n_support_": np.array(header["total_sv"], np.int32), "n_iter_": 0}
     if header["svm_type"] == ["one_class"]:
-        intercept = np.nextafter(intercept, -np.finfo(float).max)  # LIBSVM takes a value of exactly 0 for an outlier
+        intercept = just_below(intercept)  # LIBSVM takes a value of exactly 0 for an outlier
     elif "probA" in header:
         state["probA_"] = np.array(header["probA"])
     return state | {"intercept_": intercept}
@@ -202,7 +202,7 @@ def dump_libsvm_model(model: Any, path: File) -> None:
         intercept, A, B = model.intercept_, getattr(model, "probA_", np.empty(0)), np.empty(0)
         order = np.arange(len(model.support_))
         if svm_type == "one_class":
-            intercept = np.nextafter(intercept, np.finfo(float).max)  # keeps a value of exactly 0 an inlier
+            intercept = -just_below(-intercept)  # keeps a value of exactly 0 an inlier
     header |= {"nr_class": [len(dual_coef) + 1], "rho": (0 - intercept).tolist()}
     header |= {keyword: values.tolist() for keyword, values in (("probA", A), ("probB", B)) if len(values)}
     heads = (" ".join(map(exact_text, (column + 0).tolist())) for column in dual_coef.T)

@@ -11,10 +11,12 @@ import numpy as np
 from .._estimator import Estimator
 from .._kernels import KERNELS
 from .._parameters import COMMON_RULES, NOT_NEGATIVE
+from .._search._search_cv import KernelSearchCV
 from .._validation import MAX_FEATURES
 from ..ridge._kernel_ridge import KernelRidge
 from ..ridge._ridge import Ridge
 from ..ridge._ridge_cv import RidgeCV
+from ..svm._base import SupportVectorMachine
 from ..svm._one_class import OneClassSVM
 from ..svm._svc import SVC, NuSVC
 from ..svm._svr import SVR, NuSVR
@@ -100,6 +102,15 @@ RIDGE_CV = RIDGE | {
 }
 
 FITTED = Field(lambda value, _: isinstance(value, Estimator) and value.__sklearn_is_fitted__(), "a fitted estimator")
+SEARCH = INPUT | {
+    "best_estimator_": optional(FITTED),
+    "best_params_": instance(dict),
+    "best_score_": instance(float),
+    "best_index_": COUNT,
+    "cv_results_": instance(dict),
+    "n_splits_": COUNT,
+    "refit_time_": optional(NUMBER),
+}
 SCALED = INPUT | {
     "estimator_": FITTED,
     "columns_": counts("columns"),
@@ -147,8 +158,16 @@ def _check_ridge(state: State, sizes: Sizes) -> None:
     )
 
 
+def _check_search(state: State, sizes: Sizes) -> None:
+    _require(state["best_index_"] < len(state["cv_results_"].get("params", ())), "best_index_ points past cv_results_")
+    if best := state.get("best_estimator_"):
+        _require(isinstance(best, SupportVectorMachine), "best_estimator_ must be an SVM")
+        _require(best.n_features_in_ == sizes["features"], "the search and best_estimator_ differ in width")
+
+
 def _check_scaled(state: State, sizes: Sizes) -> None:
     columns, (lower, upper) = state["columns_"], state["limits_"]
+    _require(not isinstance(state["estimator_"], ScaledModel), "estimator_ is scaled already")
     _require(state["estimator_"].n_features_in_ == sizes["features"], "the scaling and the estimator differ in width")
     _require((np.diff(columns) > 0).all(), "columns_ must ascend")
     _require(int(columns.max(initial=0)) < sizes["features"], "columns_ points past the features")
@@ -164,5 +183,6 @@ SCHEMAS = {
     "Ridge": Schema(Ridge, RIDGE, _check_ridge),
     "KernelRidge": Schema(KernelRidge, RIDGE | {"_normalises": instance(bool)}, _check_ridge),
     "RidgeCV": Schema(RidgeCV, RIDGE_CV, _check_ridge),
+    "KernelSearchCV": Schema(KernelSearchCV, SEARCH, _check_search),
     "ScaledModel": Schema(ScaledModel, SCALED, _check_scaled),
 }

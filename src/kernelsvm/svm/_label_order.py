@@ -15,6 +15,8 @@ from ._calibration import COUPLING_ENTRIES, LEAST_PROBABILITY, sigmoid
 COUPLING_TOL = 0.005
 LEAST_SWEEPS = 100
 
+NEGLIGIBLE = 1e-130  # outweighs our exponentials' floor of 2**-500, where LIBSVM's underflow to zero
+
 
 def reorder_pairs(order: Indices) -> tuple[Indices, Floats]:
     """For each pair of places, return the number of its pair of classes, and -1 if those are swapped, else 1."""
@@ -27,9 +29,12 @@ def make_voter(expansion: Expansion, order: Indices) -> Expansion:
     """Return the expansion whose `winners` are the places that LIBSVM's vote picks."""
     pairs, signs = reorder_pairs(order)
     weights = sp.diags(signs) @ expansion.weights[pairs]
-    # A value of exactly zero votes for the first class here, but for the second in LIBSVM.
-    intercept = np.nextafter(signs * expansion.intercept[pairs], -np.inf)
-    return Expansion(expansion.kernel, expansion.centres, weights, intercept)
+    return Expansion(expansion.kernel, expansion.centres, weights, just_below(signs * expansion.intercept[pairs]))
+
+
+def just_below(intercept: Floats) -> Floats:
+    """Lower intercepts just enough to turn a decision value of zero negative, which is how LIBSVM counts it."""
+    return np.minimum(np.nextafter(intercept, -np.finfo(float).max), intercept - NEGLIGIBLE)
 
 
 def probabilities(values: Floats, A: Floats, B: Floats, order: Indices) -> Floats:
