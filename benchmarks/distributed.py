@@ -39,10 +39,11 @@ def generate(block_id):
     ring = generator.integers(3, size=BLOCK_ROWS)
     radius = 1 + ring + generator.uniform(-0.45, 0.45, BLOCK_ROWS)
     angle = generator.uniform(0, 2 * np.pi, BLOCK_ROWS)
-    tilt = np.cos(np.outer([1, 2], np.arange(N_FEATURES)))
-    X = np.c_[radius * np.cos(angle), radius * np.sin(angle)] @ tilt
-    X += generator.uniform(-0.02, 0.02, X.shape)
-    return np.c_[X, ring, radius]
+    tilt = np.cos(np.outer([1, 2], np.arange(N_FEATURES + 2)))
+    table = generator.uniform(-0.02, 0.02, (BLOCK_ROWS, N_FEATURES + 2))
+    table += np.c_[radius * np.cos(angle), radius * np.sin(angle)] @ tilt
+    table[:, -2], table[:, -1] = ring, radius
+    return table
 
 
 def peak_bytes():

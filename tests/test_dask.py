@@ -14,7 +14,18 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from reference import blobs, gap, wave
 
-from kernelsvm import SVC, SVR, ConvergenceWarning, NotFittedError, NotSeparableError, NuSVC, OneClassSVM, Ridge
+from kernelsvm import (
+    SVC,
+    SVR,
+    ConvergenceWarning,
+    NotFittedError,
+    NotSeparableError,
+    NuSVC,
+    OneClassSVM,
+    Ridge,
+    load_model,
+    save_model,
+)
 
 distributed = pytest.importorskip("distributed")
 
@@ -167,7 +178,8 @@ def test_zarr_in_float32_with_rows_split_between_chunks(tmp_path):
     lazy = da.from_zarr(tmp_path / "X")
     model = kd.fit(SVR(epsilon=0.3), lazy, da.from_zarr(tmp_path / "y"))
     assert_same_svm(model, X, y)
-    np.testing.assert_allclose(kd.predict(pickle.loads(pickle.dumps(model)), lazy), model.predict(X), atol=1e-12)
+    save_model(model, tmp_path / "model")
+    np.testing.assert_allclose(kd.predict(load_model(tmp_path / "model"), lazy), model.predict(X), atol=1e-12)
 
 
 @settings(derandomize=True, max_examples=20, deadline=None, phases=[Phase.generate])
@@ -346,6 +358,15 @@ def test_bad_input_gets_the_error_of_one_machine(kind, case):
 def test_unsupported_estimators(estimator, cause):
     with pytest.raises(ValueError, match=cause):
         kd.fit(estimator, split(GOOD_X), GOOD_Y)
+
+
+def test_bad_columns_of_a_data_frame():
+    table = pd.DataFrame({"x": GOOD_X[:, 0], "flag": pd.array(spoiled(GOOD_Y > 0, 260, None), dtype="boolean")})
+    lazy = dd.from_pandas(table, npartitions=3)
+    with pytest.raises(ValueError, match="y contains NaN, first at row 260"):
+        kd.fit(Ridge(), lazy[["x"]], lazy.flag)
+    with pytest.raises(ValueError, match=r"2-dimensional, but has shape \(400,\)"):
+        kd.fit(Ridge(), lazy.x, lazy.x)
 
 
 def test_other_refusals():

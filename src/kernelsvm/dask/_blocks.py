@@ -17,7 +17,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._types import Array, Floats, Indices, Matrix
-from .._validation import _one_per_row, _require_target, check_matrix, check_weights
+from .._validation import _check_shape, _one_per_row, _require_target, check_matrix, check_weights
 
 T = TypeVar("T")
 
@@ -77,7 +77,7 @@ class Blocks:
         (x_pieces, x_edges), (y_pieces, y_edges), (w_pieces, w_edges) = _split([X, y, weights])
         self.n_rows = n = x_edges[-1]
         if not n:
-            check_matrix(np.empty((0, self.n_features)))
+            _check_shape((0, self.n_features), "X")
         self.target_shape = _one_per_row(np.broadcast_to(0, _shape(y, y_edges)), n, many).shape[1:]
         if _shape(weights, w_edges) not in ((), (n,)):
             raise ValueError(f"sample_weight has shape {_shape(weights, w_edges)}, but X has {n} samples.")
@@ -137,7 +137,7 @@ def whole_rows(X: Any) -> Any:
             "For data in memory, call the estimator's own method."
         )
     if X.ndim != 2:
-        check_matrix(np.broadcast_to(0.0, X.shape if isinstance(X, da.Array) and X.size >= 0 else (0,) * X.ndim))
+        _check_shape(X.shape if isinstance(X, da.Array) else (len(X),), "X")
     if np.isnan(X.shape[1]):
         raise ValueError("X has an unknown number of columns. Call X.compute_chunk_sizes() first.")
     return _as_column(X)
@@ -157,9 +157,18 @@ def counting_from(start: float) -> Iterator[None]:
 
 
 def _as_column(values: Any) -> Any:
-    if isinstance(values, da.Array):
-        return values.rechunk(dict.fromkeys(range(1, values.ndim), -1)) if values.ndim else values.compute()
-    return values if dask.is_dask_collection(values) else np.asanyarray(values)
+    """Return a Dask collection that is split only by rows, or else an array."""
+    if not dask.is_dask_collection(values):
+        return _as_array(values)
+    if not isinstance(ndim := getattr(values, "ndim", 0), int) or not ndim:
+        return _as_array(values.compute())
+    return values.rechunk(dict.fromkeys(range(1, ndim), -1)) if isinstance(values, da.Array) else values
+
+
+def _as_array(values: Any) -> Array:
+    array = np.asanyarray(values)
+    has_own_na = array.dtype == object and hasattr(values, "isna")
+    return values.to_numpy(dtype=object, na_value=np.nan) if has_own_na else array
 
 
 def _split(columns: list[Any]) -> list[tuple[Any, list[int]]]:
@@ -195,9 +204,7 @@ def _cut(pieces: Any, edges: list[int], start: int, stop: int) -> list[tuple[Any
 
 
 def _paste(cuts: list[tuple[Any, int, int]]) -> Array:
-    parts = [
-        np.asanyarray(piece)[start:stop] if np.ndim(piece) else np.full(stop, piece) for piece, start, stop in cuts
-    ]
+    parts = [_as_array(piece)[start:stop] if np.ndim(piece) else np.full(stop, piece) for piece, start, stop in cuts]
     return (np.ma.concatenate if any(map(np.ma.isMaskedArray, parts)) else np.concatenate)(parts)
 
 
