@@ -1,8 +1,10 @@
-"""Kernels in plain float64 NumPy, to judge the compiled code by."""
+"""Kernels, optimality conditions and data in plain float64 NumPy, to judge the compiled code by."""
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.spatial.distance import cdist
+
+from kernelsvm import OneClassSVM
 
 KERNELS = ("linear", "poly", "rbf", "sigmoid", "laplacian")
 
@@ -78,6 +80,8 @@ def one_class_gap(model, K, y, weights=None):
 
 def gap(model, X, y, weights=None):
     """Recompute any fitted SVM's gap in float64."""
+    if model.kernel == "linear" and not isinstance(model, OneClassSVM):
+        X = dense(X) - dense(X).mean(axis=0)  # the same problem, with less rounding
     K = dense(X) if model.kernel == "precomputed" else fitted_kernel(model, X, X)
     measure = svc_gap if hasattr(model, "classes_") else svr_gap if hasattr(model, "C") else one_class_gap
     return measure(model, K, np.asarray(y), weights)

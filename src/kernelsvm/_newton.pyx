@@ -66,7 +66,7 @@ cdef class Face:
         # the constraint rules out.
         cdef double lift = max(np.median(np.diagonal(matrix)[:n]), 0) or 1
         for i in range(n):
-            self.group[i] = variables.group[members[i]]
+            self.group[i] = variables.group_of(members[i])
         for i in range(n):
             self.beta[i], self.bound[i] = variables.beta[members[i]], variables.bound[members[i]]
             for j in range(i, n):

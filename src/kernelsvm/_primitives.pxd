@@ -54,6 +54,18 @@ cdef extern from "_native/primitives.h" namespace "kernelsvm" nogil:
         Index index
         double gain, gap
 
+    struct Survey:
+        const double* rise
+        const double* fall
+        const double* fitted
+        Index count, n_buckets
+        double level, margin
+        double* top
+        double* top_deal
+        double* bottom
+        double* bottom_deal
+        Index n_beyond, n_near
+
     cppclass Primitives:
         Index itemsize
         void copy_rows(const Shape&, const DenseRows&, void* out, void* shifts) const
@@ -73,6 +85,7 @@ cdef extern from "_native/primitives.h" namespace "kernelsvm" nogil:
         Index step_and_rank(const Scan&, const void* row_i, const void* row_j, double step, Index begin,
                             Index end) const
         Partner best_partner(const Scan&, const void* row_i, Index i, Index begin, Index end) const
+        void survey(Survey&) const
 
     const char* tier_name(int tier)
     const Primitives* tier_primitives(int tier, bint single)

@@ -13,24 +13,29 @@ import os
 import numpy as np
 
 cimport cython
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY, fabs, pow, sqrt
 from libcpp.vector cimport vector
 
 from kernelsvm._cache cimport KernelCache
 from kernelsvm._effort cimport BLOCK, NEWTON, SELECT, STEPS, UPDATE, Effort
 from kernelsvm._primitives cimport BLOCKED, LANES, SCAN_STEP, Index, Partner, Primitives, Scan, real, round_up
 from kernelsvm._runtime cimport Buffer
+from kernelsvm._selection cimport Selector
 from kernelsvm._variables cimport Variables
 
 from kernelsvm._newton import newton_step
 
 cdef double INNER_REDUCTION = float(os.environ.get("K_INNER", 0.1))  # a working set is solved to this share of the gap
-cdef double SHRUNK_REDUCTION = float(os.environ.get("K_SHRUNK", 0.03))  # and a shrunk problem to this share
+cdef double SHRUNK_REDUCTION = float(os.environ.get("K_SHRUNK", 0.1))  # and a shrunk problem to this share
 cdef double STEPS_PER_VARIABLE = float(os.environ.get("K_STEPS", 4))
 cdef double SHRUNK_SHARE = float(os.environ.get("K_SHARE", 0.6))
 cdef double SOLVER_CYCLES = 400_000
 cdef double NEWTON_PATIENCE = float(os.environ.get("K_NEWTON", 1))
-cdef double SIZE = float(os.environ.get("K_SIZE", 0))
+cdef double SIZE = float(os.environ.get("K_SIZE", 2))
+cdef double SIZE_FREE = float(os.environ.get("K_FREE", 0.2))
+cdef double MOST_SIZE = float(os.environ.get("K_MAX", 1024))
+cdef double WHOLE = float(os.environ.get("K_WHOLE", 256))
+cdef double REWORK_POWER = float(os.environ.get("K_POWER", 4))
 cdef Index STALL_ROUNDS = 32
 cdef bint TRACE = "K_TRACE" in os.environ
 
@@ -48,7 +53,7 @@ cdef class WorkingSet:
     """A few variables and their block of K. Each group is a range, padded for the scans with blocked variables."""
 
     cdef const Primitives* ops
-    cdef vector[Index] chosen, members, positions
+    cdef vector[Index] members, positions
     cdef vector[double] beta, lower, upper
     cdef Index[3] edges
     cdef Index stride
@@ -56,19 +61,20 @@ cdef class WorkingSet:
     cdef Buffer memory
     cdef Scan scan
 
-    cdef int load(self, Variables variables, KernelCache cache) except -1 nogil:
-        cdef Index v, size = self.ops.itemsize
+    cdef int load(self, const vector[Index]& chosen, Variables variables, KernelCache cache) except -1 nogil:
+        cdef Index k, v, size = self.ops.itemsize
         cdef int group
         self.members.clear()
         self.positions.clear()
         for group in range(2):
-            for v in self.chosen:
-                if variables.group[v] == group:
+            for k in range(<Index>chosen.size()):
+                v = chosen[k]
+                if variables.group_of(v) == group:
                     self.members.push_back(v)
                     self.positions.push_back(variables.row_of(v))
             self.edges[group + 1] = round_up(self.members.size(), SCAN_STEP)
             self.members.resize(self.edges[group + 1], -1)
-            self.positions.resize(self.edges[group + 1], variables.row_of(self.chosen[0]))
+            self.positions.resize(self.edges[group + 1], variables.row_of(chosen[0]))
         self.beta.assign(self.edges[2], 0)
         self.lower.assign(self.edges[2], 0)
         self.upper.assign(self.edges[2], 0)
@@ -138,7 +144,7 @@ cdef void read_variables(WorkingSet work, Variables variables, const real* K) no
         (<real*>work.scan.diagonal)[k], (<real*>work.scan.slope)[k] = K[k * work.stride + k], 0
         if v >= 0:
             work.lower[k], work.upper[k] = min(variables.bound[v], 0), max(variables.bound[v], 0)
-            (<real*>work.scan.slope)[k] = <real>((variables.slope(v) - middle[variables.group[v]]) / work.unit)
+            (<real*>work.scan.slope)[k] = <real>((variables.slope(v) - middle[variables.group_of(v)]) / work.unit)
         move(work, k, variables.beta[v] if v >= 0 else 0, K)
 
 
@@ -155,8 +161,8 @@ cdef class Solver:
     cdef Effort effort
     cdef KernelCache cache
     cdef Variables variables
+    cdef Selector selector
     cdef WorkingSet work
-    cdef Index size
     cdef vector[Index] moved
     cdef vector[double] changes
     cdef double round_cycles, idle_cycles, newton_price
@@ -169,7 +175,6 @@ cdef class Solver:
         self.cache = KernelCache(space, rows, single, effort, self.budget)
         self.work = WorkingSet()
         self.work.ops, self.work.memory = self.cache.ops, Buffer()
-        self.size = <Index>SIZE or working_set_size(len(rows), self.cache.gram.tiler.entry_cycles)
 
     def add_rows(self, const Index[::1] positions, const double[::1] weights, double[::1] fitted):
         """fitted += K[:, positions] @ weights."""
@@ -186,7 +191,7 @@ cdef class Solver:
         cdef Outcome outcome
         cdef Index v
         self.variables = Variables(dual, beta, fitted, self.lengths)
-        self.work.chosen.clear()
+        self.selector = Selector(self.variables)
         self.best_gap, self.best_objective, self.barren_rounds = INFINITY, INFINITY, 0
         for v in range(self.variables.count):
             self.mark_free(v)
@@ -203,8 +208,12 @@ cdef class Solver:
     cdef Outcome run_rounds(self, double tol) except? SPENT nogil:
         cdef double gap, goal, spent
         cdef long long max_steps, steps
+        cdef Index size
         while True:
-            gap = self.variables.survey()
+            size = self.working_set_size()
+            self.selector.select(size)
+            self.effort.lap(SELECT)
+            gap = self.variables.gap
             self.effort.check_in(gap)
             if gap <= max(tol, self.variables.rounding(self.single)):
                 return CONVERGED
@@ -212,31 +221,29 @@ cdef class Solver:
                 return SPENT
             if self.has_stalled():
                 return STALLED
-            self.variables.choose(self.work.chosen, self.size)
-            self.effort.lap(SELECT)
             if self.shrinking_pays():
                 return WANTS_SHRINKING
             if self.newton_pays():
                 return WANTS_NEWTON
 
             spent = self.effort.cycles
-            self.work.load(self.variables, self.cache)
+            self.work.load(self.selector.chosen, self.variables, self.cache)
             self.effort.lap(BLOCK)
 
-            goal = 0.9 * tol if self.variables.count <= self.size else max(0.9 * tol, INNER_REDUCTION * gap)
+            goal = 0.9 * tol if self.variables.count <= size else max(0.9 * tol, INNER_REDUCTION * gap)
             max_steps = <long long>(STEPS_PER_VARIABLE * self.work.edges[2])
             steps = self.work.optimise(self.variables, goal,
                                        min(max_steps, self.effort.max_iterations - self.effort.iterations))
             self.effort.iterations += steps
             self.effort.cycles += steps * (150 + self.work.edges[2] * self.work.ops.itemsize / 4.0)
-            self.effort.cycles += 8 * self.variables.count
+            self.effort.cycles += 2 * self.variables.count + 100 * size
             self.effort.lap(STEPS)
 
             self.commit(self.work.members.data(), self.work.beta.data(), self.work.edges[2], spent)
             self.round_cycles = self.effort.cycles - spent
             if TRACE:
                 with gil:
-                    print(f"n={self.variables.n_rows} f32={self.single} gap={gap:.2e} ws={self.work.chosen.size()} steps={steps} moved={self.moved.size()} free={self.variables.n_free} sv={self.variables.n_support} cont={self.variables.n_contenders}")
+                    print(f"n={self.variables.n_rows} f32={self.single} gap={gap:.2e} ws={self.selector.chosen.size()} steps={steps} moved={self.moved.size()} free={self.variables.n_free} sv={self.variables.n_support} cont={self.selector.n_contenders}")
 
     cdef int commit(self, const Index* members, const double* values, Index count, double spent) except -1 nogil:
         """Give variables new values, and bring the fitted values up to date."""
@@ -255,13 +262,19 @@ cdef class Solver:
                 self.mark_free(v)
         self.effort.n_support += self.variables.n_support - n_support
         self.cache.add_rows(self.moved.data(), self.changes.data(), self.moved.size(), &self.variables.fitted[0])
-        self.effort.rework_cycles += (self.effort.cycles - spent) * n_reworked / max(<Index>self.moved.size(), 1)
+        self.effort.rework_cycles += (self.effort.cycles - spent) * pow(n_reworked / max(<double>self.moved.size(), 1), REWORK_POWER)
         self.effort.lap(UPDATE)
         return 0
 
     cdef void mark_free(self, Index v) noexcept nogil:
         cdef Index row = self.variables.row_of(v), twin = row + self.variables.count - self.variables.n_rows
         self.cache.is_free[row] = self.variables.is_free(row) or self.variables.is_free(twin)
+
+    cdef Index working_set_size(self) noexcept nogil:
+        if self.variables.count <= WHOLE:
+            return <Index>WHOLE
+        cdef double size = SIZE * sqrt(self.variables.n_rows) + SIZE_FREE * self.variables.n_free
+        return round_up(<Index>min(size, MOST_SIZE), LANES)
 
     cdef bint has_stalled(self) noexcept nogil:
         """Whether neither the gap nor the objective has improved for many rounds."""
@@ -278,7 +291,7 @@ cdef class Solver:
         return False
 
     cdef bint shrinking_pays(self) noexcept nogil:
-        cdef Index kept = self.variables.n_contenders
+        cdef Index kept = self.selector.n_contenders
         cdef double share = kept / <double>self.variables.n_rows
         if not self.effort.shrinking or share > SHRUNK_SHARE:
             return False
@@ -287,7 +300,7 @@ cdef class Solver:
 
     cdef solve_shrunk(self, double tol):
         """Solve for the rows that still matter, then update the others once for the net change."""
-        positions = self.variables.contenders()
+        positions = self.selector.contenders()
         dual, members = self.variables.dual.restrict(positions, self.variables.n_rows)
         beta, fitted = np.asarray(self.variables.beta)[members], padded(np.asarray(self.variables.fitted)[positions])
         tol = max(tol, SHRUNK_REDUCTION * self.variables.gap, self.variables.rounding(self.single))
@@ -315,14 +328,10 @@ cdef class Solver:
         members, values, cycles = newton_step(self.space, self.rows, self.variables, self.effort)
         self.effort.lap(NEWTON)
         self.effort.cycles += cycles
-        self.effort.rework_cycles = -cycles * float(os.environ.get("K_BACK", 0))
+        self.effort.rework_cycles = -cycles * float(os.environ.get("K_BACK", 1))
         self.adopt(members, values)
         if TRACE:
             print("newton", len(members), "->", self.variables.n_free)
-
-
-cdef Index working_set_size(Index n_rows, double entry_cycles) noexcept:
-    return 256
 
 
 def padded(values):

@@ -32,7 +32,7 @@ cdef cppclass Chunk:
     vector[int32_t] slot, posted
     vector[int32_t] posted_rows
     vector[double] posted_values
-    # The sources' entries in slotted columns, in CSR form. `values` holds either precision.
+    # The sources' entries in slotted columns, in CSR form. Both vectors of values hold either precision.
     vector[int32_t] starts, slots
     vector[double] values
     Index n_slots, count
@@ -118,7 +118,7 @@ cdef int index_chunk(Chunk* chunk, const Matrix* points, const Index* rows, cons
                 n_slotted += 1
             else:
                 chunk.posted_rows[chunk.posted[i + 1]] = r
-                chunk.posted_values[chunk.posted[i + 1]] = points.values[k]
+                (<real*>chunk.posted_values.data())[chunk.posted[i + 1]] = <real>points.values[k]
                 chunk.posted[i + 1] += 1
         chunk.starts[r + 1] = n_slotted
         shifts[r] = <real>shift_of(shape, norm_of(shape, points, rows[r]))
@@ -139,23 +139,27 @@ cdef inline double shift_of(const Shape* shape, double norm) noexcept nogil:
 
 cdef void scatter(const Chunk* chunk, const Panel* panel, bint overlap, real* slots, real* tiles) noexcept nogil:
     """Write the targets into the slots, and start the chunk's tiles off with the posted columns."""
-    cdef const Matrix* points = panel.points
-    cdef bint any_posted = not chunk.posted_rows.empty()
+    cdef const int32_t* columns = panel.points.columns
+    cdef const double* values = panel.points.values
+    cdef const int32_t* table = chunk.table.data()
+    cdef const int32_t* slot = chunk.slot.data()
+    cdef const int32_t* posted = chunk.posted.data()
+    cdef const int32_t* posted_rows = chunk.posted_rows.data()
+    cdef const real* posted_values = <const real*>chunk.posted_values.data()
+    cdef bint any_posted = not chunk.posted_rows.empty(), is_hashed = chunk.multiplier != 1
     cdef Index lane, k, i, p
-    cdef double z, x
+    cdef real z, x
     memset(slots, 0, chunk.n_slots * LANES * sizeof(real))
     if any_posted:
         memset(tiles, 0, chunk.count * LANES * sizeof(real))
     for lane in range(panel.count):
-        for k in range(points.starts[panel.rows[lane]], points.starts[panel.rows[lane] + 1]):
-            i, z = chunk.table[find(chunk, points.columns[k])], points.values[k]
-            slots[chunk.slot[i] * LANES + lane] = <real>z
+        for k in range(panel.points.starts[panel.rows[lane]], panel.points.starts[panel.rows[lane] + 1]):
+            i, z = table[find(chunk, columns[k]) if is_hashed else columns[k]], <real>values[k]
+            slots[slot[i] * LANES + lane] = z
             if any_posted:
-                for p in range(chunk.posted[i], chunk.posted[i + 1]):
-                    x = chunk.posted_values[p]
-                    tiles[chunk.posted_rows[p] * LANES + lane] += <real>(
-                        fabs(x) + fabs(z) - fabs(x - z) if overlap else x * z
-                    )
+                for p in range(posted[i], posted[i + 1]):
+                    x = posted_values[p]
+                    tiles[posted_rows[p] * LANES + lane] += <real>(fabs(x) + fabs(z) - fabs(x - z)) if overlap else x * z
 
 
 cdef double distance(const Matrix* a, Index row_a, const Matrix* b, Index row_b, bint absolute) noexcept nogil:

@@ -31,6 +31,7 @@ compiled = [
   '_newton',
   '_points',
   '_runtime',
+  '_selection',
   '_smo',
   '_sparse_tiles',
   '_tiles',

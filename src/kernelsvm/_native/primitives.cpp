@@ -93,6 +93,8 @@ public:
     Partner best_partner(const Scan& scan, const void* row_i, Index i, Index begin, Index end) const override {
         return kernelsvm::best_partner(scan, In(row_i), i, begin, end);
     }
+
+    void survey(Survey& pass) const override { kernelsvm::survey(pass); }
 };
 
 constexpr Implementation<float> SINGLE;

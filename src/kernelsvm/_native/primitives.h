@@ -56,6 +56,16 @@ struct Partner {
     double gain, gap;
 };
 
+// A pass over variables whose slopes are rise - fitted if they can rise, and fall - fitted if they can fall.
+// Variable v is dealt to bucket v % n_buckets, and each bucket keeps its extremes and the deals they came in.
+struct Survey {
+    const double *rise, *fall, *fitted;
+    Index count, n_buckets;
+    double level, margin;
+    double *top, *top_deal, *bottom, *bottom_deal;
+    Index n_beyond, n_near;  // results: variables at or beyond the level, and those within the margin of it or beyond
+};
+
 class Primitives {
 public:
     const Index itemsize;
@@ -94,6 +104,7 @@ public:
                                 Index end) const = 0;
     // The variable in [begin, end) whose fall, as variable i rises, gains most by the second-order model.
     virtual Partner best_partner(const Scan&, const void* row_i, Index i, Index begin, Index end) const = 0;
+    virtual void survey(Survey&) const = 0;
 
 protected:
     constexpr explicit Primitives(Index size) : itemsize(size) {}

@@ -1,4 +1,4 @@
-// The two passes over the working set that each SMO step makes.
+// The passes that select variables: two over the working set for each SMO step, and one over them all each round.
 #pragma once
 #include <limits>
 
@@ -65,6 +65,41 @@ Partner best_partner(const Scan& scan, const Real* row_i, Index i, Index begin, 
         gain.consider(violation * violation / curvature);
     }
     return {gain.position(begin, end), gain.value(), lane_max<Real>(gap)};
+}
+
+// n_buckets must be a multiple of SCAN_STEP.
+inline void survey(Survey& result) {
+    using Doubles = Vector<double>;
+    constexpr Index W = WIDTH<double>;
+    constexpr double INFINITE = std::numeric_limits<double>::infinity();
+    const Survey s = result;  // a copy, which the stores below cannot alias
+    for (Index b = 0; b < s.n_buckets; ++b) s.top[b] = -INFINITE, s.bottom[b] = INFINITE;
+    Bits<double> beyond{}, near{};
+    const auto visit = [&](Index b, double deal, Doubles up, Doubles down) {
+        const Doubles top = load(s.top + b), bottom = load(s.bottom + b);
+        store(s.top_deal + b, up > top ? splat(deal) : load(s.top_deal + b));
+        store(s.bottom_deal + b, down < bottom ? splat(deal) : load(s.bottom_deal + b));
+        store(s.top + b, larger(up, top));
+        store(s.bottom + b, smaller(down, bottom));
+        const Doubles excess = larger(up - s.level, s.level - down);
+        beyond -= (Bits<double>)(excess >= 0);
+        near -= (Bits<double>)(excess >= -s.margin);
+    };
+    double deal = 0;
+    for (Index first = 0; first < s.count; first += s.n_buckets, ++deal) {
+        const Index end = smaller(s.count, first + s.n_buckets);
+        Index v = first;
+        for (; v + W <= end; v += W)
+            visit(v - first, deal, load(s.rise + v) - load(s.fitted + v), load(s.fall + v) - load(s.fitted + v));
+        if (v < end) {
+            Doubles up = splat(-INFINITE), down = splat(INFINITE);
+            for (Index k = 0; v + k < end; ++k)
+                up[k] = s.rise[v + k] - s.fitted[v + k], down[k] = s.fall[v + k] - s.fitted[v + k];
+            visit(v - first, deal, up, down);
+        }
+    }
+    result.n_beyond = result.n_near = 0;
+    for (Index k = 0; k < W; ++k) result.n_beyond += beyond[k], result.n_near += near[k];
 }
 
 }  // namespace

@@ -1,0 +1,26 @@
+from libc.stdint cimport uint8_t
+from libcpp.pair cimport pair
+from libcpp.vector cimport vector
+
+from kernelsvm._primitives cimport Index
+from kernelsvm._variables cimport Variables
+
+ctypedef pair[double, Index] Candidate
+
+
+cdef class Selector:
+    cdef Variables variables
+    cdef vector[Index] chosen, kept
+    cdef vector[Candidate] risers, fallers
+    cdef vector[double] buckets
+    cdef vector[uint8_t] is_chosen
+    cdef double levels[2]
+    cdef Index steepest[2]
+    cdef Index flattest[2]
+    cdef Index rounds, n_contenders
+
+    cdef int select(self, Index size) except -1 nogil
+    cdef void estimate_levels(self) noexcept nogil
+    cdef int survey(self, Index wanted) except -1 nogil
+    cdef int admit(self, Index v) except -1 nogil
+    cdef contenders(self)

@@ -1,0 +1,141 @@
+"""Which variables to work on next: a working set for one round, or the rows for a shrunk problem.
+
+Sorting all the violators would take longer than the rest of a round. Instead one vector pass deals the variables
+into buckets and finds the worst of each, and the worst of those are chosen. That also spreads the choice out:
+neighbours violate together, and moving one of them mends the rest.
+"""
+
+import os
+import numpy as np
+
+cimport cython
+from libc.math cimport INFINITY
+from libcpp.algorithm cimport nth_element
+
+from kernelsvm._primitives cimport SCAN_STEP, Survey, round_up
+from kernelsvm._runtime cimport primitives
+
+cdef double KEPT_SHARE = float(os.environ.get("K_KEPT", 0.5))  # of a working set, at most, goes to the last one's free variables
+cdef double BUCKETS_PER_CHOICE = float(os.environ.get("K_BUCKETS", 2))
+cdef double REACH = float(os.environ.get("K_REACH", 0.5))  # in gaps: a variable farther than this from its level cannot violate
+cdef double WIDENING = float(os.environ.get("K_WIDEN", 2))  # a shrunk problem has at most this many rows for each that is free or violating
+
+
+@cython.final
+cdef class Selector:
+    """Chooses working sets, and measures the variables' gap on the way."""
+
+    def __init__(self, Variables variables):
+        self.variables = variables
+        self.is_chosen.resize(variables.count)
+
+    cdef int select(self, Index size) except -1 nogil:
+        """Replace `chosen` with the worst violators each way, and those of its own variables that are free."""
+        cdef Index k, v, wanted
+        cdef int group
+        self.estimate_levels()
+        self.kept.clear()
+        for v in self.chosen:
+            if self.variables.is_free(v) and self.kept.size() < KEPT_SHARE * size:
+                self.kept.push_back(v)
+        wanted = (size - <Index>self.kept.size()) // 2 - 1 - self.variables.by_sign
+        self.survey(wanted)
+        self.chosen.clear()
+        if self.variables.count <= size:
+            for v in range(self.variables.count):
+                self.chosen.push_back(v)
+            return 0
+        for group in range(2):
+            if self.variables.top[group] > self.variables.bottom[group]:
+                self.admit(self.steepest[group])
+                self.admit(self.flattest[group])
+        keep_best(self.risers, wanted)
+        keep_best(self.fallers, wanted)
+        for k in range(wanted):
+            if k < <Index>self.risers.size():
+                self.admit(self.risers[k].second)
+            if k < <Index>self.fallers.size():
+                self.admit(self.fallers[k].second)
+        for v in self.kept:
+            self.admit(v)
+        for v in self.chosen:
+            self.is_chosen[v] = False
+        return 0
+
+    cdef int admit(self, Index v) except -1 nogil:
+        if not self.is_chosen[v]:
+            self.is_chosen[v] = True
+            self.chosen.push_back(v)
+        return 0
+
+    cdef void estimate_levels(self) noexcept nogil:
+        """The last working set's free variables were left level, near the slope that all will have in the end."""
+        cdef double[2] total = [0, 0]
+        cdef Index[2] n_free = [0, 0]
+        cdef Index v
+        cdef int group
+        for v in self.chosen:
+            if self.variables.is_free(v):
+                total[self.variables.group_of(v)] += self.variables.slope(v)
+                n_free[self.variables.group_of(v)] += 1
+        for group in range(2):
+            self.levels[group] = total[group] / n_free[group] if n_free[group] else self.variables.middle(group)
+
+    cdef int survey(self, Index wanted) except -1 nogil:
+        """Find the gap and the candidates, and count the rows that a shrunk problem would need."""
+        cdef Index[3] edges = [0, self.variables.split, self.variables.count]
+        cdef Index part, b, v, begin, n_beyond = 0, n_near = 0
+        cdef int group
+        cdef Survey s
+        # The number of buckets changes, so that no two variables keep hiding each other.
+        self.rounds += 1
+        s.n_buckets = round_up(<Index>(BUCKETS_PER_CHOICE * wanted), SCAN_STEP) + SCAN_STEP * (self.rounds % 3)
+        self.buckets.resize(4 * s.n_buckets)
+        s.top = self.buckets.data()
+        s.top_deal, s.bottom, s.bottom_deal = s.top + s.n_buckets, s.top + 2 * s.n_buckets, s.top + 3 * s.n_buckets
+        s.margin = REACH * self.variables.gap
+        self.variables.top[:], self.variables.bottom[:] = [-INFINITY, -INFINITY], [INFINITY, INFINITY]
+        self.risers.clear()
+        self.fallers.clear()
+        for part in range(2):
+            begin, s.count = edges[part], edges[part + 1] - edges[part]
+            if not s.count:
+                continue
+            group = self.variables.group_of(begin)
+            s.rise, s.fall = &self.variables.rise[begin], &self.variables.fall[begin]
+            s.fitted, s.level = &self.variables.fitted[self.variables.row_of(begin)], self.levels[group]
+            primitives(False).survey(s)
+            n_beyond, n_near = n_beyond + s.n_beyond, n_near + s.n_near
+            for b in range(s.n_buckets):
+                if s.top[b] > -INFINITY:
+                    v = begin + <Index>s.top_deal[b] * s.n_buckets + b
+                    if s.top[b] > self.variables.top[group]:
+                        self.variables.top[group], self.steepest[group] = s.top[b], v
+                    if s.top[b] >= s.level - s.margin:
+                        self.risers.push_back(Candidate(s.level - s.top[b], v))
+                if s.bottom[b] < INFINITY:
+                    v = begin + <Index>s.bottom_deal[b] * s.n_buckets + b
+                    if s.bottom[b] < self.variables.bottom[group]:
+                        self.variables.bottom[group], self.flattest[group] = s.bottom[b], v
+                    if s.bottom[b] <= s.level + s.margin:
+                        self.fallers.push_back(Candidate(s.bottom[b] - s.level, v))
+        self.variables.set_gap()
+        self.n_contenders = min(n_near, <Index>(WIDENING * n_beyond)) + wanted
+        return 0
+
+    cdef contenders(self):
+        """Return, in order, the rows nearest to violating. They include the working set, so they have the gap."""
+        clearances = self.variables.clearances_from(self.levels)
+        cdef double[::1] clearance = clearances
+        cdef Index v
+        for v in self.chosen:
+            clearance[self.variables.row_of(v)] = -INFINITY
+        count = min(self.n_contenders, self.variables.n_rows)
+        return np.flatnonzero(clearances <= np.partition(clearances, count - 1)[count - 1])
+
+
+cdef inline int keep_best(vector[Candidate]& candidates, Index wanted) except -1 nogil:
+    if <Index>candidates.size() > wanted:
+        nth_element(candidates.begin(), candidates.begin() + wanted, candidates.end())
+        candidates.resize(wanted)
+    return 0
