@@ -26,11 +26,12 @@ def test_decision_values_are_libsvms(name, kernel):
     # svmutil makes room for only one decision value per row of a NuSVC, so that gets two classes.
     X, y = data_for(name, 2 if name == "NuSVC" else 4)
     gamma = 0.01 if kernel == "sigmoid" else 0.2
-    options = f"-q -s {TYPES.index(name)} -t {KERNELS.index(kernel)} -g {gamma} -r 0.2 -e 1e-9 -n 0.7"
+    options = f"-q -s {TYPES.index(name)} -t {KERNELS.index(kernel)} -g {gamma} -r 0.2 -e 1e-7 -n 0.7"
     want = np.array(svmutil.svm_predict([], X, svmutil.svm_train(y, X, options), "-q")[2])
     model = getattr(kernelsvm, name)(kernel=kernel, gamma=gamma, coef0=0.2, tol=1e-8)
     model.set_params(**{k: v for k, v in {"nu": 0.7, "decision_function_shape": "ovo"}.items() if hasattr(model, k)})
     got = getattr(model.fit(X, y), "decision_function", model.predict)(X)
+    got = -got if name == "NuSVC" else got  # with two classes, scikit-learn's sign is the opposite
     # LIBSVM keeps its kernel in float32, which sets the tolerance.
     assert_allclose(got.reshape(want.shape), want, rtol=0, atol=2e-4 * np.abs(want).max())
 

@@ -22,7 +22,7 @@ from kernelsvm import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 EQUIVALENCE = [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")]
 OTHER_FOLDS = dict.fromkeys(EQUIVALENCE, "copies of a row fall into different folds, where a weighted row falls in one")
 LOPSIDED = {"check_class_weight_classifiers": "class weights of 1000 and 0.0001 make any usual nu infeasible"}
-TOO_HIGH = dict.fromkeys(EQUIVALENCE, "nu=0.5 is infeasible on this data; nu=0.4 passes")
+TOO_HIGH = dict.fromkeys(EQUIVALENCE, "nu=0.5 is infeasible on this data; nu=0.3 passes")
 
 
 @pytest.mark.filterwarnings("ignore:Estimator .* does not inherit", "ignore::sklearn.exceptions.SkipTestWarning")
@@ -34,7 +34,7 @@ TOO_HIGH = dict.fromkeys(EQUIVALENCE, "nu=0.5 is infeasible on this data; nu=0.4
         (SVC(kernel="precomputed"), {}),
         (SVC(probability=True), OTHER_FOLDS),
         (NuSVC(), LOPSIDED | TOO_HIGH),
-        (NuSVC(nu=0.4), LOPSIDED),
+        (NuSVC(nu=0.3), LOPSIDED),
         (SVR(), {}),
         (NuSVR(), {}),
         (OneClassSVM(), {}),

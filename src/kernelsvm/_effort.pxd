@@ -19,7 +19,8 @@ cdef class Effort:
     cdef public double max_cycles
     cdef public double deadline
     cdef public long long iterations, evaluations, rows_wanted, rows_found, n_support
-    cdef public double cycles, rework_cycles
+    cdef public double cycles
+    cdef double rework_cycles, patience, recent_gain, recent_cycles
     cdef double seconds[N_PHASES]
     cdef double mark, next_report
     cdef object progress

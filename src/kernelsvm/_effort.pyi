@@ -16,7 +16,6 @@ class Effort:
     rows_found: int
     n_support: int
     cycles: float
-    rework_cycles: float
     phase_seconds: list[float]
     def __init__(
         self,

@@ -29,7 +29,7 @@ cdef class Effort:
         self.team, self.cache_bytes, self.shrinking = team, cache_bytes, shrinking
         self.max_iterations, self.deadline, self.max_cycles = max_iterations, deadline, INFINITY
         self.progress, self.reports = progress, progress is not None
-        self.mark = now()
+        self.mark, self.patience = now(), 1
 
     cdef void lap(self, Phase phase) noexcept nogil:
         """Charge the time since the last lap to `phase`."""

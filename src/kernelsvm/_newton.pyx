@@ -29,7 +29,7 @@ cdef enum:
 
 
 def newton_step(space, rows, Variables variables, Effort effort):
-    """Return the free variables, their better values, and the nominal cost of finding them."""
+    """Return the free variables and their better values."""
     beta, bound = np.asarray(variables.beta), np.asarray(variables.bound)
     members = np.flatnonzero((beta != 0) & (beta != bound))
     # Removing a late variable is cheap, so those nearest a bound go last.
@@ -37,7 +37,8 @@ def newton_step(space, rows, Variables variables, Effort effort):
     points = rows[members % variables.n_rows]
     cdef Index n = len(members)
     matrix = workspace(n, n + N_EXTRA)
-    space.gram(points, effort.team).rows(points, matrix[:n, :n])
+    gram = space.gram(points, effort.team)
+    gram.rows(points, matrix[:n, :n])
     effort.evaluations += n * n
     cdef Face face = Face(matrix, members, variables)
     cdef long long iterations = effort.iterations
@@ -47,7 +48,8 @@ def newton_step(space, rows, Variables variables, Effort effort):
             effort.iterations += 1
             effort.lap(NEWTON)
             effort.team.poll()
-    return members, face.beta.base, PIVOT_CYCLES * n * n * (effort.iterations - iterations)
+    effort.cycles += 400_000 + gram.cycles + n * n * (4 + n / 20.0 + PIVOT_CYCLES * (effort.iterations - iterations))
+    return members, face.beta.base
 
 
 cdef class Face:

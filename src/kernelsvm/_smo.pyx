@@ -32,10 +32,12 @@ cdef double SHRUNK_SHARE = float(os.environ.get("K_SHARE", 0.6))
 cdef double SOLVER_CYCLES = 400_000
 cdef double NEWTON_PATIENCE = float(os.environ.get("K_NEWTON", 1))
 cdef double SIZE = float(os.environ.get("K_SIZE", 2))
-cdef double SIZE_FREE = float(os.environ.get("K_FREE", 0.2))
+cdef double SIZE_FREE = float(os.environ.get("K_FREE", 0.5))
 cdef double MOST_SIZE = float(os.environ.get("K_MAX", 1024))
 cdef double WHOLE = float(os.environ.get("K_WHOLE", 256))
 cdef double REWORK_POWER = float(os.environ.get("K_POWER", 4))
+cdef double BIAS = float(os.environ.get("K_BIAS", 1))
+cdef double LEAST_PATIENCE = float(os.environ.get("K_LEAST", 0.06))
 cdef Index STALL_ROUNDS = 32
 cdef bint TRACE = "K_TRACE" in os.environ
 
@@ -163,7 +165,8 @@ cdef class Solver:
     cdef Variables variables
     cdef Selector selector
     cdef WorkingSet work
-    cdef vector[Index] moved
+    cdef vector[Index] moved, moved_rows
+    cdef Index n_reworked
     cdef vector[double] changes
     cdef double round_cycles, idle_cycles, newton_price
     cdef double best_gap, best_objective
@@ -206,7 +209,7 @@ cdef class Solver:
                 return outcome, self.variables
 
     cdef Outcome run_rounds(self, double tol) except? SPENT nogil:
-        cdef double gap, goal, spent
+        cdef double gap, goal, spent, gain
         cdef long long max_steps, steps
         cdef Index size
         while True:
@@ -239,32 +242,48 @@ cdef class Solver:
             self.effort.cycles += 2 * self.variables.count + 100 * size
             self.effort.lap(STEPS)
 
-            self.commit(self.work.members.data(), self.work.beta.data(), self.work.edges[2], spent)
+            self.effort.n_support -= self.variables.n_support
+            gain = self.commit(self.work.members.data(), self.work.beta.data(), self.work.edges[2])
+            self.effort.n_support += self.variables.n_support
             self.round_cycles = self.effort.cycles - spent
+            self.effort.recent_gain = self.effort.recent_gain / 2 + gain
+            self.effort.recent_cycles = self.effort.recent_cycles / 2 + self.round_cycles
+            self.effort.rework_cycles += self.round_cycles * (1 if steps == max_steps else pow(self.n_reworked / max(<double>self.moved.size(), 1), REWORK_POWER))
             if TRACE:
                 with gil:
                     print(f"n={self.variables.n_rows} f32={self.single} gap={gap:.2e} ws={self.selector.chosen.size()} steps={steps} moved={self.moved.size()} free={self.variables.n_free} sv={self.variables.n_support} cont={self.selector.n_contenders}")
 
-    cdef int commit(self, const Index* members, const double* values, Index count, double spent) except -1 nogil:
-        """Give variables new values, and bring the fitted values up to date."""
-        cdef Index k, v, n_reworked = 0, n_support = self.variables.n_support
+    cdef double commit(self, const Index* members, const double* values, Index count) except? -1 nogil:
+        """Give variables new values, and bring the fitted values up to date. Return the fall in the objective."""
+        cdef Index k, v
+        cdef double gain = 0
         cdef bint was_free
         self.moved.clear()
+        self.moved_rows.clear()
         self.changes.clear()
+        self.n_reworked = 0
         for k in range(count):
             v = members[k]
             if v >= 0 and values[k] != self.variables.beta[v]:
-                self.moved.push_back(self.variables.row_of(v))
+                self.moved.push_back(v)
+                self.moved_rows.push_back(self.variables.row_of(v))
                 self.changes.push_back(values[k] - self.variables.beta[v])
                 was_free = self.variables.is_free(v)
                 self.variables.assign(v, values[k])
-                n_reworked += was_free and self.variables.is_free(v)
+                self.n_reworked += was_free and self.variables.is_free(v)
                 self.mark_free(v)
-        self.effort.n_support += self.variables.n_support - n_support
-        self.cache.add_rows(self.moved.data(), self.changes.data(), self.moved.size(), &self.variables.fitted[0])
-        self.effort.rework_cycles += (self.effort.cycles - spent) * pow(n_reworked / max(<double>self.moved.size(), 1), REWORK_POWER)
+        gain = self.first_order_gain()
+        self.cache.add_rows(self.moved_rows.data(), self.changes.data(), self.moved.size(), &self.variables.fitted[0])
         self.effort.lap(UPDATE)
-        return 0
+        return (gain + self.first_order_gain()) / 2
+
+    cdef double first_order_gain(self) noexcept nogil:
+        cdef double gain = 0
+        cdef Index k, v
+        for k in range(<Index>self.moved.size()):
+            v = self.moved[k]
+            gain += self.changes[k] * (self.variables.slope(v) - self.selector.levels[self.variables.group_of(v)])
+        return gain
 
     cdef void mark_free(self, Index v) noexcept nogil:
         cdef Index row = self.variables.row_of(v), twin = row + self.variables.count - self.variables.n_rows
@@ -308,30 +327,30 @@ cdef class Solver:
         self.adopt(members, beta)
         self.idle_cycles = 0
 
-    cdef adopt(self, const Index[::1] members, const double[::1] values):
-        """Commit the result of work that has already been accounted for."""
-        cdef double rework_cycles = self.effort.rework_cycles
-        cdef long long n_support = self.effort.n_support
+    cdef double adopt(self, const Index[::1] members, const double[::1] values) except? -1:
         with nogil:
-            self.commit(&members[0], &values[0], members.shape[0], self.effort.cycles)
-        self.effort.rework_cycles, self.effort.n_support = rework_cycles, n_support
+            return self.commit(&members[0], &values[0], members.shape[0])
 
     cdef bint newton_pays(self) noexcept nogil:
         cdef double n_free = self.variables.n_free
         cdef double price = (SOLVER_CYCLES + n_free * self.cache.row_cycles()
                              + n_free * n_free * (2 * self.cache.gram.tiler.entry_cycles + 4 + n_free / 20))
         return (2 <= n_free and 8 * n_free * n_free <= max(self.budget, 16 << 20)
-                and self.effort.rework_cycles > NEWTON_PATIENCE * price)
+                and self.effort.rework_cycles > NEWTON_PATIENCE * self.effort.patience * price)
 
     cdef take_newton_step(self):
         self.lend()
-        members, values, cycles = newton_step(self.space, self.rows, self.variables, self.effort)
+        cdef double spent = self.effort.cycles
+        members, values = newton_step(self.space, self.rows, self.variables, self.effort)
         self.effort.lap(NEWTON)
-        self.effort.cycles += cycles
-        self.effort.rework_cycles = -cycles * float(os.environ.get("K_BACK", 1))
-        self.adopt(members, values)
+        self.effort.n_support -= self.variables.n_support
+        cdef double gain = self.adopt(members, values)
+        self.effort.n_support += self.variables.n_support
+        cdef double ratio = gain * self.effort.recent_cycles / (self.effort.recent_gain * (self.effort.cycles - spent))
+        self.effort.patience = min(max(self.effort.patience * (0.5 if ratio > BIAS else 4), LEAST_PATIENCE), 16)
+        self.effort.rework_cycles = 0
         if TRACE:
-            print("newton", len(members), "->", self.variables.n_free)
+            print("newton", len(members), "->", self.variables.n_free, f"ratio {ratio:.2f} patience {self.effort.patience} gap {self.variables.gap:.1e} cost {(self.effort.cycles-spent)/1e6:.0f}")
 
 
 def padded(values):

@@ -30,7 +30,7 @@ def explain(estimator: Any, space: Space, functions: Sequence[Function], names: 
         stop, remedy = f"stopped at max_iter={estimator.max_iter}", "Raise max_iter"
     else:
         stop, remedy = f"stopped at max_time={estimator.max_time} s", "Raise max_time"
-    unsure = ", and rounding error could hide a larger one" * (worst.gap <= estimator.tol)
+    unsure = ", and rounding error could hide a larger one" if worst.gap <= estimator.tol else ""
     return (
         f"{name} {stop}{where} with a gap of {worst.gap:.2g} (tol={estimator.tol:g}){unsure}. "
         f"The model is usable, but may not be optimal. {_likely_cause(space, names)}{remedy}."

@@ -88,10 +88,11 @@ def _nearest_points(machine: Machine, sign: Floats, bound: Floats, mass: float, 
         origin = solution = machine.solve(dual, goal, origin)
         half_width = (solution.levels[1] - solution.levels[0]) / 2
         wanted = tol * min(1, half_width) / 2  # the two groups' gaps may add up
-        ended = solution.outcome != Outcome.CONVERGED or solution.gap > goal
-        if half_width + solution.gap <= narrowest or ended or solution.gap <= wanted:
+        error = solution.gap + solution.doubt
+        at_limit = solution.outcome != Outcome.CONVERGED or error > HONESTY * goal
+        if at_limit or half_width + error <= narrowest or min(goal, error) <= wanted:
             break
-        goal = wanted if half_width > 10 * solution.gap else max(wanted, TIGHTENING * solution.gap)
+        goal = wanted if half_width > 10 * error else max(wanted, TIGHTENING * error)
     if solution.outcome == Outcome.SPENT:
         half_width = max(half_width, solution.squared_norm / (2 * mass))
     if half_width <= narrowest:

@@ -62,11 +62,13 @@ class Machine:
         return Solution(beta, fitted, *state.summarise(), state.gap, doubt, outcome, self._single)
 
     def _capped(self, dual: Dual) -> Dual:
-        if dual.totals != (0.0,) or ROUNDOFF * self.longest**2 * float(np.abs(dual.bound).max()) <= NOISE_PER_VARIABLE:
+        """Lower C to what float64 can carry, and further for rows that are longer than most."""
+        largest = float(np.abs(dual.bound).max())
+        if dual.totals != (0.0,) or ROUNDOFF * self.longest**2 * largest <= NOISE_PER_VARIABLE:
             return dual
-        with np.errstate(divide="ignore"):
-            cap = NOISE_PER_VARIABLE / (ROUNDOFF * self.longest * np.resize(self.lengths, len(dual.bound)))
-        return dual._replace(bound=np.clip(dual.bound, -cap, cap))
+        lengths = np.maximum(np.resize(self.lengths, len(dual.bound)), 2 * self.lengths.mean())
+        cap = NOISE_PER_VARIABLE / (ROUNDOFF * self.longest * lengths)
+        return dual._replace(bound=dual.bound * np.minimum(1, cap / largest))
 
     def _begin(self, dual: Dual, start: Solution | Floats | None) -> tuple[Floats, Floats]:
         n = len(self.rows)
