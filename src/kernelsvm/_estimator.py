@@ -107,9 +107,9 @@ class Estimator:
         self._memo = {}
 
     def _check_params(self) -> None:
-        for name in self._defaults:
-            rule = self._rules.get(name)
-            if rule and not rule.allows(value := getattr(self, name)):
+        for name, default in self._defaults.items():
+            value = getattr(self, name)
+            if value is not default and (rule := self._rules.get(name)) and not rule.allows(value):
                 raise ValueError(
                     f"The {name!r} parameter of {type(self).__name__} must be {rule.wording}, not {value!r}."
                 )

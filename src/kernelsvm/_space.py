@@ -1,5 +1,6 @@
 """A set of points under a kernel, and the fastest accurate way to compute that kernel on them."""
 
+import copy
 import math
 from functools import cached_property
 from typing import NamedTuple
@@ -90,6 +91,7 @@ class Space:
         self.kernel, self.X = kernel, X
         self.sparse = self.allows_single = False
         self.centre: Floats | None = None
+        self._matrix: Points | None = None
         if kernel.name == "callable":
             sample = X[:: max(1, X.shape[0] // CALLABLE_SAMPLE)]
             self.lengths = np.full(X.shape[0], math.sqrt(np.abs(kernel.call(sample, sample)).max()))
@@ -176,8 +178,16 @@ class Space:
         """Whether the kernel is linear, and a dense weight vector is no larger than the data."""
         return self.kernel.name == "linear" and (not self.sparse or self.X.shape[1] <= self.X.nnz)
 
+    def stored(self, team: Team) -> "Space":
+        """Return a twin that computes the whole kernel matrix now, and from then on only reads it."""
+        twin, rows = copy.copy(self), np.arange(self.X.shape[0])
+        twin._matrix, twin.allows_single = Points(self.gram(rows, team).rows(rows)), False
+        return twin
+
     def gram(self, targets: Indices | None, team: Team, single: bool = False) -> Gram:
         """Make the columns `targets` of the kernel matrix. One thread at a time may use the result."""
+        if self._matrix is not None:
+            return Gram(StoredTiler(self._matrix, single), team, targets)
         return (LinearGram if self.has_normal and not single else Gram)(self.tiler(single), team, targets)
 
 

@@ -213,7 +213,7 @@ def _limits(bundle: Bundle) -> tuple[Any, ...]:
 def _joint_expansion(space: Space, functions: list[Function]) -> Expansion:
     """Return the functions as outputs of one expansion, over the union of their support vectors."""
     intercepts = np.array([function.intercept for function in functions])
-    if space.has_normal and not space.sparse:
+    if functions[0].normal is not None:
         return Expansion.linear(np.array([function.normal for function in functions]), intercepts)
     rows, coef = np.concatenate([f.support for f in functions]), np.concatenate([f.coef for f in functions])
     is_support = np.bincount(rows, minlength=space.X.shape[0]) > 0

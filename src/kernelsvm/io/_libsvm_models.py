@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from .._kernels import Kernel
 from .._types import Array, Floats, Indices
 from .._validation import MAX_FEATURES
-from ..svm._base import SupportVectorMachine, sparse_product
+from ..svm._base import SupportVectorMachine
 from ..svm._label_order import just_below, reorder_pairs
 from ..svm._one_class import OneClassSVM
 from ..svm._svc import SVC, NuSVC
@@ -112,10 +112,6 @@ def _assemble(header: Header, rows: Rows, n_features: int | None) -> Any:
     state |= {"support_": support, "support_vectors_": vectors, "shape_fit_": shape, "n_features_in_": shape[1]}
     state |= {"fit_status_": 0, "fit_report_": {}, "_kernel": dict(vars(Kernel(kernel, **parameters))), "_coef": None}
     model.__setstate__(state)
-    if kernel == "linear":
-        model._coef = sp.csr_matrix(sparse_product(model._weights(), vectors))
-        if not np.isfinite(model._coef.data).all():
-            raise ValueError("the weights of the features overflow")
     return model
 
 

@@ -133,7 +133,7 @@ def _check_machine(state: State, sizes: Sizes) -> None:
         "dual_coef_ or intercept_ does not match the number of classes",
     )
     _require(sum(state["n_support_"].tolist()) == sizes["vectors"], "n_support_ does not add up to the support vectors")
-    _require((state["_coef"] is not None) == (kernel == "linear"), "_coef must be set for the linear kernel alone")
+    _require(state["_coef"] is None or kernel == "linear", "_coef is only for the linear kernel")
     n_rows = sizes["features"] if kernel == "precomputed" else state["shape_fit_"][0]
     _require(int(state["support_"].max(initial=-1)) < n_rows, "support_ points past the training rows")
     _require(kernel == "precomputed" or state["support_vectors_"].shape[1], "support_vectors_ is empty")

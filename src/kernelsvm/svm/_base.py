@@ -20,6 +20,8 @@ from ._formulations import Result, Start
 from ._machine import Machine
 from ._training import Function, Problem, Training, keep
 
+MANY_FUNCTIONS = 100  # 15 classes: each support vector is then spread over up to 14 weight vectors
+
 SVM_RULES = COMMON_RULES | {
     "C": POSITIVE,
     "nu": number(lambda value: 0 < value <= 1, "a number in (0, 1]"),
@@ -63,7 +65,7 @@ class SupportVectorMachine(Estimator):
     shape_fit_: tuple[int, ...]
     fit_report_: dict[str, Any]
     _kernel: dict[str, Any]
-    _coef: Matrix | None
+    _coef: Floats | None  # w from centred points, where rebuilding it from the support vectors would lose digits
 
     def _set_initial(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments, given its `locals()`."""
@@ -133,7 +135,7 @@ class SupportVectorMachine(Estimator):
             "fit_status_": int(any(function.trouble for function in functions)),
             "shape_fit_": data.shape,
             "_kernel": dict(vars(space.kernel)),
-            "_coef": _normals(space, data, functions) if space.kernel.name == "linear" else None,
+            "_coef": None if functions[0].normal is None else np.array([function.normal for function in functions]),
         }
 
     def _lay_out(self, task: Task, functions: list[Function]) -> tuple[Indices, dict[str, Any]]:
@@ -153,9 +155,18 @@ class SupportVectorMachine(Estimator):
     def coef_(self) -> Matrix:
         """The weights of the features, a row per function. Only for the linear kernel."""
         self._require_fit()
-        if self._coef is None:
+        if self._kernel["name"] != "linear":
             raise AttributeError("coef_ is only available when using a linear kernel")
-        return self._coef * self._sign
+        coef = self._sign * self._normals
+        return type(self.support_vectors_)(coef) if sp.issparse(self.support_vectors_) else coef
+
+    @derived
+    def _normals(self) -> Matrix:
+        """The weight vectors of linear functions."""
+        if self._coef is not None:
+            return self._coef
+        weights, vectors = self._weights(), self.support_vectors_
+        return _sparse_product(weights, vectors) if sp.issparse(vectors) else weights @ vectors
 
     @property
     def _sign(self) -> float:
@@ -169,9 +180,9 @@ class SupportVectorMachine(Estimator):
     @derived
     def _expansion(self) -> Expansion:
         kernel, intercept = Kernel(**self._kernel), self._sign * self.intercept_
-        if self._coef is not None:
-            return Expansion.linear(self._coef, intercept)
         centres = self.support_ if kernel.name == "precomputed" else self.support_vectors_
+        if kernel.name == "linear" and not (self._coef is None and _outgrow(len(intercept), centres)):
+            return Expansion.linear(self._normals, intercept)
         return Expansion(kernel, centres, self._weights(), intercept)
 
     def _values(self, X: ArrayLike) -> Floats:
@@ -179,19 +190,12 @@ class SupportVectorMachine(Estimator):
         return self._expansion.values(data, self.n_jobs)
 
 
-def _normals(space: Space, data: Matrix, functions: list[Function]) -> Matrix:
-    """Return the linear functions' weight vectors, sparse if the data are."""
-    if space.has_normal and not sp.issparse(data):
-        return np.array([function.normal for function in functions])
-    if space.has_normal:
-        return type(data)(sp.vstack([sp.csr_array(np.array([function.normal])) for function in functions]))
-    starts = np.cumsum([0] + [len(function.coef) for function in functions])
-    coef, rows = np.concatenate([f.coef for f in functions]), np.concatenate([f.support for f in functions])
-    normals = sparse_product(sp.csr_array((coef, rows, starts), shape=(len(functions), data.shape[0])), space.X)
-    return type(data)(normals) if sp.issparse(data) else normals.toarray()
+def _outgrow(n_functions: int, vectors: Matrix) -> bool:
+    """Tell whether weight vectors could be far larger than the support vectors, as for many classes of text."""
+    return sp.issparse(vectors) and n_functions > MANY_FUNCTIONS and n_functions * vectors.shape[1] > vectors.nnz
 
 
-def sparse_product(weights: Any, X: Any) -> Any:
+def _sparse_product(weights: Any, X: Any) -> Any:
     """Return ``weights @ X`` in canonical CSR form, with no work in proportion to the width of X."""
     columns, narrow = np.unique(X.indices, return_inverse=True)
     product = weights @ sp.csr_array((X.data, narrow, X.indptr), shape=(X.shape[0], max(1, len(columns))))

@@ -228,8 +228,8 @@ class SupportVectorClassifier(Classifier, SupportVectorMachine):
 
     @derived
     def _margins(self) -> Floats:
-        if self._coef is not None:
-            squares = self._coef.multiply(self._coef) if sp.issparse(self._coef) else self._coef**2
+        if self._kernel["name"] == "linear":
+            squares = self._normals.power(2) if sp.issparse(self._normals) else self._normals**2
         elif self._kernel["name"] == "precomputed" or not len(self.support_):
             squares = np.c_[self._squared_norms]
         else:

@@ -26,6 +26,7 @@ TINY_TIGHTENING = 1e-8
 
 SINGLE_ROWS = 320  # on fewer rows, measuring float32's error costs more than float32 saves
 SINGLE_AIM = 0.9  # of tol, which leaves more room for that error
+LEAST_AIM = 0.4  # of tol: aiming lower still to make room costs more than finishing in float64
 AUDIT_SAFETY = 6  # two slopes make a gap, and unmeasured rows may be off by three times the worst measured
 NEAR = 20  # in gaps or errors: rows farther than this from violating are unlikely to be brought back
 REFRESHES = 3  # of the fitted values, before float64's own rounding is accepted as the limit
@@ -106,7 +107,11 @@ class Machine:
             return outcome, state, 0.0
         clearances = state.clearances()
         doubt = AUDIT_SAFETY * self._audit(beta, fitted, clearances, max(state.gap, tol))
-        if state.gap <= tol and state.gap + doubt <= HONESTY * tol:
+        room = HONESTY * tol - doubt
+        if LEAST_AIM * tol <= room < state.gap <= tol:
+            outcome, state = self._solver.solve(dual, beta, fitted, room)
+            clearances = state.clearances()
+        if state.gap <= min(tol, room):
             return outcome, state, doubt
         is_near = clearances <= NEAR * max(state.gap, doubt)
         if 0 < 2 * np.count_nonzero(is_near) <= len(is_near):

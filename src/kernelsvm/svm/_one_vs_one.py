@@ -15,16 +15,18 @@ from .._types import Array, Floats, Indices
 from ._base import Task
 from ._training import Function, Problem
 
+SIGNS = np.array([1.0, -1.0])
 MAX_CLASSES = 2000  # two million pairs; more is surely a regression target or a column of identifiers
 
 
 def pose_pairs(y: Array, sample_weights: Floats | None, class_weight: Any) -> Task:
     """Return a problem for each pair of classes. A class with no weight is left out, as if its rows were."""
-    classes, labels = np.unique(y, return_inverse=True)
+    classes = np.unique(y)
+    labels = classes.searchsorted(y)
     totals = np.bincount(labels, sample_weights)
     factors = class_factors(class_weight, classes, totals)
     weights = factors[labels] if sample_weights is None else factors[labels] * sample_weights
-    present = np.flatnonzero(totals * factors)
+    present = (totals * factors).nonzero()[0]
     if len(present) < 2:
         which = "y has" if len(classes) == 1 else "the sample and class weights leave"
         raise ValueError(f"The number of classes has to be greater than one, but {which} {len(present)} class.")
@@ -32,13 +34,12 @@ def pose_pairs(y: Array, sample_weights: Floats | None, class_weight: Any) -> Ta
         raise ValueError(
             f"y has {len(present):,} classes, but the limit is {MAX_CLASSES:,}. Is it a regression target?"
         )
-    has_weight = weights > 0
-    members = [np.flatnonzero((labels == label) & has_weight) for label in present]
+    labels[weights == 0] = -1
+    members = [(labels == label).nonzero()[0] for label in present.tolist()]
     problems = []
     for i, j in class_pairs(len(present)):
         rows = np.concatenate([members[i], members[j]])
-        sign = np.ones(len(rows))
-        sign[len(members[i]) :] = -1
+        sign = SIGNS.repeat((len(members[i]), len(members[j])))
         problems.append(Problem(rows, sign, (i, j)))
     return Task(problems, weights, sample_weights, {"classes_": classes[present], "class_weight_": factors[present]})
 
@@ -59,6 +60,10 @@ def class_factors(class_weight: Any, classes: Array, totals: Array) -> Floats:
 
 def lay_out(task: Task, functions: list[Function]) -> tuple[Indices, Array, Floats]:
     """Return the support vectors' rows, their number in each class, and their coefficients."""
+    if len(functions) == 1:  # already in order
+        support, coef = functions[0][:2]
+        n_first = np.count_nonzero(coef > 0)
+        return support, np.array([n_first, len(coef) - n_first], dtype=np.int32), coef[None]
     n_classes, n_rows = len(task.attributes["classes_"]), len(task.weights)
     rows, coef = np.concatenate([f.support for f in functions]), np.concatenate([f.coef for f in functions])
     pairs = np.repeat([problem.classes for problem in task.problems], [len(f.coef) for f in functions], axis=0)

@@ -17,12 +17,13 @@ from .._threads import spread
 from .._tiles import PANEL_SIZE
 from .._types import Floats, Indices
 from ._formulations import Result
-from ._machine import Machine
+from ._machine import SINGLE_ROWS, Machine
 
 T = TypeVar("T")
 
 NO_LIMIT = 2**62
 SPARE_BYTES = 64 * MEGABYTE  # taken without asking the system
+STORED_CYCLES = 30  # per entry: to write it to fresh memory, and read it back in scattered places
 PROBLEMS_PER_THREAD = 1.5  # with fewer, threads do better to share each problem
 
 
@@ -40,7 +41,7 @@ class Function(NamedTuple):
     support: Indices
     coef: Floats
     intercept: float
-    normal: Floats | None  # w, if the space has one
+    normal: Floats | None  # w, for the linear kernel on dense points
     squared_norm: float
     objective: float
     duality_gap: float
@@ -55,10 +56,9 @@ def keep(machine: Machine, result: Result) -> Function:
     nonzero = np.flatnonzero(result.coef)
     support, coef = machine.rows[nonzero], result.coef[nonzero]
     space, intercept, normal = machine.space, result.intercept, None
-    if space.has_normal:
+    if space.has_normal and space.centre is not None:
         normal = LinearGram(space.tiler(), machine.effort.team).combine(support, coef)
-        if space.centre is not None:
-            intercept -= math.fsum(normal * space.centre)
+        intercept -= math.fsum(normal * space.centre)
     figures = result.squared_norm, result.objective, result.duality_gap, result.gap, result.trouble
     return Function(support, coef, intercept, normal, *figures, result.solution.single, machine.effort.iterations)
 
@@ -80,14 +80,19 @@ class Training:
         self.max_iterations = NO_LIMIT if estimator.max_iter == -1 else min(int(estimator.max_iter), NO_LIMIT)
         self.line = ProgressLine(sys.stdout) if estimator.verbose else None
         self.efforts: list[Effort] = []
-        self.solving_from = self.started
+        self.solving_from, self.stored_entries = self.started, 0
 
     def run(self, work: Callable[[Machine, Any], T], jobs: Sequence[tuple[Space, Indices, Any]]) -> list[T]:
         """Return ``work(machine, item)`` for each job of (space, rows, item)."""
         self.solving_from = clock()
         largest = max(len(rows) for _, rows, _ in jobs)
         # A problem's budget does not depend on the threads, or its answer would. The threads depend on the budget.
-        allowed = self._cache_bytes(_most_bytes(largest) * min(len(jobs), self.team.size))
+        matrix_bytes = _shared_matrix_bytes(jobs)
+        allowed = self._cache_bytes(_most_bytes(largest) * min(len(jobs), self.team.size) + matrix_bytes)
+        if 0 < matrix_bytes <= allowed - _most_bytes(largest):
+            space, allowed = jobs[0][0].stored(self.team), allowed - matrix_bytes
+            self.stored_entries = matrix_bytes // 8
+            jobs = [(space, rows, item) for _, rows, item in jobs]
         leaders = int(allowed // _most_bytes(largest)) if len(jobs) >= PROBLEMS_PER_THREAD * self.team.size else 1
         if any(space.kernel.name == "callable" for space, _, _ in jobs):
             leaders = 1  # the user's function need not be thread-safe
@@ -131,7 +136,7 @@ class Training:
             "primal_objective": duality_gap - objective,
             "duality_gap": duality_gap,
             "iterations": iterations,
-            "kernel_evaluations": sum(effort.evaluations for effort in efforts),
+            "kernel_evaluations": self.stored_entries or sum(effort.evaluations for effort in efforts),
             "cache_hit_rate": sum(e.rows_found for e in efforts) / max(1, sum(e.rows_wanted for e in efforts)),
             "seconds": {
                 "total": total,
@@ -147,6 +152,18 @@ class Training:
 def _most_bytes(n_rows: int) -> float:
     """Room for a float64 kernel matrix, and as much again for the smaller ones made from it."""
     return 16.0 * n_rows * (n_rows + PANEL_SIZE)
+
+
+def _shared_matrix_bytes(jobs: Sequence[tuple[Space, Indices, Any]]) -> int:
+    """Return the size of the whole kernel matrix if computing it once would save work, and otherwise 0.
+
+    Small problems compute all of their own matrices, so many small class pairs compute every entry several times.
+    """
+    space, n_rows = jobs[0][0], jobs[0][0].X.shape[0]
+    if len(jobs) == 1 or any(other is not space for other, _, _ in jobs):
+        return 0
+    repeats = sum(len(rows) ** 2 for _, rows, _ in jobs if len(rows) < SINGLE_ROWS) / n_rows**2
+    return 8 * n_rows**2 if repeats * space.tiler().entry_cycles > STORED_CYCLES and repeats > 1 else 0
 
 
 def _describe(title: str, gap: float, n_support: int, iterations: int) -> str:
