@@ -20,7 +20,7 @@ cdef class KernelCache:
     cdef int64_t[::1] last_use
     cdef uint8_t[::1] is_free
     cdef Buffer fresh_block
-    cdef vector[Index] missed
+    cdef vector[Index] missed, places  # a place is a row's number among the missed, or -1
     cdef vector[char*] destinations
     cdef vector[int32_t] hit_slots
     cdef vector[double] missed_weights, hit_weights

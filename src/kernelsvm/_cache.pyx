@@ -15,7 +15,16 @@ cdef double CHEAP_BYTES = 16 << 20
 cdef double READ_CYCLES_PER_BYTE = 0.15
 cdef double GATHER_CYCLES = 12  # an entry of a cached row, read on its own
 cdef Index STREAMS = 16  # rows read side by side: as many as hardware prefetchers follow
+cdef Index STRIPE = 16  # rows of a block that one task fills: their mirror images are whole cache lines
 cdef Index SPAN = 16 * LANES  # values of each row that one task reads
+
+
+cdef struct Block:
+    void* cache
+    const Index* positions
+    Index count
+    char* out
+    Index stride
 
 
 cdef class KernelCache:
@@ -99,24 +108,21 @@ cdef class KernelCache:
     cdef int block(self, const Index* positions, Index count, char* out, Index stride) except -1 nogil:
         """Write K[positions, positions] to `out`, whose rows are `stride` values apart."""
         cdef bint gathers = self.gram.tiler.entry_cycles > GATHER_CYCLES
-        cdef vector[Index] cached, uncached
         cdef Index k
         self.missed.clear()
+        self.places.resize(count)
         for k in range(count):
-            if gathers and self.slot_of[positions[k]] >= 0:
-                cached.push_back(k)
-            else:
-                uncached.push_back(k)
+            self.places[k] = -1
+            if not gathers or self.slot_of[positions[k]] < 0:
+                self.places[k] = self.missed.size()
                 self.missed.push_back(self.rows[positions[k]])
-        if cached.empty():
+        if <Index>self.missed.size() == count:
             return self.square(out, stride)
-        self.square(self.fresh_block.reserve(count * stride * self.ops.itemsize), stride)
-        if self.ops.itemsize == sizeof(float):
-            assemble(self, positions, cached, uncached, <float*>out, stride)
-        else:
-            assemble(self, positions, cached, uncached, <double*>out, stride)
-        self.effort.cycles += GATHER_CYCLES * cached.size() * count / 2
-        return 0
+        self.square(self.fresh_block.reserve(self.missed.size() * stride * self.ops.itemsize), stride)
+        cdef Block block = Block(<void*>self, positions, count, out, stride)
+        cdef double cycles = GATHER_CYCLES * (count - self.missed.size()) * count / 2
+        self.effort.cycles += cycles
+        return self.effort.team.run(assemble_task, &block, pieces(count, STRIPE), cycles)
 
     cdef int square(self, char* out, Index stride) except -1 nogil:
         """Compute K[missed, missed]."""
@@ -171,19 +177,32 @@ cdef inline void add_cached_rows(KernelCache cache, Index begin) noexcept nogil:
                            cache.sums + begin)
 
 
-cdef void assemble(KernelCache cache, const Index* positions, const vector[Index]& cached,
-                   const vector[Index]& uncached, real* out, Index stride) noexcept nogil:
-    """Fill a block from cached rows, their mirror images, and the fresh values among the other rows."""
-    cdef const real* row
-    cdef Index a, b, i, n_uncached = uncached.size(), n_cached = cached.size()
-    for a in range(n_cached):
-        i = cached[a]
-        row = <const real*>&cache.store[cache.slot_of[positions[i]], 0]
-        for b in range(n_cached + n_uncached):
-            out[i * stride + b] = row[positions[b]]
-    for a in range(n_uncached):
-        i, row = uncached[a], <const real*>cache.fresh_block.data + a * stride
-        for b in range(n_uncached):
-            out[i * stride + uncached[b]] = row[b]
-        for b in range(n_cached):
-            out[i * stride + cached[b]] = out[cached[b] * stride + i]
+cdef void assemble_task(void* context, Index task, int thread) noexcept nogil:
+    cdef const Block* block = <const Block*>context
+    if (<KernelCache>block.cache).ops.itemsize == sizeof(float):
+        assemble(<KernelCache>block.cache, block, task * STRIPE, <float*>block.out)
+    else:
+        assemble(<KernelCache>block.cache, block, task * STRIPE, <double*>block.out)
+
+
+cdef void assemble(KernelCache cache, const Block* block, Index first, real* out) noexcept nogil:
+    """Fill a stripe of the block from the diagonal on, and its mirror image. Each pair is read from one row."""
+    cdef const Index* positions = block.positions
+    cdef const Index* places = cache.places.data()
+    cdef const real* fresh = <const real*>cache.fresh_block.data
+    cdef const real* row = NULL
+    cdef Index i, j, count = block.count, stride = block.stride, last = min(first + STRIPE, count)
+    for i in range(first, last):
+        if places[i] < 0:
+            row = <const real*>&cache.store[cache.slot_of[positions[i]], 0]
+            for j in range(first, count):
+                out[i * stride + j] = row[positions[j]]
+    for j in range(first, count):
+        if places[j] < 0:
+            row = <const real*>&cache.store[cache.slot_of[positions[j]], 0]
+        for i in range(first, last):
+            if places[i] >= 0:
+                out[i * stride + j] = row[positions[i]] if places[j] < 0 else fresh[places[j] * stride + places[i]]
+        if j >= last:
+            for i in range(first, last):
+                out[j * stride + i] = out[i * stride + j]

@@ -111,7 +111,9 @@ cdef class Gram:
             tile = <const char*>self.tiler.tile(&panel, first)
             if self.sink.weights:
                 self.tiler.ops.add_rows(tile, LANES, EVERY_ROW, self.sink.weights + first, count, LANES, sums)
-            if self.sink.rows:
+            if self.sink.rows and copied == LANES * size:
+                self.tiler.ops.store_rows(tile, self.sink.rows + first, count, position)
+            elif self.sink.rows:
                 for r in range(count):
                     if self.sink.rows[first + r]:
                         memcpy(self.sink.rows[first + r] + position * size, tile + r * LANES * size, copied)

@@ -1,5 +1,5 @@
 # The declarations of _native/, where each is documented.
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 
 ctypedef fused real:
     float
@@ -14,6 +14,7 @@ cdef extern from "_native/primitives.h" namespace "kernelsvm" nogil:
         REGISTER_ROWS
         TILE_ROWS
         DEPTH
+        POSTING_STEP
         SCAN_STEP
         MAX_SCAN
     const double BLOCKED
@@ -44,6 +45,24 @@ cdef extern from "_native/primitives.h" namespace "kernelsvm" nogil:
         const Index* rows
         Index count
 
+    struct SparseRows:
+        const int64_t* starts
+        const int32_t* columns
+        const double* values
+        const Index* rows
+        Index count
+
+    struct ColumnIndex:
+        const int32_t* table
+        const int32_t* columns
+        uint32_t multiplier, shift
+        const int32_t* slot
+        const int32_t* posted
+        const int32_t* posted_rows
+        const void* posted_values
+
+    Index place_of(const ColumnIndex&, int32_t column)
+
     struct Scan:
         void* slope
         void* rise
@@ -73,11 +92,13 @@ cdef extern from "_native/primitives.h" namespace "kernelsvm" nogil:
         void dense_tile(Metric, const void* sources, Index count, Index n_features, const void* panel, void* tile) const
         void sparse_tile(Metric, const int32_t* starts, const int32_t* slots, const void* values, Index count,
                          const void* panel, bint add, void* tile) const
+        void scatter(Metric, const ColumnIndex&, const SparseRows&, void* panel, void* tiles) const
         void dense_row(Metric, const void* point, const void* others, Index count, Index n_features, void* out) const
         void apply_link(const Shape&, const void* source_shifts, const void* target_shifts, Index count,
                         void* tile) const
         void add_rows(const void* matrix, Index stride, const int32_t* rows, const double* weights, Index count,
                       Index width, double* sums) const
+        void store_rows(const void* tile, char** rows, Index count, Index position) const
         void add_products(const void* left, Index left_stride, const void* right, Index right_stride, Index depth,
                           Index count, void* out, Index out_stride) const
         void rotate(void* a, void* b, Index count, double cosine, double sine) const

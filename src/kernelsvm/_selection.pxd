@@ -10,17 +10,20 @@ ctypedef pair[double, Index] Candidate
 
 cdef class Selector:
     cdef Variables variables
-    cdef vector[Index] chosen, kept
+    cdef vector[Index] chosen, admitted, kept
     cdef vector[Candidate] risers, fallers
     cdef vector[double] buckets
     cdef vector[uint8_t] is_chosen
     cdef double levels[2]
     cdef Index steepest[2]
     cdef Index flattest[2]
-    cdef Index rounds, n_contenders
+    cdef Index rounds, n_contenders, n_beyond, n_near
+    cdef double margin
+    cdef bint covers
 
-    cdef int select(self, Index size) except -1 nogil
+    cdef int select(self, Index size, Index cover) except -1 nogil
     cdef void estimate_levels(self) noexcept nogil
     cdef int survey(self, Index wanted) except -1 nogil
+    cdef int admit_beyond(self, double margin) except -1 nogil
     cdef int admit(self, Index v) except -1 nogil
     cdef contenders(self)

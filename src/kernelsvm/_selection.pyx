@@ -10,13 +10,15 @@ import numpy as np
 
 cimport cython
 from libc.math cimport INFINITY
-from libcpp.algorithm cimport nth_element
+from libcpp.algorithm cimport nth_element, sort
 
 from kernelsvm._primitives cimport SCAN_STEP, Survey, round_up
 from kernelsvm._runtime cimport primitives
 
 cdef double KEPT_SHARE = float(os.environ.get("K_KEPT", 0.5))  # of a working set, at most, goes to the last one's free variables
 cdef double BUCKETS_PER_CHOICE = float(os.environ.get("K_BUCKETS", 2))
+cdef Index WHOLE = int(os.environ.get("K_WHOLE", 256))
+cdef Index EXTRA = int(os.environ.get("K_EXTRA", 16))
 cdef double REACH = float(os.environ.get("K_REACH", 0.5))  # in gaps: a variable farther than this from its level cannot violate
 cdef double WIDENING = float(os.environ.get("K_WIDEN", 2))  # a shrunk problem has at most this many rows for each that is free or violating
 
@@ -29,19 +31,20 @@ cdef class Selector:
         self.variables = variables
         self.is_chosen.resize(variables.count)
 
-    cdef int select(self, Index size) except -1 nogil:
+    cdef int select(self, Index size, Index cover) except -1 nogil:
         """Replace `chosen` with the worst violators each way, and those of its own variables that are free."""
         cdef Index k, v, wanted
         cdef int group
         self.estimate_levels()
         self.kept.clear()
-        for v in self.chosen:
+        for v in self.admitted:
             if self.variables.is_free(v) and self.kept.size() < KEPT_SHARE * size:
                 self.kept.push_back(v)
         wanted = (size - <Index>self.kept.size()) // 2 - 1 - self.variables.by_sign
         self.survey(wanted)
         self.chosen.clear()
-        if self.variables.count <= size:
+        self.covers = min(self.n_beyond, self.variables.count) <= cover
+        if self.variables.count <= min(cover, WHOLE):
             for v in range(self.variables.count):
                 self.chosen.push_back(v)
             return 0
@@ -49,6 +52,9 @@ cdef class Selector:
             if self.variables.top[group] > self.variables.bottom[group]:
                 self.admit(self.steepest[group])
                 self.admit(self.flattest[group])
+        if self.covers:
+            self.admit_beyond(self.margin if self.n_near <= min(cover, 1.5 * self.n_beyond) else 0)
+            wanted = EXTRA
         keep_best(self.risers, wanted)
         keep_best(self.fallers, wanted)
         for k in range(wanted):
@@ -60,6 +66,17 @@ cdef class Selector:
             self.admit(v)
         for v in self.chosen:
             self.is_chosen[v] = False
+        self.admitted = self.chosen
+        sort(self.chosen.begin(), self.chosen.end())  # so that cached rows are read in order
+        return 0
+
+    cdef int admit_beyond(self, double margin) except -1 nogil:
+        cdef Index v
+        cdef double level
+        for v in range(self.variables.count):
+            level = self.variables.fitted[self.variables.row_of(v)] + self.levels[self.variables.group_of(v)]
+            if max(self.variables.rise[v] - level, level - self.variables.fall[v]) >= -margin:
+                self.admit(v)
         return 0
 
     cdef int admit(self, Index v) except -1 nogil:
@@ -93,7 +110,7 @@ cdef class Selector:
         self.buckets.resize(4 * s.n_buckets)
         s.top = self.buckets.data()
         s.top_deal, s.bottom, s.bottom_deal = s.top + s.n_buckets, s.top + 2 * s.n_buckets, s.top + 3 * s.n_buckets
-        s.margin = REACH * self.variables.gap
+        s.margin = self.margin = REACH * self.variables.gap
         self.variables.top[:], self.variables.bottom[:] = [-INFINITY, -INFINITY], [INFINITY, INFINITY]
         self.risers.clear()
         self.fallers.clear()
@@ -120,6 +137,7 @@ cdef class Selector:
                     if s.bottom[b] <= s.level + s.margin:
                         self.fallers.push_back(Candidate(s.bottom[b] - s.level, v))
         self.variables.set_gap()
+        self.n_beyond, self.n_near = n_beyond, n_near
         self.n_contenders = min(n_near, <Index>(WIDENING * n_beyond)) + wanted
         return 0
 

@@ -34,9 +34,10 @@ cdef double NEWTON_PATIENCE = float(os.environ.get("K_NEWTON", 1))
 cdef double SIZE = float(os.environ.get("K_SIZE", 2))
 cdef double SIZE_FREE = float(os.environ.get("K_FREE", 0.5))
 cdef double MOST_SIZE = float(os.environ.get("K_MAX", 1024))
-cdef double WHOLE = float(os.environ.get("K_WHOLE", 256))
+cdef double COVER = float(os.environ.get("K_COVER", 512))
+cdef double COVER_REDUCTION = float(os.environ.get("K_CRED", 0.01))
 cdef double REWORK_POWER = float(os.environ.get("K_POWER", 4))
-cdef double BIAS = float(os.environ.get("K_BIAS", 1))
+cdef double BIAS = float(os.environ.get("K_BIAS", 0.5))
 cdef double LEAST_PATIENCE = float(os.environ.get("K_LEAST", 0.06))
 cdef Index STALL_ROUNDS = 32
 cdef bint TRACE = "K_TRACE" in os.environ
@@ -80,7 +81,7 @@ cdef class WorkingSet:
         self.beta.assign(self.edges[2], 0)
         self.lower.assign(self.edges[2], 0)
         self.upper.assign(self.edges[2], 0)
-        self.stride = round_up(self.edges[2], LANES)
+        self.stride = round_up(self.edges[2], LANES) + SCAN_STEP  # so that a column does not fall in one cache set
         cdef Index row_bytes = self.stride * size
         cdef char* end = self.memory.reserve((self.edges[2] + 4) * row_bytes) + self.edges[2] * row_bytes
         self.scan = Scan(end, end + row_bytes, end + 2 * row_bytes, end + 3 * row_bytes)
@@ -214,7 +215,7 @@ cdef class Solver:
         cdef Index size
         while True:
             size = self.working_set_size()
-            self.selector.select(size)
+            self.selector.select(size, <Index>max(size, COVER))
             self.effort.lap(SELECT)
             gap = self.variables.gap
             self.effort.check_in(gap)
@@ -233,7 +234,7 @@ cdef class Solver:
             self.work.load(self.selector.chosen, self.variables, self.cache)
             self.effort.lap(BLOCK)
 
-            goal = 0.9 * tol if self.variables.count <= size else max(0.9 * tol, INNER_REDUCTION * gap)
+            goal = max(0.9 * tol, gap * (0 if <Index>self.selector.chosen.size() == self.variables.count else COVER_REDUCTION if self.selector.covers else INNER_REDUCTION))
             max_steps = <long long>(STEPS_PER_VARIABLE * self.work.edges[2])
             steps = self.work.optimise(self.variables, goal,
                                        min(max_steps, self.effort.max_iterations - self.effort.iterations))
@@ -290,8 +291,6 @@ cdef class Solver:
         self.cache.is_free[row] = self.variables.is_free(row) or self.variables.is_free(twin)
 
     cdef Index working_set_size(self) noexcept nogil:
-        if self.variables.count <= WHOLE:
-            return <Index>WHOLE
         cdef double size = SIZE * sqrt(self.variables.n_rows) + SIZE_FREE * self.variables.n_free
         return round_up(<Index>min(size, MOST_SIZE), LANES)
 

@@ -11,7 +11,8 @@ from libc.string cimport memset
 from libcpp.vector cimport vector
 
 from kernelsvm._points cimport Matrix, Points, stored_values
-from kernelsvm._primitives cimport LANES, OVERLAP, TILE_ROWS, Index, Shape, pieces, real
+from kernelsvm._primitives cimport (LANES, OVERLAP, POSTING_STEP, TILE_ROWS, ColumnIndex, Index, Shape, SparseRows,
+                                    pieces, place_of, real, round_up)
 from kernelsvm._tiles cimport Panel, Tiler
 
 cdef Index CHUNK = 10 * TILE_ROWS  # its tiles fit the L2 cache, and share the cost of scattering the targets
@@ -24,27 +25,13 @@ cdef double NEGLIGIBLE_EXPONENT = -64
 
 
 cdef cppclass Chunk:
-    # A hash table from a column to its id. Id 0 stands for every column that no source has.
-    vector[int32_t] table, columns
-    uint32_t multiplier
-    int shift
-    # By id: the slot (0 is never read), and where the posting list starts.
-    vector[int32_t] slot, posted
-    vector[int32_t] posted_rows
+    ColumnIndex index  # points into these vectors
+    vector[int32_t] table, columns, slot, posted, posted_rows
     vector[double] posted_values
     # The sources' entries in slotted columns, in CSR form. Both vectors of values hold either precision.
     vector[int32_t] starts, slots
     vector[double] values
     Index n_slots, count
-
-
-cdef inline Index find(const Chunk* chunk, int32_t column) noexcept nogil:
-    """Return the place in the table that holds `column`, or where it would go."""
-    cdef Index place = (<uint32_t>column * chunk.multiplier) >> chunk.shift
-    if chunk.multiplier != 1:
-        while chunk.table[place] and chunk.columns[chunk.table[place]] != column:
-            place = (place + 1) & (chunk.table.size() - 1)
-    return place
 
 
 cdef int count_columns(Chunk* chunk, const Matrix* points, const Index* rows, vector[int32_t]& ids,
@@ -57,17 +44,18 @@ cdef int count_columns(Chunk* chunk, const Matrix* points, const Index* rows, ve
     while (<Index>1 << bits) < 4 * n_values:
         bits += 1
     if points.n_features <= 2 * (<Index>1 << bits):
-        chunk.multiplier, chunk.shift = 1, 0
+        chunk.index.multiplier, chunk.index.shift = 1, 0
         chunk.table.assign(points.n_features, 0)
     else:
-        chunk.multiplier, chunk.shift = GOLDEN_RATIO, 32 - bits
+        chunk.index.multiplier, chunk.index.shift = GOLDEN_RATIO, 32 - bits
         chunk.table.assign(<Index>1 << bits, 0)
     ids.resize(n_values)
     chunk.columns.resize(1 + min(n_values, points.n_features))
+    chunk.index.table, chunk.index.columns = chunk.table.data(), chunk.columns.data()
     uses.assign(chunk.columns.size(), 0)
     for r in range(chunk.count):
         for k in range(points.starts[rows[r]], points.starts[rows[r] + 1]):
-            place = find(chunk, points.columns[k])
+            place = place_of(chunk.index, points.columns[k])
             if not chunk.table[place]:
                 chunk.table[place], chunk.columns[n_ids] = n_ids, points.columns[k]
                 n_ids += 1
@@ -79,23 +67,27 @@ cdef int count_columns(Chunk* chunk, const Matrix* points, const Index* rows, ve
 
 
 cdef int assign_slots(Chunk* chunk, const vector[int32_t]& uses) except -1 nogil:
-    """Give slots to the common columns. `posted[id + 1]` is left at the start of each other column's list."""
-    cdef Index i, n_posted = 0, n_ids = uses.size()
-    cdef Index least = 1 if n_ids <= FEW_COLUMNS else max(4, chunk.count // COMMON_SHARE)
+    """Give slots to the common columns, and room for a posting list to the others. Slot 0 is never read."""
+    cdef Index i, n_posted, n_ids = uses.size()
+    cdef Index least = 1 if n_ids <= FEW_COLUMNS else max(POSTING_STEP + 1, chunk.count // COMMON_SHARE)
     chunk.slot.resize(n_ids)
     chunk.posted.assign(n_ids + 1, 0)
     while True:
         chunk.n_slots, n_posted = 1, 0
         for i in range(n_ids):
-            chunk.posted[i + 1] = n_posted
             chunk.slot[i] = chunk.n_slots if uses[i] >= least else 0
             chunk.n_slots += uses[i] >= least
-            n_posted += 0 if uses[i] >= least else uses[i]
+            n_posted += 0 if uses[i] >= least else round_up(uses[i], POSTING_STEP)
+            chunk.posted[i + 1] = n_posted
         if chunk.n_slots <= MAX_SLOTS:
             break
         least *= 2
-    chunk.posted_rows.resize(n_posted)
-    chunk.posted_values.resize(n_posted)
+    chunk.posted_rows.assign(n_posted, chunk.count)  # padding goes to a spare row
+    chunk.posted_values.assign(n_posted, 0)
+    chunk.index.slot, chunk.index.posted = chunk.slot.data(), chunk.posted.data()
+    chunk.index.posted_rows, chunk.index.posted_values = chunk.posted_rows.data(), chunk.posted_values.data()
+    if not n_posted:
+        chunk.index.posted = NULL
     return 0
 
 
@@ -106,7 +98,7 @@ cdef int index_chunk(Chunk* chunk, const Matrix* points, const Index* rows, cons
     count_columns(chunk, points, rows, ids, uses)
     assign_slots(chunk, uses)
     chunk.starts.assign(chunk.count + 1, 0)
-    chunk.slots.resize(ids.size() - chunk.posted_rows.size())
+    chunk.slots.resize(ids.size())
     chunk.values.resize(chunk.slots.size())
     for r in range(chunk.count):
         for k in range(points.starts[rows[r]], points.starts[rows[r] + 1]):
@@ -117,9 +109,9 @@ cdef int index_chunk(Chunk* chunk, const Matrix* points, const Index* rows, cons
                 (<real*>chunk.values.data())[n_slotted] = <real>points.values[k]
                 n_slotted += 1
             else:
-                chunk.posted_rows[chunk.posted[i + 1]] = r
-                (<real*>chunk.posted_values.data())[chunk.posted[i + 1]] = <real>points.values[k]
-                chunk.posted[i + 1] += 1
+                uses[i] -= 1
+                chunk.posted_rows[chunk.posted[i] + uses[i]] = r
+                (<real*>chunk.posted_values.data())[chunk.posted[i] + uses[i]] = <real>points.values[k]
         chunk.starts[r + 1] = n_slotted
         shifts[r] = <real>shift_of(shape, norm_of(shape, points, rows[r]))
     return 0
@@ -135,31 +127,6 @@ cdef inline double norm_of(const Shape* shape, const Matrix* points, Index row) 
 
 cdef inline double shift_of(const Shape* shape, double norm) noexcept nogil:
     return shape.offset + (shape.norm_weight * norm if shape.norm_weight else 0)
-
-
-cdef void scatter(const Chunk* chunk, const Panel* panel, bint overlap, real* slots, real* tiles) noexcept nogil:
-    """Write the targets into the slots, and start the chunk's tiles off with the posted columns."""
-    cdef const int32_t* columns = panel.points.columns
-    cdef const double* values = panel.points.values
-    cdef const int32_t* table = chunk.table.data()
-    cdef const int32_t* slot = chunk.slot.data()
-    cdef const int32_t* posted = chunk.posted.data()
-    cdef const int32_t* posted_rows = chunk.posted_rows.data()
-    cdef const real* posted_values = <const real*>chunk.posted_values.data()
-    cdef bint any_posted = not chunk.posted_rows.empty(), is_hashed = chunk.multiplier != 1
-    cdef Index lane, k, i, p
-    cdef real z, x
-    memset(slots, 0, chunk.n_slots * LANES * sizeof(real))
-    if any_posted:
-        memset(tiles, 0, chunk.count * LANES * sizeof(real))
-    for lane in range(panel.count):
-        for k in range(panel.points.starts[panel.rows[lane]], panel.points.starts[panel.rows[lane] + 1]):
-            i, z = table[find(chunk, columns[k]) if is_hashed else columns[k]], <real>values[k]
-            slots[slot[i] * LANES + lane] = z
-            if any_posted:
-                for p in range(posted[i], posted[i + 1]):
-                    x = posted_values[p]
-                    tiles[posted_rows[p] * LANES + lane] += <real>(fabs(x) + fabs(z) - fabs(x - z)) if overlap else x * z
 
 
 cdef double distance(const Matrix* a, Index row_a, const Matrix* b, Index row_b, bint absolute) noexcept nogil:
@@ -208,7 +175,7 @@ cdef class SparseTiler(Tiler):
                 index_chunk(&self.chunks[c], &self.points.matrix, sources + c * CHUNK, &self.shape,
                             <double*>shifts + c * CHUNK)
             n_slots = max(n_slots, self.chunks[c].n_slots)
-        self.scratch_bytes = (CHUNK + n_slots) * LANES * self.ops.itemsize
+        self.scratch_bytes = (CHUNK + 1 + n_slots) * LANES * self.ops.itemsize
         return 0
 
     cdef void pack(self, Panel* panel) noexcept nogil:
@@ -225,13 +192,16 @@ cdef class SparseTiler(Tiler):
     cdef const void* tile(self, Panel* panel, Index first) noexcept nogil:
         cdef const Chunk* chunk = &self.chunks[first // CHUNK]
         cdef Index size = self.ops.itemsize, within = first % CHUNK, count = min(<Index>TILE_ROWS, self.count - first)
-        cdef bint any_posted = not chunk.posted_rows.empty(), overlap = self.shape.metric == OVERLAP
-        cdef char* slots = panel.scratch + CHUNK * LANES * size
+        cdef bint any_posted = not chunk.posted_rows.empty()
+        cdef char* slots = panel.scratch + (CHUNK + 1) * LANES * size
         cdef char* tile = panel.scratch + (within * LANES * size if any_posted else 0)
-        if within == 0 and size == sizeof(float):
-            scatter(chunk, panel, overlap, <float*>slots, <float*>panel.scratch)
-        elif within == 0:
-            scatter(chunk, panel, overlap, <double*>slots, <double*>panel.scratch)
+        cdef SparseRows targets = SparseRows(panel.points.starts, panel.points.columns, panel.points.values, panel.rows,
+                                             panel.count)
+        if within == 0:
+            memset(slots, 0, chunk.n_slots * LANES * size)
+            if any_posted:
+                memset(panel.scratch, 0, (chunk.count + 1) * LANES * size)
+            self.ops.scatter(self.shape.metric, chunk.index, targets, slots, panel.scratch)
         self.ops.sparse_tile(self.shape.metric, &chunk.starts[within], chunk.slots.data(), chunk.values.data(), count,
                              slots, any_posted, tile)
         if self.careful:

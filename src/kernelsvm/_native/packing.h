@@ -2,6 +2,12 @@
 #pragma once
 #include "tiles.h"
 
+#ifdef __clang__
+#define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, Vector<int32_t, 16>{__VA_ARGS__})
+#endif
+
 namespace kernelsvm {
 namespace {
 
@@ -42,10 +48,28 @@ void copy_rows(const Shape& shape, const DenseRows& points, Real* out, Real* shi
     }
 }
 
+// Transpose a square whose rows are 16 bytes long.
+template <class Real>
+INLINE void transpose(const Real* from, Index from_stride, Real* to, Index to_stride) {
+    using Row = Vector<Real, 16>;
+    const auto put = [=](Index i, Row row) { std::memcpy(to + i * to_stride, &row, sizeof row); };
+    const Row a = read<Row>(from), b = read<Row>(from + from_stride);
+    if constexpr (sizeof(Real) == 8) {
+        put(0, Row{a[0], b[0]}), put(1, Row{a[1], b[1]});
+    } else {
+        const Row c = read<Row>(from + 2 * from_stride), d = read<Row>(from + 3 * from_stride);
+        const Row ab0 = SHUFFLE(a, b, 0, 4, 1, 5), ab1 = SHUFFLE(a, b, 2, 6, 3, 7);
+        const Row cd0 = SHUFFLE(c, d, 0, 4, 1, 5), cd1 = SHUFFLE(c, d, 2, 6, 3, 7);
+        put(0, SHUFFLE(ab0, cd0, 0, 1, 4, 5)), put(1, SHUFFLE(ab0, cd0, 2, 3, 6, 7));
+        put(2, SHUFFLE(ab1, cd1, 0, 1, 4, 5)), put(3, SHUFFLE(ab1, cd1, 2, 3, 6, 7));
+    }
+}
+
 // Lanes past the last point repeat it, so they hold nothing that could overflow.
 template <class Real, class Input>
 void pack_panel(const Shape& shape, const DenseRows& points, Real* panel, Real* shifts, double* norms) {
     constexpr Index PIECE = 64;  // features transposed at once, within the L1 cache
+    constexpr Index SQUARE = 16 / sizeof(Real);
     const Index d = points.n_features;
     std::memset(norms, 0, LANES * sizeof(double));
     for (Index lane = 0; lane < LANES; lane += STRIP<Real>) {
@@ -57,7 +81,11 @@ void pack_panel(const Shape& shape, const DenseRows& points, Real* panel, Real* 
                 norms[lane + i] += copy_centred(row + first, points.centre + first, count, piece[i]);
             }
             Real* to = panel + lane * d + first * STRIP<Real>;
-            for (Index k = 0; k < count; ++k)
+            Index k = 0;
+            for (; k + SQUARE <= count; k += SQUARE)
+                UNROLL for (Index i = 0; i < STRIP<Real>; i += SQUARE)
+                    transpose(&piece[i][k], PIECE, to + k * STRIP<Real> + i, STRIP<Real>);
+            for (; k < count; ++k)
                 UNROLL for (Index i = 0; i < STRIP<Real>; ++i) to[k * STRIP<Real> + i] = piece[i][k];
         }
     }

@@ -1,6 +1,7 @@
 // One tier's primitives. Compiled once per instruction set, with TIER, VECTOR_BYTES and VECTOR_REGISTERS defined.
 #include "packing.h"
 #include "scans.h"
+#include "scatter.h"
 #include "tiles.h"
 
 namespace kernelsvm {
@@ -50,6 +51,12 @@ public:
         });
     }
 
+    void scatter(Metric metric, const ColumnIndex& index, const SparseRows& targets, void* panel,
+                 void* tiles) const override {
+        if (index.multiplier == 1) kernelsvm::scatter<Real, false>(metric, index, targets, Out(panel), Out(tiles));
+        else kernelsvm::scatter<Real, true>(metric, index, targets, Out(panel), Out(tiles));
+    }
+
     void dense_row(Metric metric, const void* point, const void* others, Index count, Index n_features,
                    void* out) const override {
         with_metric(metric, [&](auto m) {
@@ -65,6 +72,13 @@ public:
     void add_rows(const void* matrix, Index stride, const int32_t* rows, const double* weights, Index count,
                   Index width, double* sums) const override {
         kernelsvm::add_rows(In(matrix), stride, rows, weights, count, width, sums);
+    }
+
+    void store_rows(const void* tile, char* const* rows, Index count, Index position) const override {
+        for (Index k = 0; k < count; ++k)
+            if (Real* row = Out(rows[k]))
+                UNROLL for (Index lane = 0; lane < LANES; lane += WIDTH<Real>)
+                    store(row + position + lane, load(In(tile) + k * LANES + lane));
     }
 
     void add_products(const void* left, Index left_stride, const void* right, Index right_stride, Index depth,

@@ -14,6 +14,7 @@ constexpr Index LANES = 64;           // a whole number of vectors on every tier
 constexpr Index REGISTER_ROWS = 6;    // 6 x 2 sums and their operands fill the 16 registers of AVX2
 constexpr Index TILE_ROWS = 48;       // a tile and a strip of its panel share the L1 cache
 constexpr Index DEPTH = 192;          // features summed at once: keeps a strip in L1, and rounding error short
+constexpr Index POSTING_STEP = 4;     // posting lists are padded to this; most then take one step
 constexpr Index SCAN_STEP = 16;       // scanned arrays are padded to the widest vector
 constexpr Index MAX_SCAN = 2048;      // a scan carries the index in the low bits of the value
 constexpr double BLOCKED = 1e30;      // stands for infinity in scans, where a true one would turn into NaN
@@ -45,6 +46,32 @@ struct DenseRows {
     const Index* rows;
     Index count;
 };
+
+// Chosen rows of a CSR matrix.
+struct SparseRows {
+    const int64_t* starts;
+    const int32_t* columns;
+    const double* values;
+    const Index* rows;
+    Index count;
+};
+
+// The columns that some sparse sources use. `table` maps a column to its id, directly if `multiplier` is 1.
+// Id 0 stands for every other column. An id has either a slot or a list of postings; without lists, it is its slot.
+struct ColumnIndex {
+    const int32_t *table, *columns;
+    uint32_t multiplier, shift;
+    const int32_t *slot, *posted, *posted_rows;
+    const void* posted_values;
+};
+
+// The place in the table that holds `column`, or where it would go.
+static inline Index place_of(const ColumnIndex& index, int32_t column) {
+    if (index.multiplier == 1) return column;
+    uint32_t place = uint32_t(column) * index.multiplier >> index.shift;
+    while (index.table[place] && index.columns[index.table[place]] != column) place = (place + 1) & (~0u >> index.shift);
+    return place;
+}
 
 // The SMO subproblem as the scans see it. `rise` is 0 or -BLOCKED and `fall` is 0 or +BLOCKED.
 struct Scan {
@@ -81,6 +108,8 @@ public:
     // The same for CSR sources, whose `slots` name rows of a [slot][lane] panel. Optionally adds to the tile.
     virtual void sparse_tile(Metric, const int32_t* starts, const int32_t* slots, const void* values, Index count,
                              const void* panel, bool add, void* tile) const = 0;
+    // Write sparse targets into a zeroed [slot][lane] panel, and add the posted columns' terms to the tiles.
+    virtual void scatter(Metric, const ColumnIndex&, const SparseRows&, void* panel, void* tiles) const = 0;
     // The metric between one point and row-major others, for work too small to fill a panel.
     virtual void dense_row(Metric, const void* point, const void* others, Index count, Index n_features,
                            void* out) const = 0;
@@ -91,6 +120,8 @@ public:
     // sums[:width] += sum over k of weights[k] * matrix[rows[k], :width], for a width in whole LANES.
     virtual void add_rows(const void* matrix, Index stride, const int32_t* rows, const double* weights, Index count,
                           Index width, double* sums) const = 0;
+    // Copy each row of a tile to rows[k] + position, unless rows[k] is null.
+    virtual void store_rows(const void* tile, char* const* rows, Index count, Index position) const = 0;
     // out[:count, :LANES] += left[:depth, :count]' right[:depth, :LANES]. Rows go in whole REGISTER_ROWS.
     virtual void add_products(const void* left, Index left_stride, const void* right, Index right_stride,
                               Index depth, Index count, void* out, Index out_stride) const = 0;
