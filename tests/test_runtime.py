@@ -47,7 +47,9 @@ def test_other_tiers(tier):
 
 
 def test_unknown_tier_is_refused():
-    done = subprocess.run(command(""), env=os.environ | {"KERNELSVM_SIMD": "mmx"}, capture_output=True, text=True)
+    done = subprocess.run(
+        command("kernelsvm.SVC"), env=os.environ | {"KERNELSVM_SIMD": "mmx"}, capture_output=True, text=True
+    )
     assert "KERNELSVM_SIMD is 'mmx', but this CPU runs only" in done.stderr
 
 

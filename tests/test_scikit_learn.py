@@ -26,6 +26,7 @@ TOO_HIGH = dict.fromkeys(EQUIVALENCE, "nu=0.5 is infeasible on this data; nu=0.3
 
 
 @pytest.mark.filterwarnings("ignore:Estimator .* does not inherit", "ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.filterwarnings("ignore:NuSVC found no margin")  # one check gives many all-zero rows every label
 @pytest.mark.parametrize(
     ("estimator", "expected"),
     [

@@ -1,16 +1,21 @@
 """Fast, exact support vector machines and ridge regression."""
 
+import importlib
+from typing import TYPE_CHECKING
+
 from ._exceptions import ConvergenceWarning, NotFittedError, NotSeparableError
-from ._search._search_cv import KernelSearchCV
-from .io._libsvm_models import dump_libsvm_model, load_libsvm_model
-from .io._models import load_model, save_model
-from .io._svmlight import dump_svmlight_file, load_svmlight_file
-from .ridge._kernel_ridge import KernelRidge
-from .ridge._ridge import Ridge
-from .ridge._ridge_cv import RidgeCV
-from .svm._one_class import OneClassSVM
-from .svm._svc import SVC, NuSVC
-from .svm._svr import SVR, NuSVR
+
+if TYPE_CHECKING:
+    from ._search._search_cv import KernelSearchCV
+    from .io._libsvm_models import dump_libsvm_model, load_libsvm_model
+    from .io._models import load_model, save_model
+    from .io._svmlight import dump_svmlight_file, load_svmlight_file
+    from .ridge._kernel_ridge import KernelRidge
+    from .ridge._ridge import Ridge
+    from .ridge._ridge_cv import RidgeCV
+    from .svm._one_class import OneClassSVM
+    from .svm._svc import SVC, NuSVC
+    from .svm._svr import SVR, NuSVR
 
 __version__ = "0.1.0"
 
@@ -35,7 +40,32 @@ __all__ = [
     "save_model",
 ]
 
-# Pickles and tracebacks then name the public path, which stays put when modules move.
-for _name in __all__:
-    if isinstance(globals()[_name], type):
-        globals()[_name].__module__ = __name__
+# Each name is loaded on first use, so that a program pays only for the parts that it needs.
+_HOMES = {
+    "SVC": "svm._svc",
+    "NuSVC": "svm._svc",
+    "SVR": "svm._svr",
+    "NuSVR": "svm._svr",
+    "OneClassSVM": "svm._one_class",
+    "Ridge": "ridge._ridge",
+    "RidgeCV": "ridge._ridge_cv",
+    "KernelRidge": "ridge._kernel_ridge",
+    "KernelSearchCV": "_search._search_cv",
+    "load_model": "io._models",
+    "save_model": "io._models",
+    "load_libsvm_model": "io._libsvm_models",
+    "dump_libsvm_model": "io._libsvm_models",
+    "load_svmlight_file": "io._svmlight",
+    "dump_svmlight_file": "io._svmlight",
+}
+
+if not TYPE_CHECKING:  # type checkers would otherwise accept any name
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return globals().setdefault(name, getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name))
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -13,6 +13,7 @@ cdef class KernelCache:
     cdef const Primitives* ops
     cdef const Index[::1] rows
     cdef bint is_dear
+    cdef double budget
     cdef Index capacity, used, hand, row_bytes
     cdef int64_t clock
     cdef uint8_t[:, ::1] store
@@ -33,4 +34,5 @@ cdef class KernelCache:
     cdef int square(self, char* out, Index stride) except -1 nogil
     cdef double row_cycles(self) noexcept nogil
     cdef double refill_cycles(self, Index n_free, Index n_rows) noexcept nogil
-    cdef double lend(self, double budget) except -1
+    cdef double lend(self) except -1
+    cdef empty(self)

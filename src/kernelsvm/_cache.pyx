@@ -12,6 +12,7 @@ from kernelsvm._primitives cimport LANES, pieces, real, round_up
 
 cdef double DEAR_CYCLES = 4  # per entry: about what it costs to store one in fresh memory and read it back
 cdef double CHEAP_BYTES = 16 << 20
+cdef Index FEW_ROWS = 256  # these are solved in a round or two, so no row is wanted again
 cdef double READ_CYCLES_PER_BYTE = 0.15
 cdef double GATHER_CYCLES = 12  # an entry of a cached row, read on its own
 cdef Index STREAMS = 16  # rows read side by side: as many as hardware prefetchers follow
@@ -34,9 +35,10 @@ cdef class KernelCache:
         self.gram, self.block_gram = space.gram(rows, effort.team, single), space.gram(None, effort.team, single)
         self.rows, self.effort, self.ops, self.fresh_block = rows, effort, self.gram.tiler.ops, Buffer()
         cdef Index n = rows.shape[0]
+        self.budget = budget
         self.row_bytes = round_up(n, LANES) * self.ops.itemsize
         self.is_dear = self.gram.tiler.entry_cycles >= DEAR_CYCLES
-        if not space.has_normal:  # otherwise K v needs no rows
+        if not space.has_normal and (self.is_dear or n > FEW_ROWS):  # with a normal, K v needs no rows
             self.capacity = <Index>min(n, (budget if self.is_dear else min(budget, CHEAP_BYTES)) / self.row_bytes)
         self.store = np.empty((self.capacity, self.row_bytes), np.uint8)  # untouched pages cost nothing
         self.owner, self.last_use = np.empty(self.capacity, np.int32), np.empty(self.capacity, np.int64)
@@ -44,33 +46,38 @@ cdef class KernelCache:
 
     cdef int add_rows(self, const Index* positions, const double* weights, Index count, double* sums) except -1 nogil:
         """sums += K[:, positions] @ weights. `sums` is padded to whole panels."""
+        cdef vector[Index] hits, misses
         cdef Index k, slot
-        cdef bint storing = False
+        cdef bint storing = False, has_room = True
         self.clock += 1
-        for k in range(count):  # so that no miss evicts a hit of this same call
-            if self.slot_of[positions[k]] >= 0:
-                self.last_use[self.slot_of[positions[k]]] = self.clock
-        self.missed.clear()
-        self.missed_weights.clear()
-        self.destinations.clear()
-        self.hit_slots.clear()
-        self.hit_weights.clear()
-        cdef bint has_room = True
         for k in range(count):
             slot = self.slot_of[positions[k]]
             if slot >= 0:
-                self.hit_slots.push_back(slot)
-                self.hit_weights.push_back(weights[k])
+                self.last_use[slot] = self.clock  # so that no miss of this call evicts it
+                hits.push_back(k)
+            else:
+                misses.push_back(k)
+        self.missed.clear()
+        self.missed_weights.clear()
+        self.destinations.assign(misses.size(), NULL)
+        self.hit_slots.clear()
+        self.hit_weights.clear()
+        balance(misses, weights)
+        for k in misses:
+            if self.slot_of[positions[k]] >= 0:  # the other variable of its row has just claimed a slot
+                hits.push_back(k)
                 continue
             if has_room and (self.is_dear or self.is_free[positions[k]]):
                 slot = self.claim_slot(positions[k])
                 has_room = slot >= 0
-                storing |= has_room
+                if has_room:
+                    self.destinations[self.missed.size()], storing = <char*>&self.store[slot, 0], True
             self.missed.push_back(self.rows[positions[k]])
             self.missed_weights.push_back(weights[k])
-            self.destinations.push_back(NULL)
-            if slot >= 0:
-                self.destinations[self.missed.size() - 1] = <char*>&self.store[slot, 0]
+        balance(hits, weights)
+        for k in hits:
+            self.hit_slots.push_back(self.slot_of[positions[k]])
+            self.hit_weights.push_back(weights[k])
         cdef Sink sink = Sink(self.missed_weights.data(), sums, NULL, self.row_bytes // self.ops.itemsize)
         if storing:
             sink.rows = self.destinations.data()
@@ -146,14 +153,39 @@ cdef class KernelCache:
         """What a solver for `n_rows` of these rows would spend before its own cache were as good."""
         return self.gram.tiler.entry_cycles * n_rows * (LANES + min(n_free, self.used))
 
-    cdef double lend(self, double budget) except -1:
-        """Return what is left of `budget` for a smaller cache, first emptying this one if it holds most of it."""
-        if self.used * self.row_bytes > budget / 2:
-            self.store = None
-            self.store = np.empty((self.capacity, self.row_bytes), np.uint8)
-            self.slot_of[:] = -1
-            self.used = 0
-        return budget - self.used * self.row_bytes
+    cdef double lend(self) except -1:
+        """Return what is left of the budget for a smaller cache, first emptying this one if it holds most of it."""
+        if self.used * self.row_bytes > self.budget / 2:
+            self.empty()
+        return self.budget - self.used * self.row_bytes
+
+    cdef empty(self):
+        """Drop every row, and give the memory back."""
+        self.store = None
+        self.store = np.empty((self.capacity, self.row_bytes), np.uint8)
+        self.slot_of[:] = -1
+        self.used = 0
+
+
+cdef int balance(vector[Index]& order, const double* weights) except -1 nogil:
+    """Reorder so that the running sum of the weights stays near zero. Partial sums, and their rounding, stay small."""
+    cdef vector[Index] positive, negative
+    cdef Index k
+    cdef double total = 0
+    for k in range(<Index>order.size()):
+        if weights[order[k]] > 0:
+            positive.push_back(order[k])
+        else:
+            negative.push_back(order[k])
+    for k in range(<Index>order.size()):
+        if negative.empty() or (total <= 0 and not positive.empty()):
+            order[k] = positive.back()
+            positive.pop_back()
+        else:
+            order[k] = negative.back()
+            negative.pop_back()
+        total += weights[order[k]]
+    return 0
 
 
 cdef int sweep(Gram gram, const Index* sources, Index count, Sink sink, Effort effort) except -1 nogil:

@@ -1,3 +1,4 @@
+from kernelsvm._primitives cimport Index
 from kernelsvm._runtime cimport Team
 
 cdef enum Phase:
@@ -18,7 +19,8 @@ cdef class Effort:
     cdef public long long max_iterations
     cdef public double max_cycles
     cdef public double deadline
-    cdef public long long iterations, evaluations, rows_wanted, rows_found, n_support
+    cdef public long long iterations, evaluations, rows_wanted, rows_found
+    cdef Index n_support, support_set_aside
     cdef public double cycles
     cdef double rework_cycles, patience, recent_gain, recent_cycles
     cdef double seconds[N_PHASES]
@@ -28,4 +30,4 @@ cdef class Effort:
 
     cdef void lap(self, Phase phase) noexcept nogil
     cdef bint is_spent(self) noexcept nogil
-    cdef int check_in(self, double gap) except -1 nogil
+    cdef int check_in(self, double gap, Index n_support) except -1 nogil

@@ -14,7 +14,6 @@ class Effort:
     evaluations: int
     rows_wanted: int
     rows_found: int
-    n_support: int
     cycles: float
     phase_seconds: list[float]
     def __init__(

@@ -7,6 +7,7 @@ from kernelsvm._runtime cimport now
 PHASES = ("select", "block", "steps", "update", "newton", "interior", "verify")
 
 cdef double REPORT_SECONDS = 0.1
+cdef double FIRST_PATIENCE = 2  # times its price, before the first Newton step: most problems need none
 
 
 cdef class Effort:
@@ -29,7 +30,7 @@ cdef class Effort:
         self.team, self.cache_bytes, self.shrinking = team, cache_bytes, shrinking
         self.max_iterations, self.deadline, self.max_cycles = max_iterations, deadline, INFINITY
         self.progress, self.reports = progress, progress is not None
-        self.mark, self.patience = now(), 1
+        self.mark, self.patience = now(), FIRST_PATIENCE
 
     cdef void lap(self, Phase phase) noexcept nogil:
         """Charge the time since the last lap to `phase`."""
@@ -40,12 +41,13 @@ cdef class Effort:
     cdef bint is_spent(self) noexcept nogil:
         return self.iterations >= self.max_iterations or self.mark > self.deadline or self.cycles > self.max_cycles
 
-    cdef int check_in(self, double gap) except -1 nogil:
+    cdef int check_in(self, double gap, Index n_support) except -1 nogil:
         """Show progress if it is due, and raise on Ctrl-C."""
+        self.n_support = n_support
         if self.reports and self.mark >= self.next_report:
             self.next_report = self.mark + REPORT_SECONDS
             with gil:
-                self.progress(gap, self.n_support, self.iterations)
+                self.progress(gap, n_support + self.support_set_aside, self.iterations)
         return self.team.poll()
 
     def renew(self):
@@ -58,7 +60,7 @@ cdef class Effort:
 
     def may_go_on(self, double gap):
         """Check in, and tell whether the limits allow more work."""
-        self.check_in(gap)
+        self.check_in(gap, self.n_support)
         return not self.is_spent()
 
     @property

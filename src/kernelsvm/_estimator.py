@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self, TypeVar, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
+from . import __all__ as PUBLIC_NAMES
 from ._exceptions import NotFittedError, catchable, warn
 from ._parameters import COMMON_RULES, Rule
 from ._scores import accuracy, r_squared
@@ -49,6 +50,8 @@ class Estimator:
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
+        if cls.__module__.startswith(f"{__package__}.") and cls.__name__ in PUBLIC_NAMES:
+            cls.__module__ = __package__  # pickles then name the public path, which stays put when modules move
         parameters = list(inspect.signature(cls.__init__).parameters.values())[1:]
         named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
         cls._defaults = {p.name: p.default for p in sorted(named, key=lambda p: p.name)}

@@ -11,13 +11,12 @@ from libc.stdint cimport int32_t
 from libc.string cimport memset
 
 from kernelsvm._points cimport Matrix, Points
-from kernelsvm._primitives cimport LANES, TILE_ROWS, Index, pieces, round_up
+from kernelsvm._primitives cimport CACHE_LINE, LANES, TILE_ROWS, Index, pieces, round_up
 from kernelsvm._runtime cimport Buffer, Team, share_size
 from kernelsvm._tiles cimport DenseTiler, Packed, Panel, Tiler
 
 cdef enum:
     UNSURE = -1
-    CACHE_LINE = 64
 
 
 cdef struct Job:

@@ -10,6 +10,8 @@ from typing import Any
 class ConvergenceWarning(UserWarning):
     """A fit ended with a usable model that is not optimal to ``tol``."""
 
+    __module__ = "kernelsvm"
+
 
 class DataConversionWarning(UserWarning):
     """The input was reshaped to the form that was expected."""
@@ -18,9 +20,13 @@ class DataConversionWarning(UserWarning):
 class NotFittedError(ValueError, AttributeError):
     """An estimator was used before ``fit``."""
 
+    __module__ = "kernelsvm"
+
 
 class NotSeparableError(ValueError):
     """``SVC(C=inf)`` was given classes that no hard margin separates."""
+
+    __module__ = "kernelsvm"
 
 
 def catchable(ours: type) -> Any:

@@ -13,7 +13,7 @@ from kernelsvm._runtime cimport primitives
 
 cdef const Primitives* ops = primitives(False)
 cdef Index STEP = LANES  # rows eliminated between updates of the rest
-cdef double CYCLES_PER_PRODUCT = 0.15
+cdef double CYCLES_PER_PRODUCT = 0.15  # near the peak of two 32-byte multiply-adds a cycle
 
 
 def workspace(Index n_rows, Index n_columns):
@@ -48,6 +48,11 @@ cdef int add_outer_products(const double[:, ::1] rows, Index count, double[:, ::
     """Add rows[:count]' rows[:count] to the upper triangle of A[:n, :n]. Both are workspaces of one width."""
     cdef Product product = Product(&rows[0, 0], &rows[0, 0], &A[0, 0], A.shape[1], count, 0, n, round_up(n, LANES))
     return add_product(&product, team)
+
+
+cdef double factor_cycles(double n) noexcept nogil:
+    """The nominal cost of `factorise`: the products at half their peak rate, and the eliminations between them."""
+    return 2 * CYCLES_PER_PRODUCT * n * n * n / 6 + CYCLES_PER_PRODUCT * STEP * n * n / 2
 
 
 cdef int factorise(double[:, ::1] A, Index n, const double[::1] least_pivot, Team team) except -1 nogil:

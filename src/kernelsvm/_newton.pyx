@@ -10,7 +10,7 @@ import numpy as np
 from libc.math cimport sqrt
 
 from kernelsvm._effort cimport NEWTON, Effort
-from kernelsvm._linalg cimport back_substitute, factorise
+from kernelsvm._linalg cimport back_substitute, factor_cycles, factorise
 from kernelsvm._primitives cimport Index, Primitives
 from kernelsvm._runtime cimport primitives
 from kernelsvm._variables cimport Variables
@@ -48,7 +48,7 @@ def newton_step(space, rows, Variables variables, Effort effort):
             effort.iterations += 1
             effort.lap(NEWTON)
             effort.team.poll()
-    effort.cycles += 400_000 + gram.cycles + n * n * (4 + n / 20.0 + PIVOT_CYCLES * (effort.iterations - iterations))
+    effort.cycles += gram.cycles + factor_cycles(n) + PIVOT_CYCLES * n * n * (effort.iterations - iterations)
     return members, face.beta.base
 
 

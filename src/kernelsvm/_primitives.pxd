@@ -10,6 +10,7 @@ cdef extern from "_native/primitives.h" namespace "kernelsvm" nogil:
     ctypedef Py_ssize_t Index
 
     enum:
+        CACHE_LINE
         LANES
         REGISTER_ROWS
         TILE_ROWS

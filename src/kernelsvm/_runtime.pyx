@@ -3,15 +3,17 @@
 import os
 
 from cpython.exc cimport PyErr_CheckSignals
-from libc.stdlib cimport free, malloc
 
-from kernelsvm._primitives cimport Poll, monotonic_seconds, parallel_for, tier_name, tier_primitives
+from kernelsvm._primitives cimport CACHE_LINE, Poll, monotonic_seconds, parallel_for, tier_name, tier_primitives
 
 
 cdef extern from "pythread.h" nogil:
     unsigned long PyThread_get_thread_ident()
 
-cdef Index CACHE_LINE = 64
+cdef extern from "_native/spare.h" namespace "kernelsvm" nogil:
+    void* take_memory(Index n_bytes)
+    void give_memory(void* block, Index n_bytes)
+
 cdef double POLL_SECONDS = 0.05  # prompt to a person, and rare enough not to contend for the GIL
 cdef double TASK_CYCLES = 40_000  # a task this long dwarfs the cost of handing it out
 
@@ -54,9 +56,9 @@ cdef class Buffer:
     cdef char* reserve(self, Index n_bytes) except NULL nogil:
         """Return room for `n_bytes`. The contents are lost if it has to grow."""
         if n_bytes > self.capacity or not self.data:
-            free(self.allocation)
+            give_memory(self.allocation, self.capacity + CACHE_LINE)
             self.data = NULL
-            self.allocation = malloc(n_bytes + CACHE_LINE)
+            self.allocation = take_memory(n_bytes + CACHE_LINE)
             if not self.allocation:
                 with gil:
                     raise MemoryError(f"Could not allocate {n_bytes / 2**20:.0f} MB of working memory.")
@@ -65,7 +67,7 @@ cdef class Buffer:
         return self.data
 
     def __dealloc__(self):
-        free(self.allocation)
+        give_memory(self.allocation, self.capacity + CACHE_LINE)
 
 
 class Cancelled(Exception):

@@ -10,7 +10,8 @@ ctypedef pair[double, Index] Candidate
 
 cdef class Selector:
     cdef Variables variables
-    cdef vector[Index] chosen, admitted, kept
+    cdef vector[Index] chosen, admitted  # the working set: sorted, and with the newest first
+    cdef vector[Index] kept
     cdef vector[Candidate] risers, fallers
     cdef vector[double] buckets
     cdef vector[uint8_t] is_chosen
@@ -21,7 +22,7 @@ cdef class Selector:
     cdef double margin
     cdef bint covers
 
-    cdef int select(self, Index size, Index cover) except -1 nogil
+    cdef int select(self, Index size, Index covering_size) except -1 nogil
     cdef void estimate_levels(self) noexcept nogil
     cdef int survey(self, Index wanted) except -1 nogil
     cdef int admit_beyond(self, double margin) except -1 nogil

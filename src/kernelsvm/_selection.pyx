@@ -5,7 +5,6 @@ into buckets and finds the worst of each, and the worst of those are chosen. Tha
 neighbours violate together, and moving one of them mends the rest.
 """
 
-import os
 import numpy as np
 
 cimport cython
@@ -15,12 +14,13 @@ from libcpp.algorithm cimport nth_element, sort
 from kernelsvm._primitives cimport SCAN_STEP, Survey, round_up
 from kernelsvm._runtime cimport primitives
 
-cdef double KEPT_SHARE = float(os.environ.get("K_KEPT", 0.5))  # of a working set, at most, goes to the last one's free variables
-cdef double BUCKETS_PER_CHOICE = float(os.environ.get("K_BUCKETS", 2))
-cdef Index WHOLE = int(os.environ.get("K_WHOLE", 256))
-cdef Index EXTRA = int(os.environ.get("K_EXTRA", 16))
-cdef double REACH = float(os.environ.get("K_REACH", 0.5))  # in gaps: a variable farther than this from its level cannot violate
-cdef double WIDENING = float(os.environ.get("K_WIDEN", 2))  # a shrunk problem has at most this many rows for each that is free or violating
+cdef double KEPT_SHARE = 0.5  # of a working set, at most, is carried over, which keeps rounds from undoing each other
+cdef Index BUCKETS_PER_CHOICE = 2  # then few of the worst violators share a bucket
+cdef Index BUCKET_COUNTS = 3  # used in turn, so that no two variables keep hiding each other
+cdef double REACH = 0.5  # in gaps: a variable farther than this from its level cannot violate
+cdef double WIDENING = 2  # a shrunk problem has at most this many rows for each that is free or violating
+cdef double COVER_WIDENING = 1.5  # and a covering working set this many
+cdef Index COVER_EXTRAS = 16  # the next worst each way, which the covered variables' moves may turn into violators
 
 
 @cython.final
@@ -31,30 +31,33 @@ cdef class Selector:
         self.variables = variables
         self.is_chosen.resize(variables.count)
 
-    cdef int select(self, Index size, Index cover) except -1 nogil:
-        """Replace `chosen` with the worst violators each way, and those of its own variables that are free."""
-        cdef Index k, v, wanted
+    cdef int select(self, Index size, Index covering_size) except -1 nogil:
+        """Replace `chosen` with the worst violators each way, and those of its own variables that are free.
+
+        If no more than `covering_size` variables are free or violating, they are all chosen, and `covers` is set.
+        """
+        cdef Index k, v
         cdef int group
         self.estimate_levels()
         self.kept.clear()
         for v in self.admitted:
             if self.variables.is_free(v) and self.kept.size() < KEPT_SHARE * size:
                 self.kept.push_back(v)
-        wanted = (size - <Index>self.kept.size()) // 2 - 1 - self.variables.by_sign
+        cdef Index wanted = (size - <Index>self.kept.size()) // 2 - 1 - self.variables.by_sign
         self.survey(wanted)
-        self.chosen.clear()
-        self.covers = min(self.n_beyond, self.variables.count) <= cover
-        if self.variables.count <= min(cover, WHOLE):
-            for v in range(self.variables.count):
-                self.chosen.push_back(v)
-            return 0
+
+        self.admitted.clear()
         for group in range(2):
             if self.variables.top[group] > self.variables.bottom[group]:
                 self.admit(self.steepest[group])
                 self.admit(self.flattest[group])
-        if self.covers:
-            self.admit_beyond(self.margin if self.n_near <= min(cover, 1.5 * self.n_beyond) else 0)
-            wanted = EXTRA
+        self.covers = self.n_beyond <= covering_size
+        if self.variables.count <= covering_size // 2:
+            for v in range(self.variables.count):
+                self.admit(v)
+        elif self.covers:
+            self.admit_beyond(self.margin if self.n_near <= min(covering_size, COVER_WIDENING * self.n_beyond) else 0)
+            wanted = COVER_EXTRAS
         keep_best(self.risers, wanted)
         keep_best(self.fallers, wanted)
         for k in range(wanted):
@@ -64,9 +67,10 @@ cdef class Selector:
                 self.admit(self.fallers[k].second)
         for v in self.kept:
             self.admit(v)
-        for v in self.chosen:
+
+        for v in self.admitted:
             self.is_chosen[v] = False
-        self.admitted = self.chosen
+        self.chosen = self.admitted
         sort(self.chosen.begin(), self.chosen.end())  # so that cached rows are read in order
         return 0
 
@@ -82,7 +86,7 @@ cdef class Selector:
     cdef int admit(self, Index v) except -1 nogil:
         if not self.is_chosen[v]:
             self.is_chosen[v] = True
-            self.chosen.push_back(v)
+            self.admitted.push_back(v)
         return 0
 
     cdef void estimate_levels(self) noexcept nogil:
@@ -104,9 +108,8 @@ cdef class Selector:
         cdef Index part, b, v, begin, n_beyond = 0, n_near = 0
         cdef int group
         cdef Survey s
-        # The number of buckets changes, so that no two variables keep hiding each other.
         self.rounds += 1
-        s.n_buckets = round_up(<Index>(BUCKETS_PER_CHOICE * wanted), SCAN_STEP) + SCAN_STEP * (self.rounds % 3)
+        s.n_buckets = round_up(BUCKETS_PER_CHOICE * wanted, SCAN_STEP) + SCAN_STEP * (self.rounds % BUCKET_COUNTS)
         self.buckets.resize(4 * s.n_buckets)
         s.top = self.buckets.data()
         s.top_deal, s.bottom, s.bottom_deal = s.top + s.n_buckets, s.top + 2 * s.n_buckets, s.top + 3 * s.n_buckets

@@ -4,14 +4,13 @@ A variable's slope is its target less the fitted value of its row. At the optimu
 steeper than one of its group that can fall. The largest such excess is the gap, LIBSVM's measure of convergence.
 """
 
-import os
 import numpy as np
 
 from libc.math cimport INFINITY, fabs, isfinite, sqrt
 
 from kernelsvm._primitives cimport LANES, round_up
 
-cdef double SINGLE_ROUNDING = float(os.environ.get("K_NOISE", 8)) * 2.0 ** -24
+cdef double SINGLE_ROUNDING = 8 * 2.0 ** -24  # a kernel value takes several roundings
 cdef double DOUBLE_ROUNDING = 2.0 ** -53
 cdef double RANDOM_WALK = 8  # standard deviations: many rounding errors mostly cancel
 

@@ -29,6 +29,7 @@ compiled = [
   '_linalg',
   '_linear_gram',
   '_newton',
+  '_pacing',
   '_points',
   '_runtime',
   '_selection',

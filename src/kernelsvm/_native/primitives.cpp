@@ -76,9 +76,13 @@ public:
 
     void store_rows(const void* tile, char* const* rows, Index count, Index position) const override {
         for (Index k = 0; k < count; ++k)
-            if (Real* row = Out(rows[k]))
+            if (Real* row = Out(rows[k])) {
+                // The rows are too many for the hardware to foresee the next panel's writes.
+                UNROLL for (Index lane = LANES; lane < 2 * LANES; lane += CACHE_LINE / sizeof(Real))
+                    __builtin_prefetch(row + position + lane, 1, 2);
                 UNROLL for (Index lane = 0; lane < LANES; lane += WIDTH<Real>)
                     store(row + position + lane, load(In(tile) + k * LANES + lane));
+            }
     }
 
     void add_products(const void* left, Index left_stride, const void* right, Index right_stride, Index depth,

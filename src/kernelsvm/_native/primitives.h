@@ -10,6 +10,7 @@ namespace kernelsvm {
 
 using Index = std::ptrdiff_t;
 
+constexpr Index CACHE_LINE = 64;      // bytes
 constexpr Index LANES = 64;           // a whole number of vectors on every tier
 constexpr Index REGISTER_ROWS = 6;    // 6 x 2 sums and their operands fill the 16 registers of AVX2
 constexpr Index TILE_ROWS = 48;       // a tile and a strip of its panel share the L1 cache

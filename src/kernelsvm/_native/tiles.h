@@ -162,7 +162,9 @@ void add_rows(const Real* matrix, Index stride, const int32_t* rows, const doubl
             const Real* row = matrix + rows[k] * stride + lane;
             UNROLL for (Index v = 0; v < SPAN<Real>; ++v) partial[v] += weight * load(row + v * WIDTH<Real>);
         }
-        UNROLL for (Index v = 0; v < SPAN<Real>; ++v) add_to_doubles<Real>(sums + lane + v * WIDTH<Real>, partial[v]);
+        Real span[SPAN<Real> * WIDTH<Real>];  // compilers widen an array better than they do a vector
+        UNROLL for (Index v = 0; v < SPAN<Real>; ++v) store(span + v * WIDTH<Real>, partial[v]);
+        for (Index k = 0; k < SPAN<Real> * WIDTH<Real>; ++k) sums[lane + k] += span[k];
     }
 }
 

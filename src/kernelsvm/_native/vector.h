@@ -74,14 +74,6 @@ INLINE Real lane_sum(Vector<Real> x) { return fold<Real>(x, [](auto a, auto b) {
 template <class Real>
 INLINE Real lane_max(Vector<Real> x) { return fold<Real>(x, [](auto a, auto b) { return larger(a, b); }); }
 
-// sums[:WIDTH] += x, in double precision.
-template <class Real>
-INLINE void add_to_doubles(double* sums, Vector<Real> x) {
-    const auto wide = __builtin_convertvector(x, Vector<double, WIDTH<Real> * sizeof(double)>);
-    UNROLL for (Index i = 0; i < WIDTH<Real>; i += WIDTH<double>)
-        store(sums + i, load(sums + i) + load((const double*)&wide + i));
-}
-
 // Minimax coefficients of (2^r - 1) / r on [-1/2, 1/2], highest first. 2^r is good to 9e-8 and 2e-16.
 constexpr float EXP2_FLOAT[] = {0.0013264708f, 0.009671514f, 0.055507338f, 0.24022242f, 0.693147f};
 constexpr double EXP2_DOUBLE[] = {

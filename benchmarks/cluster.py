@@ -1,6 +1,6 @@
 """Train on generated data that is larger than the memory of a local Dask cluster.
 
-python benchmarks/distributed.py [--workers 2] [--memory 400] [--ratio 2.2]
+python benchmarks/cluster.py [--workers 2] [--memory 400] [--ratio 2.2]
 """
 
 # ruff: noqa: E402

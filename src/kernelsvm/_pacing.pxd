@@ -1,0 +1,20 @@
+from kernelsvm._cache cimport KernelCache
+from kernelsvm._effort cimport Effort
+from kernelsvm._primitives cimport Index
+from kernelsvm._variables cimport Variables
+
+
+cdef class Pacer:
+    cdef Variables variables
+    cdef KernelCache cache
+    cdef Effort effort
+    cdef double round_cycles, idle_cycles, best_gap, best_objective
+    cdef Index barren_rounds
+
+    cdef Index working_set_size(self) noexcept nogil
+    cdef Index covering_size(self) noexcept nogil
+    cdef void record_round(self, double cycles, double gain, double reworked_share) noexcept nogil
+    cdef bint has_stalled(self) noexcept nogil
+    cdef bint shrinking_pays(self, Index n_kept) noexcept nogil
+    cdef bint newton_pays(self) noexcept nogil
+    cdef void record_newton(self, double cycles, double gain) noexcept nogil
