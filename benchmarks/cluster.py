@@ -3,13 +3,6 @@
 python benchmarks/cluster.py [--workers 2] [--memory 400] [--ratio 2.2]
 """
 
-# ruff: noqa: E402
-import sys
-from pathlib import Path
-
-# This file would otherwise be imported in place of Dask's package of the same name.
-sys.path[:] = [folder for folder in sys.path if Path(folder).resolve() != Path(__file__).resolve().parent]
-
 import argparse
 import math
 import resource

@@ -83,7 +83,7 @@ def find_data_sets(folder):
 
 
 def load(training_file, test_file=None):
-    parts = [_read(path) for path in (training_file, test_file) if path]
+    parts = [read(path) for path in (training_file, test_file) if path]
     if all(sp.issparse(X) for X, _ in parts):
         # The files share their columns, even if only one of them mentions index 0 or the highest index.
         first = min(X.indices.min(initial=1) for X, _ in parts)
@@ -92,7 +92,7 @@ def load(training_file, test_file=None):
     return Workload(*parts[0], *parts[1]) if test_file else split(*parts[0])
 
 
-def _read(path):
+def read(path):
     if path.suffix != ".npz":
         return load_svmlight_file(path, zero_based=True)
     with np.load(path) as archive:

@@ -6,6 +6,7 @@ import pytest
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 EXPECTED = {
+    "demo": "Accuracy on 10,000 new rows: 9",
     "least_squares_to_kernel_ridge": "and gamma = 1\n",
     "margins_to_kernels": "there is no hard margin",
     "serve_a_model": '200 {"labels": ["inside", "outside"]',

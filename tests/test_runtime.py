@@ -2,6 +2,7 @@
 
 import io
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -208,3 +209,11 @@ def test_verbose_suits_its_stream(monkeypatch, terminal):
     lines = stream.getvalue().strip().splitlines()
     assert len(lines) >= 2 and ("\r" in stream.getvalue()) == terminal
     assert lines[-1].startswith(f"SVC: gap {model.fit_report_['gap']:.1e}, {len(model.support_):,} support vectors")
+
+
+@pytest.mark.skipif(not shutil.which("c++"), reason="needs a C++ compiler")
+@plain_allocator
+def test_the_widest_layout_on_any_cpu():
+    """AVX-512's loops, compiled to whatever vectors this CPU has."""
+    done = subprocess.run([TESTS / "native" / "check", "64", "32"], capture_output=True, text=True)
+    assert done.returncode == 0 and "values agree" in done.stdout, done.stdout + done.stderr

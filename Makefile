@@ -1,0 +1,45 @@
+# Each command makes its own virtual environment, and rebuilds it when the source changes.
+PYTHON ?= python3
+SOURCES := pyproject.toml meson.build $(shell find src -type f -not -name '*.pyc')
+SANITIZERS = $(shell $(CXX) -print-file-name=libasan.so) $(shell $(CXX) -print-file-name=libstdc++.so)
+
+.PHONY: demo test lint sanitize neon clean
+
+demo: .venv-demo/installed
+ifdef DATA
+	.venv-demo/bin/kernelsvm train --scale -v 5 $(OPTIONS) "$(DATA)"
+else
+	.venv-demo/bin/python examples/demo.py
+endif
+
+test: .venv-test/installed
+	.venv-test/bin/pytest $(OPTIONS)
+
+lint: export PATH := $(CURDIR)/.venv-test/bin:$(PATH)
+lint: .venv-test/installed
+	.venv-test/bin/ruff check .
+	.venv-test/bin/ruff format --check .
+	.venv-test/bin/cython-lint src
+	.venv-test/bin/mypy
+
+# Needs GCC on Linux. Python frees little at exit, so leaks are not reported.
+sanitize: .venv-sanitize/installed
+	LD_PRELOAD="$(SANITIZERS)" ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=halt_on_error=1 \
+		.venv-sanitize/bin/pytest --capture=sys $(OPTIONS)
+
+# Needs Debian's g++-aarch64-linux-gnu and qemu-user.
+neon:
+	CXX=aarch64-linux-gnu-g++ RUN=qemu-aarch64 tests/native/check 16 32
+
+clean:
+	rm -rf build dist .venv-demo .venv-test .venv-sanitize
+
+.venv-demo/installed: INSTALL = .
+.venv-test/installed: INSTALL = '.[test,lint]'
+.venv-sanitize/installed: INSTALL = '.[test]' -Csetup-args=-Db_sanitize=address,undefined -Csetup-args=-Doptimization=1
+
+.venv-%/installed: $(SOURCES)
+	$(PYTHON) -m venv .venv-$*
+	.venv-$*/bin/python -m pip install --quiet --upgrade pip
+	.venv-$*/bin/python -m pip install --quiet $(INSTALL)
+	touch $@

@@ -1,0 +1,138 @@
+// The vector primitives against scalar arithmetic, without Python, for tiers that this CPU cannot run natively.
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+#include <random>
+#include <vector>
+
+#include "primitives.cpp"
+
+using namespace kernelsvm;
+
+static int checks = 0, failures = 0;
+static std::mt19937 generator(0);
+
+static void expect(const char* what, double got, double want, double tolerance) {
+    ++checks;
+    if (!(std::fabs(got - want) <= tolerance * (1 + std::fabs(want))) && ++failures < 10)
+        std::printf("%s: %.17g, expected %.17g\n", what, got, want);
+}
+
+template <class Real>
+static std::vector<Real> noise(Index count) {
+    std::vector<Real> values(count);
+    for (auto& value : values) value = std::uniform_real_distribution<Real>(-1, 1)(generator);
+    return values;
+}
+
+static double term(Metric metric, double x, double z) {
+    if (metric == PRODUCT) return x * z;
+    if (metric == SQUARED_DISTANCE) return (x - z) * (x - z);
+    return metric == ABSOLUTE_DISTANCE ? std::fabs(x - z) : std::fabs(x) + std::fabs(z) - std::fabs(x - z);
+}
+
+template <class Real>
+static void check_tiles(const Primitives& ops, const Shape& shape, double tolerance) {
+    const Index d = 203, m = 47;
+    const auto X = noise<double>(LANES * d), centre = noise<double>(d), weights = noise<double>(m);
+    std::vector<Index> rows(LANES);
+    std::vector<int32_t> every(std::max(d, m)), starts = {0, int32_t(d)};
+    for (Index i = 0; i < LANES; ++i) rows[i] = i;
+    for (size_t i = 0; i < every.size(); ++i) every[i] = int32_t(i);
+    std::vector<Real> sources(m * d), panel(LANES * d), tile(TILE_ROWS * LANES), row(m), own(m), shifts(LANES);
+    std::vector<Real> slots(d * LANES), sparse(LANES);
+    std::vector<double> norms(LANES), sums(LANES);
+    for (Index k = 0; k < d * LANES; ++k) slots[k] = Real(X[k % LANES * d + k / LANES] - centre[k / LANES]);
+    ops.copy_rows(shape, {X.data(), true, d, centre.data(), rows.data(), m}, sources.data(), own.data());
+    ops.pack_panel(shape, {X.data(), true, d, centre.data(), rows.data(), LANES}, panel.data(), shifts.data(), norms.data());
+    ops.dense_tile(shape.metric, sources.data(), m, d, panel.data(), tile.data());
+    ops.dense_row(shape.metric, sources.data(), sources.data(), m, d, row.data());
+    ops.sparse_tile(shape.metric, starts.data(), every.data(), sources.data(), 1, slots.data(), false, sparse.data());
+    ops.apply_link(shape, own.data(), shifts.data(), m, tile.data());
+    ops.add_rows(tile.data(), LANES, every.data(), weights.data(), m, LANES, sums.data());
+    for (Index lane = 0; lane < LANES; ++lane) {
+        double sum = 0;
+        for (Index r = 0; r < m; ++r) {
+            double metric = 0, squares = 0;
+            for (Index k = 0; k < d; ++k) {
+                const double x = X[r * d + k] - centre[k], z = X[lane * d + k] - centre[k];
+                metric += term(shape.metric, x, z), squares += x * x + z * z;
+            }
+            const double x = shape.scale * metric + shape.norm_weight * squares + 2 * shape.offset;
+            const double want = shape.link == EXP2 ? std::exp2(x) : shape.link == TANH ? std::tanh(x) : std::pow(x, 3);
+            expect("tile", tile[r * LANES + lane], want, tolerance);
+            if (lane == 0) expect("dense_row", row[r], metric, tolerance);
+            if (r == 0) expect("sparse_tile", sparse[lane], metric, tolerance);
+            sum += weights[r] * want;
+        }
+        expect("add_rows", sums[lane], sum, 10 * tolerance);
+    }
+}
+
+template <class Real>
+static void check_scans(const Primitives& ops, double tolerance) {
+    const Index n = 5 * SCAN_STEP, begin = SCAN_STEP;
+    auto slope = noise<Real>(n), a = noise<Real>(n), b = noise<Real>(n);
+    const auto before = slope;
+    std::vector<Real> rise(n), fall(n), diagonal(n, 2);
+    for (Index k = 0; k < n; ++k) rise[k] = Real(k % 3 ? 0 : -BLOCKED), fall[k] = Real(k % 4 ? 0 : BLOCKED);
+    const Scan scan = {slope.data(), rise.data(), fall.data(), diagonal.data()};
+    const Index i = ops.step_and_rank(scan, a.data(), b.data(), 0.25, begin, n);
+    const Partner partner = ops.best_partner(scan, a.data(), i, begin, n);
+    double top = -BLOCKED, best = 0, gap = 0;
+    Index j = -1;
+    for (Index k = begin; k < n; ++k) {
+        expect("step", slope[k], before[k] - 0.25 * (a[k] - b[k]), tolerance);
+        const double violation = std::max<double>(slope[i] - slope[k] - fall[k], 0);
+        const double gain = violation * violation / (4 - 2 * a[k]);
+        top = std::max<double>(top, slope[k] + rise[k]), gap = std::max(gap, violation);
+        if (gain > best) best = gain, j = k;
+    }
+    expect("steepest", slope[i], top, 0), expect("partner", partner.index, j, 0), expect("gap", partner.gap, gap, tolerance);
+}
+
+static void check_survey(const Primitives& ops) {
+    const Index n = 103, buckets = SCAN_STEP;
+    const auto rise = noise<double>(n), fall = noise<double>(n), fitted = noise<double>(n);
+    double top[buckets], top_deal[buckets], bottom[buckets], bottom_deal[buckets];
+    Survey s = {rise.data(), fall.data(), fitted.data(), n, buckets, 0.1, 0.2, top, top_deal, bottom, bottom_deal, 0, 0};
+    ops.survey(s);
+    Index beyond = 0;
+    for (Index v = 0; v < n; ++v) {
+        const Index b = v % buckets;
+        const double up = rise[v] - fitted[v], down = fall[v] - fitted[v];
+        expect("top", up < top[b] || (up == top[b] && top_deal[b] == v / buckets), 1, 0);
+        expect("bottom", down > bottom[b] || (down == bottom[b] && bottom_deal[b] == v / buckets), 1, 0);
+        beyond += up >= 0.1 || down <= 0.1;
+    }
+    expect("beyond", s.n_beyond, beyond, 0);
+}
+
+template <class Real>
+static void check_products(const Primitives& ops, double tolerance) {
+    const auto A = noise<Real>(9 * LANES);
+    std::vector<Real> out(2 * REGISTER_ROWS * LANES, 1);
+    ops.add_products(A.data(), LANES, A.data(), LANES, 9, 7, out.data(), LANES);
+    for (Index at = 0; at < 7 * LANES; ++at) {
+        double want = 1;
+        for (Index k = 0; k < 9; ++k) want += double(A[k * LANES + at / LANES]) * A[k * LANES + at % LANES];
+        expect("add_products", out[at], want, tolerance);
+    }
+}
+
+template <class Real>
+static void check(double tolerance) {
+    const Primitives& ops = *tier(sizeof(Real) == 4);
+    const Shape shapes[] = {
+        {PRODUCT, EXP2, 0.02, -0.01, 0, 1}, {SQUARED_DISTANCE, EXP2, -0.01, 0, 0, 1}, {PRODUCT, POWER, 0.01, 0, 0.25, 3},
+        {ABSOLUTE_DISTANCE, EXP2, -0.01, 0, 0, 1}, {OVERLAP, EXP2, -0.01, 0, 0, 1}, {PRODUCT, TANH, 0.02, 0, -0.5, 1},
+    };
+    for (const Shape& shape : shapes) check_tiles<Real>(ops, shape, tolerance);
+    check_scans<Real>(ops, tolerance), check_products<Real>(ops, tolerance), check_survey(ops);
+}
+
+int main() {
+    check<float>(1e-5), check<double>(1e-13);
+    std::printf("%d of %d values agree\n", checks - failures, checks);
+    return failures != 0;
+}
