@@ -13,4 +13,6 @@ print(f"Accuracy on 10,000 new rows: {model.score(X[50_000:], y[50_000:]):.1%}")
 
 report = model.fit_report_
 print(f"{report['kernel_evaluations']:,} kernel values, with {report['tier']} on {report['threads']} threads")
-print("Seconds:", ", ".join(f"{phase} {seconds:.2f}" for phase, seconds in report["seconds"].items() if seconds > 0.005))
+print(
+    "Seconds:", ", ".join(f"{phase} {seconds:.2f}" for phase, seconds in report["seconds"].items() if seconds > 0.005)
+)

@@ -28,6 +28,9 @@ cdef class KernelCache:
     cdef double* sums
 
     cdef int add_rows(self, const Index* positions, const double* weights, Index count, double* sums) except -1 nogil
+    cdef int add_rows_at(self, const Index* positions, const double* weights, Index count, const Index* targets,
+                         Index n_targets, double* sums) except -1 nogil
+    cdef bint recomputing_pays(self, const Index* positions, Index count, Index n_targets) noexcept nogil
     cdef int add_hits(self, double* sums) except -1 nogil
     cdef Index claim_slot(self, Index position) noexcept nogil
     cdef int block(self, const Index* positions, Index count, char* out, Index stride) except -1 nogil

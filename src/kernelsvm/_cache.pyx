@@ -13,6 +13,7 @@ from kernelsvm._primitives cimport LANES, pieces, real, round_up
 cdef double DEAR_CYCLES = 4  # per entry: about what it costs to store one in fresh memory and read it back
 cdef double CHEAP_BYTES = 16 << 20
 cdef Index FEW_ROWS = 256  # these are solved in a round or two, so no row is wanted again
+cdef Index LEAST_SLOTS = 200  # with fewer, storing cheap rows costs more than their few hits save
 cdef double READ_CYCLES_PER_BYTE = 0.15
 cdef double GATHER_CYCLES = 12  # an entry of a cached row, read on its own
 cdef Index STREAMS = 16  # rows read side by side: as many as hardware prefetchers follow
@@ -38,7 +39,8 @@ cdef class KernelCache:
         self.budget = budget
         self.row_bytes = round_up(n, LANES) * self.ops.itemsize
         self.is_dear = self.gram.tiler.entry_cycles >= DEAR_CYCLES
-        if not space.has_normal and (self.is_dear or n > FEW_ROWS):  # with a normal, K v needs no rows
+        cdef bint pays = self.is_dear or (n > FEW_ROWS and LEAST_SLOTS * self.row_bytes <= CHEAP_BYTES)
+        if pays and not space.has_normal:  # with a normal, K v needs no rows
             self.capacity = <Index>min(n, (budget if self.is_dear else min(budget, CHEAP_BYTES)) / self.row_bytes)
         self.store = np.empty((self.capacity, self.row_bytes), np.uint8)  # untouched pages cost nothing
         self.owner, self.last_use = np.empty(self.capacity, np.int32), np.empty(self.capacity, np.int64)
@@ -86,6 +88,40 @@ cdef class KernelCache:
         self.effort.rows_wanted += count
         self.effort.rows_found += self.hit_slots.size()
         return self.add_hits(sums)
+
+    cdef int add_rows_at(self, const Index* positions, const double* weights, Index count, const Index* targets,
+                         Index n_targets, double* sums) except -1 nogil:
+        """sums[targets] += K[targets, positions] @ weights, computed afresh."""
+        cdef vector[Index] order, target_rows
+        cdef vector[double] target_sums
+        cdef Index k
+        self.missed.clear()
+        self.missed_weights.clear()
+        for k in range(count):
+            order.push_back(k)
+        balance(order, weights)
+        for k in order:
+            self.missed.push_back(self.rows[positions[k]])
+            self.missed_weights.push_back(weights[k])
+        for k in range(n_targets):
+            target_rows.push_back(self.rows[targets[k]])
+        target_sums.resize(n_targets)
+        self.block_gram.aim(target_rows.data(), n_targets)
+        cdef Sink sink = Sink(self.missed_weights.data(), target_sums.data(), NULL, 0)
+        sweep(self.block_gram, self.missed.data(), count, sink, self.effort)
+        for k in range(n_targets):
+            sums[targets[k]] += target_sums[k]
+        self.effort.rows_wanted += count
+        return 0
+
+    cdef bint recomputing_pays(self, const Index* positions, Index count, Index n_targets) noexcept nogil:
+        """Whether `add_rows_at` on so many targets is cheaper than `add_rows`. Dear rows are always worth keeping."""
+        cdef Index k, n_missed = 0
+        for k in range(count):
+            n_missed += self.slot_of[positions[k]] < 0
+        return not self.is_dear and self.gram.sweep_cycles(count, n_targets) < (
+            self.gram.sweep_cycles(n_missed, self.rows.shape[0]) + (count - n_missed) * self.row_cycles()
+        )
 
     cdef int add_hits(self, double* sums) except -1 nogil:
         if self.hit_slots.empty():

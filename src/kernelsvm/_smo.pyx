@@ -245,23 +245,44 @@ cdef class Solver:
         self.effort.support_set_aside += set_aside
         Solver(self.space, self.rows[positions], self.single, self.effort, self.lend()).solve(dual, beta, fitted, tol)
         self.effort.support_set_aside -= set_aside
-        self.adopt(members, beta)
+        self.adopt_shrunk(members, beta, positions, fitted)
+
+    cdef adopt_shrunk(self, const Index[::1] members, const double[::1] values, positions, fitted):
+        """Commit a shrunk problem's solution. The fitted values of its own rows are already known."""
+        is_outside = np.ones(self.variables.n_rows, bool)
+        is_outside[positions] = False
+        cdef const Index[::1] outside = np.flatnonzero(is_outside)
+        self.assign(&members[0], &values[0], members.shape[0])
+        cdef Index n_outside = outside.shape[0], n_moved = self.moved.size()
+        with nogil:
+            if n_outside and self.cache.recomputing_pays(self.moved_rows.data(), n_moved, n_outside):
+                self.cache.add_rows_at(self.moved_rows.data(), self.changes.data(), n_moved, &outside[0], n_outside,
+                                       &self.variables.fitted[0])
+            else:
+                self.update_fitted()
+        np.asarray(self.variables.fitted)[positions] = fitted[:len(positions)]
+        self.effort.lap(UPDATE)
 
     cdef take_newton_step(self):
-        cdef double spent = self.effort.cycles
+        cdef double spent = self.effort.cycles, gain
+        cdef const Index[::1] members
+        cdef const double[::1] values
         if self.variables.n_free * self.variables.n_free * sizeof(double) > self.lend():
             self.cache.empty()
         members, values = newton_step(self.space, self.rows, self.variables, self.effort)
         self.effort.lap(NEWTON)
-        cdef double gain = self.adopt(members, values)
-        self.pacer.record_newton(self.effort.cycles - spent, gain)
-
-    cdef double adopt(self, const Index[::1] members, const double[::1] values) except? -1:
         with nogil:
-            return self.commit(&members[0], &values[0], members.shape[0])
+            gain = self.commit(&members[0], &values[0], members.shape[0])
+        self.pacer.record_newton(self.effort.cycles - spent, gain)
 
     cdef double commit(self, const Index* members, const double* values, Index count) except? -1 nogil:
         """Give variables new values, and bring the fitted values up to date. Return the fall in the objective."""
+        self.assign(members, values, count)
+        cdef double rate_before = self.rate_of_gain()
+        self.update_fitted()
+        return (rate_before + self.rate_of_gain()) / 2
+
+    cdef int assign(self, const Index* members, const double* values, Index count) except -1 nogil:
         cdef Index k, v
         cdef bint was_free
         self.moved.clear()
@@ -278,10 +299,12 @@ cdef class Solver:
                 self.variables.assign(v, values[k])
                 self.n_reworked += was_free and self.variables.is_free(v)
                 self.mark_free(v)
-        cdef double rate_before = self.rate_of_gain()
+        return 0
+
+    cdef int update_fitted(self) except -1 nogil:
         self.cache.add_rows(self.moved_rows.data(), self.changes.data(), self.moved.size(), &self.variables.fitted[0])
         self.effort.lap(UPDATE)
-        return (rate_before + self.rate_of_gain()) / 2
+        return 0
 
     cdef double rate_of_gain(self) noexcept nogil:
         """The slope along the last commit's change."""
