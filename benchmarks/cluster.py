@@ -6,6 +6,7 @@ python benchmarks/cluster.py [--workers 2] [--memory 400] [--ratio 2.2]
 import argparse
 import math
 import resource
+import sys
 import time
 
 import dask.array as da

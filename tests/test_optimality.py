@@ -191,3 +191,17 @@ def test_decision_function_matches_the_attributes(kernel, sparse):
     want = kernel_matrix(X, model.support_vectors_, kernel, 1e-3) @ dense(model.dual_coef_)[0] + model.intercept_
     assert_allclose(model.decision_function(X), want, rtol=0, atol=1e-11 * np.abs(want).max())
     assert_array_equal(model.predict(X), want > 0)
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_many_small_classes_share_one_kernel_matrix(kernel, sparse):
+    X, y = blobs(400, d=1500, n_classes=20, spread=3)
+    X = sp.csr_array(X * (np.abs(X) > 5)) if sparse else X
+    shared, separate = (SVC(kernel=kernel, cache_size=size).fit(X, y) for size in ("auto", 0.5))
+    assert gap(shared, X, y) <= 1.2e-3
+    assert shared.fit_report_["kernel_evaluations"] == 400**2 < separate.fit_report_["kernel_evaluations"]
+    assert_allclose(shared.decision_function(X), separate.decision_function(X), atol=1e-6)
+    if kernel == "linear":
+        want = dense(X) @ dense(shared.coef_).T + shared.intercept_
+        assert_allclose(shared.set_params(decision_function_shape="ovo").decision_function(X), want, atol=1e-10)

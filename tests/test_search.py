@@ -21,8 +21,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from kernelsvm import SVC, SVR, ConvergenceWarning, KernelSearchCV, NotFittedError, NuSVC, NuSVR, OneClassSVM
+from kernelsvm._folds import make_folds
 from kernelsvm._search import _validator
-from kernelsvm._search._folds import make_folds
 from kernelsvm._search._scoring import FOR_LABELS, FOR_NUMBERS
 
 TOL = 1e-7

@@ -69,7 +69,7 @@ class Expansion:
 
     def values(self, X: Matrix, n_jobs: int | None) -> Floats:
         """Return every output at every row of X, computed in float64."""
-        if not self._is_compiled:
+        if not self._runs_compiled(X):
             return self._by_slab(X, self._values_in_python, max(self.weights.shape))
         team = self._team(X, n_jobs)
         try:
@@ -82,12 +82,18 @@ class Expansion:
 
         The result is always that of `values`. Most rows are settled in float32, and the doubtful ones in float64.
         """
-        if not self._is_compiled:
+        if not self._runs_compiled(X):
             return self._by_slab(
                 X, lambda slab: count_votes(self._values_in_python(slab)).argmax(axis=1), max(self.weights.shape)
             )
         team = self._team(X, n_jobs)
         return self._in_own_form(X, lambda slab: self._settle(slab, team))
+
+    def _runs_compiled(self, X: Matrix) -> bool:
+        """Sparse rows meet dense linear centres in SciPy's product, so that they need not be made dense."""
+        if self._is_compiled and self.kernel.name == "linear" and not isinstance(X, np.ndarray):
+            return self._space.sparse
+        return self._is_compiled
 
     def _settle(self, X: Matrix, team: Team | None) -> Indices:
         if X.shape[0] >= SCREENED_ROWS and self._screened:
@@ -121,7 +127,10 @@ class Expansion:
     def _values_in_python(self, X: Matrix) -> Floats:
         if not self.centres.shape[0]:
             return np.tile(self.intercept, (X.shape[0], 1))
-        block = X[:, self.centres] if self.kernel.name == "precomputed" else self.kernel.call(X, self.centres)
+        if self.kernel.name == "linear":
+            block = X @ self._space.X.T
+        else:
+            block = X[:, self.centres] if self.kernel.name == "precomputed" else self.kernel.call(X, self.centres)
         values = np.ascontiguousarray((self.weights @ block.T).T) + self.intercept
         if not np.isfinite(values).all():
             raise self._overflow()

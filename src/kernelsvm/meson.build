@@ -6,6 +6,7 @@ py.install_sources(
   '_estimator.py',
   '_exceptions.py',
   '_expansion.py',
+  '_folds.py',
   '_kernels.py',
   '_memory.py',
   '_parameters.py',

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .._folds import shuffled_folds
 from .._types import Array, Floats, Indices, Matrix
 from ..io._scaling import find_ranges
 from ._estimators import add_model_options, class_weights, make_estimator, set_label_order, targets_for
@@ -115,12 +116,8 @@ def _held_out(estimator: Any, X: Matrix, y: Array, n_folds: int, arguments: argp
     if len(y) < 2:
         raise ValueError("cross-validation needs at least two rows")
     is_classifier, n_folds = estimator._estimator_type == "classifier", min(n_folds, len(y))
-    order = np.random.default_rng(arguments.random_state).permutation(len(y))
-    order = order[np.argsort(y[order], kind="stable")] if is_classifier else order
     predicted = np.empty_like(y)
-    for fold in range(n_folds):
-        test = order[fold::n_folds]
-        train = np.delete(np.arange(len(y)), test)
+    for fold, (train, test) in enumerate(shuffled_folds(y, n_folds, is_classifier, arguments.random_state)):
         if is_classifier and len(np.unique(y[train])) == 1:
             predicted[test] = y[train[0]]
             continue

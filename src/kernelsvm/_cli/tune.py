@@ -13,13 +13,14 @@ from typing import Any
 
 import numpy as np
 
+from .._folds import shuffled_folds
 from .._search._grid import choose_axes
 from .._search._search_cv import KernelSearchCV
-from .._types import Array, Indices, Matrix
+from .._types import Array, Matrix
 from ..io._atomic import atomic_write
-from ..io._scaling import Ranges, find_ranges, scale_features
+from ..io._scaling import Ranges, find_ranges
 from ._estimators import add_model_options, class_weights, make_estimator, set_label_order, targets_for
-from ._files import check_output, default_model_path, load_data, write_model
+from ._files import check_output, default_model_path, load_data, scale_in_memory, write_model
 from ._options import UsageError, add_label, add_running
 from ._report import shows_progress
 
@@ -75,9 +76,9 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.weight and arguments.type == "c-svc":
         estimator.class_weight = class_weights(arguments.weight, y)
     ranges = _ranges(data.X) if arguments.scale else None
-    X = scale_features(data.X, ranges) if ranges else data.X
+    X = scale_in_memory(data.X, ranges) if ranges else data.X
 
-    folds = _shuffled_folds(y, arguments.folds, estimator._estimator_type == "classifier", arguments.random_state)
+    folds = shuffled_folds(y, arguments.folds, estimator._estimator_type == "classifier", arguments.random_state)
     grid, scoring = _grid(arguments, estimator, X, y), arguments.scoring
     search = KernelSearchCV(estimator, grid, cv=folds, scoring=scoring, verbose=shows_progress(quiet))
     with redirect_stdout(sys.stderr):
@@ -134,15 +135,6 @@ def _prepare_heat_map(path: str, data_path: str, model_path: str) -> Callable[[K
 def _ranges(X: Matrix) -> Ranges:
     is_sparse = not isinstance(X, np.ndarray) and X.nnz < SPARSE_DENSITY * X.shape[0] * X.shape[1]
     return find_ranges(X, None, lower=0.0 if is_sparse else -1.0)
-
-
-def _shuffled_folds(y: Array, n_folds: int, stratify: bool, seed: int) -> list[tuple[Indices, Indices]]:
-    """Make the folds of ``train -v``. Files are often sorted, so the rows are shuffled."""
-    if len(y) < n_folds:
-        raise ValueError(f"{n_folds} folds need as many rows, but there are {len(y)}")
-    order = np.random.default_rng(seed).permutation(len(y))
-    order = order[np.argsort(y[order], kind="stable")] if stratify else order
-    return [(np.delete(np.arange(len(y)), order[k::n_folds]), order[k::n_folds]) for k in range(n_folds)]
 
 
 def _grid(arguments: argparse.Namespace, estimator: Any, X: Matrix, y: Array) -> dict[str, list[Any]] | None:

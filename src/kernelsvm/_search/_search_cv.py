@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike
 
 from .._estimator import Supervised
 from .._exceptions import NotFittedError, catchable
+from .._folds import make_folds
 from .._parameters import COMMON_RULES, FLAG, NONE, Rule, integer
 from .._types import Array
 from .._validation import check_labels, check_targets, check_training_input, check_weights
 from ..svm._base import SupportVectorMachine
-from ._folds import make_folds
 from ._grid import choose_axes, expand, refine
 from ._record import Record
 from ._scoring import call_scorer, find_metric

@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._expansion import SLAB_ENTRIES, Expansion, count_votes
+from .._folds import Fold
 from .._kernels import Kernel
 from .._runtime import clock
 from .._space import Space
@@ -15,7 +16,6 @@ from .._types import Array, Floats, Indices, Matrix
 from ..svm._base import Task
 from ..svm._one_vs_one import one_vs_rest
 from ..svm._training import Function, Training
-from ._folds import Fold
 from ._paths import Bundle, Candidate, Solved, find_paths, solve_bundle
 from ._record import Record
 from ._scoring import Metric, call_scorer

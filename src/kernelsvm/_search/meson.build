@@ -1,6 +1,5 @@
 py.install_sources(
   '__init__.py',
-  '_folds.py',
   '_grid.py',
   '_paths.py',
   '_record.py',

@@ -88,11 +88,6 @@ class RidgeModel(Regressor):
         return Expansion(kernel, centres, np.atleast_2d(self.dual_coef_.T), intercept)
 
     def _values(self, X: Matrix) -> Floats:
-        if self._kernel["name"] == "linear" and not isinstance(X, np.ndarray):
-            values = X @ self.coef_.T + self.intercept_
-            if not np.isfinite(values).all():
-                raise ValueError("The linear kernel overflows on X, whose values are too large for this model.")
-            return values
         values = self._expansion.values(X, getattr(self, "n_jobs", None))
         return values if isinstance(self.intercept_, np.ndarray) and self.intercept_.ndim else values[:, 0]
 

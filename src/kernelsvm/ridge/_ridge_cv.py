@@ -1,17 +1,17 @@
 """The `RidgeCV` estimator."""
 
 from collections.abc import Callable, Iterable
-from numbers import Integral
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._folds import Fold, make_folds
 from .._kernels import NEEDS_GAMMA, Kernel, resolve_kernel
 from .._parameters import COMMON_RULES, FLAG, NONE, POSITIVE, Rule, integer
 from .._scores import r_squared
 from .._threads import make_team
-from .._types import Floats, Indices
+from .._types import Floats
 from ._leave_one_out import leave_one_out
 from ._model import RidgeModel, each, solve
 from ._problem import Problem, Solution
@@ -132,7 +132,7 @@ class RidgeCV(RidgeModel):
         points, y, weights = self._check_data(X, y, sample_weight)
         Y, alphas = y.reshape(len(y), -1), np.array(self.alphas, dtype=np.float64, ndmin=1)
         problem = Problem(points, Y, weights, np.ones(Y.shape[1]), bool(self.fit_intercept), make_team(self.n_jobs))
-        folds = None if self.cv is None else _folds(self.cv, points, y)
+        folds = None if self.cv is None else make_folds(self.cv, points, y, None, len(y), stratify=False)
         gammas = [self.gamma] if self.gammas is None else np.array(self.gammas, ndmin=1).tolist()
         best, curves, fitted = -np.inf, [], dict[str, Any]()
         for gamma in gammas:
@@ -174,22 +174,7 @@ def _try_each_row(kernel: Kernel, problem: Problem, alphas: Floats) -> Trial:
     return Trial(-mse, mse, errors, fit)
 
 
-def _folds(cv: Any, X: Any, y: Floats) -> list[tuple[Indices, Indices]]:
-    rows = np.arange(len(y))
-    if isinstance(cv, Integral):
-        if int(cv) > len(y):
-            raise ValueError(f"cv={cv} asks for more folds than n_samples={len(y)}.")
-        return [(np.delete(rows, test), test) for test in np.array_split(rows, int(cv))]
-    try:
-        folds = [(rows[train], rows[test]) for train, test in (cv.split(X, y) if hasattr(cv, "split") else cv)]
-    except (IndexError, TypeError) as error:
-        raise ValueError(f"cv must give (train, test) pairs of row numbers: {error}") from None
-    if not folds or not all(part.ndim == 1 and len(part) for fold in folds for part in fold):
-        raise ValueError("cv must give at least one fold, each with training rows and test rows.")
-    return folds
-
-
-def _try_on_folds(kernel: Kernel, problem: Problem, alphas: Floats, folds: list[tuple[Indices, Indices]]) -> Trial:
+def _try_on_folds(kernel: Kernel, problem: Problem, alphas: Floats, folds: list[Fold]) -> Trial:
     X, Y = problem.X, problem.Y
     weights = np.ones(len(Y)) if problem.weights is None else problem.weights
     model = Ridge(

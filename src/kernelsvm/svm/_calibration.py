@@ -94,13 +94,19 @@ def probabilities(values: Floats, A: Floats, B: Floats, n_classes: int) -> Float
     return np.concatenate([_couple(pairwise[row : row + step], n_classes) for row in range(0, len(values), step)])
 
 
-def _couple(pairwise: Floats, k: int) -> Floats:
-    """Minimise the sum of ``(r[j, i] p[i] - r[i, j] p[j])^2`` over p that sums to one."""
+def coupling_matrices(pairwise: Floats, k: int) -> Floats:
+    """Return each row's Q, where p'Qp is the sum over the pairs of ``(r[j, i] p[i] - r[i, j] p[j])^2``."""
     first, second = np.triu_indices(k, 1)
     r = np.zeros((len(pairwise), k, k))
     r[:, first, second], r[:, second, first] = pairwise, 1 - pairwise
     Q = -r * r.transpose(0, 2, 1)
     Q[:, np.arange(k), np.arange(k)] = (r * r).sum(axis=1)
+    return Q
+
+
+def _couple(pairwise: Floats, k: int) -> Floats:
+    """Minimise p'Qp over p that sums to one."""
+    Q = coupling_matrices(pairwise, k)
     # Q p is constant at the optimum. Adding a constant to Q keeps that so, and makes Q definite.
     p = np.maximum(np.linalg.solve(Q + 1, np.ones((len(pairwise), k, 1)))[..., 0], np.finfo(float).tiny)
     return p / p.sum(axis=1, keepdims=True)

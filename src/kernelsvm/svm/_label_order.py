@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from .._expansion import Expansion
 from .._types import Floats, Indices
-from ._calibration import COUPLING_ENTRIES, LEAST_PROBABILITY, sigmoid
+from ._calibration import COUPLING_ENTRIES, LEAST_PROBABILITY, coupling_matrices, sigmoid
 
 # LIBSVM's rule for ending its coupling iteration.
 COUPLING_TOL = 0.005
@@ -48,11 +48,7 @@ def probabilities(values: Floats, A: Floats, B: Floats, order: Indices) -> Float
 
 def _couple(pairwise: Floats, k: int) -> Floats:
     """Minimise p'Qp one coordinate at a time, over p that sums to one (Wu, Lin and Weng, 2004)."""
-    first, second = np.triu_indices(k, 1)
-    r = np.zeros((len(pairwise), k, k))
-    r[:, first, second], r[:, second, first] = pairwise, 1 - pairwise
-    Q = -r * r.transpose(0, 2, 1)
-    Q[:, np.arange(k), np.arange(k)] = (r * r).sum(axis=1)
+    Q = coupling_matrices(pairwise, k)
     p = np.full((len(pairwise), k), 1 / k)
     for _ in range(max(LEAST_SWEEPS, k)):
         Qp = np.einsum("nij,nj->ni", Q, p)

@@ -1,12 +1,12 @@
-"""Turns `cv` into folds: the same ones as scikit-learn's."""
+"""Folds for cross-validation."""
 
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._exceptions import warn
-from .._types import Array, Floats, Indices
+from ._exceptions import warn
+from ._types import Array, Floats, Indices
 
 
 class Fold(NamedTuple):
@@ -22,7 +22,7 @@ class Fold(NamedTuple):
 
 
 def make_folds(cv: Any, X: Any, y: Array | None, groups: Any, n_rows: int, stratify: bool) -> list[Fold]:
-    """Return the folds of a number, a splitter, or pairs of indices."""
+    """Return the folds of a number, a splitter, or pairs of indices: the same ones as scikit-learn."""
     if cv is None or isinstance(cv, Integral):
         if groups is not None:
             raise ValueError("groups needs a cv that uses them, such as scikit-learn's GroupKFold.")
@@ -36,6 +36,15 @@ def make_folds(cv: Any, X: Any, y: Array | None, groups: Any, n_rows: int, strat
     if not folds:
         raise ValueError("cv gave no folds. Is it an iterator that has been used up?")
     return folds
+
+
+def shuffled_folds(y: Array, n_folds: int, stratify: bool, seed: int) -> list[Fold]:
+    """Return the command line's folds. Files are often sorted, so the rows are shuffled."""
+    if len(y) < n_folds:
+        raise ValueError(f"{n_folds} folds need as many rows, but there are {len(y)}")
+    order = np.random.default_rng(seed).permutation(len(y))
+    order = order[np.argsort(y[order], kind="stable")] if stratify else order
+    return [Fold(np.delete(np.arange(len(y)), order[k::n_folds]), order[k::n_folds]) for k in range(n_folds)]
 
 
 def _consecutive(n_rows: int, n_folds: int) -> Indices:
