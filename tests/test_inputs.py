@@ -27,6 +27,16 @@ def read_only(X):
     return X
 
 
+def misaligned(values):
+    return np.frombuffer(b"." + values.tobytes(), values.dtype, offset=1).reshape(values.shape)
+
+
+def with_misaligned_values(X):
+    X = sp.csr_array(X)
+    X.data = misaligned(X.data)
+    return X
+
+
 def with_long_indices(X):
     X = sp.csr_array(X)
     X.indices, X.indptr = X.indices.astype(np.int64), X.indptr.astype(np.int64)
@@ -44,6 +54,8 @@ FORMS = {
     "strided": lambda X: np.repeat(X, 2, axis=1)[:, ::2],
     "big-endian": lambda X: X.astype(">f8"),
     "read-only": lambda X: read_only(X.copy()),
+    "misaligned": misaligned,
+    "misaligned csr": with_misaligned_values,
     "list": np.ndarray.tolist,
     "frame": pd.DataFrame,
     "int64 indices": with_long_indices,

@@ -8,6 +8,11 @@ from libc.stdint cimport uint32_t, uint64_t
 from kernelsvm._primitives cimport real
 
 
+cdef aligned(array):
+    # An unpickled array may lie anywhere in the message that carried it.
+    return array if array.flags.aligned else array.copy()
+
+
 cdef class Points:
     """A read-only view of a C-ordered float32 or float64 array, or of a canonical float64 CSR matrix."""
 
@@ -20,16 +25,16 @@ cdef class Points:
         self.matrix.n_rows, self.matrix.n_features = X.shape
         self.matrix.sparse = not isinstance(X, np.ndarray)
         self.matrix.is_double = self.matrix.sparse or X.itemsize == sizeof(double)
-        self.arrays = X
         if self.matrix.sparse:
-            self.arrays = X.data, X.indices.astype(np.int32, copy=False), X.indptr.astype(np.int64, copy=False)
+            self.arrays = (aligned(X.data), aligned(X.indices.astype(np.int32, copy=False)),
+                           aligned(X.indptr.astype(np.int64, copy=False)))
             values, columns, starts = self.arrays
             self.matrix.values, self.matrix.columns, self.matrix.starts = &values[0], &columns[0], &starts[0]
         elif self.matrix.is_double:
-            doubles = X
+            doubles = self.arrays = aligned(X)
             self.matrix.dense = &doubles[0, 0]
         else:
-            floats = X
+            floats = self.arrays = aligned(X)
             self.matrix.dense = &floats[0, 0]
 
     def all_finite(self):
