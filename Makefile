@@ -22,10 +22,11 @@ lint: .venv-test/installed
 	.venv-test/bin/cython-lint src
 	.venv-test/bin/mypy
 
-# Needs GCC on Linux. Python frees little at exit, so leaks are not reported.
+# Needs GCC on Linux. Python frees little at exit, so leaks are not reported. The sanitizers would falsify the
+# memory figures that the benchmarks' tests check.
 sanitize: .venv-sanitize/installed
 	LD_PRELOAD="$(SANITIZERS)" ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=halt_on_error=1 \
-		.venv-sanitize/bin/pytest --capture=sys $(OPTIONS)
+		.venv-sanitize/bin/pytest --capture=sys --ignore tests/test_benchmarks.py $(OPTIONS)
 
 # Needs Debian's g++-aarch64-linux-gnu and qemu-user.
 neon:

@@ -12,6 +12,7 @@ from scipy.optimize import linprog
 
 import kernelsvm
 from kernelsvm import SVC, SVR, ConvergenceWarning, NuSVC, NuSVR, OneClassSVM
+from kernelsvm.svm._dual import Dual
 
 ESTIMATORS = (SVC, NuSVC, SVR, NuSVR, OneClassSVM)
 
@@ -141,6 +142,19 @@ def test_bad_precomputed_matrices_terminate(kind, n):
     K = {"symmetric": noise + noise.T, "asymmetric": noise, "negative": -noise @ noise.T, "zero": 0 * noise}[kind]
     model = SVC(kernel="precomputed", C=100).fit(K, y)
     assert model.fit_status_ == 1 or gap(model, K.T, y) <= 1.2e-3
+
+
+@pytest.mark.filterwarnings("ignore::kernelsvm.ConvergenceWarning")
+@pytest.mark.parametrize("seed", range(6))
+def test_each_shrunk_problem_is_at_most_half_its_parent(seed, monkeypatch):
+    """Otherwise a problem that never converges would nest solvers until the stack ran out."""
+    shares, restrict = [0], Dual.restrict
+    monkeypatch.setattr(Dual, "restrict", lambda dual, rows, n: shares.append(len(rows) / n) or restrict(dual, rows, n))
+    rng = np.random.default_rng(seed)
+    SVC(kernel="precomputed", C=100).fit(rng.normal(size=(600, 600)), np.arange(600) % 2)
+    X, y = blobs(6000, d=2, seed=seed, spread=0.7)
+    SVC(C=100).fit(np.round(X), y)  # few distinct rows, so clearances tie
+    assert 0 < max(shares) <= 0.5
 
 
 def test_rows_with_both_labels_give_a_constant():

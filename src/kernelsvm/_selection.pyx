@@ -72,6 +72,7 @@ cdef class Selector:
             self.is_chosen[v] = False
         self.chosen = self.admitted
         sort(self.chosen.begin(), self.chosen.end())  # so that cached rows are read in order
+        self.n_contenders = max(self.n_contenders, <Index>self.chosen.size())
         return 0
 
     cdef int admit_beyond(self, double margin) except -1 nogil:
@@ -152,7 +153,7 @@ cdef class Selector:
         for v in self.chosen:
             clearance[self.variables.row_of(v)] = -INFINITY
         count = min(self.n_contenders, self.variables.n_rows)
-        return np.flatnonzero(clearances <= np.partition(clearances, count - 1)[count - 1])
+        return np.sort(np.argpartition(clearances, count - 1)[:count])  # never more, whatever the ties
 
 
 cdef inline int keep_best(vector[Candidate]& candidates, Index wanted) except -1 nogil:
