@@ -24,6 +24,7 @@ T = TypeVar("T")
 NO_LIMIT = 2**62
 SPARE_BYTES = 64 * MEGABYTE  # taken without asking the system
 STORED_CYCLES = 30  # per entry: to write it to fresh memory, and read it back in scattered places
+THREADED_ENTRIES = 200_000  # smaller kernel matrices are solved before a new thread would have paid for itself
 PROBLEMS_PER_THREAD = 1.5  # with fewer, threads do better to share each problem
 
 
@@ -94,8 +95,9 @@ class Training:
             self.stored_entries = matrix_bytes // 8
             jobs = [(space, rows, item) for _, rows, item in jobs]
         leaders = int(allowed // _most_bytes(largest)) if len(jobs) >= PROBLEMS_PER_THREAD * self.team.size else 1
-        if any(space.kernel.name == "callable" for space, _, _ in jobs):
-            leaders = 1  # the user's function need not be thread-safe
+        is_brief = sum(len(rows) ** 2 for _, rows, _ in jobs) < THREADED_ENTRIES
+        if is_brief or any(space.kernel.function for space, _, _ in jobs):  # a function need not be thread-safe
+            leaders = 1
 
         def attempt(index: int) -> T:
             space, rows, item = jobs[index]
