@@ -9,6 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import KERNELS, dense, kernel_matrix
 
 from kernelsvm._expansion import Expansion, count_votes
+from kernelsvm._flag_tiles import FlagTiler, are_flags
+from kernelsvm._grid_tiles import GridTiler, find_grid
+from kernelsvm._inverted_tiles import InvertedTiler
 from kernelsvm._kernels import Kernel
 from kernelsvm._runtime import Team
 from kernelsvm._space import Space
@@ -44,6 +47,54 @@ def test_blocks_and_products(name, form, single):
     assert_allclose(gram.rows(sources), want, rtol=0, atol=error)
     weights = np.random.default_rng(1).normal(size=len(sources))
     assert_allclose(gram.multiply(sources, weights), weights @ want, rtol=0, atol=100 * error)
+
+
+def special_points(form, n):
+    rng = np.random.default_rng(6)
+    levels = rng.integers(0, 256, size=(n, 101))
+    flags = sp.csr_array(rng.random((n, 300)) < 0.2 * rng.random((n, 1)) ** 3, dtype=float)
+    forms = {"whole": levels - 100.0, "float32 pixels": np.float32(levels / 255), "signed pixels": levels / 127.5 - 1}
+    return check_matrix({**forms, "flags": flags, "scaled flags": -0.3 * flags}.get(form, points(form, n)))
+
+
+@pytest.mark.parametrize("name", ["rbf", "poly", "sigmoid"])
+@pytest.mark.parametrize(
+    ("form", "tiler"),
+    [
+        ("whole", GridTiler),
+        ("float32 pixels", GridTiler),
+        ("signed pixels", GridTiler),
+        ("flags", FlagTiler),
+        ("scaled flags", FlagTiler),
+        ("slotted", InvertedTiler),
+        ("posted", InvertedTiler),
+    ],
+)
+@pytest.mark.parametrize("n_targets", [1, 67, 1100])
+def test_tilers_for_special_forms(form, tiler, name, n_targets):
+    X, sources, targets = special_points(form, 1100), np.arange(1010), np.arange(1099, -1, -1)[:n_targets].copy()
+    gamma = 1 / (dense(X) ** 2).sum(axis=1).max()
+    space, want = Space(Kernel(name, gamma, 3, 0.5), X), kernel_matrix(X[sources], X[targets], name, gamma, 3, 0.5)
+    space.study(Team(2))
+    assert isinstance(space._special_tiler(), tiler)
+    assert_allclose(space.gram(targets, Team(2), True).rows(sources), want, rtol=0, atol=2e-6 * np.abs(want).max())
+
+
+@pytest.mark.parametrize("value", [0.5, 1 + 1e-5, 40_000, 1e300])
+def test_one_stray_value_rules_out_a_grid(value):
+    X = special_points("whole", 1100)
+    assert find_grid(X, np.zeros(101), Team(2))
+    X[1099, 99] = value
+    assert find_grid(X, np.zeros(101), Team(2)) is None
+
+
+def test_integer_sums_cannot_overflow():
+    X = special_points("whole", 100)
+    X[99] = 4600
+    assert find_grid(X, np.zeros(101), Team(1))
+    X[99] = 4620
+    assert find_grid(X, np.zeros(101), Team(1)) is None
+    assert [are_flags(sp.csr_array(np.ones((2, width)))) for width in (255, 256)] == [True, False]
 
 
 def test_columns_far_beyond_the_stored_values():

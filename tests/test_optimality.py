@@ -12,6 +12,9 @@ from scipy.optimize import linprog
 
 import kernelsvm
 from kernelsvm import SVC, SVR, ConvergenceWarning, NuSVC, NuSVR, OneClassSVM
+from kernelsvm._feasible import feasible
+from kernelsvm._points import Points
+from kernelsvm._twins import first_twins
 from kernelsvm.svm._dual import Dual
 
 ESTIMATORS = (SVC, NuSVC, SVR, NuSVR, OneClassSVM)
@@ -50,6 +53,54 @@ def test_dear_kernel_served_from_the_cache(estimator, cache_size):
     model = estimator(C=5, cache_size=cache_size).fit(X, y)
     assert gap(model, X, y) <= 1.2e-3
     assert (model.fit_report_["cache_hit_rate"] > 0.4) == (cache_size != 0.3)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "poly"])
+@pytest.mark.parametrize("form", ["whole", "flags", "sparse"])
+def test_special_forms_of_data(form, kernel):
+    X, y = blobs(1200, d=80, spread=4)
+    X = {"whole": np.rint(3 * X) / 20, "flags": 1.0 * (X > 5), "sparse": sp.csr_array(X * (X > 6) / 6)}[form]
+    model = SVC(C=3, kernel=kernel).fit(X, y)
+    assert gap(model, X, y) <= 1.2e-3
+    assert model.fit_report_["precision"] == "float32"
+
+
+@pytest.mark.parametrize("layout", [np.float64, np.float32, sp.csr_array])
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_repeated_rows_are_solved_once(estimator, layout):
+    rng = np.random.default_rng(0)
+    X, y = blobs(300, d=50, spread=4)
+    X, drawn = X * (rng.random(X.shape) < 0.2), rng.integers(300, size=2500)
+    X, y = layout(X[drawn]), np.where(rng.random(2500) < 0.1, 1 - y[drawn], y[drawn])
+    weights = rng.choice([0, 0.3, 1, 2], size=2500)
+    model = estimator(warm_start=True).fit(X, y, sample_weight=weights + 0.1)
+    assert gap(model, X, y, weights + 0.1) <= 1.2e-3
+    assert model.fit_report_["kernel_evaluations"] < 2500 * len(model.support_) / 2
+    assert gap(model.fit(X, y, sample_weight=weights + (weights < 1)), X, y, weights + (weights < 1)) <= 1.2e-3
+
+
+@settings(derandomize=True, max_examples=40, deadline=None)
+@given(st.integers(1, 45), st.booleans(), st.integers(0, 1000))
+def test_twins_have_equal_points_and_targets(width, sparse, seed):
+    rng = np.random.default_rng(seed)
+    X, y = np.zeros((200, width), np.float32), 1.0 * rng.integers(2, size=100)
+    X[:, -3:] = rng.integers(-1, 2, size=(200, min(width, 3)))
+    rows, points = rng.permutation(200)[:100], Points(sp.csr_array(X, dtype=float) if sparse else X)
+    first = first_twins(points, np.zeros(200), rows, y)
+    assert_array_equal(np.c_[X[rows], y][first], np.c_[X[rows], y])
+    assert_array_equal(first[first], first)
+    assert width > 32 or len(set(first)) == len(np.unique(np.c_[X[rows], y], axis=0))
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.integers(0, 10_000), st.booleans(), st.floats(0, 1))
+def test_any_guess_is_made_feasible(seed, by_sign, share):
+    rng = np.random.default_rng(seed)
+    bound = np.r_[rng.choice([0, 0.1, 3], 20), -rng.choice([0, 0.1, 3], 20)]
+    totals = (share * bound[:20].sum(), share * bound[20:].sum()) if by_sign else (share * bound.sum(),)
+    beta = feasible(Dual(rng.normal(size=40), bound, totals), 2 * rng.normal(size=40), rng.normal(size=20))
+    assert np.all((np.minimum(bound, 0) <= beta) & (beta <= np.maximum(bound, 0)))
+    assert_allclose([beta[:20].sum(), beta[20:].sum()] if by_sign else [beta.sum()], totals, rtol=0, atol=1e-13)
 
 
 def test_heavy_tails_do_not_fool_single_precision():

@@ -24,8 +24,8 @@ from kernelsvm._space import Space
 from kernelsvm._validation import check_matrix
 from kernelsvm.ridge import _costs, _linalg
 from kernelsvm.ridge._nystrom import Basis
-from kernelsvm.ridge._products import SymmetricKernel
 from kernelsvm.ridge._summary import Summary
+from kernelsvm.ridge._symmetric import SymmetricKernel
 
 
 @pytest.mark.parametrize("store", [False, True])
@@ -39,6 +39,17 @@ def test_symmetric_products(d, density, single, store):
     one, two = (SymmetricKernel(space.tiler(single), Team(size), rows, store) for size in (1, 2))
     assert_allclose(one.multiply(V), want, rtol=1e-6 if single else 1e-13)
     assert_array_equal(one.multiply(V), two.multiply(V))
+
+
+@pytest.mark.parametrize("gamma", [0.1, 30])
+def test_a_split_store_gives_rough_and_exact_products(gamma):
+    X, V, _ = sample(1100, 5)
+    V, space = np.ascontiguousarray(V.T), Space(Kernel("rbf", gamma), X)
+    kernel = SymmetricKernel(space.tiler(), Team(2), np.arange(1100), store=True, split=True)
+    first, rough, exact = kernel.multiply(V, rough=True), kernel.multiply(V, rough=True), kernel.multiply(V)
+    assert_allclose(first, V @ kernel_matrix(X, X, "rbf", gamma), rtol=1e-11)
+    assert_allclose(exact, first, rtol=1e-13)
+    assert 1e-10 < np.abs(rough / first - 1).max() < 1e-5
 
 
 def residual(model, K, y, alpha, weights):

@@ -7,7 +7,6 @@ Those rows are never evicted: when they outnumber the slots, replacing them in t
 
 import numpy as np
 
-from kernelsvm._gram cimport Sink
 from kernelsvm._primitives cimport LANES, pieces, real, round_up
 
 cdef double DEAR_CYCLES = 4  # per entry: about what it costs to store one in fresh memory and read it back
@@ -15,28 +14,25 @@ cdef double CHEAP_BYTES = 16 << 20
 cdef Index FEW_ROWS = 256  # these are solved in a round or two, so no row is wanted again
 cdef Index LEAST_SLOTS = 200  # with fewer, storing cheap rows costs more than their few hits save
 cdef double READ_CYCLES_PER_BYTE = 0.15
-cdef double GATHER_CYCLES = 12  # an entry of a cached row, read on its own
+cdef double INHERIT_CYCLES = 3  # to copy an entry, where a good share of its row is read in order
 cdef Index STREAMS = 16  # rows read side by side: as many as hardware prefetchers follow
-cdef Index STRIPE = 16  # rows of a block that one task fills: their mirror images are whole cache lines
 cdef Index SPAN = 16 * LANES  # values of each row that one task reads
 
 
-cdef struct Block:
-    void* cache
+cdef struct Bequest:
+    void* parent
+    void* heir
     const Index* positions
-    Index count
-    char* out
-    Index stride
 
 
 cdef class KernelCache:
     """Serves the kernel matrix of `space`'s points `rows`, which callers name by their positions in `rows`."""
 
     def __init__(self, space, const Index[::1] rows, bint single, Effort effort, double budget):
-        self.gram, self.block_gram = space.gram(rows, effort.team, single), space.gram(None, effort.team, single)
-        self.rows, self.effort, self.ops, self.fresh_block = rows, effort, self.gram.tiler.ops, Buffer()
+        self.space, self.rows, self.single, self.effort, self.budget = space, rows, single, effort, budget
+        self.gram = space.gram(rows, effort.team, single)
+        self.ops = self.gram.tiler.ops
         cdef Index n = rows.shape[0]
-        self.budget = budget
         self.row_bytes = round_up(n, LANES) * self.ops.itemsize
         self.is_dear = self.gram.tiler.entry_cycles >= DEAR_CYCLES
         cdef bint pays = self.is_dear or (n > FEW_ROWS and LEAST_SLOTS * self.row_bytes <= CHEAP_BYTES)
@@ -48,88 +44,74 @@ cdef class KernelCache:
 
     cdef int add_rows(self, const Index* positions, const double* weights, Index count, double* sums) except -1 nogil:
         """sums += K[:, positions] @ weights. `sums` is padded to whole panels."""
-        cdef vector[Index] hits, misses
-        cdef Index k, slot
+        cdef vector[Index] hits, misses, computed
+        cdef vector[char*] destinations
+        cdef Index k
         cdef bint storing = False, has_room = True
         self.clock += 1
         for k in range(count):
-            slot = self.slot_of[positions[k]]
-            if slot >= 0:
-                self.last_use[slot] = self.clock  # so that no miss of this call evicts it
+            if self.row(positions[k]):
+                self.last_use[self.slot_of[positions[k]]] = self.clock  # so that no miss of this call evicts it
                 hits.push_back(k)
             else:
                 misses.push_back(k)
-        self.missed.clear()
-        self.missed_weights.clear()
-        self.destinations.assign(misses.size(), NULL)
-        self.hit_slots.clear()
-        self.hit_weights.clear()
         balance(misses, weights)
         for k in misses:
-            if self.slot_of[positions[k]] >= 0:  # the other variable of its row has just claimed a slot
+            if self.row(positions[k]):  # the other variable of its row has just claimed a slot
                 hits.push_back(k)
                 continue
             if has_room and (self.is_dear or self.is_free[positions[k]]):
-                slot = self.claim_slot(positions[k])
-                has_room = slot >= 0
-                if has_room:
-                    self.destinations[self.missed.size()], storing = <char*>&self.store[slot, 0], True
-            self.missed.push_back(self.rows[positions[k]])
-            self.missed_weights.push_back(weights[k])
+                has_room = self.claim_slot(positions[k]) >= 0
+                storing |= has_room
+            computed.push_back(k)
+            destinations.push_back(self.row(positions[k]))
+        self.add_computed(self.gram, computed, positions, weights, sums, destinations.data() if storing else NULL)
         balance(hits, weights)
-        for k in hits:
-            self.hit_slots.push_back(self.slot_of[positions[k]])
-            self.hit_weights.push_back(weights[k])
-        cdef Sink sink = Sink(self.missed_weights.data(), sums, NULL, self.row_bytes // self.ops.itemsize)
-        if storing:
-            sink.rows = self.destinations.data()
-        if not self.missed.empty():
-            sweep(self.gram, self.missed.data(), self.missed.size(), sink, self.effort)
-        self.effort.rows_wanted += count
-        self.effort.rows_found += self.hit_slots.size()
-        return self.add_hits(sums)
+        return self.add_cached(hits, positions, weights, sums)
 
-    cdef int add_rows_at(self, const Index* positions, const double* weights, Index count, const Index* targets,
-                         Index n_targets, double* sums) except -1 nogil:
-        """sums[targets] += K[targets, positions] @ weights, computed afresh."""
-        cdef vector[Index] order, target_rows
-        cdef vector[double] target_sums
-        cdef Index k
-        self.missed.clear()
-        self.missed_weights.clear()
+    cdef sum_rows_at(self, const Index* positions, const double* weights, Index count, targets):
+        """Return K[targets, positions] @ weights, computed afresh."""
+        cdef Gram gram = self.space.gram(np.asarray(self.rows)[targets], self.effort.team, self.single)
+        cdef double[::1] sums = np.zeros(len(targets))
+        cdef vector[Index] order = range(count)
+        with nogil:
+            balance(order, weights)
+            self.add_computed(gram, order, positions, weights, &sums[0], NULL)
+        return sums.base
+
+    cdef int add_computed(self, Gram gram, const vector[Index]& order, const Index* positions, const double* weights,
+                          double* sums, char** destinations) except -1 nogil:
+        cdef vector[Index] sources
+        cdef vector[double] source_weights
+        cdef Index k, count = order.size()
         for k in range(count):
-            order.push_back(k)
-        balance(order, weights)
-        for k in order:
-            self.missed.push_back(self.rows[positions[k]])
-            self.missed_weights.push_back(weights[k])
-        for k in range(n_targets):
-            target_rows.push_back(self.rows[targets[k]])
-        target_sums.resize(n_targets)
-        self.block_gram.aim(target_rows.data(), n_targets)
-        cdef Sink sink = Sink(self.missed_weights.data(), target_sums.data(), NULL, 0)
-        sweep(self.block_gram, self.missed.data(), count, sink, self.effort)
-        for k in range(n_targets):
-            sums[targets[k]] += target_sums[k]
+            sources.push_back(self.rows[positions[order[k]]])
+            source_weights.push_back(weights[order[k]])
         self.effort.rows_wanted += count
-        return 0
+        cdef Sink sink = Sink(source_weights.data(), sums, destinations, self.row_bytes // self.ops.itemsize)
+        return self.sweep(gram, sources.data(), count, sink) if count else 0
 
-    cdef bint recomputing_pays(self, const Index* positions, Index count, Index n_targets) noexcept nogil:
-        """Whether `add_rows_at` on so many targets is cheaper than `add_rows`. Dear rows are always worth keeping."""
-        cdef Index k, n_missed = 0
+    cdef int add_cached(self, const vector[Index]& order, const Index* positions, const double* weights,
+                        double* sums) except -1 nogil:
+        cdef Index k, count = order.size()
+        self.hit_slots.resize(count)
+        self.hit_weights.resize(count)
         for k in range(count):
-            n_missed += self.slot_of[positions[k]] < 0
-        return not self.is_dear and self.gram.sweep_cycles(count, n_targets) < (
-            self.gram.sweep_cycles(n_missed, self.rows.shape[0]) + (count - n_missed) * self.row_cycles()
-        )
-
-    cdef int add_hits(self, double* sums) except -1 nogil:
-        if self.hit_slots.empty():
-            return 0
-        cdef double cycles = READ_CYCLES_PER_BYTE * self.row_bytes * self.hit_slots.size()
+            self.hit_slots[k], self.hit_weights[k] = self.slot_of[positions[order[k]]], weights[order[k]]
+        cdef double cycles = READ_CYCLES_PER_BYTE * self.row_bytes * count
         self.sums = sums
         self.effort.cycles += cycles
-        return self.effort.team.run(add_span, <void*>self, pieces(self.rows.shape[0], SPAN), cycles)
+        self.effort.rows_wanted += count
+        self.effort.rows_found += count
+        return self.effort.team.run(add_span, <void*>self, pieces(self.rows.shape[0], SPAN), cycles) if count else 0
+
+    cdef int sweep(self, Gram gram, const Index* sources, Index count, Sink sink) except -1 nogil:
+        """Run a sweep, and charge it to the effort."""
+        gram.evaluations, gram.cycles = 0, 0
+        gram.sweep(sources, count, sink)
+        self.effort.evaluations += gram.evaluations
+        self.effort.cycles += gram.cycles
+        return 0
 
     cdef Index claim_slot(self, Index position) noexcept nogil:
         """Find a slot for a row, evicting that of a variable at its bound if need be. Return -1 if there is none."""
@@ -148,36 +130,25 @@ cdef class KernelCache:
             self.slot_of[position], self.owner[slot], self.last_use[slot] = slot, position, self.clock
         return slot
 
-    cdef int block(self, const Index* positions, Index count, char* out, Index stride) except -1 nogil:
-        """Write K[positions, positions] to `out`, whose rows are `stride` values apart."""
-        cdef bint gathers = self.gram.tiler.entry_cycles > GATHER_CYCLES
-        cdef Index k
-        self.missed.clear()
-        self.places.resize(count)
-        for k in range(count):
-            self.places[k] = -1
-            if not gathers or self.slot_of[positions[k]] < 0:
-                self.places[k] = self.missed.size()
-                self.missed.push_back(self.rows[positions[k]])
-        if <Index>self.missed.size() == count:
-            return self.square(out, stride)
-        self.square(self.fresh_block.reserve(self.missed.size() * stride * self.ops.itemsize), stride)
-        cdef Block block = Block(<void*>self, positions, count, out, stride)
-        cdef double cycles = GATHER_CYCLES * (count - self.missed.size()) * count / 2
-        self.effort.cycles += cycles
-        return self.effort.team.run(assemble_task, &block, pieces(count, STRIPE), cycles)
+    cdef inherit(self, KernelCache parent, const Index[::1] positions):
+        """Start with the dear rows of free variables, from a cache that has this one's points at `positions`."""
+        cdef Index k, n = positions.shape[0]
+        for k in range(n if parent.is_dear else 0):
+            if parent.is_free[positions[k]] and parent.row(positions[k]) and self.used < self.capacity:
+                self.claim_slot(k)
+        cdef Bequest bequest = Bequest(<void*>parent, <void*>self, &positions[0])
+        self.effort.cycles += INHERIT_CYCLES * self.used * n
+        with nogil:
+            self.effort.team.run(inherit_task, &bequest, self.used, INHERIT_CYCLES * self.used * n)
 
-    cdef int square(self, char* out, Index stride) except -1 nogil:
-        """Compute K[missed, missed]."""
-        cdef Index k, count = self.missed.size()
-        if not count:
-            return 0
-        self.destinations.resize(count)
+    cdef bint recomputing_pays(self, const Index* positions, Index count, Index n_targets) noexcept nogil:
+        """Whether `sum_rows_at` on so many targets is cheaper than `add_rows`. Dear rows are always worth keeping."""
+        cdef Index k, n_missed = 0
         for k in range(count):
-            self.destinations[k] = out + k * stride * self.ops.itemsize
-        self.block_gram.aim(self.missed.data(), count)
-        cdef Sink sink = Sink(NULL, NULL, self.destinations.data(), round_up(count, LANES))
-        return sweep(self.block_gram, self.missed.data(), count, sink, self.effort)
+            n_missed += not self.row(positions[k])
+        return not self.is_dear and self.gram.sweep_cycles(count, n_targets) < (
+            self.gram.sweep_cycles(n_missed, self.rows.shape[0]) + (count - n_missed) * self.row_cycles()
+        )
 
     cdef double row_cycles(self) noexcept nogil:
         """The cost of adding the row of a free variable, at best."""
@@ -187,11 +158,16 @@ cdef class KernelCache:
 
     cdef double refill_cycles(self, Index n_free, Index n_rows) noexcept nogil:
         """What a solver for `n_rows` of these rows would spend before its own cache were as good."""
-        return self.gram.tiler.entry_cycles * n_rows * (LANES + min(n_free, self.used))
+        cdef double computed = self.gram.tiler.entry_cycles
+        cdef double refilled = INHERIT_CYCLES if self.is_dear and not self.is_crowded() else computed
+        return n_rows * (computed * LANES + refilled * min(n_free, self.used))
+
+    cdef bint is_crowded(self) noexcept nogil:
+        return self.used * self.row_bytes > self.budget / 2
 
     cdef double lend(self) except -1:
         """Return what is left of the budget for a smaller cache, first emptying this one if it holds most of it."""
-        if self.used * self.row_bytes > self.budget / 2:
+        if self.is_crowded():
             self.empty()
         return self.budget - self.used * self.row_bytes
 
@@ -224,14 +200,6 @@ cdef int balance(vector[Index]& order, const double* weights) except -1 nogil:
     return 0
 
 
-cdef int sweep(Gram gram, const Index* sources, Index count, Sink sink, Effort effort) except -1 nogil:
-    gram.evaluations, gram.cycles = 0, 0
-    gram.sweep(sources, count, sink)
-    effort.evaluations += gram.evaluations
-    effort.cycles += gram.cycles
-    return 0
-
-
 cdef void add_span(void* cache, Index task, int thread) noexcept nogil:
     add_cached_rows(<KernelCache>cache, task * SPAN)
 
@@ -245,32 +213,20 @@ cdef inline void add_cached_rows(KernelCache cache, Index begin) noexcept nogil:
                            cache.sums + begin)
 
 
-cdef void assemble_task(void* context, Index task, int thread) noexcept nogil:
-    cdef const Block* block = <const Block*>context
-    if (<KernelCache>block.cache).ops.itemsize == sizeof(float):
-        assemble(<KernelCache>block.cache, block, task * STRIPE, <float*>block.out)
+cdef void inherit_task(void* context, Index slot, int thread) noexcept nogil:
+    cdef const Bequest* bequest = <const Bequest*>context
+    cdef Index position = (<KernelCache>bequest.heir).owner[slot], count = (<KernelCache>bequest.heir).rows.shape[0]
+    cdef const char* whole = (<KernelCache>bequest.parent).row(bequest.positions[position])
+    cdef char* part = (<KernelCache>bequest.heir).row(position)
+    if (<KernelCache>bequest.heir).single:
+        gather(<const float*>whole, bequest.positions, count, <float*>part)
     else:
-        assemble(<KernelCache>block.cache, block, task * STRIPE, <double*>block.out)
+        gather(<const double*>whole, bequest.positions, count, <double*>part)
 
 
-cdef void assemble(KernelCache cache, const Block* block, Index first, real* out) noexcept nogil:
-    """Fill a stripe of the block from the diagonal on, and its mirror image. Each pair is read from one row."""
-    cdef const Index* positions = block.positions
-    cdef const Index* places = cache.places.data()
-    cdef const real* fresh = <const real*>cache.fresh_block.data
-    cdef const real* row = NULL
-    cdef Index i, j, count = block.count, stride = block.stride, last = min(first + STRIPE, count)
-    for i in range(first, last):
-        if places[i] < 0:
-            row = <const real*>&cache.store[cache.slot_of[positions[i]], 0]
-            for j in range(first, count):
-                out[i * stride + j] = row[positions[j]]
-    for j in range(first, count):
-        if places[j] < 0:
-            row = <const real*>&cache.store[cache.slot_of[positions[j]], 0]
-        for i in range(first, last):
-            if places[i] >= 0:
-                out[i * stride + j] = row[positions[i]] if places[j] < 0 else fresh[places[j] * stride + places[i]]
-        if j >= last:
-            for i in range(first, last):
-                out[j * stride + i] = out[i * stride + j]
+cdef void gather(const real* row, const Index* positions, Index count, real* out) noexcept nogil:
+    cdef Index k
+    for k in range(count):
+        out[k] = row[positions[k]]
+    for k in range(count, round_up(count, LANES)):
+        out[k] = 0

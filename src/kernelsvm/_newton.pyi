@@ -1,6 +1,6 @@
-from ._effort import Effort
-from ._space import Space
+from ._block import BlockMaker
+from ._cache import KernelCache
 from ._types import Floats, Indices
 from ._variables import Variables
 
-def newton_step(space: Space, rows: Indices, variables: Variables, effort: Effort) -> tuple[Indices, Floats]: ...
+def newton_step(variables: Variables, cache: KernelCache, blocks: BlockMaker) -> tuple[Indices, Floats]: ...

@@ -9,6 +9,8 @@ import numpy as np
 
 from libc.math cimport sqrt
 
+from kernelsvm._block cimport BlockMaker
+from kernelsvm._cache cimport KernelCache
 from kernelsvm._effort cimport NEWTON, Effort
 from kernelsvm._linalg cimport back_substitute, factor_cycles, factorise
 from kernelsvm._primitives cimport Index, Primitives
@@ -28,19 +30,15 @@ cdef enum:
     N_EXTRA = 3
 
 
-def newton_step(space, rows, Variables variables, Effort effort):
+def newton_step(Variables variables, KernelCache cache, BlockMaker blocks):
     """Return the free variables and their better values."""
     beta, bound = np.asarray(variables.beta), np.asarray(variables.bound)
     members = np.flatnonzero((beta != 0) & (beta != bound))
     # Removing a late variable is cheap, so those nearest a bound go last.
     members = members[np.argsort(-np.minimum(abs(beta[members]), abs(bound[members] - beta[members])), kind="stable")]
-    points = rows[members % variables.n_rows]
+    cdef Effort effort = cache.effort
     cdef Index n = len(members)
-    matrix = workspace(n, n + N_EXTRA)
-    gram = space.gram(points, effort.team)
-    gram.rows(points, matrix[:n, :n])
-    effort.evaluations += n * n
-    cdef Face face = Face(matrix, members, variables)
+    cdef Face face = Face(exact_block(cache, blocks, members % variables.n_rows), members, variables)
     cdef long long iterations = effort.iterations
     with nogil:
         factorise(face.R, n, face.least_pivot, effort.team)
@@ -48,8 +46,21 @@ def newton_step(space, rows, Variables variables, Effort effort):
             effort.iterations += 1
             effort.lap(NEWTON)
             effort.team.poll()
-    effort.cycles += gram.cycles + factor_cycles(n) + PIVOT_CYCLES * n * n * (effort.iterations - iterations)
+    effort.cycles += factor_cycles(n) + PIVOT_CYCLES * n * n * (effort.iterations - iterations)
     return members, face.beta.base
+
+
+cdef exact_block(KernelCache cache, BlockMaker blocks, const Index[::1] positions):
+    """Return a `workspace` that holds K[positions, positions] in float64, and room for the extra columns."""
+    cdef Index n = positions.shape[0]
+    matrix = workspace(n, n + N_EXTRA)
+    cdef double[:, ::1] out = matrix
+    if cache.single:
+        blocks = BlockMaker(KernelCache(cache.space, cache.rows, False, cache.effort, 0))
+    with nogil:
+        blocks.fill(&positions[0], n, <char*>&out[0, 0], out.shape[1])
+    matrix[:, n:] = 0
+    return matrix
 
 
 cdef class Face:

@@ -16,5 +16,6 @@ cdef class Pacer:
     cdef void record_round(self, double cycles, double gain, double reworked_share) noexcept nogil
     cdef bint has_stalled(self) noexcept nogil
     cdef bint shrinking_pays(self, Index n_kept) noexcept nogil
+    cdef Index shrunk_size(self, Index n_contenders) noexcept nogil
     cdef bint newton_pays(self) noexcept nogil
     cdef void record_newton(self, double cycles, double gain) noexcept nogil

@@ -19,6 +19,7 @@ cdef double COVERING_SIZE = 512  # up to here, taking every violator at once sav
 cdef double DEAR_SIZE_FACTOR = 0.5  # with a dear kernel, extra rounds cost less than rows that turn out not to matter
 
 cdef double SHRUNK_SHARE = 0.5  # halving keeps the nested solvers' memory within that of the first
+cdef double LEAST_SHRUNK_SHARE = 1 / 8.0  # a wider problem is seldom upset by the rows that it left out
 cdef double SOLVER_CYCLES = 2e6  # to set up a smaller solver, and for the rounds that it takes to settle
 
 cdef double NEWTON_CYCLES = 4e5  # to set up a step
@@ -80,6 +81,10 @@ cdef class Pacer:
             return False
         self.idle_cycles = 0
         return True
+
+    cdef Index shrunk_size(self, Index n_contenders) noexcept nogil:
+        """Spare rows are kept where recomputing the others' fitted values is what a return would cost."""
+        return max(n_contenders, 0 if self.cache.is_dear else <Index>(LEAST_SHRUNK_SHARE * self.variables.n_rows))
 
     cdef bint newton_pays(self) noexcept nogil:
         cdef double n_free = self.variables.n_free

@@ -1,5 +1,5 @@
 # The declarations of _native/, where each is documented.
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
 ctypedef fused real:
     float
@@ -16,6 +16,8 @@ cdef extern from "_native/primitives.h" namespace "kernelsvm" nogil:
         TILE_ROWS
         DEPTH
         POSTING_STEP
+        FLAG_STEP
+        PAIR_STEP
         SCAN_STEP
         MAX_SCAN
     const double BLOCKED
@@ -50,6 +52,12 @@ cdef extern from "_native/primitives.h" namespace "kernelsvm" nogil:
         const int64_t* starts
         const int32_t* columns
         const double* values
+        const Index* rows
+        Index count
+
+    struct PairRows:
+        const int32_t* pairs
+        Index n_pairs
         const Index* rows
         Index count
 
@@ -95,10 +103,17 @@ cdef extern from "_native/primitives.h" namespace "kernelsvm" nogil:
                          const void* panel, bint add, void* tile) const
         void scatter(Metric, const ColumnIndex&, const SparseRows&, void* panel, void* tiles) const
         void dense_row(Metric, const void* point, const void* others, Index count, Index n_features, void* out) const
+        void pack_pairs(const PairRows&, int32_t* panel) const
+        void pair_tile(const PairRows& sources, const int32_t* panel, float* tile) const
+        void pack_flags(const SparseRows&, uint8_t* panel) const
+        void count_tile(const int32_t* starts, const int32_t* places, Index count, const uint8_t* panel,
+                        float* tile) const
         void apply_link(const Shape&, const void* source_shifts, const void* target_shifts, Index count,
                         void* tile) const
         void add_rows(const void* matrix, Index stride, const int32_t* rows, const double* weights, Index count,
                       Index width, double* sums) const
+        void multiply_both_ways(const void* tile, Index count, const double* row_weights, const void* lane_weights,
+                                double* lane_sums, double* row_sums) const
         void store_rows(const void* tile, char** rows, Index count, Index position) const
         void add_products(const void* left, Index left_stride, const void* right, Index right_stride, Index depth,
                           Index count, void* out, Index out_stride) const

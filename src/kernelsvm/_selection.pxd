@@ -27,4 +27,4 @@ cdef class Selector:
     cdef int survey(self, Index wanted) except -1 nogil
     cdef int admit_beyond(self, double margin) except -1 nogil
     cdef int admit(self, Index v) except -1 nogil
-    cdef contenders(self)
+    cdef contenders(self, Index count)

@@ -18,7 +18,7 @@ cdef double KEPT_SHARE = 0.5  # of a working set, at most, is carried over, whic
 cdef Index BUCKETS_PER_CHOICE = 2  # then few of the worst violators share a bucket
 cdef Index BUCKET_COUNTS = 3  # used in turn, so that no two variables keep hiding each other
 cdef double REACH = 0.5  # in gaps: a variable farther than this from its level cannot violate
-cdef double WIDENING = 2  # a shrunk problem has at most this many rows for each that is free or violating
+cdef double WIDENING = 3  # a shrunk problem needs at most this many rows for each that is free or violating
 cdef double COVER_WIDENING = 1.5  # and a covering working set this many
 cdef Index COVER_EXTRAS = 16  # the next worst each way, which the covered variables' moves may turn into violators
 
@@ -145,14 +145,13 @@ cdef class Selector:
         self.n_contenders = min(n_near, <Index>(WIDENING * n_beyond)) + wanted
         return 0
 
-    cdef contenders(self):
-        """Return, in order, the rows nearest to violating. They include the working set, so they have the gap."""
+    cdef contenders(self, Index count):
+        """Return, in order, the `count` rows nearest to violating, starting with those of the working set."""
         clearances = self.variables.clearances_from(self.levels)
         cdef double[::1] clearance = clearances
         cdef Index v
         for v in self.chosen:
             clearance[self.variables.row_of(v)] = -INFINITY
-        count = min(self.n_contenders, self.variables.n_rows)
         return np.sort(np.argpartition(clearances, count - 1)[:count])  # never more, whatever the ties
 
 

@@ -15,12 +15,13 @@ import numpy as np
 cimport cython
 from libcpp.vector cimport vector
 
+from kernelsvm._block cimport BlockMaker
 from kernelsvm._cache cimport KernelCache
 from kernelsvm._effort cimport BLOCK, NEWTON, SELECT, STEPS, UPDATE, Effort
 from kernelsvm._pacing cimport Pacer
 from kernelsvm._primitives cimport (BLOCKED, LANES, MAX_SCAN, SCAN_STEP, Index, Partner, Primitives, Scan, real,
                                     round_up)
-from kernelsvm._runtime cimport Buffer, primitives
+from kernelsvm._runtime cimport Buffer
 from kernelsvm._selection cimport Selector
 from kernelsvm._variables cimport Variables
 
@@ -28,7 +29,8 @@ from kernelsvm._newton import newton_step
 
 # How far a part of the problem is solved, as a share of the whole's gap. The rest will soon disturb it again.
 cdef double PART_REDUCTION = 0.1
-cdef double COVER_REDUCTION = 0.01  # for a working set that holds every violator
+cdef double COVER_REDUCTION = 0.01  # for a working set that holds every violator, or a shrunk problem with spare rows
+cdef double SPARE_WIDENING = 1.5  # which is to say this many for each that it needs
 cdef double SINGLE_REDUCTION = 1e-3, DOUBLE_REDUCTION = 1e-9  # the least that the scans resolve
 # And the least, as a share of tol. Aiming a part just under tol would end in many rounds of few steps.
 cdef double PART_AIM = 0.3, WHOLE_AIM = 0.9
@@ -107,7 +109,8 @@ cdef class WorkingSet:
     """A few variables and their block of K. Each group is a range, padded for the scans with blocked variables."""
 
     cdef const Primitives* ops
-    cdef vector[Index] members, positions
+    cdef BlockMaker blocks
+    cdef vector[Index] members, positions, loaded_positions
     cdef vector[double] beta, lower, upper
     cdef Index[3] edges
     cdef Index stride
@@ -115,10 +118,10 @@ cdef class WorkingSet:
     cdef Buffer memory
     cdef Scan scan
 
-    def __init__(self, bint single):
-        self.ops, self.memory = primitives(single), Buffer()
+    def __init__(self, KernelCache cache):
+        self.ops, self.blocks, self.memory = cache.ops, BlockMaker(cache), Buffer()
 
-    cdef int load(self, const vector[Index]& chosen, Variables variables, KernelCache cache) except -1 nogil:
+    cdef int load(self, const vector[Index]& chosen, Variables variables) except -1 nogil:
         cdef Index k, v, size = self.ops.itemsize
         cdef int group
         if <Index>chosen.size() > MAX_SCAN - 2 * SCAN_STEP:
@@ -142,7 +145,10 @@ cdef class WorkingSet:
         cdef Index row_bytes = self.stride * size
         cdef char* end = self.memory.reserve((self.edges[2] + 4) * row_bytes) + self.edges[2] * row_bytes
         self.scan = Scan(end, end + row_bytes, end + 2 * row_bytes, end + 3 * row_bytes)
-        return cache.block(self.positions.data(), self.edges[2], self.memory.data, self.stride)
+        if self.positions != self.loaded_positions:
+            self.blocks.fill(self.positions.data(), self.edges[2], self.memory.data, self.stride)
+            self.loaded_positions = self.positions
+        return 0
 
     cdef long long optimise(self, Variables variables, double goal, long long max_steps) noexcept nogil:
         if self.ops.itemsize == sizeof(float):
@@ -174,8 +180,9 @@ cdef class Solver:
 
     def __init__(self, space, rows, bint single, Effort effort, budget=None):
         self.space, self.rows, self.lengths = space, rows, space.lengths[rows]
-        self.single, self.effort, self.work = single, effort, WorkingSet(single)
+        self.single, self.effort = single, effort
         self.cache = KernelCache(space, rows, single, effort, effort.cache_bytes if budget is None else budget)
+        self.work = WorkingSet(self.cache)
 
     def solve(self, dual, beta, fitted, double tol):
         """Improve a feasible `beta`, and `fitted` with it, in place. Return the `Outcome` and the `Variables`."""
@@ -215,7 +222,7 @@ cdef class Solver:
     cdef int run_round(self, double tol) except -1 nogil:
         cdef Index size = self.selector.chosen.size()
         cdef double spent = self.effort.cycles
-        self.work.load(self.selector.chosen, self.variables, self.cache)
+        self.work.load(self.selector.chosen, self.variables)
         self.effort.lap(BLOCK)
 
         cdef double reduction = COVER_REDUCTION if self.selector.covers else PART_REDUCTION
@@ -237,30 +244,35 @@ cdef class Solver:
 
     cdef solve_shrunk(self, double tol):
         """Solve for the rows that still matter, then update the others once for the net change."""
-        positions = self.selector.contenders()
+        cdef Index size = self.pacer.shrunk_size(self.selector.n_contenders)
+        positions = self.selector.contenders(size)
         dual, members = self.variables.dual.restrict(positions, self.variables.n_rows)
         beta, fitted = np.asarray(self.variables.beta)[members], padded(np.asarray(self.variables.fitted)[positions])
-        tol = max(tol, PART_REDUCTION * self.variables.gap, self.variables.rounding(self.single))
+        reduction = COVER_REDUCTION if size > SPARE_WIDENING * self.selector.n_contenders else PART_REDUCTION
+        tol = max(tol, reduction * self.variables.gap, self.variables.rounding(self.single))
         cdef Index set_aside = self.variables.n_support - np.count_nonzero(beta)
         self.effort.support_set_aside += set_aside
-        Solver(self.space, self.rows[positions], self.single, self.effort, self.lend()).solve(dual, beta, fitted, tol)
+        self.shrunk_to(positions).solve(dual, beta, fitted, tol)
         self.effort.support_set_aside -= set_aside
         self.adopt_shrunk(members, beta, positions, fitted)
 
+    cdef Solver shrunk_to(self, positions):
+        cdef Solver shrunk = Solver(self.space, self.rows[positions], self.single, self.effort, self.lend())
+        shrunk.cache.inherit(self.cache, positions)
+        return shrunk
+
     cdef adopt_shrunk(self, const Index[::1] members, const double[::1] values, positions, fitted):
         """Commit a shrunk problem's solution. The fitted values of its own rows are already known."""
-        is_outside = np.ones(self.variables.n_rows, bool)
-        is_outside[positions] = False
-        cdef const Index[::1] outside = np.flatnonzero(is_outside)
         self.assign(&members[0], &values[0], members.shape[0])
-        cdef Index n_outside = outside.shape[0], n_moved = self.moved.size()
-        with nogil:
-            if n_outside and self.cache.recomputing_pays(self.moved_rows.data(), n_moved, n_outside):
-                self.cache.add_rows_at(self.moved_rows.data(), self.changes.data(), n_moved, &outside[0], n_outside,
-                                       &self.variables.fitted[0])
-            else:
+        all_fitted, n_rows = np.asarray(self.variables.fitted), self.variables.n_rows
+        if self.cache.recomputing_pays(self.moved_rows.data(), self.moved.size(), n_rows - len(positions)):
+            outside = np.delete(np.arange(n_rows), positions)
+            all_fitted[outside] += self.cache.sum_rows_at(self.moved_rows.data(), self.changes.data(),
+                                                          self.moved.size(), outside)
+        else:
+            with nogil:
                 self.update_fitted()
-        np.asarray(self.variables.fitted)[positions] = fitted[:len(positions)]
+        all_fitted[positions] = fitted[:len(positions)]
         self.effort.lap(UPDATE)
 
     cdef take_newton_step(self):
@@ -269,7 +281,7 @@ cdef class Solver:
         cdef const double[::1] values
         if self.variables.n_free * self.variables.n_free * sizeof(double) > self.lend():
             self.cache.empty()
-        members, values = newton_step(self.space, self.rows, self.variables, self.effort)
+        members, values = newton_step(self.variables, self.cache, self.work.blocks)
         self.effort.lap(NEWTON)
         with nogil:
             gain = self.commit(&members[0], &values[0], members.shape[0])
@@ -319,10 +331,17 @@ cdef class Solver:
         cdef Index row = self.variables.row_of(v), twin = row + self.variables.count - self.variables.n_rows
         self.cache.is_free[row] = self.variables.is_free(row) or self.variables.is_free(twin)
 
-    def add_rows(self, const Index[::1] positions, const double[::1] weights, double[::1] fitted):
-        """fitted += K[:, positions] @ weights."""
+    def add_change(self, const double[::1] before, const double[::1] after, double[::1] fitted):
+        """fitted += K @ (after - before), for two values of beta."""
+        cdef Index v, n_rows = self.cache.rows.shape[0]
+        self.moved_rows.clear()
+        self.changes.clear()
         with nogil:
-            self.cache.add_rows(&positions[0], &weights[0], positions.shape[0], &fitted[0])
+            for v in range(min(before.shape[0], after.shape[0])):
+                if after[v] != before[v]:
+                    self.moved_rows.push_back(v % n_rows)
+                    self.changes.push_back(after[v] - before[v])
+            self.cache.add_rows(self.moved_rows.data(), self.changes.data(), self.changes.size(), &fitted[0])
         self.effort.lap(UPDATE)
 
     def lend(self):

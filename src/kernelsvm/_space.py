@@ -2,13 +2,17 @@
 
 import copy
 import math
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
+from ._flag_tiles import FlagTiler, are_flags
 from ._gram import Gram
+from ._grid_tiles import Grid, GridTiler, find_grid
+from ._inverted_tiles import InvertedTiler, can_invert
 from ._kernels import Kernel
 from ._linear_gram import LinearGram
 from ._points import Points
@@ -23,6 +27,9 @@ LOG2_E = math.log2(math.e)
 SPARSE_DENSITY = 0.35
 SPARSE_FEATURES = 48
 DENSITY_SAMPLE = 256  # rows that suffice to judge density; with fewer, converting does not pay
+
+PRODUCT_KERNELS = ("poly", "rbf", "sigmoid")  # not linear, which has its own shortcut in float64
+GRID_FEATURES = 48  # with fewer, the products are too small a part of the work to be worth converting for
 
 # The spread is the largest gamma * norm. Forming distances from norms loses about that factor in accuracy.
 SINGLE_SPREAD = 128
@@ -92,6 +99,8 @@ class Space:
         self.sparse = self.allows_single = False
         self.centre: Floats | None = None
         self._matrix: Points | None = None
+        self._grid: Grid | None = None
+        self._special_tiler: Callable[[], Tiler] | None = None  # unlike the others, it cannot take new points
         if kernel.name == "callable":
             sample = X[:: max(1, X.shape[0] // CALLABLE_SAMPLE)]
             self.lengths = np.full(X.shape[0], math.sqrt(np.abs(kernel.call(sample, sample)).max()))
@@ -144,8 +153,7 @@ class Space:
             return CalledTiler(lambda sources, targets: kernel.call(self.X[sources], self.X[targets]))
         if kernel.name == "precomputed":
             return StoredTiler(self.points, single)
-        radial = kernel.name in ("rbf", "laplacian")
-        cancels = radial and self._spread > (SINGLE_SPREAD if single else DOUBLE_SPREAD)
+        cancels = self._cancels(single)
         if self.sparse:
             return SparseTiler(self.points, single, self._formula(direct=False), cancels and not single)
         assert self.centre is not None
@@ -188,7 +196,29 @@ class Space:
         """Make the columns `targets` of the kernel matrix. One thread at a time may use the result."""
         if self._matrix is not None:
             return Gram(StoredTiler(self._matrix, single), team, targets)
+        if single and self._special_tiler:
+            return Gram(self._special_tiler(), team, targets)
         return (LinearGram if self.has_normal and not single else Gram)(self.tiler(single), team, targets)
+
+    def study(self, team: Team, last: "Space | None" = None) -> None:
+        """Look for a form in the points that makes float32 grams faster. `last` may have studied the same ones."""
+        if self.kernel.name not in PRODUCT_KERNELS or not self.allows_single or self._cancels(single=True):
+            return
+        formula = self._formula(direct=False)
+        if self.centre is not None:
+            if self.X.shape[1] < GRID_FEATURES:
+                return
+            known = last._grid if last and last.X is self.X and last.kernel.name == self.kernel.name else None
+            self._grid = known or find_grid(self.X, self.centre, team)
+            self._special_tiler = partial(GridTiler, self._grid, formula) if self._grid else None
+        elif are_flags(self.X):
+            self._special_tiler = partial(FlagTiler, self.points, formula, self.norms)
+        elif can_invert(self.X):
+            self._special_tiler = partial(InvertedTiler, self.points, formula, self.norms, team)
+
+    def _cancels(self, single: bool) -> bool:
+        """Whether distances formed from norms would lose too many digits."""
+        return self.kernel.name in ("rbf", "laplacian") and self._spread > (SINGLE_SPREAD if single else DOUBLE_SPREAD)
 
 
 def _in_single_range(value: float) -> bool:

@@ -151,7 +151,6 @@ cdef class SparseTiler(Tiler):
     """
 
     cdef vector[Chunk] chunks
-    cdef const Index* sources
     cdef bint careful
 
     def __init__(self, Points points, bint single, formula, bint careful):
@@ -204,10 +203,9 @@ cdef class SparseTiler(Tiler):
             self.ops.scatter(self.shape.metric, chunk.index, targets, slots, panel.scratch)
         self.ops.sparse_tile(self.shape.metric, &chunk.starts[within], chunk.slots.data(), chunk.values.data(), count,
                              slots, any_posted, tile)
-        if self.careful:
-            self.link_carefully(panel, first, count, <double*>tile)
-        else:
-            self.ops.apply_link(self.shape, self.shifts.data + first * size, panel.packed.shifts, count, tile)
+        if not self.careful:
+            return self.link(panel, first, tile)
+        self.link_carefully(panel, first, count, <double*>tile)
         return tile
 
     cdef void link_carefully(self, const Panel* panel, Index first, Index count, double* tile) noexcept nogil:

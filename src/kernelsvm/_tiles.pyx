@@ -20,7 +20,6 @@ PANEL_SIZE, TILE_SIZE = LANES, TILE_ROWS
 
 cdef Index BATCH = 20 * TILE_ROWS  # sources loaded at once: enough to pay for reading the targets
 cdef Index CALL_ENTRIES = 1 << 21  # kernel values asked of a Python function at once (16 MB)
-cdef double LINK_CYCLES = 5  # for one 32-byte vector; a multiply-add takes half a cycle
 cdef double GATHER_CYCLES = 3
 cdef double CALL_CYCLES = 100  # unknown, so taken as dear
 
@@ -56,6 +55,28 @@ cdef class Tiler:
         """Return the values for the sources from `first` on, which must count up from 0 by TILE_ROWS."""
         return NULL
 
+    cdef const void* link(self, const Panel* panel, Index first, char* tile) noexcept nogil:
+        """Turn a tile of metrics into kernel values."""
+        self.ops.apply_link(self.shape, self.shifts.data + first * self.ops.itemsize, panel.packed.shifts,
+                            min(<Index>TILE_ROWS, self.count - first), tile)
+        return tile
+
+    cdef int load_shifts(self, const double* norms, const Index* sources, Index count) except -1 nogil:
+        """Take the sources, for a float32 tiler that knows every point's norm."""
+        self.sources, self.count = sources, count
+        fill_shifts(&self.shape, norms, sources, count, <float*>self.shifts.reserve(count * sizeof(float)), count)
+        return 0
+
+    cdef void pack_shifts(self, const double* norms, Panel* panel) noexcept nogil:
+        fill_shifts(&self.shape, norms, panel.rows, panel.count, <float*>panel.packed.shifts, LANES)
+
+
+cdef void fill_shifts(const Shape* shape, const double* norms, const Index* rows, Index count, float* shifts,
+                      Index width) noexcept nogil:
+    cdef Index k
+    for k in range(width):
+        shifts[k] = <float>(shape.offset + shape.norm_weight * norms[rows[min(k, count - 1)]])
+
 
 cdef class DenseTiler(Tiler):
     """Kernel values computed from dense features, less a centre."""
@@ -63,17 +84,17 @@ cdef class DenseTiler(Tiler):
     def __init__(self, Points points, bint single, formula, const double[::1] centre):
         super().__init__(points, single, formula)
         cdef Index d = points.matrix.n_features
-        self.centre, self.sources = centre, Buffer()
+        self.centre, self.copies = centre, Buffer()
         self.packed_bytes += d * LANES * self.ops.itemsize
         self.entry_cycles = (d * (0.5 if self.shape.metric == PRODUCT else 1) + LINK_CYCLES) * self.ops.itemsize / 32
 
     cdef int load(self, const Index* sources, Index count) except -1 nogil:
         cdef Index size = self.ops.itemsize, padded = round_up(count, LANES)
         self.count = count
-        self.sources.reserve(count * self.points.matrix.n_features * size)
+        self.copies.reserve(count * self.points.matrix.n_features * size)
         memset(self.shifts.reserve(padded * size), 0, padded * size)
         self.ops.copy_rows(self.shape, dense_rows(&self.points.matrix, &self.centre[0], sources, count),
-                           self.sources.data, self.shifts.data)
+                           self.copies.data, self.shifts.data)
         return 0
 
     cdef void pack(self, Panel* panel) noexcept nogil:
@@ -83,10 +104,9 @@ cdef class DenseTiler(Tiler):
     cdef const void* tile(self, Panel* panel, Index first) noexcept nogil:
         cdef Index d = self.points.matrix.n_features, size = self.ops.itemsize
         cdef Index count = min(<Index>TILE_ROWS, self.count - first)
-        self.ops.dense_tile(self.shape.metric, self.sources.data + first * d * size, count, d, panel.packed + 1,
+        self.ops.dense_tile(self.shape.metric, self.copies.data + first * d * size, count, d, panel.packed + 1,
                             panel.scratch)
-        self.ops.apply_link(self.shape, self.shifts.data + first * size, panel.packed.shifts, count, panel.scratch)
-        return panel.scratch
+        return self.link(panel, first, panel.scratch)
 
     cdef Index row_bytes(self) noexcept nogil:
         return (round_up(self.count, LANES) + self.points.matrix.n_features) * sizeof(double)
@@ -98,7 +118,7 @@ cdef class DenseTiler(Tiler):
         cdef double* point = values + padded
         cdef double shift
         self.ops.copy_rows(self.shape, dense_rows(points, &self.centre[0], &row, 1), point, &shift)
-        self.ops.dense_row(self.shape.metric, point, self.sources.data, self.count, points.n_features, values)
+        self.ops.dense_row(self.shape.metric, point, self.copies.data, self.count, points.n_features, values)
         memset(values + self.count, 0, (padded - self.count) * sizeof(double))
         for piece in range(padded // LANES):
             self.ops.apply_link(self.shape, &shift, <double*>self.shifts.data + piece * LANES, 1,
@@ -113,8 +133,6 @@ cdef inline DenseRows dense_rows(const Matrix* points, const double* centre, con
 
 cdef class StoredTiler(Tiler):
     """Kernel values read from a square matrix."""
-
-    cdef const Index* sources
 
     def __init__(self, Points matrix, bint single):
         super().__init__(matrix, single)

@@ -7,6 +7,9 @@ steeper than one of its group that can fall. The largest such excess is the gap,
 import numpy as np
 
 from libc.math cimport INFINITY, fabs, isfinite, sqrt
+from libcpp.algorithm cimport nth_element
+from libcpp.pair cimport pair
+from libcpp.vector cimport vector
 
 from kernelsvm._primitives cimport LANES, round_up
 
@@ -96,6 +99,33 @@ cdef class Variables:
         """Return how far each row's slopes are from the middle, on their safe side. Free rows get at most 0."""
         cdef double[2] middle = [self.middle(0), self.middle(1)]
         return self.clearances_from(middle)
+
+    def riskiest_rows(self, const double[::1] exposure, double near, Index count):
+        """Return `count` rows whose rounding errors could matter most, and as many spread over those `near` violating.
+
+        A row's error grows with its `exposure` and its coefficient, and matters less the clearer the row is.
+        """
+        cdef const double[::1] clearance = self.clearances()
+        cdef vector[pair[double, Index]] risks
+        cdef vector[Index] margin
+        cdef double largest = 0, size
+        cdef Index v, row
+        for v in range(self.count):
+            largest = max(largest, fabs(self.beta[v]))
+        for row in range(self.n_rows):
+            size = fabs(self.beta[row] + (self.beta[row + self.n_rows] if self.count > self.n_rows else 0))
+            risks.push_back(pair[double, Index](-exposure[row] * (size + largest / 4) / max(clearance[row], near), row))
+            if clearance[row] <= near:
+                margin.push_back(row)
+        count = min(count, self.n_rows)
+        nth_element(risks.begin(), risks.begin() + count - 1, risks.end())
+        cdef Index n_spread = min(count, <Index>margin.size())
+        cdef Index[::1] rows = np.empty(count + n_spread, np.intp)
+        for v in range(count):
+            rows[v] = risks[v].second
+        for v in range(n_spread):
+            rows[count + v] = margin[v * margin.size() // n_spread]
+        return rows.base
 
     def summarise(self):
         """Return each group's Lagrange multiplier, beta' K beta, the objective and the duality gap.

@@ -23,10 +23,15 @@ py.install_sources(
 
 # Only _runtime links the native code, so that the process has one thread pool.
 compiled = [
+  '_block',
   '_cache',
   '_effort',
   '_evaluator',
+  '_feasible',
+  '_flag_tiles',
   '_gram',
+  '_grid_tiles',
+  '_inverted_tiles',
   '_linalg',
   '_linear_gram',
   '_newton',
@@ -37,6 +42,7 @@ compiled = [
   '_smo',
   '_sparse_tiles',
   '_tiles',
+  '_twins',
   '_variables',
 ]
 foreach name : compiled

@@ -121,6 +121,49 @@ static void check_products(const Primitives& ops, double tolerance) {
 }
 
 template <class Real>
+static void check_both_ways(const Primitives& ops, double tolerance) {
+    const Index m = 47;
+    const auto tile = noise<Real>(m * LANES), by_lane = noise<Real>(LANES);
+    const auto by_row = noise<double>(m);
+    double lanes[LANES] = {}, rows[m] = {};
+    ops.multiply_both_ways(tile.data(), m, by_row.data(), by_lane.data(), lanes, rows);
+    for (Index at = 0; at < m * LANES; ++at)
+        lanes[at % LANES] -= by_row[at / LANES] * tile[at], rows[at / LANES] -= double(by_lane[at % LANES]) * tile[at];
+    for (const double left : lanes) expect("lane sums", left, 0, tolerance);
+    for (const double left : rows) expect("row sums", left, 0, tolerance);
+}
+
+static void check_integers(const Primitives& ops) {
+    const Index d = 2 * PAIR_STEP * FLAG_STEP, m = 47;
+    std::vector<int16_t> X(LANES * d);
+    std::vector<Index> rows(LANES);
+    std::vector<int64_t> starts = {0};
+    std::vector<int32_t> pairs(LANES * d / 2), panel(pairs.size()), columns, places, place_starts = {0};
+    for (Index i = 0; i < LANES; ++i) {
+        rows[i] = i;
+        for (Index k = 0; k < d; ++k) {
+            X[i * d + k] = int16_t(generator() % 801 - 400);
+            if (X[i * d + k] > 0) columns.push_back(int32_t(k)), places.push_back(int32_t(k * LANES));
+        }
+        while (places.size() % FLAG_STEP) places.push_back(d * LANES);
+        starts.push_back(columns.size()), place_starts.push_back(int32_t(places.size()));
+    }
+    std::memcpy(pairs.data(), X.data(), X.size() * sizeof(int16_t));
+    std::vector<uint8_t> flags((d + 1) * LANES);
+    std::vector<float> products(TILE_ROWS * LANES), counts(products.size());
+    ops.pack_pairs({pairs.data(), d / 2, rows.data(), LANES}, panel.data());
+    ops.pair_tile({pairs.data(), d / 2, rows.data(), m}, panel.data(), products.data());
+    ops.pack_flags({starts.data(), columns.data(), nullptr, rows.data(), LANES}, flags.data());
+    ops.count_tile(place_starts.data(), places.data(), m, flags.data(), counts.data());
+    for (Index at = 0; at < m * LANES; ++at) {
+        const int16_t *x = &X[at / LANES * d], *z = &X[at % LANES * d];
+        double product = 0, count = 0;
+        for (Index k = 0; k < d; ++k) product += x[k] * z[k], count += x[k] > 0 && z[k] > 0;
+        expect("pair_tile", products[at], product, 0), expect("count_tile", counts[at], count, 0);
+    }
+}
+
+template <class Real>
 static void check(double tolerance) {
     const Primitives& ops = *tier(sizeof(Real) == 4);
     const Shape shapes[] = {
@@ -129,6 +172,7 @@ static void check(double tolerance) {
     };
     for (const Shape& shape : shapes) check_tiles<Real>(ops, shape, tolerance);
     check_scans<Real>(ops, tolerance), check_products<Real>(ops, tolerance), check_survey(ops);
+    check_both_ways<Real>(ops, tolerance), check_integers(ops);
 }
 
 int main() {

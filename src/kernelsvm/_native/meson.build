@@ -3,7 +3,7 @@ tiers = {'baseline': [16, 16, []]}
 if host_machine.cpu_family() == 'x86_64'
   tiers += {
     'avx2': [32, 16, ['-mavx2', '-mfma']],
-    'avx512': [64, 32, ['-mavx512f', '-mavx512dq', '-mavx512vl', '-mfma']],
+    'avx512': [64, 32, ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl', '-mfma']],
   }
 elif host_machine.cpu_family() == 'aarch64'
   tiers += {'neon': [16, 32, []]}

@@ -1,4 +1,5 @@
 // One tier's primitives. Compiled once per instruction set, with TIER, VECTOR_BYTES and VECTOR_REGISTERS defined.
+#include "integers.h"
 #include "packing.h"
 #include "scans.h"
 #include "scatter.h"
@@ -64,6 +65,19 @@ public:
         });
     }
 
+    void pack_pairs(const PairRows& points, int32_t* panel) const override { kernelsvm::pack_pairs(points, panel); }
+
+    void pair_tile(const PairRows& sources, const int32_t* panel, float* tile) const override {
+        kernelsvm::pair_tile(sources, panel, tile);
+    }
+
+    void pack_flags(const SparseRows& targets, uint8_t* panel) const override { kernelsvm::pack_flags(targets, panel); }
+
+    void count_tile(const int32_t* starts, const int32_t* places, Index count, const uint8_t* panel,
+                    float* tile) const override {
+        kernelsvm::count_tile(starts, places, count, panel, tile);
+    }
+
     void apply_link(const Shape& shape, const void* source_shifts, const void* target_shifts, Index count,
                     void* tile) const override {
         kernelsvm::apply_link(shape, In(source_shifts), In(target_shifts), count, Out(tile));
@@ -72,6 +86,11 @@ public:
     void add_rows(const void* matrix, Index stride, const int32_t* rows, const double* weights, Index count,
                   Index width, double* sums) const override {
         kernelsvm::add_rows(In(matrix), stride, rows, weights, count, width, sums);
+    }
+
+    void multiply_both_ways(const void* tile, Index count, const double* row_weights, const void* lane_weights,
+                            double* lane_sums, double* row_sums) const override {
+        kernelsvm::multiply_both_ways(In(tile), count, row_weights, In(lane_weights), lane_sums, row_sums);
     }
 
     void store_rows(const void* tile, char* const* rows, Index count, Index position) const override {

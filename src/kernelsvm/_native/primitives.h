@@ -16,6 +16,8 @@ constexpr Index REGISTER_ROWS = 6;    // 6 x 2 sums and their operands fill the 
 constexpr Index TILE_ROWS = 48;       // a tile and a strip of its panel share the L1 cache
 constexpr Index DEPTH = 192;          // features summed at once: keeps a strip in L1, and rounding error short
 constexpr Index POSTING_STEP = 4;     // posting lists are padded to this; most then take one step
+constexpr Index FLAG_STEP = 8;        // and lists of flags to this
+constexpr Index PAIR_STEP = 4;        // rows of 16-bit pairs are padded to this
 constexpr Index SCAN_STEP = 16;       // scanned arrays are padded to the widest vector
 constexpr Index MAX_SCAN = 2048;      // a scan carries the index in the low bits of the value
 constexpr double BLOCKED = 1e30;      // stands for infinity in scans, where a true one would turn into NaN
@@ -53,6 +55,14 @@ struct SparseRows {
     const int64_t* starts;
     const int32_t* columns;
     const double* values;
+    const Index* rows;
+    Index count;
+};
+
+// Chosen rows of a row-major matrix of 16-bit numbers, two to a word.
+struct PairRows {
+    const int32_t* pairs;
+    Index n_pairs;
     const Index* rows;
     Index count;
 };
@@ -114,6 +124,14 @@ public:
     // The metric between one point and row-major others, for work too small to fill a panel.
     virtual void dense_row(Metric, const void* point, const void* others, Index count, Index n_features,
                            void* out) const = 0;
+    // Exact dot products, as float32, between rows of 16-bit numbers and a panel of them. They must fit 32 bits.
+    virtual void pack_pairs(const PairRows&, int32_t* panel) const = 0;
+    virtual void pair_tile(const PairRows& sources, const int32_t* panel, float* tile) const = 0;
+    // Mark the columns that sparse targets use in a zeroed panel, which has LANES bytes for each column.
+    virtual void pack_flags(const SparseRows&, uint8_t* panel) const = 0;
+    // How many of each source's columns, given as offsets into that panel, each target has. It must fit 8 bits.
+    virtual void count_tile(const int32_t* starts, const int32_t* places, Index count, const uint8_t* panel,
+                            float* tile) const = 0;
     // Turn a tile of metrics into kernel values.
     virtual void apply_link(const Shape&, const void* source_shifts, const void* target_shifts, Index count,
                             void* tile) const = 0;
@@ -121,6 +139,9 @@ public:
     // sums[:width] += sum over k of weights[k] * matrix[rows[k], :width], for a width in whole LANES.
     virtual void add_rows(const void* matrix, Index stride, const int32_t* rows, const double* weights, Index count,
                           Index width, double* sums) const = 0;
+    // lane_sums += row_weights @ tile, and row_sums += tile @ lane_weights.
+    virtual void multiply_both_ways(const void* tile, Index count, const double* row_weights, const void* lane_weights,
+                                    double* lane_sums, double* row_sums) const = 0;
     // Copy each row of a tile to rows[k] + position, unless rows[k] is null.
     virtual void store_rows(const void* tile, char* const* rows, Index count, Index position) const = 0;
     // out[:count, :LANES] += left[:depth, :count]' right[:depth, :LANES]. Rows go in whole REGISTER_ROWS.

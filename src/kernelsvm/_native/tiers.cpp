@@ -29,7 +29,7 @@ std::vector<Tier> detect() {
     unsigned a, b, c, d, saved;
     if (__get_cpuid(1, &a, &b, &c, &d) && all(c, bit_OSXSAVE | bit_FMA) && __get_cpuid_count(7, 0, &a, &b, &c, &d)) {
         asm volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
-        if (all(saved, ZMM_SAVED) && all(b, bit_AVX512F | bit_AVX512DQ | bit_AVX512VL))
+        if (all(saved, ZMM_SAVED) && all(b, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL))
             tiers.push_back({"avx512", avx512});
         if (all(saved, YMM_SAVED) && all(b, bit_AVX2)) tiers.push_back({"avx2", avx2});
     }

@@ -152,6 +152,13 @@ void apply_link(const Shape& shape, const Real* source_shifts, const Real* targe
 }
 
 template <class Real>
+INLINE void add_span(const Vector<Real> (&partial)[SPAN<Real>], double* sums) {
+    Real span[SPAN<Real> * WIDTH<Real>];  // compilers widen an array better than they do a vector
+    UNROLL for (Index v = 0; v < SPAN<Real>; ++v) store(span + v * WIDTH<Real>, partial[v]);
+    for (Index k = 0; k < SPAN<Real> * WIDTH<Real>; ++k) sums[k] += span[k];
+}
+
+template <class Real>
 void add_rows(const Real* matrix, Index stride, const int32_t* rows, const double* weights, Index count, Index width,
               double* sums) {
     for (Index lane = 0; lane < width; lane += SPAN<Real> * WIDTH<Real>) {
@@ -162,9 +169,28 @@ void add_rows(const Real* matrix, Index stride, const int32_t* rows, const doubl
             const Real* row = matrix + rows[k] * stride + lane;
             UNROLL for (Index v = 0; v < SPAN<Real>; ++v) partial[v] += weight * load(row + v * WIDTH<Real>);
         }
-        Real span[SPAN<Real> * WIDTH<Real>];  // compilers widen an array better than they do a vector
-        UNROLL for (Index v = 0; v < SPAN<Real>; ++v) store(span + v * WIDTH<Real>, partial[v]);
-        for (Index k = 0; k < SPAN<Real> * WIDTH<Real>; ++k) sums[lane + k] += span[k];
+        add_span<Real>(partial, sums + lane);
+    }
+}
+
+template <class Real>
+void multiply_both_ways(const Real* tile, Index count, const double* row_weights, const Real* lane_weights,
+                        double* lane_sums, double* row_sums) {
+    constexpr Index AHEAD = 2048 / sizeof(Real);  // stored tiles follow one another, and come from main memory
+    for (Index lane = 0; lane < LANES; lane += SPAN<Real> * WIDTH<Real>) {
+        Vector<Real> partial[SPAN<Real>] = {};
+        for (Index row = 0; row < count; ++row) {
+            const Real* values = tile + row * LANES + lane;
+            const auto weight = splat(Real(row_weights[row]));
+            Vector<Real> dot{};
+            UNROLL for (Index v = 0; v < SPAN<Real>; ++v) {
+                if (v * VECTOR_BYTES % CACHE_LINE == 0) __builtin_prefetch(values + v * WIDTH<Real> + AHEAD);
+                const auto x = load(values + v * WIDTH<Real>);
+                partial[v] += weight * x, dot += x * load(lane_weights + lane + v * WIDTH<Real>);
+            }
+            row_sums[row] += lane_sum<Real>(dot);
+        }
+        add_span<Real>(partial, lane_sums + lane);
     }
 }
 

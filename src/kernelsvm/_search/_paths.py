@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._feasible import SNAP
 from .._runtime import clock
 from .._space import Space
-from .._types import Floats
+from .._types import Floats, Indices
 from ..svm._base import Task
-from ..svm._dual import SNAP
 from ..svm._formulations import Result
 from ..svm._machine import Machine
 from ..svm._training import Function, keep
@@ -37,6 +37,7 @@ class Bundle(NamedTuple):
     space: Space
     whole: Task  # on every row that one of the folds trains on
     folds: dict[int, Task]  # by number
+    tests: dict[int, Indices]  # for folds whose test rows are all in the one problem, their positions there
 
 
 class Step(NamedTuple):
@@ -51,6 +52,7 @@ class Solved(NamedTuple):
 
     function: Function | ValueError
     seconds: float
+    test_values: Floats | None = None  # the function on the fold's test rows, if the solver had them anyway
 
 
 def find_paths(candidates: list[Candidate], params: list[dict[str, Any]]) -> list[list[Candidate]]:
@@ -75,7 +77,7 @@ def solve_bundle(machine: Machine, bundle: Bundle, index: int, tick: Callable[[f
     """Solve problem `index` for each fold and each candidate. `tick` is told of every share of a fit that is done."""
     problem, by_fold = bundle.whole.problems[index], []
     first: Step | None = None  # a fold's path starts from where the last fold's started
-    for task in bundle.folds.values():
+    for number, task in bundle.folds.items():
         weights, solved = task.weights[problem.rows], list[Solved]()
         last, first = first, None
         for _, estimator in bundle.path:
@@ -89,7 +91,8 @@ def solve_bundle(machine: Machine, bundle: Bundle, index: int, tick: Callable[[f
                 solved.append(Solved(error.with_traceback(None), clock() - started))
             else:
                 first = first or last
-                solved.append(Solved(keep(machine, last.result), clock() - started))
+                values = last.result.values[bundle.tests[number]] if number in bundle.tests else None
+                solved.append(Solved(keep(machine, last.result), clock() - started, values))
             tick(1 / len(task.problems))
         by_fold.append(solved)
     return by_fold

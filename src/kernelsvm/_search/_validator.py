@@ -1,6 +1,7 @@
 """Cross-validates candidates: bundles the fits that can share work, solves them in waves, and scores them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from .._threads import make_team
 from .._types import Array, Floats, Indices, Matrix
 from ..svm._base import Task
 from ..svm._one_vs_one import one_vs_rest
-from ..svm._training import Function, Training
+from ..svm._training import Function, Job, Training
 from ._paths import Bundle, Candidate, Solved, find_paths, solve_bundle
 from ._record import Record
 from ._scoring import Metric, call_scorer
@@ -107,8 +108,16 @@ class Validator:
         self._points = space.X
         whole = estimator._pose(self.data.y, self.n_rows, sum(task.weights for task in tasks.values()))
         length = max(1, WAVE_COEFFICIENTS // (len(tasks) * _size(whole)))
+        tests = self._test_positions(whole.problems[0].rows, tasks) if len(whole.problems) == 1 else {}
         for start in range(0, len(path), length):
-            yield Bundle(path[start : start + length], space, whole, tasks)
+            yield Bundle(path[start : start + length], space, whole, tasks, tests)
+
+    def _test_positions(self, rows: Indices, numbers: Iterable[int]) -> dict[int, Indices]:
+        """Find the folds' test rows among `rows`, leaving out any fold that has others."""
+        position = np.full(self.n_rows, -1)
+        position[rows] = np.arange(len(rows))
+        found = {number: position[self.folds[number].test] for number in numbers}
+        return {number: positions for number, positions in found.items() if positions.min() >= 0}
 
     def _fail(self, error: ValueError, n_fits: int) -> None:
         self.record.failures[_reason(error)] += n_fits
@@ -117,7 +126,11 @@ class Validator:
     def _run(self, wave: list[Bundle]) -> None:
         wave.sort(key=lambda bundle: -bundle.space.kernel.gamma)  # slowest first, so that threads finish together
         training = Training(with_params(wave[0].path[0].estimator, {"verbose": 0}), make_team(self.estimator.n_jobs))
-        jobs = [(b.space, problem.rows, (b, i)) for b in wave for i, problem in enumerate(b.whole.problems)]
+        jobs = [
+            Job(bundle.space, problem, (bundle, index), len(bundle.path) * len(bundle.folds))
+            for bundle in wave
+            for index, problem in enumerate(bundle.whole.problems)
+        ]
         done = iter(training.run(lambda machine, job: solve_bundle(machine, job[0], job[1], self.record.tick), jobs))
         for bundle in wave:
             by_problem = [next(done) for _ in bundle.whole.problems]
@@ -125,13 +138,14 @@ class Validator:
                 self._score_fold(bundle, number, list(zip(*by_fold, strict=True)))
 
     def _score_fold(self, bundle: Bundle, number: int, by_candidate: list[tuple[Solved, ...]]) -> None:
-        record, fits = self.record, {}
+        record, fits, known_values = self.record, {}, []
         for (row, _), solved in zip(bundle.path, by_candidate, strict=True):
-            record.fit_seconds[row, number] = sum(seconds for _, seconds in solved)
-            if errors := [outcome for outcome, _ in solved if isinstance(outcome, ValueError)]:
+            record.fit_seconds[row, number] = sum(part.seconds for part in solved)
+            if errors := [part.function for part in solved if isinstance(part.function, ValueError)]:
                 record.failures[_reason(errors[0])] += 1
                 continue
-            fits[row] = [outcome for outcome, _ in solved if isinstance(outcome, Function)]
+            fits[row] = [part.function for part in solved if isinstance(part.function, Function)]
+            known_values += [part.test_values for part in solved if part.test_values is not None]
             if any(function.trouble for function in fits[row]):
                 record.unconverged.append(row)
         if not fits:
@@ -141,7 +155,9 @@ class Validator:
         if weights is not None and not weights.any():
             raise ValueError(f"The test rows of fold {number} have no weight, so it cannot be scored.")
         if isinstance(self.scoring, Metric):
-            responses = self._responses(bundle, task, list(fits.values()), test, self.scoring.response)
+            slabs = [np.array(known_values).T] if known_values else self._values(bundle.space, fits.values(), test)
+            respond = partial(_respond, bundle.path[0].estimator, task, self.scoring.response)
+            responses = np.concatenate([respond(values).reshape(-1, len(fits)) for values in slabs]).T
             scores = [self.scoring.measure(y, response, weights) for response in responses]
         else:
             X = self._given(test)
@@ -150,15 +166,12 @@ class Validator:
         record.scores[list(fits), number] = scores
         record.score_seconds[list(fits), number] = (clock() - started) / len(fits)
 
-    def _responses(self, bundle: Bundle, task: Task, fits: list[list[Function]], test: Indices, method: str) -> Array:
-        """Return a row for each fit: what its `method` gives on the test rows. Kernel values are computed once."""
-        expansion = _joint_expansion(bundle.space, [function for functions in fits for function in functions])
-        step, slabs = max(1, SLAB_ENTRIES // len(expansion.intercept)), []
+    def _values(self, space: Space, fits: Iterable[list[Function]], test: Indices) -> Iterable[Floats]:
+        """Yield every function's values on a slab of the test rows at a time. Kernel values are computed once."""
+        expansion = _joint_expansion(space, [function for functions in fits for function in functions])
+        step = max(1, SLAB_ENTRIES // len(expansion.intercept))
         for start in range(0, len(test), step):
-            values = expansion.values(bundle.space.X[test[start : start + step]], self.estimator.n_jobs)
-            response = _respond(bundle.path[0].estimator, task, values.reshape(-1, len(task.problems)), method)
-            slabs.append(response.reshape(-1, len(fits)))
-        return np.concatenate(slabs).T
+            yield expansion.values(space.X[test[start : start + step]], self.estimator.n_jobs)
 
     def _model(self, estimator: Any, space: Space, task: Task, functions: list[Function]) -> Any:
         fitted = estimator._attributes(space, self.data.X, task, functions)
@@ -223,8 +236,9 @@ def _joint_expansion(space: Space, functions: list[Function]) -> Expansion:
     return Expansion(space.kernel, centres, weights, intercepts)
 
 
-def _respond(estimator: Any, task: Task, values: Floats, method: str) -> Array:
-    """Turn the values of a model's functions into what its `method` returns."""
+def _respond(estimator: Any, task: Task, method: str, values: Floats) -> Array:
+    """Turn the values of several models' functions into what each one's `method` returns, flattened."""
+    values = values.reshape(-1, len(task.problems))
     if estimator._estimator_type != "classifier":
         is_verdict = estimator._estimator_type == "outlier_detector" and method == "predict"
         return np.where(values[:, 0] < 0, -1, 1) if is_verdict else values[:, 0]

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._expansion import Expansion
+from .._feasible import SNAP
 from .._types import Array, Floats, Indices
-from ..svm._dual import SNAP
 from ._blocks import Rows
 
 SLAB_VALUES = 1 << 17  # decision values judged at once; a dozen arrays of this size are made

@@ -28,7 +28,7 @@ class Plan(NamedTuple):
     cycles: float
     iterations: float
     single: bool  # iterate in float32
-    store: bool  # keep half of K
+    stored_bytes: int  # for each value in half of K: 0, 4 or 8
     patches: bool  # use the sparse factor
     setup: float  # the preconditioner's cost
 
@@ -50,26 +50,28 @@ class Costs:
         """Return the cheapest plan, if a factor of this rank leaves the given condition number."""
         iterations = 1 + math.sqrt(condition) / 2 * math.log(2 / min(self._tol, 1))
         plans = [
-            self._plan(rank, PATCH_FLOOR + iterations / PATCH_GAIN if patches else iterations, size, store, patches)
+            self._plan(rank, PATCH_FLOOR + iterations / PATCH_GAIN if patches else iterations, size, stored, patches)
             for patches in (False, True)
             for size in {self._bytes, 8}
-            for store in {False, size in self._storable}
+            for stored in (0, *self._storable)
+            if not 0 < stored < size
         ]
         best = min(plans, key=_total)
-        lean = min((plan for plan in plans if not plan.store), key=_total)
-        is_large = self._entries * (4 if best.single else 8) > FREELY_STORED
+        lean = min((plan for plan in plans if not plan.stored_bytes), key=_total)
+        is_large = self._entries * best.stored_bytes > FREELY_STORED
         return lean if is_large and _total(lean) < STORING_GAIN * _total(best) else best
 
-    def _plan(self, rank: int, iterations: float, size: int, store: bool, patches: bool) -> Plan:
+    def _plan(self, rank: int, iterations: float, size: int, stored: int, patches: bool) -> Plan:
         n, entry, use = self._n, self._entry_per_byte, USE_PER_BYTE * self._n_targets
         width = GROUP + NEIGHBOURS if patches else 0
         flops = n * (2 * rank**2 + rank * width * (width / GROUP + 2) + width**3 / GROUP / 3)
         values = n * rank + (self._entries + n * width**2 / GROUP) * patches
         setup = self._bytes * (flops * FLOP_PER_BYTE + values * entry)
-        step = self._entries * size * ((READ_PER_BYTE if store else entry) + use)
+        step = self._entries * size * ((READ_PER_BYTE if stored else entry) + use)
         step += 2 * n * (rank + width) * self._bytes * (READ_PER_BYTE + use)
-        once = self._entries * (size * (entry + FIRST_TOUCH_PER_BYTE) * store + 8 * entry * EXACT_PRODUCTS * (size < 8))
-        return Plan(once + iterations * step, iterations, size < 8, store, patches, setup)
+        exact_product = 8 * (READ_PER_BYTE if stored == 8 else entry)
+        once = self._entries * (stored * (entry + FIRST_TOUCH_PER_BYTE) + exact_product * EXACT_PRODUCTS * (size < 8))
+        return Plan(once + iterations * step, iterations, size < 8, stored, patches, setup)
 
 
 def _total(plan: Plan) -> float:

@@ -16,7 +16,7 @@ from ._linalg import fits
 from ._pivoting import PartialCholesky
 from ._preconditioner import Preconditioner, neighbourhoods
 from ._problem import Problem, Solution, by_alpha
-from ._products import SymmetricKernel
+from ._symmetric import SymmetricKernel
 from ._system import KernelSystem
 
 FEW_ROWS = 2000  # up to here a factorisation is quick, and gives every digit
@@ -80,15 +80,16 @@ def _attempt(
 
     @cache
     def kernel(single: bool) -> SymmetricKernel:
-        store = plan.store and single == plan.single
-        return SymmetricKernel(system.space.tiler(single), problem.team, system.rows, store)
+        store = plan.stored_bytes == (4 if single else 8)
+        return SymmetricKernel(system.space.tiler(single), problem.team, system.rows, store, split=plan.single)
 
-    def multiply(V: Floats, single: bool = False) -> Floats:
-        product = kernel(single).multiply(np.ascontiguousarray((system.scale * system.project(V)).T))
+    def multiply(V: Floats, rough: bool = False) -> Floats:
+        vectors = np.ascontiguousarray((system.scale * system.project(V)).T)
+        product = kernel(rough and plan.stored_bytes < 8).multiply(vectors, rough)
         return system.project(system.scale * product.T) + alpha * V
 
     most = int(min(problem.max_iter or MOST_ITERATIONS, plan.iterations * budget / plan.cycles + 1))
-    rough = partial(multiply, single=True) if plan.single else None
+    rough = partial(multiply, rough=True) if plan.single else None
     return conjugate_gradients(multiply, precondition, B, problem.tol, most, rough)
 
 

@@ -16,9 +16,9 @@ from .._gram import Gram
 from .._tiles import PANEL_SIZE
 from .._types import Array, Floats, Indices
 from ._cg import NotDefiniteError
+from ._dense import Dense
 from ._linalg import row_blocks, spans
 from ._patches import whiten
-from ._products import Dense
 from ._system import KernelSystem
 
 # Iterations fall as these grow, and setting up takes (GROUP + NEIGHBOURS)^2 / GROUP products per entry of F.

@@ -10,12 +10,10 @@ py.install_sources(
   '_linear.py',
   '_model.py',
   '_nystrom.py',
-  '_patches.pyi',
   '_pivoting.py',
   '_preconditioner.py',
   '_primal.py',
   '_problem.py',
-  '_products.pyi',
   '_ridge.py',
   '_ridge_cv.py',
   '_summary.py',
@@ -23,6 +21,7 @@ py.install_sources(
   subdir: 'kernelsvm/ridge',
 )
 
-foreach name : ['_patches', '_products']
+foreach name : ['_dense', '_patches', '_symmetric']
   py.extension_module(name, name + '.pyx', include_directories: '..', install: true, subdir: 'kernelsvm/ridge')
+  py.install_sources(name + '.pyi', subdir: 'kernelsvm/ridge')
 endforeach

@@ -18,7 +18,7 @@ from .._validation import check_training_input, check_weights, feature_names
 from ._diagnosis import explain
 from ._formulations import Result, Start
 from ._machine import Machine
-from ._training import Function, Problem, Training, keep
+from ._training import Function, Job, Problem, Training, keep
 
 MANY_FUNCTIONS = 100  # 15 classes: each support vector is then spread over up to 14 weight vectors
 
@@ -104,7 +104,7 @@ class SupportVectorMachine(Estimator):
             problem = task.problems[index]
             return keep(machine, self._solve(machine, problem, task.weights[problem.rows], starts[index], self.tol))
 
-        return training.run(work, [(space, problem.rows, i) for i, problem in enumerate(task.problems)]), {}
+        return training.run(work, [Job(space, problem, i) for i, problem in enumerate(task.problems)]), {}
 
     def _warm_starts(self, task: Task) -> list[Floats | None]:
         """Take each row's last coefficient as a guess. Any guess is safe, so the data may have changed."""

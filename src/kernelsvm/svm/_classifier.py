@@ -18,7 +18,7 @@ from . import _calibration, _label_order, _one_vs_one
 from ._base import SVM_RULES, SupportVectorMachine, Task
 from ._formulations import Result, Start
 from ._machine import Machine
-from ._training import Function, Problem, Training, keep
+from ._training import Function, Job, Problem, Training, keep
 
 FOLD_TOL = 1e-2  # decision values this close are ample for fitting a sigmoid
 
@@ -95,7 +95,7 @@ class SupportVectorClassifier(Classifier, SupportVectorMachine):
             function = keep(machine, result)
             return function, None if shuffle is None else self._calibrate(machine, problem, task, result, shuffle)
 
-        done = training.run(work, [(space, problem.rows, i) for i, problem in enumerate(task.problems)])
+        done = training.run(work, [Job(space, problem, i) for i, problem in enumerate(task.problems)])
         A, B = np.array([sigmoid for _, sigmoid in done]).T.copy() if self.probability else np.empty((2, 0))
         return [function for function, _ in done], {"probA_": A, "probB_": B}
 

@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._feasible import SNAP
 from .._smo import Outcome
 from .._types import Floats, Indices
-
-SNAP = 1e-12  # a relative difference this small, from a bound or a total, is rounding error
 
 
 class Dual(NamedTuple):
@@ -34,24 +33,6 @@ class Dual(NamedTuple):
         """Return the problem on some rows, for a solver that keeps sums as it finds them, and its variables."""
         members = positions if len(self.target) == n_rows else np.concatenate([positions, positions + n_rows])
         return Dual(self.target[members], self.bound[members], self.totals), members
-
-    def feasible(self, guess: Floats, slope: Floats) -> Floats:
-        """Return a feasible point near `guess`. Sums are put right by moving few variables, the steepest first."""
-        lower, upper = np.minimum(self.bound, 0), np.maximum(self.bound, 0)
-        beta = np.clip(guess, lower, upper)
-        beta = np.where(np.abs(beta) >= (1 - SNAP) * np.abs(self.bound), self.bound, beta)
-        groups = (self.bound > 0, self.bound < 0) if self.by_sign else (self.bound != 0,)
-        for total, in_group in zip(self.totals, groups, strict=True):
-            members = np.flatnonzero(in_group)
-            shortfall = total - beta[members].sum()
-            if abs(shortfall) > np.finfo(float).eps * np.abs(beta[members]).sum():
-                way = np.sign(shortfall)
-                members = members[np.argsort(-way * slope[members], kind="stable")]
-                edge = (upper if way > 0 else lower)[members]
-                room = np.abs(edge - beta[members])
-                needed = np.maximum(abs(shortfall) - np.concatenate([[0], np.cumsum(room[:-1])]), 0)
-                beta[members] = np.where(needed >= room, edge, beta[members] + way * needed)
-        return beta
 
     def snap(self, beta: Floats) -> bool:
         """Put a group on its bounds if only rounding error keeps it off them, and tell whether `beta` changed.

@@ -10,9 +10,10 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from .._exceptions import NotSeparableError
+from .._feasible import SNAP
 from .._smo import Outcome
 from .._types import Floats
-from ._dual import SNAP, Dual, Solution, per_row
+from ._dual import Dual, Solution, per_row
 from ._machine import HONESTY, Machine
 
 # Convex hulls whose squared distance is below this share of the largest K(x, x) are taken to meet. Coefficients

@@ -10,6 +10,7 @@ import math
 import numpy as np
 
 from .._effort import Effort
+from .._feasible import feasible
 from .._smo import Outcome, Solver, padded
 from .._space import Space
 from .._tiles import PANEL_SIZE
@@ -24,7 +25,7 @@ HONESTY = 1.2  # the true gap is at most this times tol
 TINY_ROWS = 48
 TINY_TIGHTENING = 1e-8
 
-SINGLE_ROWS = 320  # on fewer rows, measuring float32's error costs more than float32 saves
+SINGLE_ROWS = 320  # on fewer rows, measuring float32's error costs more than float32 saves; each solve adds a panel
 SINGLE_AIM = 0.9  # of tol, which leaves more room for that error
 LEAST_AIM = 0.4  # of tol: aiming lower still to make room costs more than finishing in float64
 AUDIT_SAFETY = 6  # two slopes make a gap, and unmeasured rows may be off by three times the worst measured
@@ -40,13 +41,13 @@ ROUNDOFF = 2.0**-53
 
 
 class Machine:
-    """The points `rows` of a space. Successive problems on them share one kernel cache."""
+    """The points `rows` of a space. Successive problems on them, about `n_solves`, share one kernel cache."""
 
-    def __init__(self, space: Space, rows: Indices, effort: Effort) -> None:
+    def __init__(self, space: Space, rows: Indices, effort: Effort, n_solves: int = 1) -> None:
         self.space, self.rows, self.effort = space, rows, effort
         self.lengths = space.lengths[rows]
         self.longest = float(self.lengths.max())
-        self._single = space.allows_single and len(rows) >= SINGLE_ROWS
+        self._single = space.allows_single and len(rows) >= SINGLE_ROWS + PANEL_SIZE * (n_solves - 1)
         self._solver = Solver(space, rows, self._single, effort)
 
     def solve(self, dual: Dual, tol: float, start: Solution | Floats | None = None) -> Solution:
@@ -80,18 +81,14 @@ class Machine:
         if isinstance(start, Solution):
             known, fitted = start.beta, start.fitted.copy()
         guess = start if isinstance(start, np.ndarray) else known
-        beta = dual.feasible(guess, dual.target - np.resize(fitted[:n], len(known)))
-        self._add(per_row(beta - known, n), fitted)
+        beta = feasible(dual, guess, fitted[:n])
+        self._solver.add_change(known, beta, fitted)
         return beta, fitted
-
-    def _add(self, change: Floats, fitted: Floats) -> None:
-        moved = np.flatnonzero(change)
-        self._solver.add_rows(moved, change[moved], fitted)
 
     def _exact(self, beta: Floats, rows: Indices) -> Floats:
         """Return K[rows] @ beta, computed afresh in float64."""
         coef = per_row(beta, len(self.rows))
-        support = np.flatnonzero(coef)
+        (support,) = (coef != 0).nonzero()
         gram = self.space.gram(rows, self.effort.team)
         values = gram.multiply(self.rows[support], coef[support])
         self.effort.evaluations += gram.evaluations
@@ -105,15 +102,13 @@ class Machine:
         outcome, state = self._solver.solve(dual, beta, fitted, SINGLE_AIM * tol)
         if outcome == Outcome.SPENT:
             return outcome, state, 0.0
-        clearances = state.clearances()
-        doubt = AUDIT_SAFETY * self._audit(beta, fitted, clearances, max(state.gap, tol))
+        doubt = AUDIT_SAFETY * self._audit(beta, fitted, state, tol)
         room = HONESTY * tol - doubt
         if LEAST_AIM * tol <= room < state.gap <= tol:
             outcome, state = self._solver.solve(dual, beta, fitted, room)
-            clearances = state.clearances()
         if state.gap <= min(tol, room):
             return outcome, state, doubt
-        is_near = clearances <= NEAR * max(state.gap, doubt)
+        is_near = state.clearances() <= NEAR * max(state.gap, doubt)
         if 0 < 2 * np.count_nonzero(is_near) <= len(is_near):
             outcome, state = self._polish(dual, beta, fitted, np.flatnonzero(is_near), tol)
             if state.gap <= tol and state.clearances()[~is_near].min() > doubt:
@@ -123,14 +118,9 @@ class Machine:
         fitted[: len(self.rows)] = self._exact(beta, self.rows)
         return None
 
-    def _audit(self, beta: Floats, fitted: Floats, clearances: Floats, gap: float) -> float:
+    def _audit(self, beta: Floats, fitted: Floats, state: Variables, tol: float) -> float:
         """Return the worst error among a panel of fitted values: half the most exposed, half spread over the margin."""
-        size = np.abs(per_row(beta, len(self.rows)))
-        closeness = 1 / np.maximum(clearances, NEAR * gap)
-        risk = self.space.exposure[self.rows] * (size + size.max() / 4) * closeness
-        half = PANEL_SIZE // 2
-        margin = np.flatnonzero(closeness == closeness.max())
-        sample = np.concatenate([np.argpartition(-risk, half)[:half], margin[:: math.ceil(len(margin) / half)]])
+        sample = state.riskiest_rows(self.space.exposure[self.rows], NEAR * max(state.gap, tol), PANEL_SIZE // 2)
         return float(np.abs(self._exact(beta, self.rows[sample]) - fitted[sample]).max())
 
     def _polish(self, dual: Dual, beta: Floats, fitted: Floats, near: Indices, tol: float) -> tuple[Outcome, Variables]:
@@ -141,7 +131,7 @@ class Machine:
         solver = Solver(self.space, self.rows[near], False, self.effort, self._solver.lend())
         outcome, _ = solver.solve(part, moving, exact, SINGLE_AIM * tol)
         beta[members] = moving
-        self._add(per_row(beta - before, n), fitted)
+        self._solver.add_change(before, beta, fitted)
         fitted[near] = exact[: len(near)]
         return outcome, Variables(dual, beta, fitted, self.lengths)
 

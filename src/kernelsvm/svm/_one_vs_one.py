@@ -21,7 +21,8 @@ MAX_CLASSES = 2000  # two million pairs; more is surely a regression target or a
 
 def pose_pairs(y: Array, sample_weights: Floats | None, class_weight: Any) -> Task:
     """Return a problem for each pair of classes. A class with no weight is left out, as if its rows were."""
-    classes = np.unique(y)
+    ordered = np.sort(y)  # np.unique takes several times as long on a small problem
+    classes = ordered[np.concatenate([[True], ordered[1:] != ordered[:-1]])]
     labels = classes.searchsorted(y)
     totals = np.bincount(labels, sample_weights)
     factors = class_factors(class_weight, classes, totals)

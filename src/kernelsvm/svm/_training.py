@@ -5,8 +5,6 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-import numpy as np
-
 from .._effort import PHASES, Effort
 from .._linear_gram import LinearGram
 from .._memory import MEGABYTE, available_bytes
@@ -18,6 +16,7 @@ from .._tiles import PANEL_SIZE
 from .._types import Floats, Indices
 from ._formulations import Result
 from ._machine import SINGLE_ROWS, Machine
+from ._merging import make_machine
 
 T = TypeVar("T")
 
@@ -34,6 +33,15 @@ class Problem(NamedTuple):
     rows: Indices
     y: Floats
     classes: tuple[int, ...] = ()
+
+
+class Job(NamedTuple):
+    """A problem, the space that its rows are in, and whatever else the work on it needs."""
+
+    space: Space
+    problem: Problem
+    item: Any
+    n_solves: int = 1
 
 
 class Function(NamedTuple):
@@ -54,7 +62,7 @@ class Function(NamedTuple):
 
 def keep(machine: Machine, result: Result) -> Function:
     """Reduce a result to the function that it stands for, in the coordinates of the points as given."""
-    nonzero = np.flatnonzero(result.coef)
+    (nonzero,) = (result.coef != 0).nonzero()
     support, coef = machine.rows[nonzero], result.coef[nonzero]
     space, intercept, normal = machine.space, result.intercept, None
     if space.has_normal and space.centre is not None:
@@ -83,28 +91,32 @@ class Training:
         self.efforts: list[Effort] = []
         self.solving_from, self.stored_entries = self.started, 0
 
-    def run(self, work: Callable[[Machine, Any], T], jobs: Sequence[tuple[Space, Indices, Any]]) -> list[T]:
-        """Return ``work(machine, item)`` for each job of (space, rows, item)."""
+    def run(self, work: Callable[[Machine, Any], T], jobs: Sequence[Job]) -> list[T]:
+        """Return ``work(machine, item)`` for each job."""
         self.solving_from = clock()
-        largest = max(len(rows) for _, rows, _ in jobs)
+        largest = max(len(job.problem.rows) for job in jobs)
         # A problem's budget does not depend on the threads, or its answer would. The threads depend on the budget.
         matrix_bytes = _shared_matrix_bytes(jobs)
         allowed = self._cache_bytes(_most_bytes(largest) * min(len(jobs), self.team.size) + matrix_bytes)
         if 0 < matrix_bytes <= allowed - _most_bytes(largest):
-            space, allowed = jobs[0][0].stored(self.team), allowed - matrix_bytes
+            space, allowed = jobs[0].space.stored(self.team), allowed - matrix_bytes
             self.stored_entries = matrix_bytes // 8
-            jobs = [(space, rows, item) for _, rows, item in jobs]
+            jobs = [job._replace(space=space) for job in jobs]
+        if largest >= SINGLE_ROWS:
+            spaces = list(dict.fromkeys(job.space for job in jobs))
+            for last, space in zip([None, *spaces], spaces, strict=False):
+                space.study(self.team, last)
         leaders = int(allowed // _most_bytes(largest)) if len(jobs) >= PROBLEMS_PER_THREAD * self.team.size else 1
-        is_brief = sum(len(rows) ** 2 for _, rows, _ in jobs) < THREADED_ENTRIES
-        if is_brief or any(space.kernel.function for space, _, _ in jobs):  # a function need not be thread-safe
+        is_brief = sum(len(job.problem.rows) ** 2 for job in jobs) < THREADED_ENTRIES
+        if is_brief or any(job.space.kernel.function for job in jobs):  # a function need not be thread-safe
             leaders = 1
 
         def attempt(index: int) -> T:
-            space, rows, item = jobs[index]
+            space, (rows, y, _), item, n_solves = jobs[index]
             budget, progress = min(allowed, _most_bytes(len(rows))), self._reporter(index, len(jobs))
             effort = Effort(self.team, budget, self.estimator.shrinking, self.max_iterations, self.deadline, progress)
             self.efforts.append(effort)
-            return work(Machine(space, rows, effort), item)
+            return work(make_machine(space, rows, y, effort, n_solves), item)
 
         return spread(self.team, attempt, range(len(jobs)), leaders)
 
@@ -156,15 +168,16 @@ def _most_bytes(n_rows: int) -> float:
     return 16.0 * n_rows * (n_rows + PANEL_SIZE)
 
 
-def _shared_matrix_bytes(jobs: Sequence[tuple[Space, Indices, Any]]) -> int:
+def _shared_matrix_bytes(jobs: Sequence[Job]) -> int:
     """Return the size of the whole kernel matrix if computing it once would save work, and otherwise 0.
 
     Small problems compute all of their own matrices, so many small class pairs compute every entry several times.
     """
-    space, n_rows = jobs[0][0], jobs[0][0].X.shape[0]
-    if len(jobs) == 1 or any(other is not space for other, _, _ in jobs):
+    space, n_rows = jobs[0].space, jobs[0].space.X.shape[0]
+    if len(jobs) == 1 or any(job.space is not space for job in jobs):
         return 0
-    repeats = sum(len(rows) ** 2 for _, rows, _ in jobs if len(rows) < SINGLE_ROWS) / n_rows**2
+    sizes = (len(job.problem.rows) for job in jobs)
+    repeats = sum(size**2 for size in sizes if size < SINGLE_ROWS) / n_rows**2
     return 8 * n_rows**2 if repeats * space.tiler().entry_cycles > STORED_CYCLES and repeats > 1 else 0
 
 

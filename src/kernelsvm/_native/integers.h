@@ -1,0 +1,105 @@
+// Products of whole numbers, which fit more to a vector than floats do, and are exact.
+#pragma once
+#include "packing.h"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
+namespace kernelsvm {
+namespace {
+
+using Words = Vector<int32_t>;
+
+INLINE Vector<float> as_floats(Words x) { return __builtin_convertvector(x, Vector<float>); }
+
+// Each word holds two 16-bit numbers. Multiply them by their counterparts, and add the two products.
+INLINE Words pair_products(Words a, Words b) {
+#if defined(__AVX512BW__) && VECTOR_BYTES == 64
+    return (Words)_mm512_madd_epi16((__m512i)a, (__m512i)b);
+#elif defined(__AVX2__) && VECTOR_BYTES == 32
+    return (Words)_mm256_madd_epi16((__m256i)a, (__m256i)b);
+#elif defined(__x86_64__) && VECTOR_BYTES == 16
+    return (Words)_mm_madd_epi16((__m128i)a, (__m128i)b);
+#else
+    const auto low = [](Words x) { return (Words)((Vector<uint32_t>)x << 16) >> 16; };
+    return low(a) * low(b) + (a >> 16) * (b >> 16);
+#endif
+}
+
+// Hold a running sum in its register. GCC otherwise regroups integer sums, and spills them.
+INLINE void pin([[maybe_unused]] Words& sum) {
+#if (defined(__AVX512BW__) && VECTOR_BYTES == 64) || (defined(__AVX2__) && VECTOR_BYTES == 32)
+    asm("" : "+v"(sum));
+#endif
+}
+
+// A panel is stored as strips of [pair of features][STRIP], as a float32 one is. Spare lanes repeat the last point.
+inline void pack_pairs(const PairRows& points, int32_t* panel) {
+    constexpr Index W = STRIP<float>, SQUARE = 4;
+    const Index d = points.n_pairs;
+    for (Index lane = 0; lane < LANES; lane += SQUARE) {
+        const int32_t* rows[SQUARE];
+        UNROLL for (Index i = 0; i < SQUARE; ++i)
+            rows[i] = points.pairs + points.rows[smaller(lane + i, points.count - 1)] * d;
+        int32_t* to = panel + lane / W * W * d + lane % W;
+        for (Index k = 0; k < d; k += SQUARE) {
+            float square[SQUARE][SQUARE];  // only its bits are moved
+            UNROLL for (Index i = 0; i < SQUARE; ++i) std::memcpy(square[i], rows[i] + k, sizeof square[i]);
+            transpose(square[0], SQUARE, (float*)(to + k * W), W);
+        }
+    }
+}
+
+inline void pair_tile(const PairRows& sources, const int32_t* panel, float* tile) {
+    const Index d = sources.n_pairs;
+    for (Index lane = 0; lane < LANES; lane += STRIP<float>)
+        for (Index row = 0; row < sources.count; row += REGISTER_ROWS) {
+            const int32_t* left[REGISTER_ROWS];
+            UNROLL for (Index r = 0; r < REGISTER_ROWS; ++r)
+                left[r] = sources.pairs + sources.rows[smaller(row + r, sources.count - 1)] * d;
+            const int32_t* strip = panel + lane * d;
+            Words sums[REGISTER_ROWS][STRIP_VECTORS] = {};
+            for (Index k = 0; k < d; ++k) {
+                Words z[STRIP_VECTORS];
+                UNROLL for (Index v = 0; v < STRIP_VECTORS; ++v)
+                    z[v] = load(strip + k * STRIP<float> + v * WIDTH<float>);
+                UNROLL for (Index r = 0; r < REGISTER_ROWS; ++r) {
+                    const Words x = splat(left[r][k]);
+                    UNROLL for (Index v = 0; v < STRIP_VECTORS; ++v)
+                        sums[r][v] += pair_products(x, z[v]), pin(sums[r][v]);
+                }
+            }
+            UNROLL for (Index r = 0; r < REGISTER_ROWS; ++r)
+                UNROLL for (Index v = 0; v < STRIP_VECTORS; ++v)
+                    store(tile + (row + r) * LANES + lane + v * WIDTH<float>, as_floats(sums[r][v]));
+        }
+}
+
+// Byte b of word w in a row of flags is lane b * FLAG_WORDS + w, so shifts and masks widen the counts in order.
+constexpr Index FLAG_WORDS = LANES / 4;
+
+inline void count_tile(const int32_t* starts, const int32_t* places, Index count, const uint8_t* panel, float* tile) {
+    constexpr Index VECTORS = LANES / VECTOR_BYTES;
+    for (Index row = 0; row < count; ++row, tile += LANES) {
+        Bits<float> counts[VECTORS] = {};
+        for (Index k = starts[row], end = starts[row + 1]; k < end; k += FLAG_STEP)
+            UNROLL for (Index u = 0; u < FLAG_STEP; ++u)
+                UNROLL for (Index v = 0; v < VECTORS; ++v)
+                    counts[v] += read<Bits<float>>(panel + places[k + u] + v * VECTOR_BYTES);
+        UNROLL for (Index b = 0; b < 4; ++b)
+            UNROLL for (Index v = 0; v < VECTORS; ++v)
+                store(tile + b * FLAG_WORDS + v * WIDTH<float>, as_floats((Words)(counts[v] >> 8 * b & 255)));
+    }
+}
+
+inline void pack_flags(const SparseRows& targets, uint8_t* panel) {
+    for (Index lane = 0; lane < targets.count; ++lane) {
+        const Index row = targets.rows[lane], place = lane % FLAG_WORDS * 4 + lane / FLAG_WORDS;
+        for (Index k = targets.starts[row], end = targets.starts[row + 1]; k < end; ++k)
+            panel[targets.columns[k] * LANES + place] = 1;
+    }
+}
+
+}  // namespace
+}  // namespace kernelsvm
