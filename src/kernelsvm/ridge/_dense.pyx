@@ -15,56 +15,64 @@ cdef Index ROWS_PER_TASK = 8 * TILE_ROWS
 
 
 cdef class Dense:
-    """A C-ordered float32 or float64 matrix M, whose width is a multiple of PANEL_SIZE."""
+    """A C-ordered float32 or float64 matrix M, whose width is a multiple of PANEL_SIZE, in blocks of rows."""
 
     cdef const unsigned char[:, ::1] matrix
     cdef const Primitives* ops
     cdef Team team
     cdef object dtype
-    cdef Index width
-    cdef const unsigned char[:, ::1] given
+    cdef Index width, block_rows, n_blocks
+    # The product under way: either `given` to `dots`, or `weights` to `sums`.
+    cdef const unsigned char[:, :, :] given
     cdef unsigned char[:, ::1] dots
+    cdef const double[:, ::1] weights
     cdef double[:, :, ::1] sums
 
-    def __init__(self, matrix, Team team):
+    def __init__(self, matrix, Team team, Index block_rows=ROWS_PER_TASK):
         if matrix.shape[1] % LANES:
             raise ValueError(f"The matrix must be padded to a multiple of {LANES} columns.")
         self.matrix, self.team, self.dtype, self.width = matrix.view(np.uint8), team, matrix.dtype, matrix.shape[1]
         self.ops = primitives(matrix.dtype == np.float32)
+        self.block_rows, self.n_blocks = block_rows, pieces(len(matrix), block_rows)
 
     def project(self, vectors):
-        """Return vectors @ M'."""
+        """Return vectors @ M'. Vectors of shape (n_vectors, n_blocks, width) have a row for each block."""
+        given = np.ascontiguousarray(vectors, self.dtype).reshape(len(vectors), -1, vectors.shape[vectors.ndim - 1])
+        self.given = np.broadcast_to(given.view(np.uint8), (len(vectors), self.n_blocks, self.matrix.shape[1]))
         result = np.empty((len(vectors), self.matrix.shape[0]), self.dtype)
         self.dots, self.sums = result.view(np.uint8), None
-        self.run(vectors, self.width, self.dtype)
+        self.run()
         return result
 
     def combine(self, vectors):
         """Return vectors @ M."""
-        sums = np.zeros((pieces(self.matrix.shape[0], ROWS_PER_TASK), len(vectors), self.width))
-        self.sums = sums
-        self.run(vectors, self.matrix.shape[0], np.float64)
-        return sums.sum(axis=0)
+        return self.combine_by_block(vectors).sum(axis=1)
 
-    cdef run(self, vectors, Index length, dtype):
-        cdef Index n = self.matrix.shape[0]
-        if vectors.shape[1] != length:
+    def combine_by_block(self, vectors):
+        """Return each block's part of vectors @ M, in an array of shape (n_vectors, n_blocks, width)."""
+        if vectors.shape[1] != self.matrix.shape[0]:
             raise ValueError("The vectors do not match the matrix.")
-        self.given = np.ascontiguousarray(vectors, dtype).view(np.uint8)
-        with nogil:
-            self.team.run(rows_task, <void*>self, pieces(n, ROWS_PER_TASK), 0.5 * n * self.width)
+        result = np.zeros((len(vectors), self.n_blocks, self.width))
+        self.weights, self.sums = np.ascontiguousarray(vectors, np.float64), result
+        self.run()
+        return result
 
-    cdef void sweep_rows(self, Index task) noexcept nogil:
-        cdef Index v, count, row = task * ROWS_PER_TASK, stop = min(row + ROWS_PER_TASK, self.matrix.shape[0])
+    cdef run(self):
+        with nogil:
+            self.team.run(rows_task, <void*>self, self.n_blocks, 0.5 * self.matrix.shape[0] * self.width)
+
+    cdef void sweep_rows(self, Index block) noexcept nogil:
+        cdef Index v, count, row = block * self.block_rows, stop = min(row + self.block_rows, self.matrix.shape[0])
         while row < stop:
             count = min(<Index>TILE_ROWS, stop - row)
-            for v in range(self.given.shape[0]):
-                if self.sums is None:
-                    self.ops.dense_row(PRODUCT, &self.given[v, 0], &self.matrix[row, 0], count, self.width,
+            if self.sums is None:
+                for v in range(self.given.shape[0]):
+                    self.ops.dense_row(PRODUCT, &self.given[v, block, 0], &self.matrix[row, 0], count, self.width,
                                        &self.dots[v, row * self.ops.itemsize])
-                else:
-                    self.ops.add_rows(&self.matrix[row, 0], self.width, EVERY_ROW,
-                                      <const double*>&self.given[v, 0] + row, count, self.width, &self.sums[task, v, 0])
+            else:
+                for v in range(self.weights.shape[0]):
+                    self.ops.add_rows(&self.matrix[row, 0], self.width, EVERY_ROW, &self.weights[v, row], count,
+                                      self.width, &self.sums[v, block, 0])
             row += count
 
 

@@ -47,6 +47,7 @@ def solve_dual(kernel: Kernel, problem: Problem, solver: str) -> Solution:
 def _iterate(system: KernelSystem, may_store: bool, competes: bool) -> Iterate | None:
     """Solve for every alpha. If it `competes` with the direct solver, give up where that would be better."""
     C, n_iter, residual = np.empty(system.B.shape), 1, 0.0
+    system.space.study(system.problem.team)
     for alpha, targets in by_alpha(system.problem.alphas):
         attempt = partial(_attempt, system, alpha, system.B[:, targets], may_store, competes)
         result = None

@@ -32,7 +32,7 @@ cdef struct Job:
 
 
 def whiten(Team team, F, blocks, columns, n_own):
-    """Return each patch's rows of W and of W F, or None if some A - F F' is not positive definite.
+    """Return each patch's rows of W, transposed, and of W F; or None if some A - F F' is not positive definite.
 
     F is C-ordered, and a multiple of PANEL_SIZE wide. `blocks` and `columns` list each patch's A and rows of F.
     """
@@ -57,7 +57,7 @@ def whiten(Team team, F, blocks, columns, n_own):
         team.run(patch_task, &job, count, <double>count * width * width * rank)
     if failed.any():
         return None
-    return [(values[p, :size, :own].T.copy(), whitened[p, :own]) for p, (size, own) in enumerate(sizes)]
+    return [(values[p, :size, :own], whitened[p, :own]) for p, (size, own) in enumerate(sizes)]
 
 
 cdef void* address(array):

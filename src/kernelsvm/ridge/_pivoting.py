@@ -4,10 +4,11 @@ Pivots are drawn in proportion to the diagonal that is still unexplained (Chen, 
 arXiv 2207.06503). They are drawn a block at a time, and those that nearly repeat others of their block are dropped.
 """
 
+from functools import partial
+
 import numpy as np
 import scipy
 
-from .._gram import Gram
 from .._runtime import Team
 from .._space import Space
 from .._types import Array, Floats, Indices
@@ -36,9 +37,10 @@ class PartialCholesky:
 
     def __init__(self, space: Space, rows: Indices, scale: Floats, most: int, team: Team, single: bool = False) -> None:
         dtype = np.float32 if single else np.float64
-        self._tiler, self._team, self._rows, self._scale = space.tiler(single), team, rows, scale.astype(dtype)
+        self._rows, self._scale = rows, scale.astype(dtype)
+        self._make_gram = partial(space.gram, team=team, single=single)
         self._columns = np.empty((len(rows), most), dtype, order="F")
-        self._gram = Gram(space.tiler(single), team, rows)
+        self._gram = self._make_gram(rows)
         self._generator = np.random.default_rng(0)
         self.pivots = np.zeros(0, np.intp)
         if space.kernel.name in ("rbf", "laplacian", "linear"):
@@ -56,7 +58,7 @@ class PartialCholesky:
         return self._columns[:, : len(self.pivots)]
 
     def _block(self, points: Indices) -> Array:
-        return Gram(self._tiler, self._team, points).rows(points)
+        return self._make_gram(points).rows(points)
 
     def grow(self) -> int:
         """Add a block of columns and return their number, which is 0 once F is full or exact."""

@@ -69,6 +69,10 @@ class KernelSystem:
         """Make some columns of K, numbered as in X."""
         return Gram(self.tiler, self.problem.team, targets)
 
+    def block(self, rows: Indices, columns: Indices, single: bool) -> Array:
+        """Return a block of K, numbered as in the system, and in float32 if `single`."""
+        return self.space.gram(self.rows[columns], self.problem.team, single).rows(self.rows[rows])
+
     def project(self, V: Floats) -> Floats:
         """Return P V."""
         return V - self.unit * np.einsum("i,ij->j", self.unit[:, 0], V) if self.problem.fit_intercept else V
