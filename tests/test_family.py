@@ -8,7 +8,8 @@ from reference import blobs, gap, wave
 from scipy.optimize import minimize
 
 from kernelsvm import SVC, SVR, NotFittedError, NuSVC, NuSVR, OneClassSVM
-from kernelsvm.svm._calibration import fit_sigmoid, probabilities
+from kernelsvm._platt import fit_sigmoid
+from kernelsvm.svm._calibration import probabilities
 
 
 def test_infeasible_nu_says_what_is_feasible():

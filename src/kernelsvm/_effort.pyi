@@ -3,6 +3,7 @@ from collections.abc import Callable
 from ._runtime import Team
 
 PHASES: tuple[str, ...]
+SMALL_BYTES: int
 
 class Effort:
     team: Team

@@ -5,6 +5,7 @@ from libc.math cimport INFINITY
 from kernelsvm._runtime cimport now
 
 PHASES = ("select", "block", "steps", "update", "newton", "interior", "verify")
+SMALL_BYTES = 16 << 20  # allowed for a Newton or interior point matrix, whatever the cache size
 
 cdef double REPORT_SECONDS = 0.1
 cdef double FIRST_PATIENCE = 2  # times its price, before the first Newton step: most problems need none

@@ -10,6 +10,8 @@ from libc.math cimport INFINITY, fabs, pow, sqrt
 from kernelsvm._linalg cimport factor_cycles
 from kernelsvm._primitives cimport LANES, round_up
 
+from kernelsvm._effort import SMALL_BYTES
+
 # A working set's block costs its size squared, and its update the size times the rows. Free variables converge
 # only together, so it should also hold a good share of them.
 cdef double SIZE_PER_ROOT_ROW = 2
@@ -23,7 +25,7 @@ cdef double LEAST_SHRUNK_SHARE = 1 / 8.0  # a wider problem is seldom upset by t
 cdef double SOLVER_CYCLES = 2e6  # to set up a smaller solver, and for the rounds that it takes to settle
 
 cdef double NEWTON_CYCLES = 4e5  # to set up a step
-cdef double NEWTON_BYTES = 16 << 20  # allowed for its matrix whatever the cache size
+cdef double NEWTON_BYTES = SMALL_BYTES
 cdef double REWORK_POWER = 4  # Newton helps only once nearly every move is of a variable that stays free
 cdef double NEWTON_BREAK_EVEN = 0.5  # of SMO's rate of gain: a step also speeds up the rounds after it
 cdef double PATIENCE_STEP = 4, LEAST_PATIENCE = 1 / 8.0, MOST_PATIENCE = 16

@@ -8,7 +8,8 @@ cdef class Variables:
     cdef Index count, n_rows, split
     cdef bint by_sign
     cdef readonly Index n_free, n_support
-    cdef double squared_size, longest, largest_target
+    cdef readonly double squared_size
+    cdef double longest, largest_target
     cdef readonly double gap
     cdef double top[2]
     cdef double bottom[2]

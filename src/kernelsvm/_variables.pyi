@@ -4,6 +4,7 @@ from ._types import Floats, Indices
 
 class Variables:
     gap: float
+    squared_size: float
     n_free: int
     n_support: int
     def __init__(self, dual: Any, beta: Floats, fitted: Floats, lengths: Floats) -> None: ...

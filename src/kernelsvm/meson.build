@@ -36,6 +36,7 @@ compiled = [
   '_linear_gram',
   '_newton',
   '_pacing',
+  '_platt',
   '_points',
   '_runtime',
   '_selection',

@@ -80,7 +80,8 @@ struct ColumnIndex {
 static inline Index place_of(const ColumnIndex& index, int32_t column) {
     if (index.multiplier == 1) return column;
     uint32_t place = uint32_t(column) * index.multiplier >> index.shift;
-    while (index.table[place] && index.columns[index.table[place]] != column) place = (place + 1) & (~0u >> index.shift);
+    while (index.table[place] && index.columns[index.table[place]] != column)
+        place = (place + 1) & (~0u >> index.shift);
     return place;
 }
 

@@ -1,19 +1,18 @@
 """Probabilities from decision values.
 
-Each pair of classes gets a sigmoid fitted to cross-validated decision values (Platt, 1999), by Newton's method with
-backtracking (Lin, Lin and Weng, 2007). The pairs are coupled by the second method of Wu, Lin and Weng (2004).
+Each pair of classes gets a sigmoid fitted to cross-validated decision values. The pairs are coupled by the second
+method of Wu, Lin and Weng (2004).
 """
 
+import contextlib
 from collections.abc import Callable
 
 import numpy as np
 
-from .._types import Floats, Indices
+from .._types import Array, Floats, Indices
 from ._formulations import Result
 
 FOLDS = 5
-NEWTON_STEPS = 100
-HALVINGS = 30
 LEAST_PROBABILITY = 1e-7  # LIBSVM's floor on a pair's probability
 COUPLING_ENTRIES = 1 << 20  # of the linear systems solved at once
 
@@ -25,59 +24,20 @@ def stratified_folds(sign: Floats, shuffle: Indices) -> Indices:
     return folds
 
 
-def held_out_values(full: Result, sign: Floats, folds: Indices, refit: Callable[[Floats], Result]) -> Floats:
+def held_out_values(full: Result, sign: Floats, folds: Indices, refit: Callable[[Array], Result]) -> Floats:
     """Return each row's decision value under a model fitted without its fold.
 
     `refit` takes a mask of the rows to train on. Where the rest cannot be fitted, because a class has run out or nu
     has become infeasible, the full model's values stand in.
     """
-    values = full.values
-    for fold in range(FOLDS):
-        held = folds == fold
-        if held.any() and np.ptp(sign[~held]) > 0:
-            try:
-                values[held] = refit(1.0 * ~held).values[held]
-            except ValueError:
-                continue
+    values, is_positive = full.values, sign > 0
+    positives, negatives = (np.bincount(folds[side], minlength=FOLDS).tolist() for side in (is_positive, ~is_positive))
+    for fold, (n_positive, n_negative) in enumerate(zip(positives, negatives, strict=True)):
+        if n_positive + n_negative and n_positive < sum(positives) and n_negative < sum(negatives):
+            held = folds == fold
+            with contextlib.suppress(ValueError):
+                np.copyto(values, refit(~held).values, where=held)
     return values
-
-
-def fit_sigmoid(values: Floats, sign: Floats, weights: Floats) -> tuple[float, float]:
-    """Return A <= 0 and B such that the probability of a positive sign is ``1 / (1 + exp(A value + B))``."""
-    positive, negative = weights[sign > 0].sum(), weights[sign < 0].sum()
-    # Platt's smoothed targets, by the number of rows, so that the scale of the weights does not matter.
-    n_positive = np.count_nonzero(sign > 0)
-    target = np.where(sign > 0, (n_positive + 1) / (n_positive + 2), 1 / (len(sign) - n_positive + 2))
-    share = weights / (positive + negative)
-    prior = float((share * target).sum())
-    flat = np.log((1 - prior) / prior)
-    scale = np.abs(values).max()
-    # The loss is convex, so if it rises as A leaves zero downwards, the best A <= 0 is zero.
-    if not scale or (share * (target - prior) * values).sum() <= 0:
-        return 0.0, float(flat)
-    x = values / scale
-
-    def loss(a: float, b: float) -> float:
-        z = a * x + b
-        return float((share * (np.logaddexp(0, z) - (1 - target) * z)).sum())
-
-    a, b, best = 0.0, flat, loss(0.0, flat)
-    for _ in range(NEWTON_STEPS):
-        p = sigmoid(a * x + b)
-        residual, curvature = share * (target - p), share * p * (1 - p)
-        mean = (curvature * x).sum() / curvature.sum()  # centring x makes the Hessian diagonal
-        da = -(residual * (x - mean)).sum() / ((curvature * (x - mean) ** 2).sum() + 1e-300)
-        db = -residual.sum() / curvature.sum() - mean * da
-        if -(residual * (da * x + db)).sum() < 1e-12:
-            break
-        for _ in range(HALVINGS):
-            if (reached := loss(a + da, b + db)) < best:
-                break
-            da, db = da / 2, db / 2
-        else:
-            break
-        a, b, best = a + da, b + db, reached
-    return min(float(a / scale), 0.0), float(b)
 
 
 def sigmoid(z: Floats) -> Floats:

@@ -1,26 +1,27 @@
-"""What SVC and NuSVC share: one-vs-one training, prediction, probabilities and margins."""
+"""What SVC and NuSVC share: one-vs-one training, prediction and probabilities."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
 from .._estimator import Classifier, derived
 from .._exceptions import NotFittedError, NotSeparableError, catchable
 from .._expansion import Expansion
 from .._parameters import FLAG, NONE, NOT_NEGATIVE, Rule, make_generator, one_of
+from .._platt import fit_sigmoid
 from .._space import Space
 from .._types import Array, Floats, Indices
 from .._validation import check_labels
 from . import _calibration, _label_order, _one_vs_one
-from ._base import SVM_RULES, SupportVectorMachine, Task
+from ._base import SVM_RULES, Task
 from ._formulations import Result, Start
 from ._machine import Machine
+from ._margins import Margins
 from ._training import Function, Job, Problem, Training, keep
 
-FOLD_TOL = 1e-2  # decision values this close are ample for fitting a sigmoid
+FOLD_TOL = 0.05  # decision values this close are ample for fitting a sigmoid
 
 CLASSIFIER_RULES = SVM_RULES | {
     "probability": FLAG,
@@ -47,7 +48,7 @@ class _IfProbability:
         return self.method.__get__(estimator, owner)
 
 
-class SupportVectorClassifier(Classifier, SupportVectorMachine):
+class SupportVectorClassifier(Classifier, Margins):
     """The base of SVC and NuSVC."""
 
     _rules: ClassVar[dict[str, Rule]] = CLASSIFIER_RULES
@@ -58,11 +59,9 @@ class SupportVectorClassifier(Classifier, SupportVectorMachine):
     decision_function_shape: str
     random_state: Any
 
-    classes_: Array
     label_order_: Array  # only on a model that must predict as LIBSVM does
     probA_: Floats
     probB_: Floats
-    _squared_norms: Floats | None
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model.
@@ -114,14 +113,14 @@ class SupportVectorClassifier(Classifier, SupportVectorMachine):
     ) -> tuple[float, float]:
         weights, sign = task.weights[problem.rows], problem.y
 
-        def refit(mask: Floats) -> Result:
+        def refit(mask: Array) -> Result:
             machine.effort.renew()
             return self._solve(machine, problem, weights * mask, full, max(self.tol, FOLD_TOL))
 
         folds = _calibration.stratified_folds(sign, shuffle[problem.rows])
         values = _calibration.held_out_values(full, sign, folds, refit)
         counts = np.ones(len(sign)) if task.sample_weights is None else task.sample_weights[problem.rows]
-        return _calibration.fit_sigmoid(values, sign, counts)
+        return fit_sigmoid(values, sign, counts)
 
     def _lay_out(self, task: Task, functions: list[Function]) -> tuple[Indices, dict[str, Any]]:
         support, n_support, dual_coef = _one_vs_one.lay_out(task, functions)
@@ -219,80 +218,6 @@ class SupportVectorClassifier(Classifier, SupportVectorMachine):
         ndarray of shape (n_samples, n_classes)
         """
         return np.log(self.predict_proba(X))
-
-    @property
-    def margin_(self) -> float | Floats:
-        """The distance ``1 / |w|`` from the boundary to each margin, in feature space. Per pair, past two classes."""
-        self._require_fit()
-        return float(self._margins[0]) if len(self.classes_) == 2 else self._margins.copy()
-
-    @derived
-    def _margins(self) -> Floats:
-        if self._kernel["name"] == "linear":
-            squares = self._normals.power(2) if sp.issparse(self._normals) else self._normals**2
-        elif self._kernel["name"] == "precomputed" or not len(self.support_):
-            squares = np.c_[self._squared_norms]
-        else:
-            expansion = self._expansion
-            values = expansion.values(self.support_vectors_, self.n_jobs) - expansion.intercept
-            squares = expansion.weights.multiply(values.T)
-        with np.errstate(divide="ignore", invalid="ignore"):  # inf if w is zero, NaN if the kernel is indefinite
-            return 1 / np.sqrt(np.asarray(squares.sum(axis=1)).ravel())
-
-    def functional_margin(self, X: ArrayLike, y: ArrayLike) -> Floats:
-        """Return ``y f(x)``, with y as -1 or 1: positive on the right side, and 1 on the margin.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-        y : array-like of shape (n_samples,)
-            Labels from `classes_`.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,) or, for more than two classes, (n_samples, n_pairs)
-            NaN where a row belongs to neither class of a pair.
-        """
-        values = self._values(X)
-        labels = check_labels(y, len(values))
-        is_class = labels[:, None].astype(object) == self.classes_.astype(object)
-        if not is_class.any(axis=1).all():
-            stranger = labels.tolist()[is_class.any(axis=1).argmin()]
-            raise ValueError(f"y has the label {stranger!r}, which is not among the classes {self.classes_.tolist()}.")
-        first, second = np.triu_indices(len(self.classes_), 1)
-        margins = np.where(is_class[:, first], values, np.where(is_class[:, second], -values, np.nan))
-        return margins[:, 0] if len(self.classes_) == 2 else margins
-
-    def geometric_margin(self, X: ArrayLike, y: ArrayLike) -> Floats:
-        """Return ``y f(x) / |w|``: the signed distance from the boundary, in feature space.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-        y : array-like of shape (n_samples,)
-
-        Returns
-        -------
-        ndarray
-            Shaped like `functional_margin`.
-        """
-        with np.errstate(invalid="ignore"):
-            return self.functional_margin(X, y) * self.margin_
-
-    def slack(self, X: ArrayLike, y: ArrayLike) -> Floats:
-        """Return ``max(0, 1 - y f(x))``, the hinge loss.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-        y : array-like of shape (n_samples,)
-
-        Returns
-        -------
-        ndarray
-            Shaped like `functional_margin`.
-        """
-        return np.maximum(0, 1 - self.functional_margin(X, y))
 
 
 def _shown_sign(n_classes: int) -> float:

@@ -10,7 +10,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from .._effort import Effort
+from .._effort import SMALL_BYTES, Effort
 from .._kernels import Kernel
 from .._linalg import Cholesky, workspace
 from .._linear_gram import LinearGram
@@ -23,7 +23,6 @@ ACCURACY = 1e-14  # of complementarity, relative: rounding to the bounds must th
 TO_BOUNDARY = 0.995
 RIDGE = 1e-14  # of K's diagonal, which keeps the normal equations within float64
 MAX_FEATURES = 4096
-SMALL_BYTES = 16 << 20  # allowed whatever the cache size
 
 # Nominal cycles. The price is a third of a typical run: SMO that needs longer than that usually needs far longer.
 PRICED_STEPS = 12

@@ -29,6 +29,7 @@ SINGLE_ROWS = 320  # on fewer rows, measuring float32's error costs more than fl
 SINGLE_AIM = 0.9  # of tol, which leaves more room for that error
 LEAST_AIM = 0.4  # of tol: aiming lower still to make room costs more than finishing in float64
 AUDIT_SAFETY = 6  # two slopes make a gap, and unmeasured rows may be off by three times the worst measured
+UNAUDITED_DOUBT = 0.02  # of tol: a fifteenth of the room that the error has
 NEAR = 20  # in gaps or errors: rows farther than this from violating are unlikely to be brought back
 REFRESHES = 3  # of the fitted values, before float64's own rounding is accepted as the limit
 TRIVIAL_DOUBT = 1e-3  # of tol: rounding this small cannot pile up to matter
@@ -49,6 +50,7 @@ class Machine:
         self.longest = float(self.lengths.max())
         self._single = space.allows_single and len(rows) >= SINGLE_ROWS + PANEL_SIZE * (n_solves - 1)
         self._solver = Solver(space, rows, self._single, effort)
+        self._last_audit: tuple[float, float] | None = None  # the doubt, and the size of the coefficients
 
     def solve(self, dual: Dual, tol: float, start: Solution | Floats | None = None) -> Solution:
         """Solve to a gap of `tol`, from an earlier solution on these rows or a guess at beta, feasible or not."""
@@ -102,7 +104,7 @@ class Machine:
         outcome, state = self._solver.solve(dual, beta, fitted, SINGLE_AIM * tol)
         if outcome == Outcome.SPENT:
             return outcome, state, 0.0
-        doubt = AUDIT_SAFETY * self._audit(beta, fitted, state, tol)
+        doubt = self._doubt(beta, fitted, state, tol)
         room = HONESTY * tol - doubt
         if LEAST_AIM * tol <= room < state.gap <= tol:
             outcome, state = self._solver.solve(dual, beta, fitted, room)
@@ -117,6 +119,16 @@ class Machine:
         self._solver = Solver(self.space, self.rows, False, self.effort)
         fitted[: len(self.rows)] = self._exact(beta, self.rows)
         return None
+
+    def _doubt(self, beta: Floats, fitted: Floats, state: Variables, tol: float) -> float:
+        """Return how far float32 may have moved the gap. It is measured, unless the last audit found far too little."""
+        size = math.sqrt(max(state.squared_size, 0))
+        if self._last_audit:
+            doubt, audited_size = self._last_audit
+            if doubt * max(size, audited_size) < UNAUDITED_DOUBT * tol * audited_size:
+                return UNAUDITED_DOUBT * tol
+        self._last_audit = AUDIT_SAFETY * self._audit(beta, fitted, state, tol), size
+        return self._last_audit[0]
 
     def _audit(self, beta: Floats, fitted: Floats, state: Variables, tol: float) -> float:
         """Return the worst error among a panel of fitted values: half the most exposed, half spread over the margin."""

@@ -9,6 +9,7 @@ py.install_sources(
   '_interior.py',
   '_label_order.py',
   '_machine.py',
+  '_margins.py',
   '_merging.py',
   '_one_class.py',
   '_one_vs_one.py',

@@ -1,0 +1,3 @@
+from ._types import Floats
+
+def fit_sigmoid(values: Floats, sign: Floats, weights: Floats) -> tuple[float, float]: ...

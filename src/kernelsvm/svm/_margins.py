@@ -1,0 +1,91 @@
+"""The geometry of a fitted classifier: how wide its margins are, and where rows lie against them."""
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike
+
+from .._estimator import derived
+from .._types import Array, Floats
+from .._validation import check_labels
+from ._base import SupportVectorMachine
+
+
+class Margins(SupportVectorMachine):
+    """The methods of SVC and NuSVC that measure margins."""
+
+    classes_: Array
+    _squared_norms: Floats | None
+
+    @property
+    def margin_(self) -> float | Floats:
+        """The distance ``1 / |w|`` from the boundary to each margin, in feature space. Per pair, past two classes."""
+        self._require_fit()
+        return float(self._margins[0]) if len(self.classes_) == 2 else self._margins.copy()
+
+    @derived
+    def _margins(self) -> Floats:
+        if self._kernel["name"] == "linear":
+            squares = self._normals.power(2) if sp.issparse(self._normals) else self._normals**2
+        elif self._kernel["name"] == "precomputed" or not len(self.support_):
+            squares = np.c_[self._squared_norms]
+        else:
+            expansion = self._expansion
+            values = expansion.values(self.support_vectors_, self.n_jobs) - expansion.intercept
+            squares = expansion.weights.multiply(values.T)
+        with np.errstate(divide="ignore", invalid="ignore"):  # inf if w is zero, NaN if the kernel is indefinite
+            return 1 / np.sqrt(np.asarray(squares.sum(axis=1)).ravel())
+
+    def functional_margin(self, X: ArrayLike, y: ArrayLike) -> Floats:
+        """Return ``y f(x)``, with y as -1 or 1: positive on the right side, and 1 on the margin.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+            Labels from `classes_`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or, for more than two classes, (n_samples, n_pairs)
+            NaN where a row belongs to neither class of a pair.
+        """
+        values = self._values(X)
+        labels = check_labels(y, len(values))
+        is_class = labels[:, None].astype(object) == self.classes_.astype(object)
+        if not is_class.any(axis=1).all():
+            stranger = labels.tolist()[is_class.any(axis=1).argmin()]
+            raise ValueError(f"y has the label {stranger!r}, which is not among the classes {self.classes_.tolist()}.")
+        first, second = np.triu_indices(len(self.classes_), 1)
+        margins = np.where(is_class[:, first], values, np.where(is_class[:, second], -values, np.nan))
+        return margins[:, 0] if len(self.classes_) == 2 else margins
+
+    def geometric_margin(self, X: ArrayLike, y: ArrayLike) -> Floats:
+        """Return ``y f(x) / |w|``: the signed distance from the boundary, in feature space.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+
+        Returns
+        -------
+        ndarray
+            Shaped like `functional_margin`.
+        """
+        with np.errstate(invalid="ignore"):
+            return self.functional_margin(X, y) * self.margin_
+
+    def slack(self, X: ArrayLike, y: ArrayLike) -> Floats:
+        """Return ``max(0, 1 - y f(x))``, the hinge loss.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+
+        Returns
+        -------
+        ndarray
+            Shaped like `functional_margin`.
+        """
+        return np.maximum(0, 1 - self.functional_margin(X, y))
