@@ -208,6 +208,16 @@ def test_each_shrunk_problem_is_at_most_half_its_parent(seed, monkeypatch):
     assert 0 < max(shares) <= 0.5
 
 
+@pytest.mark.parametrize("seed", [3, 12, 150])
+def test_an_indefinite_kernel_cannot_creep_on(seed):
+    rng = np.random.default_rng(seed)
+    n = rng.choice([100, 400])
+    X = rng.normal(size=(n, 3)) * (rng.random((n, 3)) < rng.choice([0.012, 0.05, 1]))
+    with pytest.warns(ConvergenceWarning, match="no margin"):
+        model = NuSVC(nu=0.47, kernel="sigmoid", tol=1e-6, max_iter=30_000_000).fit(X, rng.integers(2, size=n))
+    assert model.n_iter_[0] < 15_000_000
+
+
 def test_rows_with_both_labels_give_a_constant():
     X, y = blobs(200)
     model = SVC(C=1e6).fit(np.r_[X, X], np.r_[y, 1 - y])

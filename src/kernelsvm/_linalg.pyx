@@ -13,6 +13,7 @@ from kernelsvm._runtime cimport primitives
 
 cdef const Primitives* ops = primitives(False)
 cdef Index STEP = LANES  # rows eliminated between updates of the rest
+cdef double CLEARLY_NEGATIVE = 1e5  # times the least pivot, which is about the rounding error
 cdef double CYCLES_PER_PRODUCT = 0.15  # near the peak of two 32-byte multiply-adds a cycle
 
 
@@ -58,7 +59,8 @@ cdef double factor_cycles(double n) noexcept nogil:
 cdef int factorise(double[:, ::1] A, Index n, const double[::1] least_pivot, Team team) except -1 nogil:
     """Overwrite the upper triangle of a `workspace` with R, where R' R = A, and any further columns b with R'^-1 b.
 
-    A variable whose pivot is too small is left out: its row becomes zero.
+    A variable whose pivot is too small is left out: its row becomes zero. A clearly negative pivot changes its sign,
+    which adds to the diagonal of an indefinite A.
     """
     cdef Index block, first, last, i, k, stride = A.shape[1], width = stride - stride % LANES
     cdef double[:, ::1] negated
@@ -71,6 +73,8 @@ cdef int factorise(double[:, ::1] A, Index n, const double[::1] least_pivot, Tea
         for i in range(first, last):
             for k in range(first, i):
                 ops.add_multiple(&A[i, i], &A[k, i], width - i, -A[k, i])
+            if A[i, i] < -CLEARLY_NEGATIVE * least_pivot[i]:
+                A[i, i] = -A[i, i]
             scale = 1 / sqrt(A[i, i]) if A[i, i] > least_pivot[i] else 0
             for k in range(i, width):
                 A[i, k] *= scale

@@ -10,6 +10,7 @@ cdef class Pacer:
     cdef Effort effort
     cdef double round_cycles, idle_cycles, best_gap, best_objective
     cdef Index barren_rounds
+    cdef long long best_gap_step
 
     cdef Index working_set_size(self) noexcept nogil
     cdef Index covering_size(self) noexcept nogil

@@ -32,6 +32,8 @@ cdef double PATIENCE_STEP = 4, LEAST_PATIENCE = 1 / 8.0, MOST_PATIENCE = 16
 
 cdef Index STALL_ROUNDS = 32
 cdef double GAP_PROGRESS = 0.99, OBJECTIVE_PROGRESS = 1e-14
+# Steps without a better gap, whatever the objective does. With an indefinite kernel it can creep down for hours.
+cdef double HOPELESS_STEPS = 1e7, HOPELESS_STEPS_PER_VARIABLE = 5e3  # the first is LIBSVM's limit on a whole fit
 
 
 cdef inline double clip(double value, double least, double most) noexcept nogil:
@@ -61,11 +63,14 @@ cdef class Pacer:
         self.effort.recent_cycles = self.effort.recent_cycles / 2 + cycles
 
     cdef bint has_stalled(self) noexcept nogil:
-        """Whether neither the gap nor the objective has improved for many rounds."""
+        """Whether neither the gap nor the objective has improved for many rounds, or the gap for very many."""
         cdef double objective
         self.barren_rounds += 1
         if self.variables.gap < GAP_PROGRESS * self.best_gap:
-            self.best_gap, self.barren_rounds = self.variables.gap, 0
+            self.best_gap, self.barren_rounds, self.best_gap_step = self.variables.gap, 0, self.effort.iterations
+        if (self.effort.iterations - self.best_gap_step
+                > HOPELESS_STEPS + HOPELESS_STEPS_PER_VARIABLE * self.variables.count):
+            return True
         if self.barren_rounds < STALL_ROUNDS:
             return False
         objective = self.variables.objective()
