@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import KERNELS, dense, kernel_matrix
 
-from kernelsvm._expansion import Expansion, count_votes
+from kernelsvm._expansion import Expansion
 from kernelsvm._flag_tiles import FlagTiler, are_flags
 from kernelsvm._grid_tiles import GridTiler, find_grid
 from kernelsvm._inverted_tiles import InvertedTiler
@@ -16,6 +16,7 @@ from kernelsvm._kernels import Kernel
 from kernelsvm._runtime import Team
 from kernelsvm._space import Space
 from kernelsvm._validation import check_matrix
+from kernelsvm._votes import count_votes
 
 
 def points(form, n, seed=0):

@@ -214,8 +214,8 @@ def test_an_indefinite_kernel_cannot_creep_on(seed):
     n = rng.choice([100, 400])
     X = rng.normal(size=(n, 3)) * (rng.random((n, 3)) < rng.choice([0.012, 0.05, 1]))
     with pytest.warns(ConvergenceWarning, match="no margin"):
-        model = NuSVC(nu=0.47, kernel="sigmoid", tol=1e-6, max_iter=30_000_000).fit(X, rng.integers(2, size=n))
-    assert model.n_iter_[0] < 15_000_000
+        model = NuSVC(nu=0.47, kernel="sigmoid", tol=1e-6, max_iter=100_000_000).fit(X, rng.integers(2, size=n))
+    assert model.n_iter_[0] < 40_000_000  # ten million each in float32, near the margin, and in float64
 
 
 def test_rows_with_both_labels_give_a_constant():

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from kernelsvm import dump_svmlight_file, load_svmlight_file
 from kernelsvm.io import _scaling
-from kernelsvm.io._scaling import find_ranges, read_ranges, scale_features, unseen_indices, write_ranges, write_scaled
+from kernelsvm.io._range_files import read_ranges, write_ranges
+from kernelsvm.io._scaling import find_ranges, scale_features, unseen_indices, write_scaled
 
 RANGES = b"y\n0 1\n2 6\nx\n-1 1\n1 0 4\n3 -2 2\n"
 

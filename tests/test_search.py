@@ -22,7 +22,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from kernelsvm import SVC, SVR, ConvergenceWarning, KernelSearchCV, NotFittedError, NuSVC, NuSVR, OneClassSVM
 from kernelsvm._folds import make_folds
-from kernelsvm._search import _validator
+from kernelsvm._search import _responses, _validator
 from kernelsvm._search._scoring import FOR_LABELS, FOR_NUMBERS
 
 TOL = 1e-7
@@ -148,7 +148,7 @@ def test_little_memory_and_threads_change_nothing(monkeypatch, coefficients):
     X, y = blobs(3)
     roomy = KernelSearchCV(SVC(tol=TOL), GRID, n_jobs=1).fit(X, y)
     monkeypatch.setattr(_validator, "WAVE_COEFFICIENTS", coefficients)
-    monkeypatch.setattr(_validator, "SLAB_ENTRIES", 50)
+    monkeypatch.setattr(_responses, "SLAB_ENTRIES", 50)
     tight = KernelSearchCV(SVC(tol=TOL, cache_size=0.5), GRID, n_jobs=3).fit(X, y)
     assert_array_equal(tight.cv_results_["mean_test_score"], roomy.cv_results_["mean_test_score"])
 

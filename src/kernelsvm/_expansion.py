@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from ._space import Space, as_form
 from ._threads import make_team
 from ._tiles import PANEL_SIZE, TILE_SIZE, summation_depth
 from ._types import Array, Floats, Indices, Matrix
+from ._votes import count_votes
 
 FEW_ROWS = 8  # up to here, rows taken one by one beat a mostly empty panel
 SCREENED_ROWS = 2 * PANEL_SIZE  # with fewer, settling one doubtful row costs more than float32 saved
@@ -175,26 +175,3 @@ def _screen(space: Space, sizes: Any) -> Screen:
     mass_weights = sizes.max(axis=0).toarray().ravel() * stretch
     least = LEAST_KERNEL / ROUNDOFF * float(mass_weights.sum()) + underflow
     return Screen(base, growth, 1.0, mass_weights, least, sizes @ stretch + least)
-
-
-def class_pairs(n_classes: int) -> list[tuple[int, int]]:
-    """List the pairs of classes in the order of a one-vs-one model's outputs."""
-    return list(combinations(range(n_classes), 2))
-
-
-def count_votes(values: Floats) -> Floats:
-    """Count each class's votes. The output for classes i < j votes for j if it is negative, else for i."""
-    for_second = (values < 0).astype(np.float64)
-    return sum_by_class(1 - for_second, for_second)
-
-
-def sum_by_class(for_first: Floats, for_second: Floats) -> Floats:
-    """Add up, class by class, what each pair gives to its first class and to its second."""
-    n_classes = round((1 + (1 + 8 * for_first.shape[1]) ** 0.5) / 2)
-    totals, start = np.zeros((len(for_first), n_classes)), 0
-    for first in range(n_classes - 1):
-        stop = start + n_classes - 1 - first
-        totals[:, first] += for_first[:, start:stop].sum(axis=1)
-        totals[:, first + 1 :] += for_second[:, start:stop]
-        start = stop
-    return totals

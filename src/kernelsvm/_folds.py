@@ -1,12 +1,23 @@
 """Folds for cross-validation."""
 
+from collections.abc import Iterable
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ._exceptions import warn
-from ._types import Array, Floats, Indices
+from ._parameters import NONE, Rule, integer
+from ._types import Array, Floats, Indices, Matrix
+
+CV_RULE = (
+    NONE
+    | integer(lambda value: value >= 2, "at least 2")
+    | Rule(
+        lambda value: not isinstance(value, str) and (hasattr(value, "split") or isinstance(value, Iterable)),
+        "a splitter, or (train, test) pairs",
+    )
+)
 
 
 class Fold(NamedTuple):
@@ -19,6 +30,12 @@ class Fold(NamedTuple):
         """Return every row's weight in training, which is zero if it is held out."""
         counts = np.bincount(self.train, minlength=n_rows).astype(np.float64)
         return counts if sample_weights is None else counts * sample_weights
+
+    def split(self, X: Matrix, precomputed: bool) -> tuple[Matrix, Matrix]:
+        """Return the training and the test rows of X: of a precomputed kernel, only their training columns."""
+        if precomputed:
+            return X[np.ix_(self.train, self.train)], X[np.ix_(self.test, self.train)]
+        return X[self.train], X[self.test]
 
 
 def make_folds(cv: Any, X: Any, y: Array | None, groups: Any, n_rows: int, stratify: bool) -> list[Fold]:

@@ -107,7 +107,7 @@ class Space:
         elif kernel.name == "precomputed":
             self.points = Points(X)
             self.lengths = np.sqrt(np.abs(X.diagonal()), dtype=np.float64)
-            self.allows_single = X.dtype == np.float32 and _in_single_range(float(self.lengths.max()) ** 2)
+            self.allows_single = X.dtype == np.float32 and in_single_range(float(self.lengths.max()) ** 2)
         else:
             self._measure(centre_linear)
 
@@ -126,12 +126,12 @@ class Space:
         if kernel.name == "laplacian" and not self.sparse:
             self._spread = kernel.gamma * math.sqrt(self.X.shape[1] * largest)
         self._refuse_overflow(largest)
-        self.allows_single = _in_single_range(largest) and _in_single_range(kernel.gamma)
+        self.allows_single = in_single_range(largest) and in_single_range(kernel.gamma)
         if kernel.name == "linear":
             self.lengths = np.sqrt(self.norms)
         elif kernel.name == "poly":
             self.lengths = (kernel.gamma * self.norms + abs(kernel.coef0)) ** (kernel.degree / 2)
-            self.allows_single &= _in_single_range(float(self.lengths.max()) ** 2)
+            self.allows_single &= in_single_range(float(self.lengths.max()) ** 2)
         else:
             self.lengths = np.ones(len(self.norms))
             # Direct differences of dense points lose only the square root of the spread.
@@ -221,5 +221,6 @@ class Space:
         return self.kernel.name in ("rbf", "laplacian") and self._spread > (SINGLE_SPREAD if single else DOUBLE_SPREAD)
 
 
-def _in_single_range(value: float) -> bool:
+def in_single_range(value: float) -> bool:
+    """Tell whether a magnitude is safe to compute with in float32."""
     return 1 / SINGLE_RANGE <= value <= SINGLE_RANGE

@@ -21,11 +21,11 @@ _FLOAT64, _FLOAT32 = np.dtype(np.float64), np.dtype(np.float32)
 def check_matrix(X: Any, name: str = "X") -> Matrix:
     """Return X as a finite, non-empty `Matrix`, copying only if its form must change."""
     if type(X) is not np.ndarray and sp.issparse(X):
-        _check_shape(X.shape, name)
+        check_shape(X.shape, name)
         X = _canonical_csr(X, name)
     else:
         X = _real_array(X, name)
-        _check_shape(X.shape, name)
+        check_shape(X.shape, name)
         if not (X.flags.c_contiguous and X.flags.aligned):
             X = np.array(X, order="C")
     if not Points(X).all_finite():
@@ -33,7 +33,8 @@ def check_matrix(X: Any, name: str = "X") -> Matrix:
     return X
 
 
-def _check_shape(shape: tuple[int, ...], name: str) -> None:
+def check_shape(shape: tuple[int, ...], name: str) -> None:
+    """Refuse the shape of anything but a matrix with values, within the limits."""
     if len(shape) != 2:
         raise ValueError(
             f"{name} must be 2-dimensional, but has shape {shape}. Reshape your data with reshape(-1, 1) "
@@ -129,14 +130,16 @@ def check_training_input(X: Any, kernel: Any) -> Matrix:
     return X
 
 
-def _require_target(y: Any) -> None:
+def require_target(y: Any) -> None:
+    """Refuse a y that is missing or sparse."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if sp.issparse(y):
         raise ValueError("y cannot be sparse. Pass y.toarray().")
 
 
-def _one_per_row(y: Array, n_rows: int, many: bool = False) -> Array:
+def one_per_row(y: Array, n_rows: int, many: bool = False) -> Array:
+    """Return y as a vector of the right length, or also as a matrix if `many`."""
     if y.ndim == 2 and y.shape[1] == 1 and not many:
         warn("A column-vector y was passed when a 1d array was expected. Pass y.ravel().", DataConversionWarning)
         y = y.ravel()
@@ -149,8 +152,8 @@ def _one_per_row(y: Array, n_rows: int, many: bool = False) -> Array:
 
 def check_targets(y: Any, n_rows: int, many: bool = False) -> Floats:
     """Return finite float64 regression targets: a vector, or also a matrix if `many`."""
-    _require_target(y)
-    y = np.ascontiguousarray(_one_per_row(_real_array(y, "y"), n_rows, many), dtype=np.float64)
+    require_target(y)
+    y = np.ascontiguousarray(one_per_row(_real_array(y, "y"), n_rows, many), dtype=np.float64)
     if not np.isfinite(y).all():
         _refuse_non_finite(y, "y")
     return y
@@ -158,8 +161,8 @@ def check_targets(y: Any, n_rows: int, many: bool = False) -> Floats:
 
 def check_labels(y: Any, n_rows: int) -> Array:
     """Return a vector of class labels, of any one sortable type."""
-    _require_target(y)
-    y = _one_per_row(np.asarray(y), n_rows)
+    require_target(y)
+    y = one_per_row(np.asarray(y), n_rows)
     if y.dtype.kind == "c":
         raise ValueError("Complex data not supported: y must hold class labels.")
     if y.dtype.kind == "f":

@@ -16,6 +16,7 @@ py.install_sources(
   '_threads.py',
   '_types.py',
   '_validation.py',
+  '_votes.py',
   'plot.py',
   'py.typed',
   subdir: 'kernelsvm',

@@ -12,7 +12,7 @@ from ..ridge._ridge import Ridge
 from ..svm._one_class import OneClassSVM
 from ..svm._svc import SVC, NuSVC
 from ..svm._svr import SVR, NuSVR
-from ._files import Data, require_labels
+from ._data import Data, require_labels
 from ._options import add_probability, list_numbered, numbered
 
 # Numbered as in svm-train, and then ours.

@@ -1,5 +1,6 @@
 py.install_sources(
   '__init__.py',
+  '_data.py',
   '_estimators.py',
   '_files.py',
   '_options.py',

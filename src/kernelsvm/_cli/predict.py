@@ -15,7 +15,8 @@ from .._search._search_cv import KernelSearchCV
 from .._types import Array, Matrix
 from ..io._scaled import ScaledModel
 from ..io._streams import writing
-from ._files import Data, check_output, load_data, read_any_model, scale_in_memory
+from ._data import Data, load_data, scale_in_memory
+from ._files import check_output, read_any_model
 from ._options import add_label, add_probability, add_running
 from ._report import progress, regression_scores
 

@@ -7,9 +7,11 @@ from contextlib import nullcontext
 
 import numpy as np
 
-from ..io._scaling import find_ranges, read_ranges, unseen_indices, write_ranges, write_scaled
+from ..io._range_files import read_ranges, write_ranges
+from ..io._scaling import find_ranges, unseen_indices, write_scaled
 from ..io._streams import writing
-from ._files import check_output, load_data, require_labels
+from ._data import load_data, require_labels
+from ._files import check_output
 from ._options import UsageError, add_label
 from ._report import progress
 

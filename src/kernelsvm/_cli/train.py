@@ -11,8 +11,9 @@ import numpy as np
 from .._folds import shuffled_folds
 from .._types import Array, Floats, Indices, Matrix
 from ..io._scaling import find_ranges
+from ._data import Data, load_data, scale_in_memory
 from ._estimators import add_model_options, class_weights, make_estimator, set_label_order, targets_for
-from ._files import FORMATS, Data, check_output, default_model_path, load_data, scale_in_memory, write_model
+from ._files import FORMATS, check_output, default_model_path, write_model
 from ._options import UsageError, add_label, add_running
 from ._report import progress, regression_scores, shows_progress
 
@@ -117,14 +118,13 @@ def _held_out(estimator: Any, X: Matrix, y: Array, n_folds: int, arguments: argp
         raise ValueError("cross-validation needs at least two rows")
     is_classifier, n_folds = estimator._estimator_type == "classifier", min(n_folds, len(y))
     predicted = np.empty_like(y)
-    for fold, (train, test) in enumerate(shuffled_folds(y, n_folds, is_classifier, arguments.random_state)):
+    for number, fold in enumerate(shuffled_folds(y, n_folds, is_classifier, arguments.random_state), 1):
+        train, test = fold
         if is_classifier and len(np.unique(y[train])) == 1:
             predicted[test] = y[train[0]]
             continue
-        known, unseen = (
-            X[np.ix_(rows, train)] if estimator.kernel == "precomputed" else X[rows] for rows in (train, test)
-        )
-        with progress(f"fold {fold + 1}/{n_folds}", arguments.quiet):
+        known, unseen = fold.split(X, estimator.kernel == "precomputed")
+        with progress(f"fold {number}/{n_folds}", arguments.quiet):
             model = _fit(estimator, known, y[train])
             if is_classifier and model.probability:
                 predicted[test] = model.classes_[model.predict_proba(unseen).argmax(axis=1)]

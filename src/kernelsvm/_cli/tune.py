@@ -19,8 +19,9 @@ from .._search._search_cv import KernelSearchCV
 from .._types import Array, Matrix
 from ..io._atomic import atomic_write
 from ..io._scaling import Ranges, find_ranges
+from ._data import load_data, scale_in_memory
 from ._estimators import add_model_options, class_weights, make_estimator, set_label_order, targets_for
-from ._files import check_output, default_model_path, load_data, scale_in_memory, write_model
+from ._files import check_output, default_model_path, write_model
 from ._options import UsageError, add_label, add_running
 from ._report import shows_progress
 

@@ -1,15 +1,15 @@
 """KernelSearchCV."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 from numpy.typing import ArrayLike
 
 from .._estimator import Supervised
 from .._exceptions import NotFittedError, catchable
-from .._folds import make_folds
-from .._parameters import COMMON_RULES, FLAG, NONE, Rule, integer
+from .._folds import CV_RULE, make_folds
+from .._parameters import COMMON_RULES, FLAG, NONE, Rule
 from .._types import Array
 from .._validation import check_labels, check_targets, check_training_input, check_weights
 from ..svm._base import SupportVectorMachine
@@ -22,10 +22,6 @@ from ._validator import Data, Validator, with_params
 def _is_grid(value: Any) -> bool:
     grids = value if isinstance(value, Sequence) else [value]
     return len(grids) > 0 and all(isinstance(grid, Mapping) for grid in grids)
-
-
-def _gives_folds(value: Any) -> bool:
-    return not isinstance(value, str) and (hasattr(value, "split") or isinstance(value, Iterable))
 
 
 class _OfBest:
@@ -102,9 +98,7 @@ class KernelSearchCV(Supervised):
             "kernelsvm's SVC, NuSVC, SVR, NuSVR or OneClassSVM (in a Pipeline, make the search the last step)",
         ),
         "param_grid": NONE | Rule(_is_grid, "a dict of lists, or a list of such dicts"),
-        "cv": NONE
-        | integer(lambda value: value >= 2, "at least 2")
-        | Rule(_gives_folds, "a splitter, or (train, test) pairs"),
+        "cv": CV_RULE,
         "scoring": NONE | Rule(lambda value: isinstance(value, str) or callable(value), "one name or a callable"),
         "refit": FLAG,
     }

@@ -1,13 +1,10 @@
 """Cross-validates candidates: bundles the fits that can share work, solves them in waves, and scores them."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
-from .._expansion import SLAB_ENTRIES, Expansion, count_votes
 from .._folds import Fold
 from .._kernels import Kernel
 from .._runtime import clock
@@ -15,10 +12,10 @@ from .._space import Space
 from .._threads import make_team
 from .._types import Array, Floats, Indices, Matrix
 from ..svm._base import Task
-from ..svm._one_vs_one import one_vs_rest
 from ..svm._training import Function, Job, Training
 from ._paths import Bundle, Candidate, Solved, find_paths, solve_bundle
 from ._record import Record
+from ._responses import respond, values_by_slab
 from ._scoring import Metric, call_scorer
 
 WAVE_COEFFICIENTS = 1 << 24  # the most that wait to be scored (256 MB), unless one fit alone has more
@@ -155,9 +152,7 @@ class Validator:
         if weights is not None and not weights.any():
             raise ValueError(f"The test rows of fold {number} have no weight, so it cannot be scored.")
         if isinstance(self.scoring, Metric):
-            slabs = [np.array(known_values).T] if known_values else self._values(bundle.space, fits.values(), test)
-            respond = partial(_respond, bundle.path[0].estimator, task, self.scoring.response)
-            responses = np.concatenate([respond(values).reshape(-1, len(fits)) for values in slabs]).T
+            responses = self._responses(bundle, number, list(fits.values()), known_values, self.scoring.response)
             scores = [self.scoring.measure(y, response, weights) for response in responses]
         else:
             X = self._given(test)
@@ -166,12 +161,15 @@ class Validator:
         record.scores[list(fits), number] = scores
         record.score_seconds[list(fits), number] = (clock() - started) / len(fits)
 
-    def _values(self, space: Space, fits: Iterable[list[Function]], test: Indices) -> Iterable[Floats]:
-        """Yield every function's values on a slab of the test rows at a time. Kernel values are computed once."""
-        expansion = _joint_expansion(space, [function for functions in fits for function in functions])
-        step = max(1, SLAB_ENTRIES // len(expansion.intercept))
-        for start in range(0, len(test), step):
-            yield expansion.values(space.X[test[start : start + step]], self.estimator.n_jobs)
+    def _responses(
+        self, bundle: Bundle, number: int, fits: list[list[Function]], known_values: list[Floats], method: str
+    ) -> Array:
+        """Return a row for each fit: what its `method` gives on the fold's test rows."""
+        functions, estimator = [function for fit in fits for function in fit], bundle.path[0].estimator
+        computed = values_by_slab(bundle.space, functions, self.folds[number].test, self.estimator.n_jobs)
+        slabs = [np.array(known_values).T] if known_values else computed
+        answers = [respond(estimator, bundle.folds[number], method, values) for values in slabs]
+        return np.concatenate(answers).reshape(-1, len(fits)).T
 
     def _model(self, estimator: Any, space: Space, task: Task, functions: list[Function]) -> Any:
         fitted = estimator._attributes(space, self.data.X, task, functions)
@@ -189,9 +187,7 @@ class Validator:
         for row, estimator in path:
             for number, fold in enumerate(self.folds):
                 started, model = clock(), with_params(estimator, {"verbose": 0})
-                X, X_test = self._given(fold.train), self._given(fold.test)
-                if estimator.kernel == "precomputed":
-                    X, X_test = data.X[np.ix_(fold.train, fold.train)], data.X[np.ix_(fold.test, fold.train)]
+                X, X_test = fold.split(data.X, True) if estimator.kernel == "precomputed" else map(self._given, fold)
                 try:
                     model.fit(X, data.y[fold.train], _take(data.weights, fold.train))
                 except ValueError as error:
@@ -221,28 +217,3 @@ def _limits(bundle: Bundle) -> tuple[Any, ...]:
     """Return the parameters that one `Training` applies to all of its jobs."""
     estimator = bundle.path[0].estimator
     return estimator.cache_size, estimator.shrinking, estimator.max_iter
-
-
-def _joint_expansion(space: Space, functions: list[Function]) -> Expansion:
-    """Return the functions as outputs of one expansion, over the union of their support vectors."""
-    intercepts = np.array([function.intercept for function in functions])
-    if functions[0].normal is not None:
-        return Expansion.linear(np.array([function.normal for function in functions]), intercepts)
-    rows, coef = np.concatenate([f.support for f in functions]), np.concatenate([f.coef for f in functions])
-    is_support = np.bincount(rows, minlength=space.X.shape[0]) > 0
-    support, starts = np.flatnonzero(is_support), np.cumsum([0] + [len(f.coef) for f in functions])
-    weights = sp.csr_array((coef, (is_support.cumsum() - 1)[rows], starts), shape=(len(functions), len(support)))
-    centres = support if space.kernel.name == "precomputed" else space.X[support]
-    return Expansion(space.kernel, centres, weights, intercepts)
-
-
-def _respond(estimator: Any, task: Task, method: str, values: Floats) -> Array:
-    """Turn the values of several models' functions into what each one's `method` returns, flattened."""
-    values = values.reshape(-1, len(task.problems))
-    if estimator._estimator_type != "classifier":
-        is_verdict = estimator._estimator_type == "outlier_detector" and method == "predict"
-        return np.where(values[:, 0] < 0, -1, 1) if is_verdict else values[:, 0]
-    if method == "decision_function":
-        return -values[:, 0]
-    votes = one_vs_rest(values) if estimator.break_ties else count_votes(values)
-    return task.attributes["classes_"][votes.argmax(axis=1)]

@@ -3,6 +3,7 @@ py.install_sources(
   '_grid.py',
   '_paths.py',
   '_record.py',
+  '_responses.py',
   '_scoring.py',
   '_search_cv.py',
   '_validator.py',

@@ -8,7 +8,8 @@ import numpy as np
 
 from .._estimator import Estimator
 from .._types import Array
-from ._blocks import counting_from, share, whole_rows
+from ._blocks import counting_from, share
+from ._pieces import whole_rows
 
 
 def apply_lazily(model: Any, method: str, X: Any) -> Any:

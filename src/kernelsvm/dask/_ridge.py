@@ -15,7 +15,8 @@ from ..ridge._linear import PRIMAL_MATRICES
 from ..ridge._nystrom import Basis, choose_centres
 from ..ridge._ridge import Ridge
 from ..ridge._summary import Summary
-from ._blocks import Blocks, Rows
+from ._blocks import Blocks
+from ._rows import Rows
 from ._survey import survey
 
 

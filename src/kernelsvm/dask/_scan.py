@@ -12,7 +12,7 @@ import numpy as np
 from .._expansion import Expansion
 from .._feasible import SNAP
 from .._types import Array, Floats, Indices
-from ._blocks import Rows
+from ._rows import Rows
 
 SLAB_VALUES = 1 << 17  # decision values judged at once; a dozen arrays of this size are made
 

@@ -9,7 +9,8 @@ from .._kernels import NEEDS_GAMMA, moments, scale_gamma
 from .._types import Array, Floats, Indices
 from .._validation import check_labels, check_weights
 from ..svm._one_vs_one import MAX_CLASSES
-from ._blocks import Blocks, Rows
+from ._blocks import Blocks
+from ._rows import Rows
 
 
 class Survey(NamedTuple):

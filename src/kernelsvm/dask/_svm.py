@@ -25,7 +25,8 @@ from .._validation import check_labels, check_targets
 from ..svm._one_vs_one import pose_pairs
 from ..svm._svc import SVC
 from ..svm._svr import SVR
-from ._blocks import Blocks, Rows, join
+from ._blocks import Blocks
+from ._rows import Rows, join
 from ._scan import Conditions, Verdict, judge, scan
 from ._survey import Survey, survey
 

@@ -1,4 +1,4 @@
-"""The scaling, range files and output of LIBSVM's svm-scale.
+"""The scaling and the output of LIBSVM's svm-scale.
 
 Each feature is mapped linearly so that its least value becomes `lower` and its greatest `upper`. Absent entries count
 as zeros, and a feature without a range (constant, or unseen in training) is dropped. Column j has index j + 1.
@@ -7,20 +7,17 @@ as zeros, and a feature without a range (constant, or unseen in training) is dro
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ._rows import MAX_INDEX, format_rows
-from ._streams import File, file_name, reading, writing
+from ._rows import format_rows
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
     from scipy.sparse import csr_matrix
 
 BLOCK_ENTRIES = 1 << 20  # scaling can make sparse data dense, so output is produced this many entries at a time
-MAX_RANGE_LINE_BYTES = 4096  # a line holds at most three numbers
 
 
 class Interval(NamedTuple):
@@ -59,7 +56,7 @@ def find_ranges(
 ) -> Ranges:
     """Measure dense or sparse training data. The targets are scaled only if `y_limits` is given."""
     X = _canonical(X)
-    _check_limits(lower, upper)
+    check_limits(lower, upper)
     if X.shape[0] == 0:
         raise ValueError("there are no rows to scale")
     columns, positions, counts = np.unique(X.indices, return_inverse=True, return_counts=True)
@@ -69,11 +66,11 @@ def find_ranges(
     np.maximum.at(maximum, positions, X.data)
     targets = None
     if y_limits is not None:
-        _check_limits(*y_limits)
+        check_limits(*y_limits)
         if y is None or y.dtype.kind not in "iuf":
             raise ValueError("only numeric labels can be scaled")
         targets = Interval(float(y.min()), float(y.max()), *y_limits)
-    return _without_constants(columns, Interval(minimum, maximum, lower, upper), targets)
+    return without_constants(columns, Interval(minimum, maximum, lower, upper), targets)
 
 
 def unseen_indices(X: Any, ranges: Ranges) -> NDArray:
@@ -133,77 +130,15 @@ def write_scaled(X: Any, y: NDArray, ranges: Ranges, stream: IO[bytes]) -> int:
     return n_written
 
 
-def write_ranges(ranges: Ranges, file: File) -> None:
-    """Write a range file, as ``svm-scale -s`` does."""
-    x, y = ranges.x, ranges.y
-    lines = [] if y is None else ["y", f"{y.lower:.17g} {y.upper:.17g}", f"{y.minimum:.17g} {y.maximum:.17g}"]
-    lines += ["x", f"{x.lower:.17g} {x.upper:.17g}"]
-    for column, minimum, maximum in zip(ranges.columns.tolist(), x.minimum, x.maximum, strict=True):
-        lines.append(f"{column + 1} {minimum:.17g} {maximum:.17g}")
-    with writing(file) as stream:
-        stream.write("".join(f"{line}\n" for line in lines).encode())
-
-
-def read_ranges(file: File) -> Ranges:
-    """Read a range file, as ``svm-scale -r`` does."""
-    line_number = 0
-
-    def split_lines(stream: IO[bytes]) -> Iterator[list[str]]:
-        nonlocal line_number
-        while line := stream.readline(MAX_RANGE_LINE_BYTES):
-            line_number += 1
-            if len(line) == MAX_RANGE_LINE_BYTES:
-                raise ValueError("the line is too long for a range file")
-            if words := line.decode("utf-8-sig").split():
-                yield words
-
-    with reading(file) as stream:
-        try:
-            return _parse_ranges(split_lines(stream))
-        except ValueError as error:
-            raise ValueError(f"{file_name(file)}, line {max(line_number, 1)}: {error}") from None
-
-
-def _parse_ranges(lines: Iterator[list[str]]) -> Ranges:
-    targets = None
-    section = next(lines, [])
-    if section == ["y"]:
-        y_limits = _check_limits(*_ordered_pair(next(lines, []), "lower upper"))
-        targets = Interval(*_ordered_pair(next(lines, []), "minimum maximum"), *y_limits)
-        section = next(lines, [])
-    if section != ["x"]:
-        raise ValueError("expected the line 'x' that opens the features of a range file")
-    limits = _check_limits(*_ordered_pair(next(lines, []), "lower upper"))
-
-    columns: list[int] = []
-    extremes = []
-    for index, *pair in lines:
-        previous = columns[-1] + 1 if columns else 0
-        if not (index.isdecimal() and previous < int(index) <= MAX_INDEX):
-            raise ValueError(f"expected a feature index above {previous}, found {index!r}")
-        columns.append(int(index) - 1)
-        extremes.append(_ordered_pair(pair, "minimum maximum"))
-    minimum, maximum = np.reshape(extremes, (-1, 2)).T
-    return _without_constants(np.array(columns, np.int64), Interval(minimum, maximum, *limits), targets)
-
-
-def _ordered_pair(words: list[str], meaning: str) -> tuple[float, float]:
-    try:
-        low, high = map(float, words)
-    except ValueError:
-        low = high = math.nan
-    if not -math.inf < low <= high < math.inf:
-        raise ValueError(f"expected two finite numbers in order ({meaning}), found {' '.join(words)!r}")
-    return low, high
-
-
-def _check_limits(lower: float, upper: float) -> tuple[float, float]:
+def check_limits(lower: float, upper: float) -> tuple[float, float]:
+    """Return the limits to scale to, if they are usable."""
     if not -math.inf < lower < upper < math.inf:
         raise ValueError(f"the limits must be finite with lower below upper, got {lower:g} and {upper:g}")
     return lower, upper
 
 
-def _without_constants(columns: NDArray, x: Interval, y: Interval | None) -> Ranges:
+def without_constants(columns: NDArray, x: Interval, y: Interval | None) -> Ranges:
+    """Return the ranges of the columns that vary."""
     varying = np.flatnonzero(x.minimum != x.maximum)
     return Ranges(columns[varying].astype(np.int64), x.take(varying), y)
 

@@ -6,7 +6,7 @@ py.install_sources(
   '_libsvm_header.py',
   '_libsvm_models.py',
   '_models.py',
-  '_parser.pyi',
+  '_range_files.py',
   '_rows.py',
   '_scaled.py',
   '_scaling.py',
@@ -15,6 +15,7 @@ py.install_sources(
   '_svmlight.py',
   '_table.py',
   '_values.py',
+  '_parser.pyi',
   subdir: 'kernelsvm/io',
 )
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .._memory import MEGABYTE
 from ._linalg import fits
-from ._preconditioner import GROUP, NEIGHBOURS
+from ._sparse_factor import GROUP, NEIGHBOURS
 from ._system import KernelSystem
 
 FLOP_PER_BYTE = 0.01  # a matrix product's cycles per operation, for each byte of the numbers

@@ -8,20 +8,21 @@ import numpy as np
 
 from .._kernels import Kernel
 from .._memory import MEGABYTE, available_bytes
+from .._space import in_single_range
 from .._types import Array, Floats
 from ._cg import MOST_ITERATIONS, Iterate, NotDefiniteError, conjugate_gradients, warn_if_short
 from ._costs import Costs, Plan
 from ._direct import cholesky_doubles, noise, solve_directly
 from ._linalg import fits
 from ._pivoting import PartialCholesky
-from ._preconditioner import Preconditioner, neighbourhoods
+from ._preconditioner import Preconditioner
 from ._problem import Problem, Solution, by_alpha
+from ._sparse_factor import neighbourhoods
 from ._symmetric import SymmetricKernel
 from ._system import KernelSystem
 
 FEW_ROWS = 2000  # up to here a factorisation is quick, and gives every digit
 SINGLE_CONDITION = 5e6  # the largest trace / alpha at which float32 rounding stays below alpha
-SINGLE_RANGE = 1e10  # an alpha within this factor of 1 keeps float32 clear of overflow and underflow
 SETUP_SHARE = 0.4  # the total is least about where the preconditioner costs this share of the iterations
 MOST_RANK = 4096  # keeps the factorisation of the preconditioner's core brief
 FACTOR_BYTES = 512 * MEGABYTE  # the most for the low-rank factor, of which there are two copies
@@ -51,8 +52,7 @@ def _iterate(system: KernelSystem, may_store: bool, competes: bool) -> Iterate |
     for alpha, targets in by_alpha(system.problem.alphas):
         attempt = partial(_attempt, system, alpha, system.B[:, targets], may_store, competes)
         result = None
-        in_range = 1 / SINGLE_RANGE < alpha < SINGLE_RANGE
-        if system.space.allows_single and in_range and system.trace < SINGLE_CONDITION * alpha:
+        if system.space.allows_single and in_single_range(alpha) and system.trace < SINGLE_CONDITION * alpha:
             with contextlib.suppress(NotDefiniteError):
                 result = attempt(single=True)
                 if result is None:

@@ -1,14 +1,14 @@
 """The `RidgeCV` estimator."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._folds import Fold, make_folds
+from .._folds import CV_RULE, Fold, make_folds
 from .._kernels import NEEDS_GAMMA, Kernel, resolve_kernel
-from .._parameters import COMMON_RULES, FLAG, NONE, POSITIVE, Rule, integer
+from .._parameters import COMMON_RULES, FLAG, NONE, POSITIVE, Rule
 from .._scores import r_squared
 from .._threads import make_team
 from .._types import Floats
@@ -71,12 +71,7 @@ class RidgeCV(RidgeModel):
     _rules: ClassVar[dict[str, Rule]] = COMMON_RULES | {
         "alphas": each(POSITIVE),
         "gammas": NONE | each(POSITIVE),
-        "cv": NONE
-        | integer(lambda value: value >= 2, "at least 2")
-        | Rule(
-            lambda value: not isinstance(value, str) and (hasattr(value, "split") or isinstance(value, Iterable)),
-            "a splitter, or (train, test) pairs",
-        ),
+        "cv": CV_RULE,
         **dict.fromkeys(("fit_intercept", "store_cv_results", "alpha_per_target"), FLAG),
     }
 
@@ -143,10 +138,8 @@ class RidgeCV(RidgeModel):
                 raise ValueError("The cross-validation errors overflow. Scale X and y, or raise the alphas.")
             curves.append(trial.mse.mean(axis=0))
             if (score := scores.max(axis=1).mean()) > best:
-                best, fitted = (
-                    score,
-                    self._refit(kernel, points, trial, alphas[scores.argmax(axis=1)], scores, y.ndim == 1),
-                )
+                best, chosen = score, alphas[scores.argmax(axis=1)]
+                fitted = self._refit(kernel, points, trial, chosen, scores, y.ndim == 1)
             del trial  # its decomposition, before the next is made
         mse_path = curves[0] if self.gammas is None else np.array(curves)
         return self._replace_fit(X, points, mse_path_=mse_path, **fitted)
@@ -186,10 +179,11 @@ def _try_on_folds(kernel: Kernel, problem: Problem, alphas: Floats, folds: list[
         n_jobs=problem.team.size,
     )
     scores, mse = np.zeros((2, Y.shape[1], len(alphas)))
-    for train, test in folds:
+    for fold in folds:
+        train, test = fold
         if not (weights[train].any() and weights[test].any()):
             raise ValueError("In one fold of cv, every training row or every test row has a sample_weight of zero.")
-        known, unseen = (X[np.ix_(rows, train)] if kernel.name == "precomputed" else X[rows] for rows in (train, test))
+        known, unseen = fold.split(X, kernel.name == "precomputed")
         for index, alpha in enumerate(alphas):
             predicted = model.set_params(alpha=alpha).fit(known, Y[train], weights[train]).predict(unseen)
             scores[:, index] += [r_squared(*pair, weights[test]) for pair in zip(Y[test].T, predicted.T, strict=True)]

@@ -16,6 +16,7 @@ py.install_sources(
   '_problem.py',
   '_ridge.py',
   '_ridge_cv.py',
+  '_sparse_factor.py',
   '_summary.py',
   '_system.py',
   subdir: 'kernelsvm/ridge',

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .._expansion import class_pairs, count_votes, sum_by_class
 from .._types import Array, Floats, Indices
+from .._votes import class_pairs, count_votes, sum_by_class
 from ._base import Task
 from ._training import Function, Problem
 
