@@ -13,6 +13,7 @@ once, where SMO would crawl. `_pacing` says when either is worth its cost.
 import numpy as np
 
 cimport cython
+from libc.stdint cimport int32_t
 from libcpp.vector cimport vector
 
 from kernelsvm._block cimport BlockMaker
@@ -112,6 +113,7 @@ cdef class WorkingSet:
     cdef BlockMaker blocks
     cdef vector[Index] members, positions, loaded_positions
     cdef vector[double] beta, lower, upper
+    cdef vector[int32_t] places  # of each row in the block, if it has them all
     cdef Index[3] edges
     cdef Index stride
     cdef double unit
@@ -148,6 +150,21 @@ cdef class WorkingSet:
         if self.positions != self.loaded_positions:
             self.blocks.fill(self.positions.data(), self.edges[2], self.memory.data, self.stride)
             self.loaded_positions = self.positions
+        self.places.assign(variables.n_rows if <Index>chosen.size() == variables.count else 0, 0)
+        for k in range(0 if self.places.empty() else self.edges[2]):
+            self.places[self.positions[k]] = k
+        return 0
+
+    cdef int add_rows(self, const vector[Index]& rows, const double* weights, double* fitted) except -1 nogil:
+        """fitted += K[:, rows] @ weights, from a block that is the whole of K."""
+        cdef vector[int32_t] places = vector[int32_t](rows.size())
+        cdef vector[double] sums = vector[double](round_up(self.edges[2], LANES))
+        cdef size_t k
+        for k in range(rows.size()):
+            places[k] = self.places[rows[k]]
+        self.ops.add_rows(self.memory.data, self.stride, places.data(), weights, rows.size(), sums.size(), sums.data())
+        for k in range(self.places.size()):
+            fitted[k] += sums[self.places[k]]
         return 0
 
     cdef long long optimise(self, Variables variables, double goal, long long max_steps) noexcept nogil:
@@ -166,7 +183,7 @@ cdef class Solver:
     """
 
     cdef object space, rows, lengths
-    cdef bint single
+    cdef bint single, reads_block
     cdef Effort effort
     cdef KernelCache cache
     cdef WorkingSet work
@@ -183,6 +200,7 @@ cdef class Solver:
         self.single, self.effort = single, effort
         self.cache = KernelCache(space, rows, single, effort, effort.cache_bytes if budget is None else budget)
         self.work = WorkingSet(self.cache)
+        self.reads_block = not (single or space.has_normal)  # those have more accurate ways to form their sums
 
     def solve(self, dual, beta, fitted, double tol):
         """Improve a feasible `beta`, and `fitted` with it, in place. Return the `Outcome` and the `Variables`."""
@@ -314,7 +332,11 @@ cdef class Solver:
         return 0
 
     cdef int update_fitted(self) except -1 nogil:
-        self.cache.add_rows(self.moved_rows.data(), self.changes.data(), self.moved.size(), &self.variables.fitted[0])
+        cdef double* fitted = &self.variables.fitted[0]
+        if self.reads_block and not self.work.places.empty():
+            self.work.add_rows(self.moved_rows, self.changes.data(), fitted)
+        else:
+            self.cache.add_rows(self.moved_rows.data(), self.changes.data(), self.moved.size(), fitted)
         self.effort.lap(UPDATE)
         return 0
 

@@ -121,7 +121,7 @@ class Space:
             centred = radial or (centre_linear and kernel.name == "linear")
             self.centre = self.points.mean() if centred else np.zeros(self.X.shape[1])
         self.norms = self.points.norms(self.centre, absolute=kernel.name == "laplacian")
-        largest = float(self.norms.max())
+        largest = float(self.norms[self.norms.argmax()])
         self._spread = kernel.gamma * largest
         if kernel.name == "laplacian" and not self.sparse:
             self._spread = kernel.gamma * math.sqrt(self.X.shape[1] * largest)

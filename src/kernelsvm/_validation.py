@@ -166,9 +166,9 @@ def check_labels(y: Any, n_rows: int) -> Array:
     if y.dtype.kind == "c":
         raise ValueError("Complex data not supported: y must hold class labels.")
     if y.dtype.kind == "f":
-        if not np.isfinite(y).all():
+        if np.count_nonzero(np.isfinite(y)) < len(y):
             _refuse_non_finite(y, "y")
-        if (y != np.floor(y)).any():
+        if np.count_nonzero(y != np.floor(y)):
             raise ValueError("Unknown label type: continuous. y holds fractions; use SVR or Ridge for regression.")
     elif y.dtype.kind in "OmM":
         try:

@@ -122,7 +122,7 @@ class SupportVectorMachine(Estimator):
     def _attributes(self, space: Space, data: Matrix, task: Task, functions: list[Function]) -> dict[str, Any]:
         """Return the fitted attributes, laid out as scikit-learn lays them out."""
         support, fitted = self._lay_out(task, functions)
-        vectors = np.empty((0, 0)) if space.kernel.name == "precomputed" else data[support]
+        vectors = np.empty((0, 0)) if space.kernel.name == "precomputed" else _take_rows(data, support)
         if sp.issparse(data):
             fitted["dual_coef_"] = type(data)(fitted["dual_coef_"])
         elif vectors.dtype == np.float32:
@@ -188,6 +188,10 @@ class SupportVectorMachine(Estimator):
     def _values(self, X: ArrayLike) -> Floats:
         data = self._check_queries(X)
         return self._expansion.values(data, self.n_jobs)
+
+
+def _take_rows(X: Matrix, rows: Indices) -> Matrix:
+    return X.take(rows, axis=0) if isinstance(X, np.ndarray) else X[rows]
 
 
 def _outgrow(n_functions: int, vectors: Matrix) -> bool:

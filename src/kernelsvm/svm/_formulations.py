@@ -133,7 +133,7 @@ def one_class(machine: Machine, weights: Floats, tol: float, start: Start, nu: f
 
 
 def _bounds(C: float, weights: Floats) -> Floats:
-    if not float(C) * float(weights.max()) < np.inf:
+    if not float(C) * float(weights[weights.argmax()]) < np.inf:
         raise ValueError("C times the largest weight overflows.")
     return float(C) * weights
 

@@ -47,7 +47,7 @@ class Machine:
     def __init__(self, space: Space, rows: Indices, effort: Effort, n_solves: int = 1) -> None:
         self.space, self.rows, self.effort = space, rows, effort
         self.lengths = space.lengths[rows]
-        self.longest = float(self.lengths.max())
+        self.longest = float(self.lengths[self.lengths.argmax()])  # quicker than max() on a small problem
         self._single = space.allows_single and len(rows) >= SINGLE_ROWS + PANEL_SIZE * (n_solves - 1)
         self._solver = Solver(space, rows, self._single, effort)
         self._last_audit: tuple[float, float] | None = None  # the doubt, and the size of the coefficients
@@ -67,7 +67,7 @@ class Machine:
 
     def _capped(self, dual: Dual) -> Dual:
         """Lower C to what float64 can carry, and further for rows that are longer than most."""
-        largest = float(np.abs(dual.bound).max())
+        largest = float(max(dual.bound[dual.bound.argmax()], -dual.bound[dual.bound.argmin()]))
         if dual.totals != (0.0,) or ROUNDOFF * self.longest**2 * largest <= NOISE_PER_VARIABLE:
             return dual
         lengths = np.maximum(np.resize(self.lengths, len(dual.bound)), 2 * self.lengths.mean())

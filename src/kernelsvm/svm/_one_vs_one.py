@@ -21,8 +21,7 @@ MAX_CLASSES = 2000  # two million pairs; more is surely a regression target or a
 
 def pose_pairs(y: Array, sample_weights: Floats | None, class_weight: Any) -> Task:
     """Return a problem for each pair of classes. A class with no weight is left out, as if its rows were."""
-    ordered = np.sort(y)  # np.unique takes several times as long on a small problem
-    classes = ordered[np.concatenate([[True], ordered[1:] != ordered[:-1]])]
+    classes = _distinct(y)
     labels = classes.searchsorted(y)
     totals = np.bincount(labels, sample_weights)
     factors = class_factors(class_weight, classes, totals)
@@ -43,6 +42,14 @@ def pose_pairs(y: Array, sample_weights: Floats | None, class_weight: Any) -> Ta
         sign = SIGNS.repeat((len(members[i]), len(members[j])))
         problems.append(Problem(rows, sign, (i, j)))
     return Task(problems, weights, sample_weights, {"classes_": classes[present], "class_weight_": factors[present]})
+
+
+def _distinct(y: Array) -> Array:
+    """As np.unique, which takes a tenth of a small fit."""
+    ordered, is_new = y.copy(), np.empty(len(y), bool)
+    ordered.sort()
+    is_new[:1], is_new[1:] = True, ordered[1:] != ordered[:-1]
+    return ordered[is_new]
 
 
 def class_factors(class_weight: Any, classes: Array, totals: Array) -> Floats:
