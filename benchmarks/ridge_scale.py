@@ -2,10 +2,12 @@
 
 exact     every row of FILE (or generated rows), standardised, to a relative residual of 1e-8
 centres   generated rows, with the Nystrom approximation
+solvers   each solver, at sizes where a single call to LAPACK's Cholesky can crash; only if asked for
 """
 
 import argparse
 import sys
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -50,16 +52,34 @@ def centres(options):
     return X.shape, seconds, peak_memory_mb(), f"{len(model.dual_coef_)} centres, test R2 {score:.4f}", score > 0
 
 
+def by_solver(solver, n_rows):
+    X, y = workloads.friedman(n_rows)
+    model = Ridge(0.1, kernel="linear" if solver == "primal" else "rbf", solver=solver)
+    return best_time(lambda: model.fit(X, y), repeats=1)[1], model.score(*workloads.friedman(TEST_ROWS, seed=1))
+
+
+def compare_solvers(sizes):
+    print("| rows | solver | seconds | peak MB | test R2 |\n|--:|---|--:|--:|--:|")
+    for n_rows, solver in product(sizes, ("auto", "cg", "dual", "primal")):
+        result, _, peak, failure = run_isolated(by_solver, solver, n_rows)
+        if failure:
+            sys.exit(f"{solver} on {n_rows:,} rows: {failure}")
+        print(f"| {n_rows:,} | {solver} | {result[0]:.1f} | {peak:.0f} | {result[1]:.6f} |", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("file", nargs="?", type=Path, help="regression data in LIBSVM format, such as kin40k")
-    parser.add_argument("--only", choices=LIMITS_MB)
+    parser.add_argument("--only", choices=[*LIMITS_MB, "solvers"])
+    parser.add_argument("--sizes", type=int, nargs="+", default=[16_000, 25_000], help="default: 16000 25000")
     parser.add_argument("--alpha", type=float, default=0.01, help="default: 0.01")
     parser.add_argument("--gamma", type=float, default=0.2, help="of the exact fit (default: 0.2)")
     parser.add_argument("--exact-rows", type=int, default=40_000, help="without a file (default: 40000)")
     parser.add_argument("--rows", type=int, default=1_000_000, help="of the fit with centres (default: 1000000)")
     parser.add_argument("--centres", type=int, default=2000, help="default: 2000")
     options, passed = parser.parse_args(), True
+    if options.only == "solvers":
+        return compare_solvers(options.sizes)
     print("| fit | data | seconds | peak MB | limit MB | K alone, MB | result |\n|---|---|--:|--:|--:|--:|---|")
     for job in exact, centres:
         name = job.__name__

@@ -17,7 +17,7 @@ from ._system import KernelSystem
 
 # Iterations fall as these grow, and setting up takes (GROUP + NEIGHBOURS)^2 / GROUP products per entry of F.
 GROUP = 2 * PANEL_SIZE
-NEIGHBOURS = 384
+NEIGHBOURS = 256
 PATCHES_PER_THREAD = 4  # in one batch: enough to keep the threads evenly busy
 MOST_PATCHES = 64  # bounds a batch's memory
 EMBEDDING = 64  # leading columns of F in which rows are grouped
