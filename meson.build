@@ -9,6 +9,7 @@ py = import('python').find_installation(pure: false)
 
 add_project_arguments(
   '-Xboundscheck=False', '-Xwraparound=False', '-Xcdivision=True', '-Xinitializedcheck=False',
+  '-Xauto_pickle=False', '-Xbinding=False', '--shared=kernelsvm._memoryviews',
   language: 'cython',
 )
 

@@ -37,7 +37,7 @@ cdef meet_total(double[::1] beta, const double[::1] bound, const double[::1] tar
     """Make the variables whose bounds have this sign, or all if it is 0, sum to `total`."""
     cdef double shortfall = total, lost = 0, size = 0, term, before, way, edge, room
     cdef vector[pair[double, Index]] movable
-    cdef Index v
+    cdef Index v, row
     for v in range(beta.shape[0]):
         if sign * bound[v] >= 0:  # Kahan's summation, lest its own rounding be taken for a shortfall
             term, before = -beta[v] - lost, shortfall
@@ -48,7 +48,8 @@ cdef meet_total(double[::1] beta, const double[::1] bound, const double[::1] tar
     way, shortfall = 1 if shortfall > 0 else -1, fabs(shortfall)
     for v in range(beta.shape[0]):
         if sign * bound[v] >= 0 and way * beta[v] < max(way * bound[v], 0):
-            movable.push_back(pair[double, Index](way * (target[v] - fitted[v % fitted.shape[0]]), -v))
+            row = v if v < fitted.shape[0] else v - fitted.shape[0]
+            movable.push_back(pair[double, Index](way * (target[v] - fitted[row]), -v))
     make_heap(movable.begin(), movable.end())
     while shortfall > 0 and not movable.empty():
         pop_heap(movable.begin(), movable.end())

@@ -171,7 +171,7 @@ cdef class InvertedTiler(Tiler):
         for r in range(count):
             sums = <const float*>self.rare_sums.data + (first + r) * self.stride + panel.position
             memcpy(<float*>panel.scratch + r * LANES, sums, LANES * sizeof(float))
-            for line in range(LANES * sizeof(float) // CACHE_LINE):  # too many rows for the hardware to follow
+            for line in range(<Index>(LANES * sizeof(float) // CACHE_LINE)):  # too many rows for hardware to follow
                 __builtin_prefetch(<const char*>(sums + LANES) + line * CACHE_LINE)
         self.ops.sparse_tile(PRODUCT, &self.starts[first], self.slots.data(), self.values.data(), count,
                              panel.packed + 1, True, panel.scratch)

@@ -22,9 +22,9 @@ cdef double DEAR_SIZE_FACTOR = 0.5  # with a dear kernel, extra rounds cost less
 
 cdef double SHRUNK_SHARE = 0.5  # halving keeps the nested solvers' memory within that of the first
 cdef double LEAST_SHRUNK_SHARE = 1 / 8.0  # a wider problem is seldom upset by the rows that it left out
-cdef double SOLVER_CYCLES = 2e6  # to set up a smaller solver, and for the rounds that it takes to settle
+cdef double SOLVER_CYCLES = 4e6  # to set up a smaller solver, and for the rounds that it takes to settle
 
-cdef double NEWTON_CYCLES = 4e5  # to set up a step
+cdef double NEWTON_CYCLES = 2e5  # to set up a step
 cdef double NEWTON_BYTES = SMALL_BYTES
 cdef double REWORK_POWER = 4  # Newton helps only once nearly every move is of a variable that stays free
 cdef double NEWTON_BREAK_EVEN = 0.5  # of SMO's rate of gain: a step also speeds up the rounds after it

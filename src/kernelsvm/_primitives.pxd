@@ -119,10 +119,13 @@ cdef extern from "_native/primitives.h" namespace "kernelsvm" nogil:
                           Index count, void* out, Index out_stride) const
         void rotate(void* a, void* b, Index count, double cosine, double sine) const
         void add_multiple(void* a, const void* b, Index count, double weight) const
+        void split(const double* values, Index count, double least, float* high, float* low) const
+        void join(const float* high, const float* low, Index count, double* values) const
         Index step_and_rank(const Scan&, const void* row_i, const void* row_j, double step, Index begin,
                             Index end) const
         Partner best_partner(const Scan&, const void* row_i, Index i, Index begin, Index end) const
         void survey(Survey&) const
+        Index list_near(const Survey&, Index* out) const
 
     const char* tier_name(int tier)
     const Primitives* tier_primitives(int tier, bint single)

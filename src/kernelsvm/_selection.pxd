@@ -2,7 +2,7 @@ from libc.stdint cimport uint8_t
 from libcpp.pair cimport pair
 from libcpp.vector cimport vector
 
-from kernelsvm._primitives cimport Index
+from kernelsvm._primitives cimport Index, Survey
 from kernelsvm._variables cimport Variables
 
 ctypedef pair[double, Index] Candidate
@@ -11,7 +11,7 @@ ctypedef pair[double, Index] Candidate
 cdef class Selector:
     cdef Variables variables
     cdef vector[Index] chosen, admitted  # the working set: sorted, and with the newest first
-    cdef vector[Index] kept
+    cdef vector[Index] kept, listed
     cdef vector[Candidate] risers, fallers
     cdef vector[double] buckets
     cdef vector[uint8_t] is_chosen
@@ -26,5 +26,6 @@ cdef class Selector:
     cdef void estimate_levels(self) noexcept nogil
     cdef int survey(self, Index wanted) except -1 nogil
     cdef int admit_beyond(self, double margin) except -1 nogil
+    cdef Index aim(self, Survey* s, int run) noexcept nogil
     cdef int admit(self, Index v) except -1 nogil
     cdef contenders(self, Index count)

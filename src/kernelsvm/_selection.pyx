@@ -11,7 +11,7 @@ cimport cython
 from libc.math cimport INFINITY
 from libcpp.algorithm cimport nth_element, sort
 
-from kernelsvm._primitives cimport SCAN_STEP, Survey, round_up
+from kernelsvm._primitives cimport SCAN_STEP, round_up
 from kernelsvm._runtime cimport primitives
 
 cdef double KEPT_SHARE = 0.5  # of a working set, at most, is carried over, which keeps rounds from undoing each other
@@ -76,13 +76,25 @@ cdef class Selector:
         return 0
 
     cdef int admit_beyond(self, double margin) except -1 nogil:
-        cdef Index v
-        cdef double level
-        for v in range(self.variables.count):
-            level = self.variables.fitted[self.variables.row_of(v)] + self.levels[self.variables.group_of(v)]
-            if max(self.variables.rise[v] - level, level - self.variables.fall[v]) >= -margin:
-                self.admit(v)
+        cdef Index k, begin
+        cdef int run
+        cdef Survey s
+        self.listed.resize(self.variables.count)
+        s.margin = margin
+        for run in range(2):
+            begin = self.aim(&s, run)
+            for k in range(primitives(False).list_near(s, self.listed.data())):
+                self.admit(begin + self.listed[k])
         return 0
+
+    cdef Index aim(self, Survey* s, int run) noexcept nogil:
+        """Point a survey at one of the two runs of variables, and return where that begins."""
+        cdef Index begin = self.variables.split if run else 0
+        s.count = (self.variables.count if run else self.variables.split) - begin
+        s.rise, s.fall = &self.variables.rise[0] + begin, &self.variables.fall[0] + begin
+        s.fitted = &self.variables.fitted[self.variables.row_of(begin)]
+        s.level = self.levels[self.variables.group_of(begin)]
+        return begin
 
     cdef int admit(self, Index v) except -1 nogil:
         if not self.is_chosen[v]:
@@ -105,9 +117,8 @@ cdef class Selector:
 
     cdef int survey(self, Index wanted) except -1 nogil:
         """Find the gap and the candidates, and count the rows that a shrunk problem would need."""
-        cdef Index[3] edges = [0, self.variables.split, self.variables.count]
-        cdef Index part, b, v, begin, n_beyond = 0, n_near = 0
-        cdef int group
+        cdef Index b, v, begin, n_beyond = 0, n_near = 0
+        cdef int run, group
         cdef Survey s
         self.rounds += 1
         s.n_buckets = round_up(BUCKETS_PER_CHOICE * wanted, SCAN_STEP) + SCAN_STEP * (self.rounds % BUCKET_COUNTS)
@@ -118,13 +129,11 @@ cdef class Selector:
         self.variables.top[:], self.variables.bottom[:] = [-INFINITY, -INFINITY], [INFINITY, INFINITY]
         self.risers.clear()
         self.fallers.clear()
-        for part in range(2):
-            begin, s.count = edges[part], edges[part + 1] - edges[part]
+        for run in range(2):
+            begin = self.aim(&s, run)
             if not s.count:
                 continue
             group = self.variables.group_of(begin)
-            s.rise, s.fall = &self.variables.rise[begin], &self.variables.fall[begin]
-            s.fitted, s.level = &self.variables.fitted[self.variables.row_of(begin)], self.levels[group]
             primitives(False).survey(s)
             n_beyond, n_near = n_beyond + s.n_beyond, n_near + s.n_near
             for b in range(s.n_buckets):

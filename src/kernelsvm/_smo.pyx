@@ -13,18 +13,15 @@ once, where SMO would crawl. `_pacing` says when either is worth its cost.
 import numpy as np
 
 cimport cython
-from libc.stdint cimport int32_t
 from libcpp.vector cimport vector
 
-from kernelsvm._block cimport BlockMaker
 from kernelsvm._cache cimport KernelCache
 from kernelsvm._effort cimport BLOCK, NEWTON, SELECT, STEPS, UPDATE, Effort
 from kernelsvm._pacing cimport Pacer
-from kernelsvm._primitives cimport (BLOCKED, LANES, MAX_SCAN, SCAN_STEP, Index, Partner, Primitives, Scan, real,
-                                    round_up)
-from kernelsvm._runtime cimport Buffer
+from kernelsvm._primitives cimport BLOCKED, LANES, Index, Partner, real, round_up
 from kernelsvm._selection cimport Selector
 from kernelsvm._variables cimport Variables
+from kernelsvm._working_set cimport WorkingSet
 
 from kernelsvm._newton import newton_step
 
@@ -34,8 +31,8 @@ cdef double COVER_REDUCTION = 0.01  # for a working set that holds every violato
 cdef double SPARE_WIDENING = 1.5  # which is to say this many for each that it needs
 cdef double SINGLE_REDUCTION = 1e-3, DOUBLE_REDUCTION = 1e-9  # the least that the scans resolve
 # And the least, as a share of tol. Aiming a part just under tol would end in many rounds of few steps.
-cdef double PART_AIM = 0.3, WHOLE_AIM = 0.9
-cdef Index STEPS_PER_VARIABLE = 4  # a working set that needs more is ill-conditioned, and work for a Newton step
+cdef double PART_AIM = 0.5, WHOLE_AIM = 0.9
+cdef Index STEPS_PER_VARIABLE = 8  # a working set that needs more is ill-conditioned, and work for a Newton step
 
 # Nominal cycles: a step's fixed and scanned parts, and selection's per variable and per choice.
 cdef double STEP_CYCLES = 150, SCAN_CYCLES_PER_BYTE = 0.25, SURVEY_CYCLES = 2, CHOICE_CYCLES = 100
@@ -105,74 +102,12 @@ cdef void read_variables(WorkingSet work, Variables variables, const real* K) no
         move(work, k, variables.beta[v] if v >= 0 else 0, K)
 
 
-@cython.final
-cdef class WorkingSet:
-    """A few variables and their block of K. Each group is a range, padded for the scans with blocked variables."""
-
-    cdef const Primitives* ops
-    cdef BlockMaker blocks
-    cdef vector[Index] members, positions, loaded_positions
-    cdef vector[double] beta, lower, upper
-    cdef vector[int32_t] places  # of each row in the block, if it has them all
-    cdef Index[3] edges
-    cdef Index stride
-    cdef double unit
-    cdef Buffer memory
-    cdef Scan scan
-
-    def __init__(self, KernelCache cache):
-        self.ops, self.blocks, self.memory = cache.ops, BlockMaker(cache), Buffer()
-
-    cdef int load(self, const vector[Index]& chosen, Variables variables) except -1 nogil:
-        cdef Index k, v, size = self.ops.itemsize
-        cdef int group
-        if <Index>chosen.size() > MAX_SCAN - 2 * SCAN_STEP:
-            with gil:
-                raise RuntimeError("The working set is too large for the scans.")
-        self.members.clear()
-        self.positions.clear()
-        for group in range(2):
-            for k in range(<Index>chosen.size()):
-                v = chosen[k]
-                if variables.group_of(v) == group:
-                    self.members.push_back(v)
-                    self.positions.push_back(variables.row_of(v))
-            self.edges[group + 1] = round_up(self.members.size(), SCAN_STEP)
-            self.members.resize(self.edges[group + 1], -1)
-            self.positions.resize(self.edges[group + 1], variables.row_of(chosen[0]))
-        self.beta.assign(self.edges[2], 0)
-        self.lower.assign(self.edges[2], 0)
-        self.upper.assign(self.edges[2], 0)
-        self.stride = round_up(self.edges[2], LANES) + SCAN_STEP  # so that a column does not fall in one cache set
-        cdef Index row_bytes = self.stride * size
-        cdef char* end = self.memory.reserve((self.edges[2] + 4) * row_bytes) + self.edges[2] * row_bytes
-        self.scan = Scan(end, end + row_bytes, end + 2 * row_bytes, end + 3 * row_bytes)
-        if self.positions != self.loaded_positions:
-            self.blocks.fill(self.positions.data(), self.edges[2], self.memory.data, self.stride)
-            self.loaded_positions = self.positions
-        self.places.assign(variables.n_rows if <Index>chosen.size() == variables.count else 0, 0)
-        for k in range(0 if self.places.empty() else self.edges[2]):
-            self.places[self.positions[k]] = k
-        return 0
-
-    cdef int add_rows(self, const vector[Index]& rows, const double* weights, double* fitted) except -1 nogil:
-        """fitted += K[:, rows] @ weights, from a block that is the whole of K."""
-        cdef vector[int32_t] places = vector[int32_t](rows.size())
-        cdef vector[double] sums = vector[double](round_up(self.edges[2], LANES))
-        cdef size_t k
-        for k in range(rows.size()):
-            places[k] = self.places[rows[k]]
-        self.ops.add_rows(self.memory.data, self.stride, places.data(), weights, rows.size(), sums.size(), sums.data())
-        for k in range(self.places.size()):
-            fitted[k] += sums[self.places[k]]
-        return 0
-
-    cdef long long optimise(self, Variables variables, double goal, long long max_steps) noexcept nogil:
-        if self.ops.itemsize == sizeof(float):
-            read_variables(self, variables, <float*>self.memory.data)
-            return take_steps(self, <float*>self.memory.data, max(goal / self.unit, SINGLE_REDUCTION), max_steps)
-        read_variables(self, variables, <double*>self.memory.data)
-        return take_steps(self, <double*>self.memory.data, max(goal / self.unit, DOUBLE_REDUCTION), max_steps)
+cdef long long optimise(WorkingSet work, Variables variables, double goal, long long max_steps) noexcept nogil:
+    if work.ops.itemsize == sizeof(float):
+        read_variables(work, variables, <float*>work.memory.data)
+        return take_steps(work, <float*>work.memory.data, max(goal / work.unit, SINGLE_REDUCTION), max_steps)
+    read_variables(work, variables, <double*>work.memory.data)
+    return take_steps(work, <double*>work.memory.data, max(goal / work.unit, DOUBLE_REDUCTION), max_steps)
 
 
 @cython.final
@@ -208,8 +143,10 @@ cdef class Solver:
         cdef Index v
         self.variables = Variables(dual, beta, fitted, self.lengths)
         self.selector, self.pacer = Selector(self.variables), Pacer(self.variables, self.cache, self.effort)
-        for v in range(self.variables.n_rows):
-            self.mark_free(v)
+        self.cache.is_free[:] = False
+        for v in range(self.variables.count):
+            if self.variables.is_free(v):
+                self.mark_free(v)
         while True:
             with nogil:
                 outcome = self.run_rounds(tol)
@@ -249,7 +186,7 @@ cdef class Solver:
             goal = WHOLE_AIM * tol
         cdef long long max_steps = min(STEPS_PER_VARIABLE * self.work.edges[2],
                                        self.effort.max_iterations - self.effort.iterations)
-        cdef long long steps = self.work.optimise(self.variables, goal, max_steps)
+        cdef long long steps = optimise(self.work, self.variables, goal, max_steps)
         self.effort.iterations += steps
         self.effort.cycles += (steps * (STEP_CYCLES + SCAN_CYCLES_PER_BYTE * size * self.work.ops.itemsize)
                                + SURVEY_CYCLES * self.variables.count + CHOICE_CYCLES * size)
@@ -361,7 +298,7 @@ cdef class Solver:
         with nogil:
             for v in range(min(before.shape[0], after.shape[0])):
                 if after[v] != before[v]:
-                    self.moved_rows.push_back(v % n_rows)
+                    self.moved_rows.push_back(v if v < n_rows else v - n_rows)
                     self.changes.push_back(after[v] - before[v])
             self.cache.add_rows(self.moved_rows.data(), self.changes.data(), self.changes.size(), &fitted[0])
         self.effort.lap(UPDATE)

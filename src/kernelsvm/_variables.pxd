@@ -14,8 +14,8 @@ cdef class Variables:
     cdef double top[2]
     cdef double bottom[2]
 
+    cdef void take_stock(self, Index begin, Index end) noexcept nogil
     cdef void assign(self, Index v, double value) noexcept nogil
-    cdef void tally(self, Index v, int sign) noexcept nogil
     cdef void set_gap(self) noexcept nogil
     cdef double middle(self, int group) noexcept nogil
     cdef double objective(self) noexcept nogil

@@ -7,8 +7,8 @@ steeper than one of its group that can fall. The largest such excess is the gap,
 import numpy as np
 
 from libc.math cimport INFINITY, fabs, isfinite, sqrt
-from libcpp.algorithm cimport nth_element
 from libcpp.pair cimport pair
+from libcpp.queue cimport priority_queue
 from libcpp.vector cimport vector
 
 from kernelsvm._primitives cimport LANES, round_up
@@ -16,6 +16,18 @@ from kernelsvm._primitives cimport LANES, round_up
 cdef double SINGLE_ROUNDING = 8 * 2.0 ** -24  # a kernel value takes several roundings
 cdef double DOUBLE_ROUNDING = 2.0 ** -53
 cdef double RANDOM_WALK = 8  # standard deviations: many rounding errors mostly cancel
+
+
+cdef inline double square(double x) noexcept nogil:
+    return x * x
+
+
+cdef inline double rising(double beta, double bound, double target) noexcept nogil:
+    return target if (beta < 0) | (beta < bound) else -INFINITY
+
+
+cdef inline double falling(double beta, double bound, double target) noexcept nogil:
+    return target if (beta > 0) | (beta > bound) else INFINITY
 
 
 cdef class Variables:
@@ -29,38 +41,50 @@ cdef class Variables:
                 and self.count in (self.n_rows, 2 * self.n_rows) and fitted.shape[0] >= round_up(self.n_rows, LANES)):
             raise ValueError("The arrays of a dual problem do not match in size.")
         self.rise, self.fall = np.empty(self.count), np.empty(self.count)
-        cdef Index v, row
-        cdef int group
         # The variables are two runs: the two sides of a regression, or the positive and then the negative ones.
         self.by_sign, self.split = dual.by_sign, self.n_rows
         if self.by_sign and self.count == self.n_rows:
             self.split = 0
             while self.split < self.count and self.bound[self.split] >= 0:
                 self.split += 1
+        if self.by_sign and dual.bound[self.split:].max(initial=0) > 0:
+            raise ValueError("The positive variables must come first.")
         self.top[:], self.bottom[:] = [-INFINITY, -INFINITY], [INFINITY, INFINITY]
-        for v in range(self.count):
-            row, group = self.row_of(v), self.group_of(v)
-            if group and self.bound[v] > 0:
-                raise ValueError("The positive variables must come first.")
-            self.longest = max(self.longest, lengths[row])
-            self.largest_target = max(self.largest_target, fabs(self.target[v]))
-            self.tally(v, 1)
-            self.top[group] = max(self.top[group], self.rise[v] - fitted[row])
-            self.bottom[group] = min(self.bottom[group], self.fall[v] - fitted[row])
+        self.take_stock(0, self.split)
+        self.take_stock(self.split, self.count)
         self.set_gap()
 
-    cdef void assign(self, Index v, double value) noexcept nogil:
-        self.tally(v, -1)
-        self.beta[v] = value
-        self.tally(v, 1)
+    cdef void take_stock(self, Index begin, Index end) noexcept nogil:
+        """Tally one run. A search does this for every fit, so the totals are kept in registers."""
+        cdef const double[::1] target = self.target, bound = self.bound, beta = self.beta
+        cdef const double* lengths = &self.lengths[0] + self.row_of(begin)
+        cdef const double* fitted = &self.fitted[0] + self.row_of(begin)
+        cdef double[::1] rise = self.rise, fall = self.fall
+        cdef int group = self.group_of(begin)
+        cdef double top = self.top[group], bottom = self.bottom[group], longest = self.longest
+        cdef double largest_target = self.largest_target, squared_size = 0, up, down
+        cdef Index v, n_free = 0, n_support = 0
+        for v in range(begin, end):
+            up, down = rising(beta[v], bound[v], target[v]), falling(beta[v], bound[v], target[v])
+            top, bottom = max(top, up - fitted[v - begin]), min(bottom, down - fitted[v - begin])
+            longest, largest_target = max(longest, lengths[v - begin]), max(largest_target, fabs(target[v]))
+            n_support, n_free = n_support + (beta[v] != 0), n_free + ((beta[v] != 0) & (beta[v] != bound[v]))
+            squared_size += square(beta[v] * lengths[v - begin])
+            rise[v], fall[v] = up, down
+        self.top[group], self.bottom[group], self.longest, self.largest_target = top, bottom, longest, largest_target
+        self.n_free += n_free
+        self.n_support += n_support
+        self.squared_size += squared_size
 
-    cdef void tally(self, Index v, int sign) noexcept nogil:
-        cdef double beta = self.beta[v], size = beta * self.lengths[self.row_of(v)]
-        self.n_free += sign * self.is_free(v)
-        self.n_support += sign * (beta != 0)
-        self.squared_size += sign * size * size
-        self.rise[v] = self.target[v] if beta < max(self.bound[v], 0) else -INFINITY
-        self.fall[v] = self.target[v] if beta > min(self.bound[v], 0) else INFINITY
+    cdef void assign(self, Index v, double value) noexcept nogil:
+        cdef double before = self.beta[v], length = self.lengths[self.row_of(v)]
+        self.n_free -= self.is_free(v)
+        self.beta[v] = value
+        self.n_free += self.is_free(v)
+        self.n_support += (value != 0) - (before != 0)
+        self.squared_size += square(value * length) - square(before * length)
+        self.rise[v] = rising(value, self.bound[v], self.target[v])
+        self.fall[v] = falling(value, self.bound[v], self.target[v])
 
     cdef void set_gap(self) noexcept nogil:
         self.gap = max(self.top[0] - self.bottom[0], self.top[1] - self.bottom[1], 0)
@@ -85,15 +109,16 @@ cdef class Variables:
         return (SINGLE_ROUNDING if single else DOUBLE_ROUNDING) * size + DOUBLE_ROUNDING * self.largest_target
 
     cdef clearances_from(self, const double* levels):
-        result = np.full(self.n_rows, np.inf)
-        cdef double[::1] clearance = result
+        cdef double[::1] clearance = np.empty(self.n_rows)
+        cdef const double[::1] rise = self.rise, fall = self.fall, fitted = self.fitted
         cdef Index v, row
-        cdef double level
+        cdef double level, own
         for v in range(self.count):
             row = self.row_of(v)
-            level = self.fitted[row] + levels[self.group_of(v)]
-            clearance[row] = min(clearance[row], level - self.rise[v], self.fall[v] - level)
-        return result
+            level = fitted[row] + levels[self.group_of(v)]
+            own = min(level - rise[v], fall[v] - level)
+            clearance[row] = own if v == row else min(clearance[row], own)
+        return clearance.base
 
     def clearances(self):
         """Return how far each row's slopes are from the middle, on their safe side. Free rows get at most 0."""
@@ -106,23 +131,28 @@ cdef class Variables:
         A row's error grows with its `exposure` and its coefficient, and matters less the clearer the row is.
         """
         cdef const double[::1] clearance = self.clearances()
-        cdef vector[pair[double, Index]] risks
+        cdef priority_queue[pair[double, Index]] risks  # negated, so that the least is on top
         cdef vector[Index] margin
-        cdef double largest = 0, size
+        cdef double largest = 0, least = -1, size, distance
         cdef Index v, row
         for v in range(self.count):
             largest = max(largest, fabs(self.beta[v]))
         for row in range(self.n_rows):
             size = fabs(self.beta[row] + (self.beta[row + self.n_rows] if self.count > self.n_rows else 0))
-            risks.push_back(pair[double, Index](-exposure[row] * (size + largest / 4) / max(clearance[row], near), row))
+            size, distance = exposure[row] * (size + largest / 4), max(clearance[row], near)
+            if size > least * distance:
+                risks.push(pair[double, Index](-size / distance, row))
+                if <Index>risks.size() > count:
+                    risks.pop()
+                    least = -risks.top().first
             if clearance[row] <= near:
                 margin.push_back(row)
-        count = min(count, self.n_rows)
-        nth_element(risks.begin(), risks.begin() + count - 1, risks.end())
+        count = risks.size()
         cdef Index n_spread = min(count, <Index>margin.size())
         cdef Index[::1] rows = np.empty(count + n_spread, np.intp)
         for v in range(count):
-            rows[v] = risks[v].second
+            rows[v] = risks.top().second
+            risks.pop()
         for v in range(n_spread):
             rows[count + v] = margin[v * margin.size() // n_spread]
         return rows.base

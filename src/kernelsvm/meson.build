@@ -22,6 +22,13 @@ py.install_sources(
   subdir: 'kernelsvm',
 )
 
+# Cython's support code, built once and not into every module.
+memoryviews = custom_target(
+  output: '_memoryviews.cpp',
+  command: [meson.get_compiler('cython').cmd_array(), '-3', '--cplus', '--generate-shared=@OUTPUT@'],
+)
+py.extension_module('_memoryviews', memoryviews, install: true, subdir: 'kernelsvm')
+
 # Only _runtime links the native code, so that the process has one thread pool.
 compiled = [
   '_block',
@@ -46,6 +53,7 @@ compiled = [
   '_tiles',
   '_twins',
   '_variables',
+  '_working_set',
 ]
 foreach name : compiled
   py.extension_module(

@@ -48,6 +48,18 @@ void copy_rows(const Shape& shape, const DenseRows& points, Real* out, Real* shi
     }
 }
 
+// `count` must be a whole number of vectors.
+inline void split(const double* values, Index count, double least, float* high, float* low) {
+    using Doubles = Vector<double>;
+    using Floats = Vector<float, VECTOR_BYTES / 2>;
+    for (Index k = 0; k < count; k += WIDTH<double>) {
+        const Doubles value = load(values + k);
+        const Floats first = __builtin_convertvector(magnitude<double>(value) < least ? Doubles{} : value, Floats);
+        const Floats second = __builtin_convertvector(value - __builtin_convertvector(first, Doubles), Floats);
+        std::memcpy(high + k, &first, sizeof first), std::memcpy(low + k, &second, sizeof second);
+    }
+}
+
 // Transpose a square whose rows are 16 bytes long.
 template <class Real>
 INLINE void transpose(const Real* from, Index from_stride, Real* to, Index to_stride) {

@@ -122,6 +122,14 @@ public:
         for (Index k = 0; k < count; ++k) Out(a)[k] += Real(weight) * In(b)[k];
     }
 
+    void split(const double* values, Index count, double least, float* high, float* low) const override {
+        kernelsvm::split(values, count, least, high, low);
+    }
+
+    void join(const float* high, const float* low, Index count, double* values) const override {
+        for (Index k = 0; k < count; ++k) values[k] = double(high[k]) + low[k];
+    }
+
     Index step_and_rank(const Scan& scan, const void* row_i, const void* row_j, double step, Index begin,
                         Index end) const override {
         return kernelsvm::step_and_rank(scan, In(row_i), In(row_j), Real(step), begin, end);
@@ -132,6 +140,8 @@ public:
     }
 
     void survey(Survey& pass) const override { kernelsvm::survey(pass); }
+
+    Index list_near(const Survey& pass, Index* out) const override { return kernelsvm::list_near(pass, out); }
 };
 
 constexpr Implementation<float> SINGLE;

@@ -153,12 +153,18 @@ public:
     // a += weight * b
     virtual void add_multiple(void* a, const void* b, Index count, double weight) const = 0;
 
+    // Float64 values as sums of two float32 parts, and back. Those smaller than `least` have no high part.
+    virtual void split(const double* values, Index count, double least, float* high, float* low) const = 0;
+    virtual void join(const float* high, const float* low, Index count, double* values) const = 0;
+
     // slope -= step * (row_i - row_j) on [begin, end); returns the steepest variable there that can rise.
     virtual Index step_and_rank(const Scan&, const void* row_i, const void* row_j, double step, Index begin,
                                 Index end) const = 0;
     // The variable in [begin, end) whose fall, as variable i rises, gains most by the second-order model.
     virtual Partner best_partner(const Scan&, const void* row_i, Index i, Index begin, Index end) const = 0;
     virtual void survey(Survey&) const = 0;
+    // List, in order, the variables that a survey counts as near, and return their number.
+    virtual Index list_near(const Survey&, Index* out) const = 0;
 
 protected:
     constexpr explicit Primitives(Index size) : itemsize(size) {}

@@ -67,6 +67,28 @@ Partner best_partner(const Scan& scan, const Real* row_i, Index i, Index begin, 
     return {gain.position(begin, end), gain.value(), lane_max<Real>(gap)};
 }
 
+// Flags are gathered in one word before any is acted on, so that the comparisons need no branches.
+inline Index list_near(const Survey& given, Index* out) {
+    constexpr Index W = WIDTH<double>, PIECE = 64;
+    const Survey s = given;
+    const auto is_near = [&](auto rise, auto fall, auto fitted) {
+        return larger(rise - fitted - s.level, s.level - (fall - fitted)) >= -s.margin;
+    };
+    Bits<double> first_bits;
+    UNROLL for (Index k = 0; k < W; ++k) first_bits[k] = uint64_t(1) << k;
+    Index count = 0, first = 0;
+    for (; first + PIECE <= s.count; first += PIECE) {
+        Bits<double> flags{}, bits = first_bits;
+        for (Index v = first; v < first + PIECE; v += W, bits <<= W)
+            flags |= bits & (Bits<double>)is_near(load(s.rise + v), load(s.fall + v), load(s.fitted + v));
+        for (uint64_t word = lane_sum<uint64_t>(flags); word; word &= word - 1)
+            out[count++] = first + __builtin_ctzll(word);
+    }
+    for (Index v = first; v < s.count; ++v)
+        if (is_near(s.rise[v], s.fall[v], s.fitted[v])) out[count++] = v;
+    return count;
+}
+
 // n_buckets must be a multiple of SCAN_STEP.
 inline void survey(Survey& result) {
     using Doubles = Vector<double>;

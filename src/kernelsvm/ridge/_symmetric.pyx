@@ -5,7 +5,6 @@ Vectors are the rows of float64 arrays. Sums are formed in a fixed order, whatev
 
 import numpy as np
 
-from libc.math cimport fabs
 from libc.string cimport memcpy
 
 from kernelsvm._primitives cimport LANES, TILE_ROWS, Index, Primitives, pieces, round_up
@@ -111,26 +110,16 @@ cdef class SymmetricKernel:
                                             &self.source_sums[task, v, row])
 
     cdef void keep(self, Index place, Index n_values, const void* tile) noexcept nogil:
-        if not self.splits:
+        if self.splits:
+            self.ops.split(<const double*>tile, n_values, LEAST_HIGH, <float*>&self.store[place, 0],
+                           &self.low_parts[place, 0])
+        else:
             memcpy(&self.store[place, 0], tile, n_values * self.ops.itemsize)
-            return
-        cdef const double* values = <const double*>tile
-        cdef float* high = <float*>&self.store[place, 0]
-        cdef float* low = &self.low_parts[place, 0]
-        cdef Index k
-        for k in range(n_values):
-            high[k] = <float>(0 if fabs(values[k]) < LEAST_HIGH else values[k])
-        for k in range(n_values):
-            low[k] = <float>(values[k] - high[k])
 
     cdef const void* recall(self, Index place, Index n_values, double* joined) noexcept nogil:
         if not self.splits or self.ops.itemsize == sizeof(float):
             return &self.store[place, 0]
-        cdef const float* high = <const float*>&self.store[place, 0]
-        cdef const float* low = &self.low_parts[place, 0]
-        cdef Index k
-        for k in range(n_values):
-            joined[k] = <double>high[k] + low[k]
+        self.ops.join(<const float*>&self.store[place, 0], &self.low_parts[place, 0], n_values, joined)
         return joined
 
 
