@@ -2,6 +2,9 @@
 PYTHON ?= python3
 SOURCES := pyproject.toml meson.build $(shell find src -type f -not -name '*.pyc')
 SANITIZERS = $(shell $(CXX) -print-file-name=libasan.so) $(shell $(CXX) -print-file-name=libstdc++.so)
+WORKERS = --numprocesses auto --maxprocesses 4
+# The spinning threads of OpenBLAS and of LIBSVM's OpenMP would starve the other workers.
+SHARE_CORES = OPENBLAS_NUM_THREADS=1 OMP_WAIT_POLICY=passive
 
 .PHONY: demo test lint sanitize neon clean
 
@@ -13,7 +16,7 @@ else
 endif
 
 test: .venv-test/installed
-	.venv-test/bin/pytest $(OPTIONS)
+	$(SHARE_CORES) .venv-test/bin/pytest $(WORKERS) $(OPTIONS)
 
 lint: export PATH := $(CURDIR)/.venv-test/bin:$(PATH)
 lint: .venv-test/installed
@@ -26,7 +29,7 @@ lint: .venv-test/installed
 # memory figures that the benchmarks' tests check.
 sanitize: .venv-sanitize/installed
 	LD_PRELOAD="$(SANITIZERS)" ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=halt_on_error=1 \
-		.venv-sanitize/bin/pytest --capture=sys --ignore tests/test_benchmarks.py $(OPTIONS)
+		$(SHARE_CORES) .venv-sanitize/bin/pytest $(WORKERS) --capture=sys --ignore tests/test_benchmarks.py $(OPTIONS)
 
 # Needs Debian's g++-aarch64-linux-gnu and qemu-user.
 neon:

@@ -263,7 +263,6 @@ def test_a_model_is_plain_data_of_its_own(form, model):
         (KernelRidge(degree=2.5), "whole number"),
         (KernelRidge(kernel=lambda x, z: x * z), "one number"),
     ],
-    ids=str,
 )
 def test_bad_parameters(model, message):
     X, Y, _ = sample()

@@ -97,15 +97,29 @@ static void check_survey(const Primitives& ops) {
     double top[buckets], top_deal[buckets], bottom[buckets], bottom_deal[buckets];
     Survey s = {rise.data(), fall.data(), fitted.data(), n, buckets, 0.1, 0.2, top, top_deal, bottom, bottom_deal, 0, 0};
     ops.survey(s);
-    Index beyond = 0;
+    Index beyond = 0, near = 0, listed[n] = {};
+    const Index n_listed = ops.list_near(s, listed);
     for (Index v = 0; v < n; ++v) {
         const Index b = v % buckets;
         const double up = rise[v] - fitted[v], down = fall[v] - fitted[v];
         expect("top", up < top[b] || (up == top[b] && top_deal[b] == v / buckets), 1, 0);
         expect("bottom", down > bottom[b] || (down == bottom[b] && bottom_deal[b] == v / buckets), 1, 0);
         beyond += up >= 0.1 || down <= 0.1;
+        if (up >= -0.1 || down <= 0.3) expect("listed", listed[near++], v, 0);
     }
-    expect("beyond", s.n_beyond, beyond, 0);
+    expect("beyond", s.n_beyond, beyond, 0), expect("near", s.n_near, near, 0), expect("listed", n_listed, near, 0);
+}
+
+static void check_split(const Primitives& ops) {
+    const auto values = noise<double>(LANES);
+    float high[LANES], low[LANES];
+    double joined[LANES];
+    ops.split(values.data(), LANES, 0.25, high, low), ops.join(high, low, LANES, joined);
+    for (Index k = 0; k < LANES; ++k) {
+        const bool is_small = std::fabs(values[k]) < 0.25;
+        expect("high part", high[k], is_small ? 0 : float(values[k]), 0);
+        expect("joined", joined[k], is_small ? float(values[k]) : values[k], 2e-15);
+    }
 }
 
 template <class Real>
@@ -172,7 +186,7 @@ static void check(double tolerance) {
     };
     for (const Shape& shape : shapes) check_tiles<Real>(ops, shape, tolerance);
     check_scans<Real>(ops, tolerance), check_products<Real>(ops, tolerance), check_survey(ops);
-    check_both_ways<Real>(ops, tolerance), check_integers(ops);
+    check_both_ways<Real>(ops, tolerance), check_integers(ops), check_split(ops);
 }
 
 int main() {
