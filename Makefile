@@ -29,11 +29,11 @@ lint: .venv-test/installed
 # memory figures that the benchmarks' tests check.
 sanitize: .venv-sanitize/installed
 	LD_PRELOAD="$(SANITIZERS)" ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=halt_on_error=1 \
-		$(SHARE_CORES) .venv-sanitize/bin/pytest $(WORKERS) --capture=sys --ignore tests/test_benchmarks.py $(OPTIONS)
+		$(SHARE_CORES) .venv-sanitize/bin/pytest $(WORKERS) --capture=sys --ignore tests/docs/test_benchmarks.py $(OPTIONS)
 
 # Needs Debian's g++-aarch64-linux-gnu and qemu-user.
 neon:
-	CXX=aarch64-linux-gnu-g++ RUN=qemu-aarch64 tests/native/check 16 32
+	CXX=aarch64-linux-gnu-g++ RUN=qemu-aarch64 tests/runtime/native/check 16 32
 
 clean:
 	rm -rf build dist .venv-demo .venv-test .venv-sanitize

@@ -11,9 +11,9 @@ import workloads
 from measure import best_time, run_isolated
 
 from kernelsvm import SVC
-from kernelsvm._kernels import Kernel
-from kernelsvm._runtime import Team
-from kernelsvm._space import Space
+from kernelsvm._kernels.functions import Kernel
+from kernelsvm._kernels.matrix import Space
+from kernelsvm._runtime.core import Team
 
 SOURCES, TARGETS = 480, 8192  # about one round of the solver
 

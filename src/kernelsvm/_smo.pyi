@@ -1,10 +1,10 @@
 from enum import IntEnum
 from typing import Any
 
-from ._effort import Effort
-from ._space import Space
-from ._types import Floats, Indices
-from ._variables import Variables
+from kernelsvm._kernels.matrix import Space
+from kernelsvm._solver.limits import Effort
+from kernelsvm._solver.variables import Variables
+from kernelsvm._types import Floats, Indices
 
 class Outcome(IntEnum):
     CONVERGED = 0

@@ -15,15 +15,15 @@ import numpy as np
 cimport cython
 from libcpp.vector cimport vector
 
-from kernelsvm._cache cimport KernelCache
-from kernelsvm._effort cimport BLOCK, NEWTON, SELECT, STEPS, UPDATE, Effort
-from kernelsvm._pacing cimport Pacer
-from kernelsvm._primitives cimport BLOCKED, LANES, Index, Partner, real, round_up
-from kernelsvm._selection cimport Selector
-from kernelsvm._variables cimport Variables
-from kernelsvm._working_set cimport WorkingSet
+from kernelsvm._solver.kernel_cache cimport KernelCache
+from kernelsvm._solver.limits cimport BLOCK, NEWTON, SELECT, STEPS, UPDATE, Effort
+from kernelsvm._solver.strategy cimport Pacer
+from kernelsvm._runtime.primitives cimport BLOCKED, LANES, Index, Partner, real, round_up
+from kernelsvm._solver.selection cimport Selector
+from kernelsvm._solver.variables cimport Variables
+from kernelsvm._solver.working_set cimport WorkingSet
 
-from kernelsvm._newton import newton_step
+from kernelsvm._solver.newton import newton_step
 
 # How far a part of the problem is solved, as a share of the whole's gap. The rest will soon disturb it again.
 cdef double PART_REDUCTION = 0.1

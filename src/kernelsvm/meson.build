@@ -1,74 +1,71 @@
-subdir('_native')
+subdir('_runtime/native')
 
-py.install_sources(
-  '__init__.py',
-  '__main__.py',
-  '_estimator.py',
-  '_exceptions.py',
-  '_expansion.py',
-  '_folds.py',
-  '_kernels.py',
-  '_memory.py',
-  '_parameters.py',
-  '_progress.py',
-  '_scores.py',
-  '_space.py',
-  '_threads.py',
-  '_types.py',
-  '_validation.py',
-  '_votes.py',
-  'plot.py',
-  'py.typed',
-  subdir: 'kernelsvm',
-)
+fs = import('fs')
 
-# Cython's support code, built once and not into every module.
+# The compiled modules, from the lowest layer up. Python modules are found by their folder.
+compiled = [
+  '_runtime/core',
+  '_linalg/cholesky',
+  '_linalg/matvec',
+  '_kernels/points',
+  '_kernels/tiles/binary',
+  '_kernels/tiles/integer',
+  '_kernels/tiles/inverted_index',
+  '_kernels/tiles/sparse',
+  '_kernels/tiles/tiler',
+  '_kernels/columns',
+  '_kernels/evaluator',
+  '_kernels/linear_columns',
+  '_kernels/symmetric_product',
+  '_solver/feasible_start',
+  '_solver/kernel_block',
+  '_solver/kernel_cache',
+  '_solver/limits',
+  '_solver/newton',
+  '_solver/selection',
+  '_solver/strategy',
+  '_solver/variables',
+  '_solver/working_set',
+  '_smo',
+  '_training/find_duplicates',
+  '_training/platt',
+  'ridge/_dual/vecchia_blocks',
+  'io/_parser',
+]
+
+# Cython's support code is built once, and not into every module.
 memoryviews = custom_target(
   output: '_memoryviews.cpp',
   command: [meson.get_compiler('cython').cmd_array(), '-3', '--cplus', '--generate-shared=@OUTPUT@'],
 )
 py.extension_module('_memoryviews', memoryviews, install: true, subdir: 'kernelsvm')
 
-# Only _runtime links the native code, so that the process has one thread pool.
-compiled = [
-  '_block',
-  '_cache',
-  '_effort',
-  '_evaluator',
-  '_feasible',
-  '_flag_tiles',
-  '_gram',
-  '_grid_tiles',
-  '_inverted_tiles',
-  '_linalg',
-  '_linear_gram',
-  '_newton',
-  '_pacing',
-  '_platt',
-  '_points',
-  '_runtime',
-  '_selection',
-  '_smo',
-  '_sparse_tiles',
-  '_tiles',
-  '_twins',
-  '_variables',
-  '_working_set',
-]
-foreach name : compiled
+unshipped = ['meson.build']
+foreach module : compiled
   py.extension_module(
-    name,
-    name + '.pyx',
-    dependencies: name == '_runtime' ? native : [],
+    fs.name(module),
+    module + '.pyx',
+    # Only one module links the native code, so that the process has one thread pool.
+    dependencies: module == '_runtime/core' ? native : [],
     install: true,
-    subdir: 'kernelsvm',
+    subdir: fs.parent('kernelsvm' / module),
   )
-  py.install_sources(name + '.pyi', subdir: 'kernelsvm')
+  unshipped += [module + '.pyx', module + '.pxd']
 endforeach
 
-subdir('_cli')
-subdir('io')
-subdir('svm')
-subdir('_search')
-subdir('ridge')
-subdir('dask')
+unshipped_folders = ['_runtime/native', '__pycache__']
+foreach folder : [
+  '_runtime', '_linalg', '_kernels', '_kernels/tiles', '_prediction', '_base', '_solver', '_training',
+  'ridge', 'ridge/_dual', 'ridge/_primal', 'svm', '_search', 'io', 'dask', '_cli',
+]
+  unshipped_folders += folder / '__pycache__'
+endforeach
+
+install_subdir(
+  '.',
+  install_dir: py.get_install_dir() / 'kernelsvm',
+  strip_directory: true,
+  install_tag: 'python-runtime',
+  exclude_files: unshipped,
+  exclude_directories: unshipped_folders,
+)

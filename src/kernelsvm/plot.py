@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._types import Array, Floats
-from ._validation import check_labels, check_matrix, check_targets
+from kernelsvm._base.validation import check_labels, check_matrix, check_targets
+from kernelsvm._types import Array, Floats
 
 try:
     from matplotlib import colormaps

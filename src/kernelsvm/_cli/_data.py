@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._memory import available_bytes
-from .._types import Array, Matrix
-from .._validation import MAX_FEATURES
-from ..io._rows import read_rows
-from ..io._scaling import Ranges, scale_features
-from ..io._streams import COMPRESSORS, File, file_name, reading
-from ..io._table import read_table
-from ._report import progress
+from kernelsvm._base.validation import MAX_FEATURES
+from kernelsvm._cli._report import progress
+from kernelsvm._cli._table import read_table
+from kernelsvm._runtime.memory import available_bytes
+from kernelsvm._types import Array, Matrix
+from kernelsvm.io._rows import read_rows
+from kernelsvm.io._scaling import Ranges, scale_features
+from kernelsvm.io._streams import COMPRESSORS, File, file_name, reading
 
 TABLE_SUFFIXES = (".csv", ".tsv")
 SCALING_BYTES = 100  # held for each entry while a matrix is scaled

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from .._types import Array
-from ..ridge._ridge import Ridge
-from ..svm._one_class import OneClassSVM
-from ..svm._svc import SVC, NuSVC
-from ..svm._svr import SVR, NuSVR
-from ._data import Data, require_labels
-from ._options import add_probability, list_numbered, numbered
+from kernelsvm._cli._data import Data, require_labels
+from kernelsvm._cli._options import add_probability, list_numbered, numbered
+from kernelsvm._types import Array
+from kernelsvm.ridge._ridge import Ridge
+from kernelsvm.svm._one_class import OneClassSVM
+from kernelsvm.svm._svc import SVC, NuSVC
+from kernelsvm.svm._svr import SVR, NuSVR
 
 # Numbered as in svm-train, and then ours.
 TYPES: dict[str, Any] = {

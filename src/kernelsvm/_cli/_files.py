@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ..io._container import MAGIC
-from ..io._libsvm_models import dump_libsvm_model, libsvm_obstacle, read_libsvm_model
-from ..io._models import read_model, save_model
-from ..io._scaled import ScaledModel
-from ..io._scaling import Ranges
-from ..io._streams import reading
-from ._data import Data
+from kernelsvm._cli._data import Data
+from kernelsvm.io._container import MAGIC
+from kernelsvm.io._libsvm_models import dump_libsvm_model, libsvm_obstacle, read_libsvm_model
+from kernelsvm.io._models import read_model, save_model
+from kernelsvm.io._scaled import ScaledModel
+from kernelsvm.io._scaling import Ranges
+from kernelsvm.io._streams import reading
 
 FORMATS = ("libsvm", "kernelsvm")
 

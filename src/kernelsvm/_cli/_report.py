@@ -9,9 +9,9 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from .._progress import TERMINAL_SECONDS, ProgressLine
-from .._types import Floats
-from ._options import UsageError
+from kernelsvm._cli._options import UsageError
+from kernelsvm._runtime.progress import TERMINAL_SECONDS, ProgressLine
+from kernelsvm._types import Floats
 
 FAILED, MISUSED, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141  # the last two as a shell reports those signals
 PATIENCE_SECONDS = 0.5  # a step that ends sooner shows no progress

@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .._search._search_cv import KernelSearchCV
-from .._types import Array, Matrix
-from ..io._scaled import ScaledModel
-from ..io._streams import writing
-from ._data import Data, load_data, scale_in_memory
-from ._files import check_output, read_any_model
-from ._options import add_label, add_probability, add_running
-from ._report import progress, regression_scores
+from kernelsvm._cli._data import Data, load_data, scale_in_memory
+from kernelsvm._cli._files import check_output, read_any_model
+from kernelsvm._cli._options import add_label, add_probability, add_running
+from kernelsvm._cli._report import progress, regression_scores
+from kernelsvm._search._search_cv import KernelSearchCV
+from kernelsvm._types import Array, Matrix
+from kernelsvm.io._scaled import ScaledModel
+from kernelsvm.io._streams import writing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

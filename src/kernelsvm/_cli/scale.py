@@ -7,13 +7,13 @@ from contextlib import nullcontext
 
 import numpy as np
 
-from ..io._range_files import read_ranges, write_ranges
-from ..io._scaling import find_ranges, unseen_indices, write_scaled
-from ..io._streams import writing
-from ._data import load_data, require_labels
-from ._files import check_output
-from ._options import UsageError, add_label
-from ._report import progress
+from kernelsvm._cli._data import load_data, require_labels
+from kernelsvm._cli._files import check_output
+from kernelsvm._cli._options import UsageError, add_label
+from kernelsvm._cli._report import progress
+from kernelsvm.io._range_files import read_ranges, write_ranges
+from kernelsvm.io._scaling import find_ranges, unseen_indices, write_scaled
+from kernelsvm.io._streams import writing
 
 INDICES_NAMED = 10
 

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from .._folds import shuffled_folds
-from .._types import Array, Floats, Indices, Matrix
-from ..io._scaling import find_ranges
-from ._data import Data, load_data, scale_in_memory
-from ._estimators import add_model_options, class_weights, make_estimator, set_label_order, targets_for
-from ._files import FORMATS, check_output, default_model_path, write_model
-from ._options import UsageError, add_label, add_running
-from ._report import progress, regression_scores, shows_progress
+from kernelsvm._base.folds import shuffled_folds
+from kernelsvm._cli._data import Data, load_data, scale_in_memory
+from kernelsvm._cli._estimators import add_model_options, class_weights, make_estimator, set_label_order, targets_for
+from kernelsvm._cli._files import FORMATS, check_output, default_model_path, write_model
+from kernelsvm._cli._options import UsageError, add_label, add_running
+from kernelsvm._cli._report import progress, regression_scores, shows_progress
+from kernelsvm._types import Array, Floats, Indices, Matrix
+from kernelsvm.io._scaling import find_ranges
 
 # LIBSVM's recipe for the noise of an SVR: the folds, and the standard deviations past which an error is left out.
 NOISE_FOLDS = 5

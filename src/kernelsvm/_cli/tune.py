@@ -13,17 +13,17 @@ from typing import Any
 
 import numpy as np
 
-from .._folds import shuffled_folds
-from .._search._grid import choose_axes
-from .._search._search_cv import KernelSearchCV
-from .._types import Array, Matrix
-from ..io._atomic import atomic_write
-from ..io._scaling import Ranges, find_ranges
-from ._data import load_data, scale_in_memory
-from ._estimators import add_model_options, class_weights, make_estimator, set_label_order, targets_for
-from ._files import check_output, default_model_path, write_model
-from ._options import UsageError, add_label, add_running
-from ._report import shows_progress
+from kernelsvm._base.folds import shuffled_folds
+from kernelsvm._cli._data import load_data, scale_in_memory
+from kernelsvm._cli._estimators import add_model_options, class_weights, make_estimator, set_label_order, targets_for
+from kernelsvm._cli._files import check_output, default_model_path, write_model
+from kernelsvm._cli._options import UsageError, add_label, add_running
+from kernelsvm._cli._report import shows_progress
+from kernelsvm._search._grid import choose_axes
+from kernelsvm._search._search_cv import KernelSearchCV
+from kernelsvm._types import Array, Matrix
+from kernelsvm.io._atomic import atomic_write
+from kernelsvm.io._scaling import Ranges, find_ranges
 
 SPARSE_DENSITY = 0.1  # data with fewer non-zeros is scaled to [0, 1], which keeps its zeros
 MAX_EXPONENT = 1000  # of two, within float64
@@ -118,7 +118,7 @@ def _prepare_heat_map(path: str, data_path: str, model_path: str) -> Callable[[K
     if suffix not in ("png", "svg", "pdf") or os.path.realpath(path) == os.path.realpath(model_path):
         raise UsageError("--heat-map needs a file of its own, whose name ends in .png, .svg or .pdf")
     try:
-        from ..plot import search_heat_map
+        from kernelsvm.plot import search_heat_map
     except ImportError as error:
         raise ValueError(error) from None
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels import MEAN_ERROR, NEEDS_GAMMA, moments, resolve_kernel, scale_gamma
-from .._space import Space
-from .._types import Floats, Matrix
+from kernelsvm._kernels.functions import MEAN_ERROR, NEEDS_GAMMA, moments, resolve_kernel, scale_gamma
+from kernelsvm._kernels.matrix import Space
+from kernelsvm._types import Floats, Matrix
 
 MAX_CANDIDATES = 1_000_000
 COARSE_STEP = 2  # in powers of two, as in Hsu, Chang and Lin's "A Practical Guide to Support Vector Classification"

@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._feasible import SNAP
-from .._runtime import clock
-from .._space import Space
-from .._types import Floats, Indices
-from ..svm._base import Task
-from ..svm._formulations import Result
-from ..svm._machine import Machine
-from ..svm._training import Function, keep
+from kernelsvm._kernels.matrix import Space
+from kernelsvm._runtime.core import clock
+from kernelsvm._solver.feasible_start import SNAP
+from kernelsvm._training.dual_solver import Machine
+from kernelsvm._training.formulations import Result
+from kernelsvm._training.scheduler import Function, keep
+from kernelsvm._types import Floats, Indices
+from kernelsvm.svm._base import Task
 
 PATH_PARAMETERS = ("C", "nu", "epsilon")
 MOST_GROWTH = 1024  # of C: a solution from farther away is no guide, and would bring its rounding error along

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._scores import accuracy, r_squared
-from .._types import Array, Floats
+from kernelsvm._base.scores import accuracy, r_squared
+from kernelsvm._types import Array, Floats
 
 
 class Metric(NamedTuple):

@@ -6,17 +6,17 @@ from typing import Any, ClassVar, Self
 
 from numpy.typing import ArrayLike
 
-from .._estimator import Supervised
-from .._exceptions import NotFittedError, catchable
-from .._folds import CV_RULE, make_folds
-from .._parameters import COMMON_RULES, FLAG, NONE, Rule
-from .._types import Array
-from .._validation import check_labels, check_targets, check_training_input, check_weights
-from ..svm._base import SupportVectorMachine
-from ._grid import choose_axes, expand, refine
-from ._record import Record
-from ._scoring import call_scorer, find_metric
-from ._validator import Data, Validator, with_params
+from kernelsvm._base.estimator import Supervised
+from kernelsvm._base.folds import CV_RULE, make_folds
+from kernelsvm._base.parameters import COMMON_RULES, FLAG, NONE, Rule
+from kernelsvm._base.validation import check_labels, check_targets, check_training_input, check_weights
+from kernelsvm._exceptions import NotFittedError, catchable
+from kernelsvm._search._cross_validation import Data, Validator, with_params
+from kernelsvm._search._grid import choose_axes, expand, refine
+from kernelsvm._search._results import Record
+from kernelsvm._search._scoring import call_scorer, find_metric
+from kernelsvm._types import Array
+from kernelsvm.svm._base import SupportVectorMachine
 
 
 def _is_grid(value: Any) -> bool:
@@ -92,6 +92,7 @@ class KernelSearchCV(Supervised):
     {'C': 10, 'gamma': 1}
     """
 
+    __module__ = "kernelsvm"
     _rules: ClassVar[dict[str, Rule]] = COMMON_RULES | {
         "estimator": Rule(
             lambda value: isinstance(value, SupportVectorMachine),

@@ -10,12 +10,12 @@ try:
 except ImportError as error:
     raise ImportError("kernelsvm.dask needs Dask: pip install 'kernelsvm[dask]'") from error
 
-from ..ridge._ridge import Ridge
-from ..svm._svc import SVC
-from ..svm._svr import SVR
-from ._predict import apply_lazily
-from ._ridge import fit_ridge
-from ._svm import fit_svm
+from kernelsvm.dask._predict import apply_lazily
+from kernelsvm.dask._ridge import fit_ridge
+from kernelsvm.dask._svm import fit_svm
+from kernelsvm.ridge._ridge import Ridge
+from kernelsvm.svm._svc import SVC
+from kernelsvm.svm._svr import SVR
 
 __all__ = ["decision_function", "fit", "predict"]
 

@@ -13,10 +13,10 @@ from typing import Any, TypeVar
 import dask
 import numpy as np
 
-from .._types import Array, Indices
-from .._validation import check_matrix, check_shape, check_weights, one_per_row, require_target
-from ._pieces import as_column, compute, cut, full_shape, paste, split, whole_rows
-from ._rows import Rows, buffers, join
+from kernelsvm._base.validation import check_matrix, check_shape, check_weights, one_per_row, require_target
+from kernelsvm._types import Array, Indices
+from kernelsvm.dask._pieces import as_column, compute, cut, full_shape, paste, split, whole_rows
+from kernelsvm.dask._rows import Rows, buffers, join
 
 T = TypeVar("T")
 

@@ -7,8 +7,8 @@ import dask
 import dask.array as da
 import numpy as np
 
-from .._types import Array
-from .._validation import check_shape
+from kernelsvm._base.validation import check_shape
+from kernelsvm._types import Array
 
 
 def whole_rows(X: Any) -> Any:

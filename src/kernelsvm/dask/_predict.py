@@ -6,10 +6,10 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from .._estimator import Estimator
-from .._types import Array
-from ._blocks import counting_from, share
-from ._pieces import whole_rows
+from kernelsvm._base.estimator import Estimator
+from kernelsvm._types import Array
+from kernelsvm.dask._blocks import counting_from, share
+from kernelsvm.dask._pieces import whole_rows
 
 
 def apply_lazily(model: Any, method: str, X: Any) -> Any:

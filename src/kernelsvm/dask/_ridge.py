@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels import resolve_kernel
-from .._parameters import make_generator
-from .._threads import make_team
-from .._validation import check_targets
-from ..ridge._linalg import require_memory
-from ..ridge._linear import PRIMAL_MATRICES
-from ..ridge._nystrom import Basis, choose_centres
-from ..ridge._ridge import Ridge
-from ..ridge._summary import Summary
-from ._blocks import Blocks
-from ._rows import Rows
-from ._survey import survey
+from kernelsvm._base.parameters import make_generator
+from kernelsvm._base.validation import check_targets
+from kernelsvm._kernels.functions import resolve_kernel
+from kernelsvm._linalg.blocked import require_memory
+from kernelsvm._runtime.threads import make_team
+from kernelsvm.dask._blocks import Blocks
+from kernelsvm.dask._first_pass import survey
+from kernelsvm.dask._rows import Rows
+from kernelsvm.ridge._primal.nystrom import Basis, choose_centres
+from kernelsvm.ridge._primal.solve import PRIMAL_MATRICES
+from kernelsvm.ridge._primal.summary import Summary
+from kernelsvm.ridge._ridge import Ridge
 
 
 def fit_ridge(estimator: Ridge, X: Any, y: Any, sample_weight: Any) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from .._types import Array, Floats, Indices, Matrix
+from kernelsvm._types import Array, Floats, Indices, Matrix
 
 
 class Rows(NamedTuple):

@@ -17,18 +17,18 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .._exceptions import ConvergenceWarning, warn
-from .._memory import available_bytes
-from .._progress import ProgressLine
-from .._types import Floats, Indices
-from .._validation import check_labels, check_targets
-from ..svm._one_vs_one import pose_pairs
-from ..svm._svc import SVC
-from ..svm._svr import SVR
-from ._blocks import Blocks
-from ._rows import Rows, join
-from ._scan import Conditions, Verdict, judge, scan
-from ._survey import Survey, survey
+from kernelsvm._base.validation import check_labels, check_targets
+from kernelsvm._exceptions import ConvergenceWarning, warn
+from kernelsvm._runtime.memory import available_bytes
+from kernelsvm._runtime.progress import ProgressLine
+from kernelsvm._types import Floats, Indices
+from kernelsvm.dask._blocks import Blocks
+from kernelsvm.dask._first_pass import Survey, survey
+from kernelsvm.dask._kkt import Conditions, Verdict, judge, scan
+from kernelsvm.dask._rows import Rows, join
+from kernelsvm.svm._one_vs_one import pose_pairs
+from kernelsvm.svm._svc import SVC
+from kernelsvm.svm._svr import SVR
 
 FIRST_ROWS = 2000  # solved in a moment, yet enough to place the boundary roughly
 INNER_SHARE = 0.5  # of tol, for the working set; the rest is left to the rows outside it

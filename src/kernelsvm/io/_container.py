@@ -6,7 +6,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from .._types import Array
+from kernelsvm._types import Array
 
 MAGIC = b"kernelsvm model "
 VERSION = 1

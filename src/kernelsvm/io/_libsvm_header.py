@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import IO, Any
 
-from ._rows import MAX_LINE_BYTES, exact_text
+from kernelsvm.io._rows import MAX_LINE_BYTES, exact_text
 
 # In the order of svm-train's -s and -t.
 SVM_TYPES = ("c_svc", "nu_svc", "one_class", "epsilon_svr", "nu_svr")

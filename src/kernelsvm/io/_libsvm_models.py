@@ -7,17 +7,25 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from .._kernels import Kernel
-from .._types import Array, Floats, Indices
-from .._validation import MAX_FEATURES
-from ..svm._base import SupportVectorMachine
-from ..svm._label_order import just_below, reorder_pairs
-from ..svm._one_class import OneClassSVM
-from ..svm._svc import SVC, NuSVC
-from ..svm._svr import SVR, NuSVR
-from ._libsvm_header import KERNEL_PARAMETERS, KERNEL_TYPES, LABEL_LIMIT, SVM_TYPES, Header, format_header, read_header
-from ._rows import Rows, exact_text, format_rows, read_rows
-from ._streams import File, file_name, reading, writing
+from kernelsvm._base.validation import MAX_FEATURES
+from kernelsvm._kernels.functions import Kernel
+from kernelsvm._types import Array, Floats, Indices
+from kernelsvm.io._libsvm_header import (
+    KERNEL_PARAMETERS,
+    KERNEL_TYPES,
+    LABEL_LIMIT,
+    SVM_TYPES,
+    Header,
+    format_header,
+    read_header,
+)
+from kernelsvm.io._rows import Rows, exact_text, format_rows, read_rows
+from kernelsvm.io._streams import File, file_name, reading, writing
+from kernelsvm.svm._base import SupportVectorMachine
+from kernelsvm.svm._libsvm_order import just_below, reorder_pairs
+from kernelsvm.svm._one_class import OneClassSVM
+from kernelsvm.svm._svc import SVC, NuSVC
+from kernelsvm.svm._svr import SVR, NuSVR
 
 ESTIMATORS: dict[str, Any] = dict(zip(SVM_TYPES, (SVC, NuSVC, OneClassSVM, SVR, NuSVR), strict=True))
 

@@ -2,13 +2,13 @@
 
 from typing import IO, Any
 
-from .._estimator import Estimator
-from .._exceptions import warn
-from ._container import read_container, write_container
-from ._fields import check_fields
-from ._schema import SCHEMAS
-from ._streams import File, file_name, reading, writing
-from ._values import Decoder, Encoder
+from kernelsvm._base.estimator import Estimator
+from kernelsvm._exceptions import warn
+from kernelsvm.io._container import read_container, write_container
+from kernelsvm.io._fields import check_fields
+from kernelsvm.io._schema import SCHEMAS
+from kernelsvm.io._streams import File, file_name, reading, writing
+from kernelsvm.io._values import Decoder, Encoder
 
 # These may be live objects, such as generators, splitters and scorers, but a fitted model predicts without them.
 FIT_ONLY_PARAMETERS = ("random_state", "cv", "scoring")

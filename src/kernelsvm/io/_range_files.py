@@ -6,9 +6,9 @@ from typing import IO
 
 import numpy as np
 
-from ._rows import MAX_INDEX
-from ._scaling import Interval, Ranges, check_limits, without_constants
-from ._streams import File, file_name, reading, writing
+from kernelsvm.io._rows import MAX_INDEX
+from kernelsvm.io._scaling import Interval, Ranges, check_limits, without_constants
+from kernelsvm.io._streams import File, file_name, reading, writing
 
 MAX_RANGE_LINE_BYTES = 4096  # a line holds at most three numbers
 

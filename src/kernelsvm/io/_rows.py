@@ -9,7 +9,7 @@ from typing import IO, TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ._parser import RowParser
+from kernelsvm.io._parser import RowParser
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike, NDArray

@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._estimator import Estimator, derived
-from .._types import Array, Floats, Matrix
-from ._scaling import Interval, Ranges, scale_features
+from kernelsvm._base.estimator import Estimator, derived
+from kernelsvm._types import Array, Floats, Matrix
+from kernelsvm.io._scaling import Interval, Ranges, scale_features
 
 METHODS_OF_X = ("decision_function", "predict_proba", "predict_log_proba", "score_samples")
 

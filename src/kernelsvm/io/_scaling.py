@@ -11,7 +11,7 @@ from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ._rows import format_rows
+from kernelsvm.io._rows import format_rows
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -8,20 +8,33 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._estimator import Estimator
-from .._kernels import KERNELS
-from .._parameters import COMMON_RULES, NOT_NEGATIVE
-from .._search._search_cv import KernelSearchCV
-from .._validation import MAX_FEATURES
-from ..ridge._kernel_ridge import KernelRidge
-from ..ridge._ridge import Ridge
-from ..ridge._ridge_cv import RidgeCV
-from ..svm._base import SupportVectorMachine
-from ..svm._one_class import OneClassSVM
-from ..svm._svc import SVC, NuSVC
-from ..svm._svr import SVR, NuSVR
-from ._fields import COUNT, NONE, NUMBER, Field, Sizes, array, counts, floats, instance, names, optional, scores
-from ._scaled import ScaledModel
+from kernelsvm._base.estimator import Estimator
+from kernelsvm._base.parameters import COMMON_RULES, NOT_NEGATIVE
+from kernelsvm._base.validation import MAX_FEATURES
+from kernelsvm._kernels.functions import KERNELS
+from kernelsvm._search._search_cv import KernelSearchCV
+from kernelsvm.io._fields import (
+    COUNT,
+    NONE,
+    NUMBER,
+    Field,
+    Sizes,
+    array,
+    counts,
+    floats,
+    instance,
+    names,
+    optional,
+    scores,
+)
+from kernelsvm.io._scaled import ScaledModel
+from kernelsvm.ridge._kernel_ridge import KernelRidge
+from kernelsvm.ridge._ridge import Ridge
+from kernelsvm.ridge._ridge_cv import RidgeCV
+from kernelsvm.svm._base import SupportVectorMachine
+from kernelsvm.svm._one_class import OneClassSVM
+from kernelsvm.svm._svc import SVC, NuSVC
+from kernelsvm.svm._svr import SVR, NuSVR
 
 State = dict[str, Any]
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any, TypeAlias
 
-from ._atomic import atomic_write
+from kernelsvm.io._atomic import atomic_write
 
 File: TypeAlias = str | os.PathLike[str] | int | IO[bytes]
 

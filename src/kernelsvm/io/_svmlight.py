@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from ._rows import MAX_INDEX, MAX_LINE_BYTES, exact_text, format_rows, read_rows
-from ._streams import File, file_name, reading, writing
+from kernelsvm.io._rows import MAX_INDEX, MAX_LINE_BYTES, exact_text, format_rows, read_rows
+from kernelsvm.io._streams import File, file_name, reading, writing
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike

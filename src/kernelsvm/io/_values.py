@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .._estimator import Estimator
-from .._types import Array
-from ._container import checked_shape
+from kernelsvm._base.estimator import Estimator
+from kernelsvm._types import Array
+from kernelsvm.io._container import checked_shape
 
 SPARSE_TYPES = {"csr_matrix": sp.csr_matrix, "csr_array": sp.csr_array}
 

@@ -7,13 +7,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._kernels import KERNELS, resolve_kernel
-from .._parameters import COMMON_RULES, NONE, Rule, number, one_of
-from .._points import Points
-from .._threads import make_team
-from .._types import Floats, Matrix
-from ._model import ALPHAS, RidgeModel, alpha_per_target, solve
-from ._problem import Problem
+from kernelsvm._base.parameters import COMMON_RULES, NONE, Rule, number, one_of
+from kernelsvm._kernels.functions import KERNELS, resolve_kernel
+from kernelsvm._kernels.points import Points
+from kernelsvm._runtime.threads import make_team
+from kernelsvm._types import Floats, Matrix
+from kernelsvm.ridge._base import ALPHAS, RidgeModel, alpha_per_target, solve
+from kernelsvm.ridge._problem import Problem
 
 SYNONYMS = {"polynomial": "poly", "cosine": "linear"}  # the second on rows of unit length
 
@@ -85,6 +85,7 @@ class KernelRidge(RidgeModel):
     array([4.])
     """
 
+    __module__ = "kernelsvm"
     _rules: ClassVar[dict[str, Rule]] = COMMON_RULES | {
         "alpha": ALPHAS,
         "kernel": one_of(*KERNELS, *SYNONYMS) | Rule(callable, "a callable"),

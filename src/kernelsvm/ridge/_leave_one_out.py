@@ -9,15 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._kernels import Kernel
-from .._types import Floats
-from ._direct import Spectrum
-from ._linalg import require_memory, row_blocks
-from ._linear import PRIMAL_MATRICES, Design, with_coef, with_dual
-from ._primal import Reduced, checked
-from ._problem import Problem, Solution
-from ._summary import summarise
-from ._system import KernelSystem
+from kernelsvm._kernels.functions import Kernel
+from kernelsvm._linalg.blocked import require_memory, row_blocks
+from kernelsvm._types import Floats
+from kernelsvm.ridge._dual.direct import Spectrum
+from kernelsvm.ridge._dual.system import KernelSystem
+from kernelsvm.ridge._primal.least_squares import Reduced, checked
+from kernelsvm.ridge._primal.solve import PRIMAL_MATRICES, Design, with_coef, with_dual
+from kernelsvm.ridge._primal.summary import summarise
+from kernelsvm.ridge._problem import Problem, Solution
 
 ADVICE = "Use fewer rows, or pass cv to refit on folds."
 LEAST_SLACK = 1e-6  # 1 - H[i, i] has lost too many digits below this

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._runtime import Team
-from .._types import Floats, Indices, Matrix
+from kernelsvm._runtime.core import Team
+from kernelsvm._types import Floats, Indices, Matrix
 
 
 class Problem(NamedTuple):

@@ -7,15 +7,16 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._kernels import Kernel, resolve_kernel
-from .._parameters import COMMON_RULES, FLAG, NONE, Rule, integer, make_generator, one_of
-from .._threads import make_team
-from .._types import Floats, Matrix
-from . import _nystrom, _primal
-from ._model import ALPHAS, RidgeModel, alpha_per_target, solve
-from ._nystrom import Basis, choose_centres
-from ._problem import Problem, Solution
-from ._summary import Summary, summarise
+from kernelsvm._base.parameters import COMMON_RULES, FLAG, NONE, Rule, integer, make_generator, one_of
+from kernelsvm._kernels.functions import Kernel, resolve_kernel
+from kernelsvm._runtime.threads import make_team
+from kernelsvm._types import Floats, Matrix
+from kernelsvm.ridge._base import ALPHAS, RidgeModel, alpha_per_target, solve
+from kernelsvm.ridge._primal import nystrom
+from kernelsvm.ridge._primal.least_squares import solve_primal
+from kernelsvm.ridge._primal.nystrom import Basis, choose_centres
+from kernelsvm.ridge._primal.summary import Summary, summarise
+from kernelsvm.ridge._problem import Problem, Solution
 
 COUNT = NONE | integer(lambda value: value >= 1, "a positive integer")
 
@@ -78,6 +79,7 @@ class Ridge(RidgeModel):
     array([7.])
     """
 
+    __module__ = "kernelsvm"
     _rules: ClassVar[dict[str, Rule]] = COMMON_RULES | {
         "alpha": ALPHAS,
         "fit_intercept": FLAG,
@@ -172,11 +174,9 @@ class Ridge(RidgeModel):
         """
         alphas = alpha_per_target(self.alpha, int(np.prod(target_shape)))
         if basis is None:
-            fitted = self._attributes(
-                Kernel("linear"), None, _primal.solve_primal(summary_of, alphas), not target_shape
-            )
+            fitted = self._attributes(Kernel("linear"), None, solve_primal(summary_of, alphas), not target_shape)
         else:
-            inner = _primal.solve_primal(summary_of, alphas, _nystrom.LEAST_EIGENVALUE)
+            inner = solve_primal(summary_of, alphas, nystrom.LEAST_EIGENVALUE)
             assert inner.coef is not None
             solution = Solution("primal", inner.intercept, dual=basis.dual(inner.coef))
             fitted = self._attributes(basis.kernel, basis.centres, solution, not target_shape)

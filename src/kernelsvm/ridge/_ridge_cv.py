@@ -6,16 +6,16 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._folds import CV_RULE, Fold, make_folds
-from .._kernels import NEEDS_GAMMA, Kernel, resolve_kernel
-from .._parameters import COMMON_RULES, FLAG, NONE, POSITIVE, Rule
-from .._scores import r_squared
-from .._threads import make_team
-from .._types import Floats
-from ._leave_one_out import leave_one_out
-from ._model import RidgeModel, each, solve
-from ._problem import Problem, Solution
-from ._ridge import Ridge
+from kernelsvm._base.folds import CV_RULE, Fold, make_folds
+from kernelsvm._base.parameters import COMMON_RULES, FLAG, NONE, POSITIVE, Rule
+from kernelsvm._base.scores import r_squared
+from kernelsvm._kernels.functions import NEEDS_GAMMA, Kernel, resolve_kernel
+from kernelsvm._runtime.threads import make_team
+from kernelsvm._types import Floats
+from kernelsvm.ridge._base import RidgeModel, each, solve
+from kernelsvm.ridge._leave_one_out import leave_one_out
+from kernelsvm.ridge._problem import Problem, Solution
+from kernelsvm.ridge._ridge import Ridge
 
 
 class Trial(NamedTuple):
@@ -68,6 +68,7 @@ class RidgeCV(RidgeModel):
     0.01
     """
 
+    __module__ = "kernelsvm"
     _rules: ClassVar[dict[str, Rule]] = COMMON_RULES | {
         "alphas": each(POSITIVE),
         "gammas": NONE | each(POSITIVE),

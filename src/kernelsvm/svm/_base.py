@@ -6,19 +6,19 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from .._estimator import Estimator, derived
-from .._exceptions import warn
-from .._expansion import Expansion
-from .._kernels import Kernel, resolve_kernel
-from .._parameters import COMMON_RULES, FLAG, NONE, NOT_NEGATIVE, POSITIVE, Rule, integer, number, one_of
-from .._space import Space
-from .._threads import make_team
-from .._types import Array, Floats, Indices, Matrix
-from .._validation import check_training_input, check_weights, feature_names
-from ._diagnosis import explain
-from ._formulations import Result, Start
-from ._machine import Machine
-from ._training import Function, Job, Problem, Training, keep
+from kernelsvm._base.estimator import Estimator, derived
+from kernelsvm._base.parameters import COMMON_RULES, FLAG, NONE, NOT_NEGATIVE, POSITIVE, Rule, integer, number, one_of
+from kernelsvm._base.validation import check_training_input, check_weights, feature_names
+from kernelsvm._exceptions import warn
+from kernelsvm._kernels.functions import Kernel, resolve_kernel
+from kernelsvm._kernels.matrix import Space
+from kernelsvm._prediction.expansion import Expansion
+from kernelsvm._runtime.threads import make_team
+from kernelsvm._training.diagnosis import explain
+from kernelsvm._training.dual_solver import Machine
+from kernelsvm._training.formulations import Result, Start
+from kernelsvm._training.scheduler import Function, Job, Problem, Training, keep
+from kernelsvm._types import Array, Floats, Indices, Matrix
 
 MANY_FUNCTIONS = 100  # 15 classes: each support vector is then spread over up to 14 weight vectors
 

@@ -6,20 +6,20 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._estimator import Classifier, derived
-from .._exceptions import NotFittedError, NotSeparableError, catchable
-from .._expansion import Expansion
-from .._parameters import FLAG, NONE, NOT_NEGATIVE, Rule, make_generator, one_of
-from .._platt import fit_sigmoid
-from .._space import Space
-from .._types import Array, Floats, Indices
-from .._validation import check_labels
-from . import _calibration, _label_order, _one_vs_one
-from ._base import SVM_RULES, Task
-from ._formulations import Result, Start
-from ._machine import Machine
-from ._margins import Margins
-from ._training import Function, Job, Problem, Training, keep
+from kernelsvm._base.estimator import Classifier, derived
+from kernelsvm._base.parameters import FLAG, NONE, NOT_NEGATIVE, Rule, make_generator, one_of
+from kernelsvm._base.validation import check_labels
+from kernelsvm._exceptions import NotFittedError, NotSeparableError, catchable
+from kernelsvm._kernels.matrix import Space
+from kernelsvm._prediction.expansion import Expansion
+from kernelsvm._training.dual_solver import Machine
+from kernelsvm._training.formulations import Result, Start
+from kernelsvm._training.platt import fit_sigmoid
+from kernelsvm._training.scheduler import Function, Job, Problem, Training, keep
+from kernelsvm._types import Array, Floats, Indices
+from kernelsvm.svm import _libsvm_order, _one_vs_one, _probability
+from kernelsvm.svm._base import SVM_RULES, Task
+from kernelsvm.svm._margins import Margins
 
 FOLD_TOL = 0.05  # decision values this close are ample for fitting a sigmoid
 
@@ -117,8 +117,8 @@ class SupportVectorClassifier(Classifier, Margins):
             machine.effort.renew()
             return self._solve(machine, problem, weights * mask, full, max(self.tol, FOLD_TOL))
 
-        folds = _calibration.stratified_folds(sign, shuffle[problem.rows])
-        values = _calibration.held_out_values(full, sign, folds, refit)
+        folds = _probability.stratified_folds(sign, shuffle[problem.rows])
+        values = _probability.held_out_values(full, sign, folds, refit)
         counts = np.ones(len(sign)) if task.sample_weights is None else task.sample_weights[problem.rows]
         return fit_sigmoid(values, sign, counts)
 
@@ -182,7 +182,7 @@ class SupportVectorClassifier(Classifier, Margins):
 
     @derived
     def _libsvm_voter(self) -> Expansion:
-        return _label_order.make_voter(self._expansion, np.searchsorted(self.classes_, self.label_order_))
+        return _libsvm_order.make_voter(self._expansion, np.searchsorted(self.classes_, self.label_order_))
 
     @_IfProbability
     def predict_proba(self, X: ArrayLike) -> Floats:
@@ -202,8 +202,8 @@ class SupportVectorClassifier(Classifier, Margins):
             raise catchable(NotFittedError)("predict_proba is not available when fitted with probability=False")
         if "label_order_" in self.__dict__ and len(self.classes_) > 2:
             order = np.searchsorted(self.classes_, self.label_order_)
-            return _label_order.probabilities(values, self.probA_, self.probB_, order)
-        return _calibration.probabilities(values, self.probA_, self.probB_, len(self.classes_))
+            return _libsvm_order.probabilities(values, self.probA_, self.probB_, order)
+        return _probability.probabilities(values, self.probA_, self.probB_, len(self.classes_))
 
     @_IfProbability
     def predict_log_proba(self, X: ArrayLike) -> Floats:

@@ -4,10 +4,10 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from .._estimator import derived
-from .._types import Array, Floats
-from .._validation import check_labels
-from ._base import SupportVectorMachine
+from kernelsvm._base.estimator import derived
+from kernelsvm._base.validation import check_labels
+from kernelsvm._types import Array, Floats
+from kernelsvm.svm._base import SupportVectorMachine
 
 
 class Margins(SupportVectorMachine):

@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._types import Floats, Indices
-from ._base import SupportVectorMachine, Task, pose_single
-from ._formulations import Result, Start, one_class
-from ._machine import Machine
-from ._training import Problem
+from kernelsvm._training.dual_solver import Machine
+from kernelsvm._training.formulations import Result, Start, one_class
+from kernelsvm._training.scheduler import Problem
+from kernelsvm._types import Floats, Indices
+from kernelsvm.svm._base import SupportVectorMachine, Task, pose_single
 
 
 class OneClassSVM(SupportVectorMachine):
@@ -40,6 +40,7 @@ class OneClassSVM(SupportVectorMachine):
     [1, -1]
     """
 
+    __module__ = "kernelsvm"
     _estimator_type = "outlier_detector"
     _sums_to_zero = False
 

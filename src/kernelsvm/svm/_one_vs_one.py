@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .._types import Array, Floats, Indices
-from .._votes import class_pairs, count_votes, sum_by_class
-from ._base import Task
-from ._training import Function, Problem
+from kernelsvm._prediction.votes import class_pairs, count_votes, sum_by_class
+from kernelsvm._training.scheduler import Function, Problem
+from kernelsvm._types import Array, Floats, Indices
+from kernelsvm.svm._base import Task
 
 SIGNS = np.array([1.0, -1.0])
 MAX_CLASSES = 2000  # two million pairs; more is surely a regression target or a column of identifiers

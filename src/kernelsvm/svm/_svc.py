@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
-from .._parameters import Rule, number
-from .._types import Floats
-from ._classifier import CLASSIFIER_RULES, SupportVectorClassifier
-from ._formulations import Result, Start, c_svc, nu_svc
-from ._machine import Machine
-from ._training import Problem
+from kernelsvm._base.parameters import Rule, number
+from kernelsvm._training.dual_solver import Machine
+from kernelsvm._training.formulations import Result, Start, c_svc, nu_svc
+from kernelsvm._training.scheduler import Problem
+from kernelsvm._types import Floats
+from kernelsvm.svm._classifier import CLASSIFIER_RULES, SupportVectorClassifier
 
 
 class SVC(SupportVectorClassifier):
@@ -85,6 +85,7 @@ class SVC(SupportVectorClassifier):
     (['no', 'yes'], 2.0)
     """
 
+    __module__ = "kernelsvm"
     _rules: ClassVar[dict[str, Rule]] = CLASSIFIER_RULES | {"C": number(lambda C: C > 0, "a positive number or inf")}
 
     C: float
@@ -142,6 +143,7 @@ class NuSVC(SupportVectorClassifier):
     [0, 1]
     """
 
+    __module__ = "kernelsvm"
     nu: float
 
     def __init__(

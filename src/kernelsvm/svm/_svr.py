@@ -5,13 +5,13 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
-from .._estimator import Regressor
-from .._types import Floats
-from .._validation import check_targets
-from ._base import SupportVectorMachine, Task, pose_single
-from ._formulations import Result, Start, epsilon_svr, nu_svr
-from ._machine import Machine
-from ._training import Problem
+from kernelsvm._base.estimator import Regressor
+from kernelsvm._base.validation import check_targets
+from kernelsvm._training.dual_solver import Machine
+from kernelsvm._training.formulations import Result, Start, epsilon_svr, nu_svr
+from kernelsvm._training.scheduler import Problem
+from kernelsvm._types import Floats
+from kernelsvm.svm._base import SupportVectorMachine, Task, pose_single
 
 
 class SupportVectorRegressor(Regressor, SupportVectorMachine):
@@ -82,6 +82,7 @@ class SVR(SupportVectorRegressor):
     [0.5, 3.5]
     """
 
+    __module__ = "kernelsvm"
     epsilon: float
 
     def __init__(
@@ -135,6 +136,7 @@ class NuSVR(SupportVectorRegressor):
     [7.0]
     """
 
+    __module__ = "kernelsvm"
     nu: float
 
     def __init__(

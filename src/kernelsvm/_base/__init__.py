@@ -1,0 +1,1 @@
+"""The scikit-learn protocol, and the checks on parameters and data."""

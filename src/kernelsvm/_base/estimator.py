@@ -1,0 +1,298 @@
+"""The scikit-learn estimator protocol, without scikit-learn.
+
+Only the hooks that scikit-learn itself calls import it, so it is loaded by then.
+"""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, ClassVar, Self, TypeVar, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kernelsvm._base.parameters import COMMON_RULES, Rule
+from kernelsvm._base.scores import accuracy, r_squared
+from kernelsvm._base.validation import (
+    check_kernel_input,
+    check_labels,
+    check_same_names,
+    check_targets,
+    check_weights,
+    feature_names,
+)
+from kernelsvm._exceptions import NotFittedError, catchable, warn
+from kernelsvm._types import Matrix
+
+T = TypeVar("T")
+
+UNCHANGED = "$UNCHANGED$"  # scikit-learn's marker
+
+
+def derived(compute: Callable[[Any], T]) -> T:
+    """Make a property that is computed on first use after each fit, and is never pickled."""
+    name = compute.__name__
+
+    def get(estimator: "Estimator") -> T:
+        if name not in estimator._memo:
+            estimator._memo[name] = compute(estimator)
+        return estimator._memo[name]
+
+    return cast(T, property(get, doc=compute.__doc__))
+
+
+class Estimator:
+    """Parameters, input checks and pickling for every estimator.
+
+    Whatever a subclass derives from its fitted attributes, such as compiled layouts, is `derived`.
+    That keeps `__dict__` to plain data, which prediction does not change.
+
+    A public estimator sets ``__module__ = "kernelsvm"``, so that its pickles name a path that never moves.
+    """
+
+    __slots__ = ("__dict__", "__weakref__", "_memo")
+
+    _rules: ClassVar[dict[str, Rule]] = COMMON_RULES
+    _defaults: ClassVar[dict[str, Any]]
+    _memo: dict[str, Any]
+    n_features_in_: int
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        parameters = list(inspect.signature(cls.__init__).parameters.values())[1:]
+        named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+        cls._defaults = {p.name: p.default for p in sorted(named, key=lambda p: p.name)}
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters.
+
+        Parameters
+        ----------
+        deep : bool, default=True
+            Include those of nested estimators, as ``outer__inner``.
+
+        Returns
+        -------
+        dict
+        """
+        params = {name: getattr(self, name) for name in self._defaults}
+        for name, value in list(params.items()) if deep else ():
+            if hasattr(value, "get_params") and not isinstance(value, type):
+                params.update({f"{name}__{key}": inner for key, inner in value.get_params().items()})
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Change parameters. They are checked by `fit`.
+
+        Parameters
+        ----------
+        **params
+            New values by name, with ``outer__inner`` for nested estimators.
+
+        Returns
+        -------
+        self
+        """
+        known = self._defaults
+        for key in sorted(params, key=lambda key: "__" in key):
+            name, _, inner = key.partition("__")
+            if name not in known:
+                raise ValueError(f"Invalid parameter {name!r} for {type(self).__name__}; it has {', '.join(known)}.")
+            if inner:
+                getattr(self, name).set_params(**{inner: params[key]})
+            else:
+                setattr(self, name, params[key])
+        return self
+
+    def __repr__(self) -> str:
+        shown = {name: repr(getattr(self, name)) for name in self._defaults}
+        changed = (f"{name}={text}" for name, text in shown.items() if text != repr(self._defaults[name]))
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return dict(self.__dict__)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self._memo = {}
+
+    def _check_params(self) -> None:
+        for name, default in self._defaults.items():
+            value = getattr(self, name)
+            if value is not default and (rule := self._rules.get(name)) and not rule.allows(value):
+                raise ValueError(
+                    f"The {name!r} parameter of {type(self).__name__} must be {rule.wording}, not {value!r}."
+                )
+
+    def _replace_fit(self, given: Any, X: Matrix, **fitted: Any) -> Self:
+        """Swap any earlier fit for this one, made from the input `given`, checked as X.
+
+        Called last in `fit`, so a fit that fails or is interrupted changes nothing.
+        """
+        state, self._memo = self.__dict__, {}
+        for name in [name for name in state if name[-1] == "_" and name[0] != "_"]:
+            del state[name]
+        state.update(fitted)
+        if X.ndim == 2:
+            self.n_features_in_ = X.shape[1]
+        if (names := feature_names(given)) is not None:
+            self.feature_names_in_ = names
+        return self
+
+    def _require_fit(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise catchable(NotFittedError)(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    def _check_queries(self, given: Any) -> Matrix:
+        """Check the X given to a fitted model."""
+        self._require_fit()
+        state, name = self.__dict__, type(self).__name__
+        if "feature_names_in_" in state:
+            if (names := feature_names(given)) is None:
+                warn(f"X does not have valid feature names, but {name} was fitted with feature names", UserWarning)
+            else:
+                check_same_names(names, self.feature_names_in_)
+        X = check_kernel_input(given, state.get("kernel"))
+        if X.ndim == 2 and X.shape[1] != state.get("n_features_in_", X.shape[1]):
+            raise ValueError(
+                f"X has {X.shape[1]} features, but {name} is expecting {self.n_features_in_} features as input."
+            )
+        return X
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "n_features_in_" in self.__dict__
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import InputTags, Tags, TargetTags
+
+        pairwise = getattr(self, "kernel", None) == "precomputed"
+        inputs = InputTags(sparse=not pairwise, pairwise=pairwise)
+        return Tags(estimator_type=None, target_tags=TargetTags(required=False), input_tags=inputs)
+
+    def __sklearn_clone__(self) -> Self:
+        from sklearn.base import clone
+
+        twin = type(self)(**{name: clone(value, safe=False) for name, value in self.get_params(deep=False).items()})
+        if "_weight_requests" in self.__dict__:
+            twin._weight_requests = dict(self._weight_requests)
+        return twin
+
+    def get_metadata_routing(self) -> Any:
+        """Tell scikit-learn's metadata routing which methods want ``sample_weight``.
+
+        Returns
+        -------
+        sklearn.utils.metadata_routing.MetadataRequest
+        """
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        request = MetadataRequest(owner=type(self).__name__)
+        for method in ("fit", "score"):
+            if hasattr(self, method):
+                alias = self.__dict__.get("_weight_requests", {}).get(method)
+                getattr(request, method).add_request(param="sample_weight", alias=alias)
+        return request
+
+    def set_fit_request(self, *, sample_weight: bool | str | None = UNCHANGED) -> Self:
+        """Ask scikit-learn's metadata routing to pass ``sample_weight`` to `fit`.
+
+        Parameters
+        ----------
+        sample_weight : bool, str or None
+            Whether it is wanted, or the name under which it is given. With None, passing it is an error.
+
+        Returns
+        -------
+        self
+        """
+        return self._request_weights("fit", sample_weight)
+
+    def _request_weights(self, method: str, alias: bool | str | None) -> Self:
+        if alias != UNCHANGED:
+            self._weight_requests: dict[str, Any] = {**self.__dict__.get("_weight_requests", {}), method: alias}
+        return self
+
+
+class Supervised(Estimator):
+    """An estimator that learns from targets and can be scored against them."""
+
+    predict: Any
+
+    def set_score_request(self, *, sample_weight: bool | str | None = UNCHANGED) -> Self:
+        """Ask scikit-learn's metadata routing to pass ``sample_weight`` to `score`.
+
+        Parameters
+        ----------
+        sample_weight : bool, str or None
+            As in `set_fit_request`.
+
+        Returns
+        -------
+        self
+        """
+        return self._request_weights("score", sample_weight)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+
+class Classifier(Supervised):
+    """An estimator that predicts class labels."""
+
+    _estimator_type = "classifier"
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the accuracy of `predict`.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), optional
+
+        Returns
+        -------
+        float
+        """
+        predicted = self.predict(X)
+        return accuracy(check_labels(y, len(predicted)), predicted, check_weights(sample_weight, len(predicted)))
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags
+
+        tags = super().__sklearn_tags__()
+        tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        return tags
+
+
+class Regressor(Supervised):
+    """An estimator that predicts numbers."""
+
+    _estimator_type = "regressor"
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the coefficient of determination, R squared, averaged over the targets.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+        sample_weight : array-like of shape (n_samples,), optional
+
+        Returns
+        -------
+        float
+        """
+        predicted = self.predict(X)
+        targets = check_targets(y, len(predicted), many=True)
+        if targets.size != np.size(predicted):
+            raise ValueError(f"y has shape {targets.shape}, but the predictions have shape {predicted.shape}.")
+        return r_squared(targets.reshape(predicted.shape), predicted, check_weights(sample_weight, len(predicted)))
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import RegressorTags
+
+        tags = super().__sklearn_tags__()
+        tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+        return tags

@@ -1,0 +1,221 @@
+"""Checks on data, made once at the door. Inputs are never modified.
+
+Some messages contain phrases that scikit-learn's estimator checks look for.
+"""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from kernelsvm._exceptions import DataConversionWarning, warn
+from kernelsvm._kernels.points import Points
+from kernelsvm._types import Array, Floats, Matrix
+
+MAX_FEATURES = 2**31 - 1  # column numbers are 32-bit
+MAX_ROWS = 2**30 - 1  # and so are the solver's variables, two to a row in regression
+
+_FLOAT64, _FLOAT32 = np.dtype(np.float64), np.dtype(np.float32)
+
+
+def check_matrix(X: Any, name: str = "X") -> Matrix:
+    """Return X as a finite, non-empty `Matrix`, copying only if its form must change."""
+    if type(X) is not np.ndarray and sp.issparse(X):
+        check_shape(X.shape, name)
+        X = _canonical_csr(X, name)
+    else:
+        X = _real_array(X, name)
+        check_shape(X.shape, name)
+        if not (X.flags.c_contiguous and X.flags.aligned):
+            X = np.array(X, order="C")
+    if not Points(X).all_finite():
+        _refuse_non_finite(X, name)
+    return X
+
+
+def check_shape(shape: tuple[int, ...], name: str) -> None:
+    """Refuse the shape of anything but a matrix with values, within the limits."""
+    if len(shape) != 2:
+        raise ValueError(
+            f"{name} must be 2-dimensional, but has shape {shape}. Reshape your data with reshape(-1, 1) "
+            "if it has one feature, or reshape(1, -1) if it is one sample."
+        )
+    if not (0 < shape[0] <= MAX_ROWS and 0 < shape[1] <= MAX_FEATURES):
+        for size, unit, most in zip(shape, ("sample", "feature"), (MAX_ROWS, MAX_FEATURES), strict=True):
+            if not size:
+                raise ValueError(f"{name} is empty: 0 {unit}(s) (shape={shape}) while a minimum of 1 is required.")
+            if size > most:
+                raise ValueError(f"{name} has {size:,} {unit}s, but the limit is {most:,}.")
+
+
+def _real_array(values: Any, name: str) -> Array:
+    """Convert to a float32 or float64 array."""
+    if type(values) is np.ndarray and (values.dtype is _FLOAT64 or values.dtype is _FLOAT32):
+        return values
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked values. Fill or drop them.")
+    try:
+        array = np.asarray(values)
+        if array.dtype == object and hasattr(values, "to_numpy") and hasattr(values, "isna"):
+            array = values.to_numpy(na_value=np.nan)
+        if array.dtype.kind not in "cmM":
+            return array.astype(np.float32 if array.dtype == np.float32 else np.float64, copy=False)
+    except ValueError as error:
+        raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from None
+    kind = "Complex data" if array.dtype.kind == "c" else "Dates and times are"
+    raise ValueError(f"{kind} not supported: {name} must hold real numbers.")
+
+
+def _canonical_csr(X: Any, name: str) -> Matrix:
+    if X.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {name} must hold real numbers.")
+    if X.format in ("csr", "csc"):
+        _check_compressed(X, name)
+    X = X.astype(np.float64, copy=False).tocsr()
+    # A new container, so that flags cached on the user's matrix are neither trusted nor changed.
+    parts = tuple(np.ascontiguousarray(part) for part in (X.data, X.indices, X.indptr))
+    X = type(X)(parts, shape=X.shape, copy=False)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+def _check_compressed(X: Any, name: str) -> None:
+    n_lines, length = X.shape if X.format == "csr" else X.shape[::-1]
+    starts, indices = X.indptr, X.indices
+    in_order = len(starts) == n_lines + 1 and starts[0] == 0 and (starts[1:] >= starts[:-1]).all()
+    if not in_order or starts[-1] > min(len(indices), len(X.data)):
+        raise ValueError(f"{name} is a damaged sparse matrix: its indptr does not match its data.")
+    used = indices[: starts[-1]]
+    if len(used) and not 0 <= used.min() <= used.max() < length:
+        raise ValueError(f"{name} is a damaged sparse matrix: it has indices outside its shape {X.shape}.")
+
+
+def _refuse_non_finite(values: Any, name: str) -> None:
+    if sp.issparse(values):
+        entries = values.tocoo()
+        first = np.isfinite(entries.data).argmin()
+        place, value = (entries.row[first], entries.col[first]), entries.data[first]
+    else:
+        place = np.unravel_index(np.isfinite(values).argmin(), values.shape)
+        value = values[place]
+    where = ", ".join(f"{axis} {index}" for axis, index in zip(("row", "column"), place, strict=False))
+    raise ValueError(f"Input {name} contains {'NaN' if np.isnan(value) else 'infinity'}, first at {where}.")
+
+
+def check_kernel_input(X: Any, kernel: Any) -> Matrix:
+    """Check X as the given kernel takes it. A callable may take a list of any objects, such as strings."""
+    if callable(kernel) and not sp.issparse(X):
+        listed = isinstance(X, list | tuple) or (getattr(X, "ndim", 0) == 1 and np.asarray(X).dtype.kind in "OSU")
+        if listed and len(X) and not _is_table(X):
+            return np.fromiter(X, dtype=object, count=len(X))
+    elif kernel == "precomputed" and sp.issparse(X):
+        raise ValueError("A precomputed kernel cannot be sparse. Pass X.toarray().")
+    return check_matrix(X)
+
+
+def _is_table(X: Any) -> bool:
+    try:
+        return np.asarray(X, dtype=np.float64).ndim == 2
+    except (TypeError, ValueError):
+        return False
+
+
+def check_training_input(X: Any, kernel: Any) -> Matrix:
+    """Check the X given to `fit`."""
+    X = check_kernel_input(X, kernel)
+    if kernel == "precomputed" and X.shape[0] != X.shape[1]:
+        raise ValueError(f"A precomputed kernel must be a square matrix, but X has shape {X.shape}.")
+    return X
+
+
+def require_target(y: Any) -> None:
+    """Refuse a y that is missing or sparse."""
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if sp.issparse(y):
+        raise ValueError("y cannot be sparse. Pass y.toarray().")
+
+
+def one_per_row(y: Array, n_rows: int, many: bool = False) -> Array:
+    """Return y as a vector of the right length, or also as a matrix if `many`."""
+    if y.ndim == 2 and y.shape[1] == 1 and not many:
+        warn("A column-vector y was passed when a 1d array was expected. Pass y.ravel().", DataConversionWarning)
+        y = y.ravel()
+    if y.ndim != 1 and not (many and y.ndim == 2 and y.shape[1]):
+        raise ValueError(f"y should be a 1d array{' or have a column per target' * many}, but has shape {y.shape}.")
+    if len(y) != n_rows:
+        raise ValueError(f"X and y have inconsistent numbers of samples: {n_rows} and {len(y)}.")
+    return y
+
+
+def check_targets(y: Any, n_rows: int, many: bool = False) -> Floats:
+    """Return finite float64 regression targets: a vector, or also a matrix if `many`."""
+    require_target(y)
+    y = np.ascontiguousarray(one_per_row(_real_array(y, "y"), n_rows, many), dtype=np.float64)
+    if not np.isfinite(y).all():
+        _refuse_non_finite(y, "y")
+    return y
+
+
+def check_labels(y: Any, n_rows: int) -> Array:
+    """Return a vector of class labels, of any one sortable type."""
+    require_target(y)
+    y = one_per_row(np.asarray(y), n_rows)
+    if y.dtype.kind == "c":
+        raise ValueError("Complex data not supported: y must hold class labels.")
+    if y.dtype.kind == "f":
+        if np.count_nonzero(np.isfinite(y)) < len(y):
+            _refuse_non_finite(y, "y")
+        if np.count_nonzero(y != np.floor(y)):
+            raise ValueError("Unknown label type: continuous. y holds fractions; use SVR or Ridge for regression.")
+    elif y.dtype.kind in "OmM":
+        try:
+            usable = all(label is not None and label == label for label in np.unique(y))
+        except TypeError:
+            usable = False
+        if not usable:
+            raise ValueError("Unknown label type: y has missing values (NaN or None), or labels of mixed types.")
+    return y
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> Floats | None:
+    """Return non-negative float64 weights, not all zero, or None if none were given."""
+    if sample_weight is None:
+        return None
+    weights = _real_array(sample_weight, "sample_weight").astype(np.float64)
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} samples.")
+    if not np.isfinite(weights).all():
+        _refuse_non_finite(weights, "sample_weight")
+    if weights.min() < 0:
+        raise ValueError(f"sample_weight cannot be negative, but is {weights.min():g} at row {weights.argmin()}.")
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero, so there is nothing to fit.")
+    return weights
+
+
+def feature_names(X: Any) -> Array | None:
+    """Return the column names of a data frame, if they are all strings."""
+    columns = getattr(X, "columns", None)
+    if columns is None or not all(isinstance(name, str) for name in columns):
+        return None
+    return np.array(list(columns), dtype=object)
+
+
+def check_same_names(given: Array, fitted: Array) -> None:
+    """Refuse columns whose names differ from those seen in `fit`."""
+    if len(given) == len(fitted) and (given == fitted).all():
+        return
+    message = "The feature names should match those that were passed during fit.\n"
+    unseen, missing = sorted(set(given) - set(fitted)), sorted(set(fitted) - set(given))
+    for title, names in (("unseen at fit time", unseen), ("seen at fit time, yet now missing", missing)):
+        if names:
+            shown = names[:5] + ["..."] * (len(names) > 5)
+            message += f"Feature names {title}:\n" + "".join(f"- {name}\n" for name in shown)
+    if not unseen and not missing:
+        message += "Feature names must be in the same order as they were in fit.\n"
+    raise ValueError(message)

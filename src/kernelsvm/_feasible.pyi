@@ -1,7 +1,0 @@
-from typing import Any
-
-from ._types import Floats
-
-SNAP: float
-
-def feasible(dual: Any, guess: Floats, fitted: Floats) -> Floats: ...

@@ -1,0 +1,1 @@
+"""Kernel functions, and `KernelMatrix`: the one way to their values."""

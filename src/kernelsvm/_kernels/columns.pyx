@@ -1,0 +1,128 @@
+"""Blocks of the kernel matrix K, and products K v, over dense, sparse or stored data.
+
+Each target's sum is formed by one thread in a fixed order, so results do not depend on the number of threads.
+"""
+
+import numpy as np
+
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy, memset
+
+from kernelsvm._runtime.primitives cimport LANES, TILE_ROWS, pieces
+from kernelsvm._runtime.core cimport share_size
+from kernelsvm._kernels.tiles.tiler cimport Packed
+
+cdef int32_t[TILE_ROWS] EVERY_ROW = list(range(TILE_ROWS))
+
+
+cdef class Gram:
+    """The columns `targets` of a kernel matrix, whose rows are computed on demand.
+
+    Attributes
+    ----------
+    evaluations : int
+        Kernel values computed so far.
+    cycles : float
+        Their nominal cost.
+    """
+
+    def __init__(self, Tiler tiler, Team team, const Index[::1] targets=None):
+        self.tiler, self.team = tiler, team
+        self.target_rows, self.packed, self.scratch = Buffer(), Buffer(), Buffer()
+        if targets is not None and targets.shape[0]:
+            self.aim(&targets[0], targets.shape[0])
+
+    def multiply(self, const Index[::1] sources, const double[::1] weights):
+        """Return K[targets, sources] @ weights."""
+        result = np.zeros(self.n_targets)
+        cdef double[::1] sums = result
+        if weights.shape[0] != sources.shape[0]:
+            raise ValueError("There must be one weight for each source.")
+        if self.n_targets:
+            with nogil:
+                self.sweep(&sources[0], sources.shape[0], Sink(&weights[0], &sums[0], NULL, 0))
+        return result
+
+    def rows(self, const Index[::1] sources, out=None):
+        """Return K[sources, targets] in the tiler's precision. `out` must have contiguous rows."""
+        dtype = np.float32 if self.tiler.ops.itemsize == sizeof(float) else np.float64
+        shape = sources.shape[0], self.n_targets
+        if out is None:
+            out = np.empty(shape, dtype)
+        if not out.size:
+            return out
+        if out.shape != shape or out.dtype != dtype or not (out[0].flags.c_contiguous and out.flags.writeable):
+            raise ValueError(f"out must be a writeable {dtype.__name__} array of shape {shape} with contiguous rows.")
+        cdef Index[::1] addresses = out.ctypes.data + out.strides[0] * np.arange(shape[0], dtype=np.intp)
+        with nogil:
+            self.sweep(&sources[0], sources.shape[0], Sink(NULL, NULL, <char**>&addresses[0], self.n_targets))
+        return out
+
+    cdef int aim(self, const Index* targets, Index count) except -1 nogil:
+        """Change the targets. They are packed during the next sweep, while they are in cache anyway."""
+        memcpy(self.target_rows.reserve(count * sizeof(Index)), targets, count * sizeof(Index))
+        self.n_targets, self.is_packed = count, False
+        return self.tiler.aim(targets, count)
+
+    cdef double sweep_cycles(self, Index n_sources, Index n_targets) noexcept nogil:
+        """The nominal cost of a sweep that only sums."""
+        return self.tiler.entry_cycles * n_sources * n_targets
+
+    cdef int sweep(self, const Index* sources, Index count, Sink sink) except -1 nogil:
+        """Compute the rows `sources` and hand them to `sink`."""
+        cdef Index batch, first, size, n_panels = pieces(self.n_targets, LANES)
+        cdef double panel_cycles
+        self.packed.reserve(n_panels * self.tiler.packed_bytes)
+        for batch in range(pieces(count, self.tiler.batch)):
+            first = batch * self.tiler.batch
+            size = min(self.tiler.batch, count - first)
+            self.tiler.load(sources + first, size)
+            self.scratch.reserve(self.team.size * self.tiler.scratch_bytes)
+            self.sink = sink
+            if sink.weights:
+                self.sink.weights += first
+            if sink.rows:
+                self.sink.rows += first
+            panel_cycles = self.tiler.entry_cycles * size * LANES
+            self.panels_per_task = share_size(panel_cycles)
+            self.team.run(sweep_task, <void*>self, pieces(n_panels, self.panels_per_task), panel_cycles * n_panels)
+            self.is_packed = True
+            self.evaluations += size * self.n_targets
+            self.cycles += panel_cycles * n_panels
+        return 0
+
+    cdef void sweep_panel(self, Index index, int thread) noexcept nogil:
+        cdef Index t, r, lane, first, count, size = self.tiler.ops.itemsize, position = index * LANES
+        cdef Index copied = min(<Index>LANES, self.sink.width - position) * size
+        cdef const char* tile
+        cdef double[LANES] sums
+        cdef Panel panel = Panel(
+            &self.tiler.points.matrix, <Index*>self.target_rows.data + position,
+            min(<Index>LANES, self.n_targets - position), position,
+            <Packed*>(self.packed.data + index * self.tiler.packed_bytes),
+            self.scratch.data + thread * self.tiler.scratch_bytes,
+        )
+        if not self.is_packed:
+            self.tiler.pack(&panel)
+        memset(sums, 0, sizeof(sums))
+        for t in range(pieces(self.tiler.count, TILE_ROWS)):
+            first = t * TILE_ROWS
+            count = min(<Index>TILE_ROWS, self.tiler.count - first)
+            tile = <const char*>self.tiler.tile(&panel, first)
+            if self.sink.weights:
+                self.tiler.ops.add_rows(tile, LANES, EVERY_ROW, self.sink.weights + first, count, LANES, sums)
+            if self.sink.rows and copied == LANES * size:
+                self.tiler.ops.store_rows(tile, self.sink.rows + first, count, position)
+            elif self.sink.rows:
+                for r in range(count):
+                    if self.sink.rows[first + r]:
+                        memcpy(self.sink.rows[first + r] + position * size, tile + r * LANES * size, copied)
+        if self.sink.weights:
+            for lane in range(panel.count):
+                self.sink.sums[position + lane] += sums[lane]
+
+
+cdef void sweep_task(void* gram, Index task, int thread) noexcept nogil:
+    cdef Index index, share = (<Gram>gram).panels_per_task
+    for index in range(task * share, min((task + 1) * share, pieces((<Gram>gram).n_targets, LANES))):
+        (<Gram>gram).sweep_panel(index, thread)

@@ -1,0 +1,220 @@
+"""Kernel expansions evaluated at new points, and the one-vs-one vote among their outputs.
+
+A panel of queries meets every centre while it is in cache, so memory does not grow with queries x centres.
+"""
+
+import numpy as np
+
+cimport cython
+from libc.math cimport fabs, isfinite, pow, sqrt
+from libc.stdint cimport int32_t
+from libc.string cimport memset
+
+from kernelsvm._kernels.points cimport Matrix, Points
+from kernelsvm._runtime.primitives cimport CACHE_LINE, LANES, TILE_ROWS, Index, pieces, round_up
+from kernelsvm._runtime.core cimport Buffer, Team, share_size
+from kernelsvm._kernels.tiles.tiler cimport DenseTiler, Packed, Panel, Tiler
+
+cdef enum:
+    UNSURE = -1
+
+
+cdef struct Job:
+    void* evaluator
+    const Matrix* queries
+    Index count, panels_per_task, thread_bytes
+    char* memory
+    double* values  # one of these two receives the result
+    Index* winners
+
+
+@cython.final
+cdef class Evaluator:
+    """Computes f_p(x) = sum_j weights[p, j] K(x, centre_j) + intercept[p] for every output p.
+
+    Parameters
+    ----------
+    tiler : Tiler
+        Over the centres.
+    weights : CSR matrix of shape (n_outputs, n_centres)
+        With sorted indices.
+    intercept : ndarray of shape (n_outputs,)
+    screen : Screen, optional
+        Bounds the tiler's rounding error, so that a vote can tell when it is unsure. The last row of `weights` is
+        then not an output but the screen's mass.
+    """
+
+    cdef Tiler tiler
+    cdef Index n_outputs, n_sums, n_classes
+    cdef const Index[::1] centres, starts, columns
+    cdef const double[::1] weights, intercept
+    # The weights again, cut into runs that each lie in one output and one tile, and listed tile by tile.
+    cdef const Index[::1] tile_runs, run_begin, run_end, run_output
+    cdef const int32_t[::1] row_in_tile
+    cdef bint screened
+    cdef double base, growth, power, least_mass
+    cdef const double[::1] most_mass
+
+    def __init__(self, Tiler tiler, weights, const double[::1] intercept, screen=None):
+        self.tiler, self.intercept = tiler, intercept
+        self.n_outputs, self.n_sums = intercept.shape[0], weights.shape[0]
+        self.n_classes = 1 + <Index>sqrt(2 * self.n_outputs)  # n_outputs = n_classes (n_classes - 1) / 2
+        self.centres = np.arange(weights.shape[1], dtype=np.intp)
+        self.tiler.load(&self.centres[0], self.centres.shape[0])
+        self.cut_into_runs(weights.indptr.astype(np.intp), weights.indices.astype(np.intp))
+        self.weights = weights.data
+        self.screened = screen is not None
+        if self.screened:
+            self.base, self.growth, self.power = screen.base, screen.growth, screen.power
+            self.least_mass, self.most_mass = screen.least_mass, screen.most_mass
+
+    cdef cut_into_runs(self, starts, columns):
+        n_tiles = pieces(self.centres.shape[0], TILE_ROWS)
+        output = np.repeat(np.arange(self.n_sums, dtype=np.intp), np.diff(starts))
+        tile = columns // TILE_ROWS
+        begin = np.flatnonzero(np.diff(output * n_tiles + tile, prepend=-1))
+        order = np.argsort(tile[begin], kind="stable")
+        self.run_begin, self.run_end = begin[order], np.append(begin[1:], len(columns))[order]
+        self.run_output = output[begin[order]]
+        self.tile_runs = np.searchsorted(tile[begin[order]], np.arange(n_tiles + 1))
+        self.starts, self.columns, self.row_in_tile = starts, columns, (columns % TILE_ROWS).astype(np.int32)
+
+    def values(self, Points queries, Team team):
+        """Return f, of shape (n_queries, n_outputs). Without a team, dense queries are taken one by one."""
+        result = np.empty((queries.matrix.n_rows, self.n_outputs))
+        cdef double[:, ::1] values = result
+        self.evaluate(queries, team, &values[0, 0], NULL)
+        cdef Index row, p
+        for row in range(values.shape[0]):
+            for p in range(self.n_outputs):
+                if not isfinite(values[row, p]):
+                    raise OverflowError
+        return result
+
+    def winners(self, Points queries, Team team):
+        """Return the class that wins each query's vote, or -1 where rounding error or overflow leaves it open."""
+        result = np.empty(queries.matrix.n_rows, np.intp)
+        cdef Index[::1] winners = result
+        self.evaluate(queries, team, NULL, &winners[0])
+        return result
+
+    cdef int evaluate(self, Points queries, Team team, double* values, Index* winners) except -1:
+        cdef Job job = Job(<void*>self, &queries.matrix, queries.matrix.n_rows, 0, 0, NULL, values, winners)
+        cdef Buffer memory = Buffer.__new__(Buffer)
+        cdef Index n_panels = pieces(job.count, LANES)
+        cdef double panel_cycles = LANES * (self.tiler.entry_cycles * (self.tiler.count + TILE_ROWS) + self.n_sums)
+        if job.queries.n_features != self.tiler.points.matrix.n_features:
+            raise ValueError("The queries and the centres differ in width.")
+        if job.queries.sparse != self.tiler.points.matrix.sparse:
+            raise ValueError("The queries and the centres must both be dense or both sparse.")
+        if team is None:
+            job.memory = memory.reserve((<DenseTiler?>self.tiler).row_bytes() + self.tally_bytes(1))
+            with nogil:
+                self.evaluate_rows(&job)
+            return 0
+        job.thread_bytes = self.tiler.packed_bytes + self.tiler.scratch_bytes + self.tally_bytes(LANES)
+        job.memory = memory.reserve(team.size * job.thread_bytes)
+        job.panels_per_task = share_size(panel_cycles)
+        with nogil:
+            team.run(evaluate_task, &job, pieces(n_panels, job.panels_per_task), panel_cycles * n_panels)
+        return 0
+
+    cdef Index tally_bytes(self, Index lanes) noexcept nogil:
+        """Room for the sums, and for two counts of votes per class."""
+        return round_up((self.n_sums + 2 * self.n_classes) * lanes * sizeof(double), CACHE_LINE)
+
+    cdef void evaluate_rows(self, const Job* job) noexcept nogil:
+        cdef double* sums = <double*>job.memory
+        cdef const double* kernel_row
+        cdef Index row, p, k
+        cdef double total
+        for row in range(job.count):
+            kernel_row = (<DenseTiler>self.tiler).row(job.queries, row, job.memory + self.tally_bytes(1))
+            for p in range(self.n_outputs):
+                total = 0
+                for k in range(self.starts[p], self.starts[p + 1]):
+                    total += self.weights[k] * kernel_row[self.columns[k]]
+                sums[p] = total
+            self.deliver(job, row, 1, 1, sums, NULL)
+
+    cdef void evaluate_panel(self, const Job* job, Index index, int thread) noexcept nogil:
+        cdef char* memory = job.memory + thread * job.thread_bytes
+        cdef double* sums = <double*>(memory + self.tiler.packed_bytes + self.tiler.scratch_bytes)
+        cdef Index[LANES] rows
+        cdef Index lane, t, run, begin, position = index * LANES
+        cdef Panel panel = Panel(job.queries, &rows[0], min(<Index>LANES, job.count - position), position,
+                                 <Packed*>memory, memory + self.tiler.packed_bytes)
+        cdef const void* tile
+        for lane in range(LANES):
+            rows[lane] = position + lane
+        self.tiler.pack(&panel)
+        memset(sums, 0, self.n_sums * LANES * sizeof(double))
+        for t in range(self.tile_runs.shape[0] - 1):
+            tile = self.tiler.tile(&panel, t * TILE_ROWS)
+            for run in range(self.tile_runs[t], self.tile_runs[t + 1]):
+                begin = self.run_begin[run]
+                self.tiler.ops.add_rows(tile, LANES, &self.row_in_tile[begin], &self.weights[begin],
+                                        self.run_end[run] - begin, LANES, sums + self.run_output[run] * LANES)
+        self.deliver(job, position, panel.count, LANES, sums, panel.packed.norms)
+
+    cdef void deliver(self, const Job* job, Index position, Index count, Index stride, double* sums,
+                      const double* norms) noexcept nogil:
+        """Write out the results for `count` queries from `sums[output * stride + lane]`."""
+        cdef Index lane, p
+        if job.winners:
+            self.vote(count, stride, sums, norms, job.winners + position)
+            return
+        for lane in range(count):
+            for p in range(self.n_outputs):
+                job.values[(position + lane) * self.n_outputs + p] = sums[p * stride + lane] + self.intercept[p]
+
+    cdef void vote(self, Index count, Index stride, double* sums, const double* norms, Index* winners) noexcept nogil:
+        """The output for classes i < j votes for j if it is negative, else for i. The first of equals wins."""
+        cdef double* won = sums + self.n_sums * stride  # votes that a class surely has
+        cdef double* lost = won + self.n_classes * stride  # and that it surely has not
+        cdef double[LANES] factor, mass, finite
+        cdef Index lane, i, j, p = 0
+        cdef double value, error, most_mass, for_i, for_j
+        memset(won, 0, 2 * self.n_classes * stride * sizeof(double))
+        for lane in range(count):
+            factor[lane], mass[lane], finite[lane] = 0, 0, 0
+            if self.screened:
+                factor[lane] = pow(self.base + self.growth * norms[lane], self.power)
+                mass[lane] = self.least_mass + fabs(sums[self.n_outputs * stride + lane])
+        for i in range(self.n_classes):
+            for j in range(i + 1, self.n_classes):
+                most_mass = self.most_mass[p] if self.screened else 0
+                for lane in range(count):
+                    value = sums[p * stride + lane] + self.intercept[p]
+                    error = factor[lane] * min(mass[lane], most_mass)
+                    for_i, for_j = 1.0 if value >= error else 0.0, 1.0 if value < -error else 0.0
+                    won[i * stride + lane] += for_i
+                    lost[j * stride + lane] += for_i
+                    won[j * stride + lane] += for_j
+                    lost[i * stride + lane] += for_j
+                    finite[lane] += value - value
+                p += 1
+        for lane in range(count):
+            winners[lane] = UNSURE
+            if finite[lane] == 0:
+                winners[lane] = sure_winner(won + lane, lost + lane, self.n_classes, stride)
+
+
+cdef inline Index sure_winner(const double* won, const double* lost, Index n_classes, Index stride) noexcept nogil:
+    cdef Index c, best = 0
+    cdef double possible
+    for c in range(n_classes):
+        if won[c * stride] > won[best * stride]:
+            best = c
+    for c in range(n_classes):
+        possible = n_classes - 1 - lost[c * stride]
+        if c != best and (possible >= won[best * stride] if c < best else possible > won[best * stride]):
+            return UNSURE
+    return best
+
+
+cdef void evaluate_task(void* context, Index task, int thread) noexcept nogil:
+    cdef const Job* job = <const Job*>context
+    cdef Index index
+    for index in range(task * job.panels_per_task, min((task + 1) * job.panels_per_task, pieces(job.count, LANES))):
+        (<Evaluator>job.evaluator).evaluate_panel(job, index, thread)

@@ -1,0 +1,150 @@
+"""The linear kernel's shortcut: K v = X (X' v), which never forms an entry of K."""
+
+import numpy as np
+
+cimport cython
+from libc.math cimport sqrt
+from libc.string cimport memset
+
+from kernelsvm._kernels.columns cimport Gram, Sink
+from kernelsvm._linalg.cholesky cimport add_outer_products
+from kernelsvm._kernels.points cimport Matrix, stored_values
+from kernelsvm._runtime.primitives cimport Index, pieces, real
+from kernelsvm._runtime.core cimport Team, share_size
+from kernelsvm._kernels.tiles.tiler cimport DenseTiler, Tiler
+
+cdef Index SLAB = 128  # rows whose outer products are summed at once, within the L2 cache
+
+
+@cython.final
+cdef class LinearGram(Gram):
+    """A `Gram` for the linear kernel in double precision. Dense points are centred as their tiler centres them."""
+
+    cdef const Matrix* points
+    cdef const double* centre
+    cdef double[::1] normal
+    cdef double row_cycles
+    cdef Index rows_per_task
+    cdef double* sums
+
+    def __init__(self, Tiler tiler, Team team, const Index[::1] targets=None):
+        super().__init__(tiler, team, targets)
+        self.points = &tiler.points.matrix
+        if not self.points.sparse:
+            self.centre = &(<DenseTiler?>tiler).centre[0]
+        self.normal = np.empty(self.points.n_features)
+        self.row_cycles = 8 + stored_values(self.points) / <double>self.points.n_rows
+
+    def combine(self, const Index[::1] sources, const double[::1] weights):
+        """Return X[sources]' @ weights."""
+        with nogil:
+            self.set_normal(&sources[0], &weights[0], min(sources.shape[0], weights.shape[0]))
+        return np.array(self.normal)
+
+    def project(self, const double[::1] normal):
+        """Return X[targets] @ normal."""
+        result = np.zeros(self.n_targets)
+        cdef double[::1] sums = result
+        self.normal[:] = normal
+        with nogil:
+            self.add_projections(&sums[0])
+        return result
+
+    def add_scatter(self, const double[::1] weights, double[:, ::1] matrix):
+        """Add X' diag(weights) X, over the targets, to the upper triangle of a `_linalg.workspace`."""
+        cdef const Matrix* points = self.points
+        cdef const Index* rows = <const Index*>self.target_rows.data
+        cdef Index i, k, slab, first, count, end, d = points.n_features
+        cdef double[:, ::1] scaled = np.zeros((1 if points.sparse else SLAB, matrix.shape[1]))
+        for slab in range(pieces(self.n_targets, SLAB)):
+            first = slab * SLAB
+            count = min(SLAB, self.n_targets - first)
+            with nogil:
+                for i in range(first, first + count):
+                    if points.sparse:
+                        end = points.starts[rows[i] + 1]
+                        for k in range(points.starts[rows[i]], end):
+                            add_sparse(&matrix[points.columns[k], 0], points, k, end, weights[i] * points.values[k])
+                    else:
+                        memset(&scaled[i - first, 0], 0, d * sizeof(double))
+                        self.add_row(&scaled[i - first, 0], rows[i], sqrt(weights[i]))
+                if not points.sparse:
+                    add_outer_products(scaled, count, matrix, d, self.team)
+                self.team.poll()
+
+    cdef double sweep_cycles(self, Index n_sources, Index n_targets) noexcept nogil:
+        return self.row_cycles * (n_sources + n_targets)
+
+    cdef int sweep(self, const Index* sources, Index count, Sink sink) except -1 nogil:
+        if sink.rows:
+            return Gram.sweep(self, sources, count, sink)
+        self.set_normal(sources, sink.weights, count)
+        self.cycles += self.sweep_cycles(count, self.n_targets)
+        return self.add_projections(sink.sums)
+
+    cdef void set_normal(self, const Index* sources, const double* weights, Index count) noexcept nogil:
+        cdef Index i
+        memset(&self.normal[0], 0, self.points.n_features * sizeof(double))
+        for i in range(count):
+            self.add_row(&self.normal[0], sources[i], weights[i])
+
+    cdef inline void add_row(self, double* total, Index row, double weight) noexcept nogil:
+        cdef const Matrix* points = self.points
+        cdef Index d = points.n_features
+        if points.sparse:
+            add_sparse(total, points, points.starts[row], points.starts[row + 1], weight)
+        elif points.is_double:
+            add_centred(total, <const double*>points.dense + row * d, self.centre, d, weight)
+        else:
+            add_centred(total, <const float*>points.dense + row * d, self.centre, d, weight)
+
+    cdef int add_projections(self, double* sums) except -1 nogil:
+        self.sums, self.rows_per_task = sums, share_size(self.row_cycles)
+        return self.team.run(project_task, <void*>self, pieces(self.n_targets, self.rows_per_task),
+                             self.row_cycles * self.n_targets)
+
+    cdef void project_rows(self, Index begin, Index end) noexcept nogil:
+        cdef const Matrix* points = self.points
+        cdef const Index* rows = <const Index*>self.target_rows.data
+        cdef const double* normal = &self.normal[0]
+        cdef Index i, k, d = points.n_features
+        cdef double total
+        for i in range(begin, end):
+            if points.sparse:
+                total = 0
+                for k in range(points.starts[rows[i]], points.starts[rows[i] + 1]):
+                    total += normal[points.columns[k]] * points.values[k]
+            elif points.is_double:
+                total = centred_dot(normal, <const double*>points.dense + rows[i] * d, self.centre, d)
+            else:
+                total = centred_dot(normal, <const float*>points.dense + rows[i] * d, self.centre, d)
+            self.sums[i] += total
+
+
+cdef void project_task(void* gram, Index task, int thread) noexcept nogil:
+    cdef Index share = (<LinearGram>gram).rows_per_task
+    (<LinearGram>gram).project_rows(task * share, min((task + 1) * share, (<LinearGram>gram).n_targets))
+
+
+cdef inline void add_sparse(double* total, const Matrix* points, Index begin, Index end, double weight) noexcept nogil:
+    cdef Index k
+    for k in range(begin, end):
+        total[points.columns[k]] += weight * points.values[k]
+
+
+cdef inline void add_centred(double* total, const real* row, const double* centre, Index d,
+                             double weight) noexcept nogil:
+    cdef Index k
+    for k in range(d):
+        total[k] += weight * (row[k] - centre[k])
+
+
+cdef inline double centred_dot(const double* normal, const real* row, const double* centre, Index d) noexcept nogil:
+    cdef double[4] partial = [0, 0, 0, 0]  # independent sums, which the compiler may vectorise
+    cdef Index k, lane, whole = d - d % 4
+    for k in range(0, whole, 4):
+        for lane in range(4):
+            partial[lane] += normal[k + lane] * (row[k + lane] - centre[k + lane])
+    for k in range(whole, d):
+        partial[0] += normal[k] * (row[k] - centre[k])
+    return partial[0] + partial[1] + partial[2] + partial[3]

@@ -1,0 +1,101 @@
+"""A low-rank factor S K S ~ F F', by randomly pivoted Cholesky.
+
+Pivots are drawn in proportion to the diagonal that is still unexplained (Chen, Epperly, Tropp and Webber,
+arXiv 2207.06503). They are drawn a block at a time, and those that nearly repeat others of their block are dropped.
+"""
+
+from functools import partial
+
+import numpy as np
+import scipy
+
+from kernelsvm._kernels.matrix import Space
+from kernelsvm._linalg.blocked import spans
+from kernelsvm._runtime.core import Team
+from kernelsvm._types import Array, Floats, Indices
+
+CANDIDATES = 128  # pivots drawn at once: enough for fast matrix products, few enough to stay adaptive
+REDUNDANT = 0.01  # a candidate is dropped if the others of its block leave less than this share of it
+ROUNDINGS = 64  # the error of the unexplained diagonal, in units of the last place
+
+
+class PartialCholesky:
+    """Columns of F, added on demand.
+
+    Parameters
+    ----------
+    space : Space
+    rows : ndarray
+        The points of the space to use.
+    scale : ndarray
+        The diagonal of S.
+    most : int
+        The largest rank. Memory is touched only as the rank grows.
+    single : bool
+        Work in float32.
+    """
+
+    def __init__(self, space: Space, rows: Indices, scale: Floats, most: int, team: Team, single: bool = False) -> None:
+        dtype = np.float32 if single else np.float64
+        self._rows, self._scale = rows, scale.astype(dtype)
+        self._make_gram = partial(space.gram, team=team, single=single)
+        self._columns = np.empty((len(rows), most), dtype, order="F")
+        self._gram = self._make_gram(rows)
+        self._generator = np.random.default_rng(0)
+        self.pivots = np.zeros(0, np.intp)
+        if space.kernel.name in ("rbf", "laplacian", "linear"):
+            diagonal = space.lengths[rows] ** 2
+        else:
+            diagonal = np.concatenate(
+                [self._block(part).diagonal().copy() for part in map(rows.__getitem__, spans(len(rows), CANDIDATES))]
+            )
+        self.unexplained = diagonal * scale**2
+        self._noise = ROUNDINGS * np.finfo(dtype).eps * np.abs(self.unexplained)
+
+    @property
+    def factor(self) -> Array:
+        """F, in Fortran order. Its rows `pivots` form a lower triangle."""
+        return self._columns[:, : len(self.pivots)]
+
+    def _block(self, points: Indices) -> Array:
+        return self._make_gram(points).rows(points)
+
+    def grow(self) -> int:
+        """Add a block of columns and return their number, which is 0 once F is full or exact."""
+        rank, added = len(self.pivots), 0
+        while not added:
+            chances = np.where(self.unexplained > self._noise, self.unexplained, 0)
+            count = min(CANDIDATES, self._columns.shape[1] - rank, int(np.count_nonzero(chances)))
+            if not count:
+                return 0
+            pivots, triangle = self._sift(self._generator.choice(len(chances), count, False, chances / chances.sum()))
+            added = len(pivots)
+        gemm, trsm = scipy.linalg.get_blas_funcs(("gemm", "trsm"), (self._columns,))
+        new = self._columns[:, rank : rank + added]
+        self._gram.rows(self._rows[pivots], new.T)
+        if (self._scale != 1).any():
+            new *= self._scale[:, None]
+            new *= self._scale[pivots]
+        if rank:
+            gemm(-1, self.factor, self.factor[pivots].T, 1, new, overwrite_c=True)
+        trsm(1, triangle, new, side=1, lower=True, trans_a=True, overwrite_b=True)
+        self.unexplained -= np.einsum("ij,ij->i", new, new)
+        self.unexplained[pivots] = 0
+        self.pivots = np.concatenate([self.pivots, pivots])
+        return added
+
+    def _sift(self, candidates: Indices) -> tuple[Indices, Array]:
+        """Return the candidates worth keeping, and the Cholesky factor of their unexplained block."""
+        known, scale = self.factor[candidates], self._scale[candidates]
+        block = scale[:, None] * self._block(self._rows[candidates]) * scale
+        if known.size:
+            block -= scipy.linalg.get_blas_funcs("gemm", (known,))(1, known.T, known.T, trans_a=True)
+        self.unexplained[candidates] = block.diagonal()
+        real = np.flatnonzero(block.diagonal() > self._noise[candidates])
+        if not len(real):
+            return real, block
+        block = block[np.ix_(real, real)]
+        pstrf = scipy.linalg.get_lapack_funcs("pstrf", (block,))
+        least = max(REDUNDANT * block.diagonal().mean(), self._noise[candidates[real]].min())
+        triangle, order, count, _ = pstrf(block, tol=least, lower=True)
+        return candidates[real[order[:count] - 1]], triangle[:count, :count]

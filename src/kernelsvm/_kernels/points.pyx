@@ -1,0 +1,138 @@
+"""A dense or sparse data matrix as compiled code reads it, and single passes over one."""
+
+import numpy as np
+
+from libc.math cimport fabs
+from libc.stdint cimport uint32_t, uint64_t
+
+from kernelsvm._runtime.primitives cimport real
+
+
+cdef aligned(array):
+    # An unpickled array may lie anywhere in the message that carried it.
+    return array if array.flags.aligned else array.copy()
+
+
+cdef class Points:
+    """A read-only view of a C-ordered float32 or float64 array, or of a canonical float64 CSR matrix."""
+
+    def __cinit__(self, X):
+        cdef const double[:, ::1] doubles
+        cdef const float[:, ::1] floats
+        cdef const double[::1] values
+        cdef const int32_t[::1] columns
+        cdef const int64_t[::1] starts
+        self.matrix.n_rows, self.matrix.n_features = X.shape
+        self.matrix.sparse = not isinstance(X, np.ndarray)
+        self.matrix.is_double = self.matrix.sparse or X.itemsize == sizeof(double)
+        if self.matrix.sparse:
+            self.arrays = (aligned(X.data), aligned(X.indices.astype(np.int32, copy=False)),
+                           aligned(X.indptr.astype(np.int64, copy=False)))
+            values, columns, starts = self.arrays
+            self.matrix.values, self.matrix.columns, self.matrix.starts = &values[0], &columns[0], &starts[0]
+        elif self.matrix.is_double:
+            doubles = self.arrays = aligned(X)
+            self.matrix.dense = &doubles[0, 0]
+        else:
+            floats = self.arrays = aligned(X)
+            self.matrix.dense = &floats[0, 0]
+
+    def all_finite(self):
+        """Tell whether no value is NaN or infinite."""
+        cdef Index count = stored_values(&self.matrix)
+        cdef const void* values = self.matrix.values if self.matrix.sparse else self.matrix.dense
+        if self.matrix.is_double:
+            return exponents_below_max(<const uint64_t*>values, count, <uint64_t>1 << 52)
+        return exponents_below_max(<const uint32_t*>values, count, <uint32_t>1 << 23)
+
+    def mean(self):
+        """Return the mean row of dense points."""
+        cdef double[::1] total = np.zeros(self.matrix.n_features)
+        if self.matrix.is_double:
+            add_mean(<const double*>self.matrix.dense, self.matrix.n_rows, total)
+        else:
+            add_mean(<const float*>self.matrix.dense, self.matrix.n_rows, total)
+        return total.base
+
+    def norms(self, const double[::1] centre, bint absolute=False):
+        """Return each row's squared distance from `centre`. Sparse rows take None, and offer the 1-norm too."""
+        result = np.empty(self.matrix.n_rows)
+        cdef double[::1] norms = result
+        cdef Index row, k
+        cdef double total, value
+        if self.matrix.sparse:
+            for row in range(self.matrix.n_rows):
+                total = 0
+                for k in range(self.matrix.starts[row], self.matrix.starts[row + 1]):
+                    value = self.matrix.values[k]
+                    total += fabs(value) if absolute else value * value
+                norms[row] = total
+        elif self.matrix.is_double:
+            dense_norms(<const double*>self.matrix.dense, centre, norms)
+        else:
+            dense_norms(<const float*>self.matrix.dense, centre, norms)
+        return result
+
+    def compress(self):
+        """Return the CSR arrays (values, columns, starts) of dense points."""
+        cdef Index count = np.count_nonzero(self.arrays)
+        # One spare entry, because every value is written before it is known to count.
+        cdef double[::1] values = np.empty(count + 1)
+        cdef int32_t[::1] columns = np.empty(count + 1, np.int32)
+        cdef int64_t[::1] starts = np.zeros(self.matrix.n_rows + 1, np.int64)
+        if self.matrix.is_double:
+            compress(<const double*>self.matrix.dense, self.matrix.n_features, values, columns, starts)
+        else:
+            compress(<const float*>self.matrix.dense, self.matrix.n_features, values, columns, starts)
+        return values.base[:count], columns.base[:count], starts.base
+
+
+ctypedef fused bits:
+    uint32_t
+    uint64_t
+
+
+cdef bint exponents_below_max(const bits* values, Index count, bits exponent_unit) noexcept nogil:
+    # Adding one to an all-ones exponent carries into the sign bit. Compilers vectorise this form.
+    cdef bits sign = <bits>1 << (8 * sizeof(bits) - 1), carried = 0
+    cdef Index k
+    for k in range(count):
+        carried |= (values[k] & ~sign) + exponent_unit
+    return not carried & sign
+
+
+cdef void add_mean(const real* data, Index n_rows, double[::1] total) noexcept nogil:
+    cdef Index row, k, d = total.shape[0]
+    cdef double share = 1.0 / n_rows
+    for row in range(n_rows):
+        for k in range(d):
+            total[k] += share * data[row * d + k]
+
+
+cdef void dense_norms(const real* data, const double[::1] centre, double[::1] norms) noexcept nogil:
+    cdef Index row, k, lane, d = centre.shape[0], whole = d - d % 8
+    cdef double[8] partial  # independent sums, which the compiler may vectorise
+    for row in range(norms.shape[0]):
+        partial[:] = [0, 0, 0, 0, 0, 0, 0, 0]
+        for k in range(0, whole, 8):
+            for lane in range(8):
+                partial[lane] += square(data[row * d + k + lane] - centre[k + lane])
+        for k in range(whole, d):
+            partial[k - whole] += square(data[row * d + k] - centre[k])
+        norms[row] = 0
+        for lane in range(8):
+            norms[row] += partial[lane]
+
+
+cdef inline double square(double x) noexcept nogil:
+    return x * x
+
+
+cdef void compress(const real* data, Index d, double[::1] values, int32_t[::1] columns,
+                   int64_t[::1] starts) noexcept nogil:
+    cdef Index row, k, count = 0, room = values.shape[0] - 1
+    for row in range(starts.shape[0] - 1):
+        for k in range(d):
+            values[count], columns[count] = data[row * d + k], k
+            count = min(count + (data[row * d + k] != 0), room)
+        starts[row + 1] = count

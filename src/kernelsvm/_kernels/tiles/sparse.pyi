@@ -1,0 +1,7 @@
+from typing import Any
+
+from kernelsvm._kernels.points import Points
+from kernelsvm._kernels.tiles.tiler import Tiler
+
+class SparseTiler(Tiler):
+    def __init__(self, points: Points, single: bool, formula: Any, careful: bool) -> None: ...

@@ -1,0 +1,1 @@
+"""Dense linear algebra that can be interrupted, and conjugate gradients."""

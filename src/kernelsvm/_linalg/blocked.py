@@ -1,0 +1,154 @@
+"""Dense linear algebra, in pieces short enough for Ctrl-C.
+
+Loops use SciPy's BLAS alone: NumPy brings a second one, and their spinning threads slow each other down.
+"""
+
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+import scipy  # loads scipy.linalg on first use
+
+from kernelsvm._runtime.memory import MEGABYTE, available_bytes
+from kernelsvm._types import Array, Floats
+
+T = TypeVar("T")
+
+EPSILON = float(np.finfo(np.float64).eps)
+PANEL = 512  # rows of a panel: enough for BLAS to run at full speed
+BRIEF_FLOPS = 2e10  # a call this long takes under a second on one core
+BLOCK_ENTRIES = 1 << 22  # the most values in a temporary block of rows (32 MB)
+MEMORY_SHARE = 0.8  # of the free memory, the most that one solver may take
+SURELY_FREE = 32 * MEGABYTE  # asking the system takes longer than a fit this small
+INVERSE_ITERATIONS = 3  # a nearly singular matrix shows itself in the first
+
+
+def spans(count: int, size: int) -> list[slice]:
+    """Cut ``range(count)`` into pieces of `size`."""
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def row_blocks(n_rows: int, width: int) -> list[slice]:
+    """Cut rows into blocks that are small to hold and brief to square."""
+    size = min(BLOCK_ENTRIES // width, int(BRIEF_FLOPS / width**2))
+    return spans(n_rows, max(size, PANEL // 8))
+
+
+def fits(n_doubles: float) -> bool:
+    """Tell whether there is memory for so many float64 values."""
+    return 8 * n_doubles <= SURELY_FREE or 8 * n_doubles <= MEMORY_SHARE * available_bytes()
+
+
+def require_memory(n_doubles: float, job: str, advice: str) -> None:
+    """Refuse a job that would not fit in memory."""
+    if not fits(n_doubles):
+        need, free = 8 * n_doubles / 2**30, available_bytes() / 2**30
+        raise ValueError(f"{job} needs {need:,.1f} GB of memory, and {free:,.1f} GB is free. {advice}")
+
+
+def column_dots(A: Array, B: Array) -> Floats:
+    """Return the inner product of each column of A with the same column of B."""
+    return np.einsum("ij,ij->j", A, B)
+
+
+def times(A: Array, B: Array, transpose: bool = False) -> Array:
+    """Return A B, or A' B, in the precision of A, which is not copied if it is in Fortran order."""
+    gemv, gemm = scipy.linalg.get_blas_funcs(("gemv", "gemm"), (A,))
+    if B.shape[1] == 1:
+        return gemv(1, A, B[:, 0], trans=transpose)[:, None]
+    return gemm(1, B.T, A, trans_b=not transpose).T
+
+
+def interruptible(decompose: Callable[[Floats], T], A: Floats) -> T:
+    """Return ``decompose(A)``, a NumPy call that cannot be cut into pieces.
+
+    A long one runs in a thread, which Ctrl-C leaves to finish unheard.
+    """
+    if 10 * A.size * min(A.shape) <= BRIEF_FLOPS:
+        return decompose(A)
+    outcome: list[Any] = []
+
+    def work() -> None:
+        try:
+            outcome.append(decompose(A))
+        except Exception as failure:
+            outcome.append(failure)
+
+    thread = threading.Thread(target=work, daemon=True)
+    thread.start()
+    while thread.is_alive():
+        thread.join(0.1)  # an endless wait cannot be interrupted on Windows
+    if isinstance(outcome[0], Exception):
+        raise outcome[0]
+    return outcome[0]
+
+
+def thin_svd(A: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return U, the singular values and V'."""
+    return interruptible(lambda A: np.linalg.svd(A, full_matrices=False), A)
+
+
+class Triangle:
+    """The lower half of a symmetric matrix, or its Cholesky factor, as panels of rows in Fortran order.
+
+    Parameters
+    ----------
+    size : int
+    panel : callable
+        Given a slice of rows, returns a new array of them, up to column ``rows.stop``.
+    """
+
+    def __init__(self, size: int, panel: Callable[[slice], Floats]) -> None:
+        self.size = size
+        self.panels = [(rows, np.asfortranarray(panel(rows))) for rows in spans(size, PANEL)]
+
+    def multiply(self, V: Floats) -> Floats:
+        """Return the symmetric matrix times V."""
+        product = np.zeros(V.shape)
+        for rows, panel in self.panels:
+            product[rows] += times(panel, V[: rows.stop])
+            if rows.start:
+                product[: rows.start] += times(panel[:, : rows.start], V[rows], transpose=True)
+        return product
+
+    def factor(self, shift: float | Floats) -> bool:
+        """Add `shift` to the diagonal and become the Cholesky factor. Tell whether that succeeded."""
+        blas, shifts = scipy.linalg.blas, np.broadcast_to(shift, self.size)
+        for index, (rows, panel) in enumerate(self.panels):
+            for columns, above in self.panels[:index]:
+                block, done = panel[:, columns], slice(columns.start)
+                if columns.start:
+                    blas.dgemm(-1, panel[:, done], above[:, done], 1, block, trans_b=True, overwrite_c=True)
+                blas.dtrsm(1, above[:, columns], block, side=1, lower=True, trans_a=True, overwrite_b=True)
+            corner = panel[:, rows]
+            np.einsum("ii->i", corner)[:] += shifts[rows]
+            if rows.start:
+                blas.dsyrk(-1, panel[:, : rows.start], 1, corner, lower=True, overwrite_c=True)
+            if scipy.linalg.lapack.dpotrf(corner, lower=True, overwrite_a=True)[1]:
+                return False
+        return True
+
+    def solve(self, B: Floats) -> Floats:
+        """Return the solution of L L' X = B, once factored."""
+        X, trsm = np.array(B, order="C"), scipy.linalg.blas.dtrsm
+        for rows, panel in self.panels:
+            if rows.start:
+                X[rows] -= times(panel[:, : rows.start], X[: rows.start])
+            X[rows] = trsm(1, panel[:, rows], X[rows], lower=True)
+        for rows, panel in reversed(self.panels):
+            X[rows] = trsm(1, panel[:, rows], X[rows], lower=True, trans_a=True)
+            if rows.start:
+                X[: rows.start] -= times(panel[:, : rows.start], X[rows], transpose=True)
+        return X
+
+    def exceeds(self, floor: float) -> bool:
+        """Tell whether the least eigenvalue of L L' is above `floor`, by inverse iteration.
+
+        A factorisation can succeed on a singular matrix, so its success alone says nothing.
+        """
+        probe = np.random.default_rng(0).standard_normal((self.size, 1))
+        with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+            for _ in range(INVERSE_ITERATIONS):
+                probe = self.solve(floor * probe / np.sqrt(column_dots(probe, probe)))
+            return bool(column_dots(probe, probe)[0] < 1)

@@ -1,0 +1,98 @@
+"""Preconditioned conjugate gradients for many right-hand sides at once."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from kernelsvm._exceptions import warn
+from kernelsvm._linalg.blocked import EPSILON, column_dots
+from kernelsvm._types import Floats, Indices
+
+Operator = Callable[[Floats], Floats]
+
+MOST_ITERATIONS = 10_000
+ROUGH_GAIN = 1e-3  # how far a round with float32 products can be trusted to shrink the residual
+OVERSHOOT = 0.8  # aim below the tolerance, since the true residual drifts from the updated one
+LEAST_RESIDUAL = 16 * EPSILON  # below this there is only rounding to chase
+STALL = 0.5  # a round that leaves more than this share of the residual has met the rounding error
+
+
+class NotDefiniteError(ValueError):
+    """Conjugate gradients met a direction without positive curvature."""
+
+    def __str__(self) -> str:
+        return (
+            "Conjugate gradients need K + alpha I to be positive definite, but it is singular or indefinite. "
+            "Use solver='dual' if memory allows, a larger alpha or another kernel."
+        )
+
+
+class Iterate(NamedTuple):
+    """An approximate solution, and the largest true relative residual of its columns."""
+
+    X: Floats
+    n_iter: int
+    residual: float
+    stalled: bool = False
+
+
+def conjugate_gradients(
+    multiply: Operator, precondition: Operator, B: Floats, tol: float, max_iter: int, rough: Operator | None = None
+) -> Iterate:
+    """Solve A X = B for a positive definite A.
+
+    The steps may use a cheaper, `rough` product, since each round ends by recomputing the residual with `multiply`.
+    The search direction carries over, so a new round is not a restart.
+    """
+    sizes = np.abs(B).max(axis=0)
+    sizes[sizes == 0] = 1
+    B = B / sizes  # keeps the squares in range
+    lengths, aim = np.maximum(_lengths(B), 1), max(OVERSHOOT * tol, LEAST_RESIDUAL)
+    search, n_iter, residual = _Search(B.copy(), rough or multiply, precondition), 0, np.inf
+    while True:
+        goals = np.maximum(aim * lengths, ROUGH_GAIN * _lengths(search.R) if rough else 0)
+        while n_iter < max_iter and len(active := np.flatnonzero(_lengths(search.R) > goals)):
+            search.step(active)
+            n_iter += 1
+        search.R, before = B - multiply(search.X), residual
+        residual = float((_lengths(search.R) / lengths).max())
+        finished = residual <= tol or n_iter >= max_iter
+        if finished or not residual < STALL * before:
+            return Iterate(search.X * sizes, n_iter, residual, stalled=not finished)
+
+
+def _lengths(V: Floats) -> Floats:
+    return np.sqrt(column_dots(V, V))
+
+
+class _Search:
+    """The solution X, its residual R, and the last direction with its image under A."""
+
+    def __init__(self, B: Floats, multiply: Operator, precondition: Operator) -> None:
+        self.multiply, self.precondition, self.R = multiply, precondition, B
+        self.X, self.direction, self.image = np.zeros((3, *B.shape))
+        self.curvature = np.ones(B.shape[1])
+
+    def step(self, active: Indices) -> None:
+        R = self.R[:, active]
+        Z = self.precondition(R)
+        # Conjugacy is imposed directly, which tolerates a preconditioner that rounds ("flexible" CG).
+        direction = Z - column_dots(Z, self.image[:, active]) / self.curvature[active] * self.direction[:, active]
+        image = self.multiply(direction)
+        curvature = column_dots(direction, image)
+        if not (curvature > 0).all():
+            raise NotDefiniteError
+        length = column_dots(direction, R) / curvature
+        self.X[:, active] += length * direction
+        self.R[:, active] -= length * image
+        self.direction[:, active], self.image[:, active], self.curvature[active] = direction, image, curvature
+
+
+def warn_if_short(result: Iterate, tol: float) -> None:
+    """Warn if the tolerance was not reached."""
+    if not result.residual <= tol:
+        warn(
+            f"Conjugate gradients stopped after {result.n_iter} iterations with a relative residual of "
+            f"{result.residual:.1e}, above tol={tol:g}. Raise max_iter, alpha or tol, or scale X."
+        )

@@ -1,3 +1,0 @@
-from ._types import Floats
-
-def fit_sigmoid(values: Floats, sign: Floats, weights: Floats) -> tuple[float, float]: ...

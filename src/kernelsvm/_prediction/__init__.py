@@ -1,0 +1,1 @@
+"""Fitted functions at new points, and the vote among them."""

@@ -1,0 +1,1 @@
+"""What everything else runs on: vector primitives, threads, memory and the cost model."""

@@ -1,0 +1,26 @@
+from kernelsvm._runtime.primitives cimport Index, Primitives, Task
+
+cdef const Primitives* primitives(bint single) noexcept nogil
+cdef double now() noexcept nogil
+
+
+cdef class Buffer:
+    cdef char* data
+    cdef void* allocation
+    cdef Index capacity
+
+    cdef char* reserve(self, Index n_bytes) except NULL nogil
+
+
+cdef class Team:
+    cdef readonly int size
+    cdef public int leaders
+    cdef public bint cancelled
+    cdef unsigned long owner
+    cdef double next_poll
+
+    cdef int poll(self) except -1 nogil
+    cdef int run(self, Task task, void* context, Index count, double cycles) except -1 nogil
+
+
+cdef Index share_size(double cycles_each) noexcept nogil

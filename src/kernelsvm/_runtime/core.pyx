@@ -1,0 +1,114 @@
+"""What compiled code runs on: the chosen instruction set, aligned memory and threads."""
+
+import os
+
+from cpython.exc cimport PyErr_CheckSignals
+
+from kernelsvm._runtime.primitives cimport CACHE_LINE, Poll, monotonic_seconds, parallel_for, tier_name, tier_primitives
+
+
+cdef extern from "pythread.h" nogil:
+    unsigned long PyThread_get_thread_ident()
+
+cdef extern from "_runtime/native/spare.h" namespace "kernelsvm" nogil:
+    void* take_memory(Index n_bytes)
+    void give_memory(void* block, Index n_bytes)
+
+cdef double POLL_SECONDS = 0.05  # prompt to a person, and rare enough not to contend for the GIL
+cdef double TASK_CYCLES = 40_000  # a task this long dwarfs the cost of handing it out
+
+
+def available_tiers():
+    """Return the instruction sets that this CPU can run, best first."""
+    names = []
+    while tier_name(len(names)):
+        names.append(tier_name(len(names)).decode())
+    return names
+
+
+TIER = os.environ.get("KERNELSVM_SIMD") or available_tiers()[0]
+if TIER not in available_tiers():
+    raise ValueError(f"KERNELSVM_SIMD is {TIER!r}, but this CPU runs only {', '.join(available_tiers())}.")
+cdef int tier = available_tiers().index(TIER)
+
+
+cdef const Primitives* primitives(bint single) noexcept nogil:
+    return tier_primitives(tier, single)
+
+
+cdef double now() noexcept nogil:
+    return monotonic_seconds()
+
+
+def clock():
+    """Return the time in seconds on the clock that deadlines are set by."""
+    return now()
+
+
+cdef Index share_size(double cycles_each) noexcept nogil:
+    """How many items of the given cost make one task."""
+    return 1 + <Index>(TASK_CYCLES / (1 + cycles_each))
+
+
+cdef class Buffer:
+    """Scratch memory, aligned to a cache line, that can grow without the GIL."""
+
+    cdef char* reserve(self, Index n_bytes) except NULL nogil:
+        """Return room for `n_bytes`. The contents are lost if it has to grow."""
+        if n_bytes > self.capacity or not self.data:
+            give_memory(self.allocation, self.capacity + CACHE_LINE)
+            self.data = NULL
+            self.allocation = take_memory(n_bytes + CACHE_LINE)
+            if not self.allocation:
+                with gil:
+                    raise MemoryError(f"Could not allocate {n_bytes / 2**20:.0f} MB of working memory.")
+            self.data = <char*>self.allocation + CACHE_LINE - <size_t>self.allocation % CACHE_LINE
+            self.capacity = n_bytes
+        return self.data
+
+    def __dealloc__(self):
+        give_memory(self.allocation, self.capacity + CACHE_LINE)
+
+
+class Cancelled(Exception):
+    """Another thread of the team failed or was interrupted."""
+
+
+cdef int poll_team(void* team) except -1 nogil:
+    # The pool hands -1 back to `Team.run`, with the exception still set.
+    return (<Team>team).poll()
+
+
+cdef class Team:
+    """The threads that one call may use, and the means to stop them.
+
+    Attributes
+    ----------
+    size : int
+        The most threads that may run at once.
+    leaders : int
+        How many of them are Python threads busy with problems of their own. The rest help through the pool.
+    cancelled : bool
+        Set to make every leader stop.
+    """
+
+    def __cinit__(self, int size):
+        self.size, self.leaders = size, 1
+        self.owner = PyThread_get_thread_ident()
+        self.next_poll = now() + POLL_SECONDS
+
+    cdef int poll(self) except -1 nogil:
+        """Raise on Ctrl-C or cancellation."""
+        if self.cancelled:
+            with gil:
+                raise Cancelled
+        if PyThread_get_thread_ident() == self.owner and now() > self.next_poll:
+            with gil:
+                PyErr_CheckSignals()
+            self.next_poll = now() + POLL_SECONDS
+        return 0
+
+    cdef int run(self, Task task, void* context, Index count, double cycles) except -1 nogil:
+        """Run `count` tasks that take about `cycles` in all."""
+        cdef int n_threads = <int>min(self.size - max(self.leaders, 1) + 1, 1 + cycles / TASK_CYCLES)
+        return parallel_for(task, context, count, n_threads, <Poll>poll_team, <void*>self)

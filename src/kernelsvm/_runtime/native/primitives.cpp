@@ -1,0 +1,154 @@
+// One tier's primitives. Compiled once per instruction set, with TIER, VECTOR_BYTES and VECTOR_REGISTERS defined.
+#include "integers.h"
+#include "packing.h"
+#include "smo_scans.h"
+#include "scatter.h"
+#include "tiles.h"
+
+namespace kernelsvm {
+namespace {
+
+// Call `loop` with the metric as a compile-time constant.
+template <class Loop>
+INLINE void with_metric(Metric metric, Loop loop) {
+    switch (metric) {
+        case PRODUCT: return loop(std::integral_constant<Metric, PRODUCT>{});
+        case SQUARED_DISTANCE: return loop(std::integral_constant<Metric, SQUARED_DISTANCE>{});
+        case ABSOLUTE_DISTANCE: return loop(std::integral_constant<Metric, ABSOLUTE_DISTANCE>{});
+        case OVERLAP: return loop(std::integral_constant<Metric, OVERLAP>{});
+    }
+}
+
+template <class Real>
+class Implementation final : public Primitives {
+    using In = const Real*;
+    using Out = Real*;
+
+public:
+    constexpr Implementation() : Primitives(sizeof(Real)) {}
+
+    void copy_rows(const Shape& shape, const DenseRows& points, void* out, void* shifts) const override {
+        if (points.is_double) kernelsvm::copy_rows<Real, double>(shape, points, Out(out), Out(shifts));
+        else kernelsvm::copy_rows<Real, float>(shape, points, Out(out), Out(shifts));
+    }
+
+    void pack_panel(const Shape& shape, const DenseRows& points, void* panel, void* shifts,
+                    double* norms) const override {
+        if (points.is_double) kernelsvm::pack_panel<Real, double>(shape, points, Out(panel), Out(shifts), norms);
+        else kernelsvm::pack_panel<Real, float>(shape, points, Out(panel), Out(shifts), norms);
+    }
+
+    void dense_tile(Metric metric, const void* sources, Index count, Index n_features, const void* panel,
+                    void* tile) const override {
+        with_metric(metric, [&](auto m) {
+            kernelsvm::dense_tile<Real, m.value>(In(sources), count, n_features, In(panel), Out(tile));
+        });
+    }
+
+    void sparse_tile(Metric metric, const int32_t* starts, const int32_t* slots, const void* values, Index count,
+                     const void* panel, bool add, void* tile) const override {
+        with_metric(metric, [&](auto m) {
+            kernelsvm::sparse_tile<Real, m.value>(starts, slots, In(values), count, In(panel), add, Out(tile));
+        });
+    }
+
+    void scatter(Metric metric, const ColumnIndex& index, const SparseRows& targets, void* panel,
+                 void* tiles) const override {
+        if (index.multiplier == 1) kernelsvm::scatter<Real, false>(metric, index, targets, Out(panel), Out(tiles));
+        else kernelsvm::scatter<Real, true>(metric, index, targets, Out(panel), Out(tiles));
+    }
+
+    void dense_row(Metric metric, const void* point, const void* others, Index count, Index n_features,
+                   void* out) const override {
+        with_metric(metric, [&](auto m) {
+            kernelsvm::dense_row<Real, m.value>(In(point), In(others), count, n_features, Out(out));
+        });
+    }
+
+    void pack_pairs(const PairRows& points, int32_t* panel) const override { kernelsvm::pack_pairs(points, panel); }
+
+    void pair_tile(const PairRows& sources, const int32_t* panel, float* tile) const override {
+        kernelsvm::pair_tile(sources, panel, tile);
+    }
+
+    void pack_flags(const SparseRows& targets, uint8_t* panel) const override { kernelsvm::pack_flags(targets, panel); }
+
+    void count_tile(const int32_t* starts, const int32_t* places, Index count, const uint8_t* panel,
+                    float* tile) const override {
+        kernelsvm::count_tile(starts, places, count, panel, tile);
+    }
+
+    void apply_link(const Shape& shape, const void* source_shifts, const void* target_shifts, Index count,
+                    void* tile) const override {
+        kernelsvm::apply_link(shape, In(source_shifts), In(target_shifts), count, Out(tile));
+    }
+
+    void add_rows(const void* matrix, Index stride, const int32_t* rows, const double* weights, Index count,
+                  Index width, double* sums) const override {
+        kernelsvm::add_rows(In(matrix), stride, rows, weights, count, width, sums);
+    }
+
+    void multiply_both_ways(const void* tile, Index count, const double* row_weights, const void* lane_weights,
+                            double* lane_sums, double* row_sums) const override {
+        kernelsvm::multiply_both_ways(In(tile), count, row_weights, In(lane_weights), lane_sums, row_sums);
+    }
+
+    void store_rows(const void* tile, char* const* rows, Index count, Index position) const override {
+        for (Index k = 0; k < count; ++k)
+            if (Real* row = Out(rows[k])) {
+                // The rows are too many for the hardware to foresee the next panel's writes.
+                UNROLL for (Index lane = LANES; lane < 2 * LANES; lane += CACHE_LINE / sizeof(Real))
+                    __builtin_prefetch(row + position + lane, 1, 2);
+                UNROLL for (Index lane = 0; lane < LANES; lane += WIDTH<Real>)
+                    store(row + position + lane, load(In(tile) + k * LANES + lane));
+            }
+    }
+
+    void add_products(const void* left, Index left_stride, const void* right, Index right_stride, Index depth,
+                      Index count, void* out, Index out_stride) const override {
+        kernelsvm::add_products(In(left), left_stride, In(right), right_stride, depth, count, Out(out), out_stride);
+    }
+
+    void rotate(void* first, void* second, Index count, double cosine, double sine) const override {
+        Real *__restrict a = Out(first), *__restrict b = Out(second);
+        for (Index k = 0; k < count; ++k) {
+            const Real x = a[k], y = b[k];
+            a[k] = Real(cosine) * x + Real(sine) * y;
+            b[k] = Real(cosine) * y - Real(sine) * x;
+        }
+    }
+
+    void add_multiple(void* a, const void* b, Index count, double weight) const override {
+        for (Index k = 0; k < count; ++k) Out(a)[k] += Real(weight) * In(b)[k];
+    }
+
+    void split(const double* values, Index count, double least, float* high, float* low) const override {
+        kernelsvm::split(values, count, least, high, low);
+    }
+
+    void join(const float* high, const float* low, Index count, double* values) const override {
+        for (Index k = 0; k < count; ++k) values[k] = double(high[k]) + low[k];
+    }
+
+    Index step_and_rank(const Scan& scan, const void* row_i, const void* row_j, double step, Index begin,
+                        Index end) const override {
+        return kernelsvm::step_and_rank(scan, In(row_i), In(row_j), Real(step), begin, end);
+    }
+
+    Partner best_partner(const Scan& scan, const void* row_i, Index i, Index begin, Index end) const override {
+        return kernelsvm::best_partner(scan, In(row_i), i, begin, end);
+    }
+
+    void survey(Survey& pass) const override { kernelsvm::survey(pass); }
+
+    Index list_near(const Survey& pass, Index* out) const override { return kernelsvm::list_near(pass, out); }
+};
+
+constexpr Implementation<float> SINGLE;
+constexpr Implementation<double> DOUBLE;
+
+}  // namespace
+
+const Primitives* TIER(bool single) { return single ? static_cast<const Primitives*>(&SINGLE) : &DOUBLE; }
+
+}  // namespace kernelsvm

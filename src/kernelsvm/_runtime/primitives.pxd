@@ -1,0 +1,146 @@
+# The declarations of native/, where each is documented.
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+
+ctypedef fused real:
+    float
+    double
+
+
+cdef extern from "_runtime/native/primitives.h" namespace "kernelsvm" nogil:
+    ctypedef Py_ssize_t Index
+
+    enum:
+        CACHE_LINE
+        LANES
+        REGISTER_ROWS
+        TILE_ROWS
+        DEPTH
+        POSTING_STEP
+        FLAG_STEP
+        PAIR_STEP
+        SCAN_STEP
+        MAX_SCAN
+    const double BLOCKED
+
+    enum Metric:
+        PRODUCT
+        SQUARED_DISTANCE
+        ABSOLUTE_DISTANCE
+        OVERLAP
+
+    enum Link:
+        IDENTITY
+        POWER
+        TANH
+        EXP2
+
+    struct Shape:
+        Metric metric
+        Link link
+        double scale, norm_weight, offset
+        int degree
+
+    struct DenseRows:
+        const void* data
+        bint is_double
+        Index n_features
+        const double* centre
+        const Index* rows
+        Index count
+
+    struct SparseRows:
+        const int64_t* starts
+        const int32_t* columns
+        const double* values
+        const Index* rows
+        Index count
+
+    struct PairRows:
+        const int32_t* pairs
+        Index n_pairs
+        const Index* rows
+        Index count
+
+    struct ColumnIndex:
+        const int32_t* table
+        const int32_t* columns
+        uint32_t multiplier, shift
+        const int32_t* slot
+        const int32_t* posted
+        const int32_t* posted_rows
+        const void* posted_values
+
+    Index place_of(const ColumnIndex&, int32_t column)
+
+    struct Scan:
+        void* slope
+        void* rise
+        void* fall
+        void* diagonal
+
+    struct Partner:
+        Index index
+        double gain, gap
+
+    struct Survey:
+        const double* rise
+        const double* fall
+        const double* fitted
+        Index count, n_buckets
+        double level, margin
+        double* top
+        double* top_deal
+        double* bottom
+        double* bottom_deal
+        Index n_beyond, n_near
+
+    cppclass Primitives:
+        Index itemsize
+        void copy_rows(const Shape&, const DenseRows&, void* out, void* shifts) const
+        void pack_panel(const Shape&, const DenseRows&, void* panel, void* shifts, double* norms) const
+        void dense_tile(Metric, const void* sources, Index count, Index n_features, const void* panel, void* tile) const
+        void sparse_tile(Metric, const int32_t* starts, const int32_t* slots, const void* values, Index count,
+                         const void* panel, bint add, void* tile) const
+        void scatter(Metric, const ColumnIndex&, const SparseRows&, void* panel, void* tiles) const
+        void dense_row(Metric, const void* point, const void* others, Index count, Index n_features, void* out) const
+        void pack_pairs(const PairRows&, int32_t* panel) const
+        void pair_tile(const PairRows& sources, const int32_t* panel, float* tile) const
+        void pack_flags(const SparseRows&, uint8_t* panel) const
+        void count_tile(const int32_t* starts, const int32_t* places, Index count, const uint8_t* panel,
+                        float* tile) const
+        void apply_link(const Shape&, const void* source_shifts, const void* target_shifts, Index count,
+                        void* tile) const
+        void add_rows(const void* matrix, Index stride, const int32_t* rows, const double* weights, Index count,
+                      Index width, double* sums) const
+        void multiply_both_ways(const void* tile, Index count, const double* row_weights, const void* lane_weights,
+                                double* lane_sums, double* row_sums) const
+        void store_rows(const void* tile, char** rows, Index count, Index position) const
+        void add_products(const void* left, Index left_stride, const void* right, Index right_stride, Index depth,
+                          Index count, void* out, Index out_stride) const
+        void rotate(void* a, void* b, Index count, double cosine, double sine) const
+        void add_multiple(void* a, const void* b, Index count, double weight) const
+        void split(const double* values, Index count, double least, float* high, float* low) const
+        void join(const float* high, const float* low, Index count, double* values) const
+        Index step_and_rank(const Scan&, const void* row_i, const void* row_j, double step, Index begin,
+                            Index end) const
+        Partner best_partner(const Scan&, const void* row_i, Index i, Index begin, Index end) const
+        void survey(Survey&) const
+        Index list_near(const Survey&, Index* out) const
+
+    const char* tier_name(int tier)
+    const Primitives* tier_primitives(int tier, bint single)
+
+
+cdef extern from "_runtime/native/pool.h" namespace "kernelsvm" nogil:
+    ctypedef void (*Task)(void* context, Index task, int thread) noexcept nogil
+    ctypedef int (*Poll)(void* context) noexcept nogil
+    int parallel_for(Task task, void* context, Index count, int n_threads, Poll poll, void* poll_context)
+    double monotonic_seconds()
+
+
+cdef inline Index pieces(Index count, Index size) noexcept nogil:
+    return (count + size - 1) // size
+
+
+cdef inline Index round_up(Index count, Index size) noexcept nogil:
+    return pieces(count, size) * size

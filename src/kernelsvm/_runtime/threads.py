@@ -1,0 +1,71 @@
+"""How many threads to use, and independent problems spread over them."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from kernelsvm._runtime.core import Cancelled, Team
+
+T = TypeVar("T")
+
+MAX_THREADS = 1024
+
+
+def usable_cores() -> int:
+    """Count the cores this process may run on, at most ``OMP_NUM_THREADS``."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return min(cores, int(limit)) if limit.isdecimal() and int(limit) > 0 else cores
+
+
+def make_team(n_jobs: int | None) -> Team:
+    """Make the team for one call: None and -1 mean every usable core, -2 all but one, and so on."""
+    if n_jobs is not None and n_jobs > 0:
+        return Team(min(n_jobs, MAX_THREADS))
+    return Team(max(1, usable_cores() + 1 + (n_jobs or -1)))
+
+
+def spread(team: Team, function: Callable[[Any], T], items: Sequence[Any], leaders: int) -> list[T]:
+    """Return ``[function(item) for item in items]``, working on up to `leaders` items at once.
+
+    Threads with no item left join the pool and help the others. The first failure stops them all.
+    """
+    leaders = min(leaders, team.size, len(items))
+    if leaders <= 1:
+        return [function(item) for item in items]
+    results: list[Any] = [None] * len(items)
+    failures: list[BaseException] = []
+    waiting, lock = iter(range(len(items))), threading.Lock()
+
+    def lead() -> None:
+        try:
+            while not team.cancelled:
+                with lock:
+                    index = next(waiting, None)
+                    if index is None:
+                        team.leaders -= 1
+                        return
+                results[index] = function(items[index])
+        except Cancelled:
+            pass
+        except BaseException as failure:
+            failures.append(failure)
+            team.cancelled = True
+
+    team.leaders = leaders
+    others = [threading.Thread(target=lead, daemon=True) for _ in range(leaders - 1)]
+    try:
+        for thread in others:
+            thread.start()
+        lead()
+        for thread in others:
+            while thread.is_alive():
+                thread.join(0.1)  # an endless wait cannot be interrupted on Windows
+    except BaseException:
+        team.cancelled = True
+        raise
+    team.leaders = 1
+    if failures:
+        raise failures[0]
+    return results

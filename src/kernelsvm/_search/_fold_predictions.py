@@ -1,0 +1,48 @@
+"""What many fitted models would answer on a fold's test rows, without making the models."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from kernelsvm._kernels.matrix import Space
+from kernelsvm._prediction.expansion import SLAB_ENTRIES, Expansion
+from kernelsvm._prediction.votes import count_votes
+from kernelsvm._training.scheduler import Function
+from kernelsvm._types import Array, Floats, Indices
+from kernelsvm.svm._base import Task
+from kernelsvm.svm._one_vs_one import one_vs_rest
+
+
+def values_by_slab(space: Space, functions: list[Function], rows: Indices, n_jobs: int | None) -> Iterator[Floats]:
+    """Yield every function's values on some of the rows at a time. Kernel values are computed once for them all."""
+    expansion = _joint_expansion(space, functions)
+    step = max(1, SLAB_ENTRIES // len(functions))
+    for start in range(0, len(rows), step):
+        yield expansion.values(space.X[rows[start : start + step]], n_jobs)
+
+
+def _joint_expansion(space: Space, functions: list[Function]) -> Expansion:
+    """Return the functions as outputs of one expansion, over the union of their support vectors."""
+    intercepts = np.array([function.intercept for function in functions])
+    if functions[0].normal is not None:
+        return Expansion.linear(np.array([function.normal for function in functions]), intercepts)
+    rows, coef = np.concatenate([f.support for f in functions]), np.concatenate([f.coef for f in functions])
+    is_support = np.bincount(rows, minlength=space.X.shape[0]) > 0
+    support, starts = np.flatnonzero(is_support), np.cumsum([0] + [len(f.coef) for f in functions])
+    weights = sp.csr_array((coef, (is_support.cumsum() - 1)[rows], starts), shape=(len(functions), len(support)))
+    centres = support if space.kernel.name == "precomputed" else space.X[support]
+    return Expansion(space.kernel, centres, weights, intercepts)
+
+
+def respond(estimator: Any, task: Task, method: str, values: Floats) -> Array:
+    """Turn the values of several models' functions into what each one's `method` returns, flattened."""
+    values = values.reshape(-1, len(task.problems))
+    if estimator._estimator_type != "classifier":
+        is_verdict = estimator._estimator_type == "outlier_detector" and method == "predict"
+        return np.where(values[:, 0] < 0, -1, 1) if is_verdict else values[:, 0]
+    if method == "decision_function":
+        return -values[:, 0]
+    votes = one_vs_rest(values) if estimator.break_ties else count_votes(values)
+    return task.attributes["classes_"][votes.argmax(axis=1)]

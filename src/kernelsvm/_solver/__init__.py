@@ -1,0 +1,1 @@
+"""The parts that `_smo.pyx` is made from."""

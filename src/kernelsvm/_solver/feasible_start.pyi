@@ -1,0 +1,7 @@
+from typing import Any
+
+from kernelsvm._types import Floats
+
+SNAP: float
+
+def feasible(dual: Any, guess: Floats, fitted: Floats) -> Floats: ...

@@ -1,0 +1,1 @@
+"""From subproblems to decision functions. Nothing here knows an estimator."""

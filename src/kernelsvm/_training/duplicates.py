@@ -1,0 +1,63 @@
+"""Repeated rows, solved as one row whose bound is the sum of theirs. The optimal function is the same."""
+
+import numpy as np
+
+from kernelsvm._kernels.matrix import Space
+from kernelsvm._smo import padded
+from kernelsvm._solver.dual import Dual, Solution
+from kernelsvm._solver.limits import Effort
+from kernelsvm._training.dual_solver import Machine
+from kernelsvm._training.find_duplicates import first_twins
+from kernelsvm._types import Floats, Indices
+
+LEAST_ROWS = 2000  # a smaller problem is solved before merging has paid for itself
+LEAST_REPEATS = 0.03  # share of the rows
+
+
+def make_machine(space: Space, rows: Indices, y: Floats, effort: Effort, n_solves: int) -> Machine:
+    """Return a machine for problems in which the target and the sign of a row's variables depend only on its y."""
+    if len(rows) >= LEAST_ROWS and space.kernel.name not in ("precomputed", "callable"):
+        first = first_twins(space.points, space.norms, rows, y)
+        is_first = first == np.arange(len(rows))
+        if np.count_nonzero(~is_first) >= LEAST_REPEATS * len(rows):
+            return MergingMachine(Machine(space, rows[is_first], effort, n_solves), rows, first)
+    return Machine(space, rows, effort, n_solves)
+
+
+class MergingMachine(Machine):
+    """A machine for `rows`, where row k repeats row ``first[k]``. It leaves the work to one for the distinct rows."""
+
+    def __init__(self, inner: Machine, rows: Indices, first: Indices) -> None:
+        self.space, self.rows, self.effort, self.longest = inner.space, rows, inner.effort, inner.longest
+        is_first = first == np.arange(len(rows))
+        self._inner, self._distinct, self._merged = inner, np.flatnonzero(is_first), (is_first.cumsum() - 1)[first]
+
+    def solve(self, dual: Dual, tol: float, start: Solution | Floats | None = None) -> Solution:
+        """Solve the merged problem, and share out each of its variables."""
+        distinct, merged = self._distinct, self._merged
+        if len(dual.bound) > len(merged):
+            distinct, merged = np.r_[distinct, distinct + len(merged)], np.r_[merged, merged + len(distinct)]
+        if isinstance(start, Solution):
+            start = start._replace(beta=_sums(merged, start.beta), fitted=padded(start.fitted[self._distinct]))
+        elif start is not None:
+            start = _sums(merged, np.clip(start, np.minimum(dual.bound, 0), np.maximum(dual.bound, 0)))
+        bound = _sums(merged, dual.bound)
+        solution = self._inner.solve(Dual(dual.target[distinct], bound, dual.totals), tol, start)
+        beta = _share_out(solution.beta, bound, merged, dual.bound)
+        return solution._replace(beta=beta, fitted=padded(solution.fitted[self._merged]))
+
+
+def _sums(merged: Indices, values: Floats) -> Floats:
+    return np.asarray(np.bincount(merged, values), dtype=np.float64)
+
+
+def _share_out(totals: Floats, total_bounds: Floats, merged: Indices, bound: Floats) -> Floats:
+    """Fill each variable to its bound before the next of its twins, so that few are free or support vectors."""
+    is_full = totals == total_bounds
+    beta = np.where(is_full[merged], bound, totals[merged])
+    members = np.flatnonzero(((totals != 0) & ~is_full & (np.bincount(merged) > 1))[merged])
+    left = dict(zip(merged[members].tolist(), totals[merged[members]].tolist(), strict=True))
+    for v, group, most in zip(members.tolist(), merged[members].tolist(), bound[members].tolist(), strict=True):
+        beta[v] = share = min(left[group], most, key=abs)
+        left[group] -= share
+    return beta

@@ -1,0 +1,4 @@
+from kernelsvm._kernels.points import Points
+from kernelsvm._types import Floats, Indices
+
+def first_twins(points: Points, norms: Floats, rows: Indices, y: Floats) -> Indices: ...

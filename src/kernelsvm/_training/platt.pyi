@@ -1,0 +1,3 @@
+from kernelsvm._types import Floats
+
+def fit_sigmoid(values: Floats, sign: Floats, weights: Floats) -> tuple[float, float]: ...

@@ -1,0 +1,57 @@
+"""An approximate inverse of the dual system: S K S + alpha I ~ F F' + (W'W)^-1.
+
+The low-rank F holds the smooth part of the kernel. What it leaves is local, so its inverse has a nearly sparse
+Cholesky factor W. Without that step, W is I / sqrt(alpha). With G = W F, Woodbury's identity gives
+
+    W' (I - G (I + G'G)^-1 G') W.
+"""
+
+import numpy as np
+import scipy
+
+from kernelsvm._kernels.tiles.tiler import PANEL_SIZE
+from kernelsvm._linalg.blocked import row_blocks, spans
+from kernelsvm._linalg.cg import NotDefiniteError
+from kernelsvm._linalg.matvec import Dense
+from kernelsvm._types import Array, Floats, Indices
+from kernelsvm.ridge._dual.system import KernelSystem
+from kernelsvm.ridge._dual.vecchia import GROUP, SparseFactor
+
+
+class Preconditioner:
+    """The approximate inverse for one alpha, in the precision of F. Without `pairs`, W is a multiple of I."""
+
+    def __init__(self, system: KernelSystem, F: Array, alpha: float, pairs: list[tuple[Indices, Indices]]) -> None:
+        self._system, (n, rank) = system, F.shape
+        syrk, lapack = scipy.linalg.get_blas_funcs("syrk", (F,)), scipy.linalg.lapack
+        G = np.zeros((n, rank + -rank % PANEL_SIZE), F.dtype)
+        for rows in spans(n, GROUP):
+            G[rows, :rank] = F[rows]
+        self._W = SparseFactor(system, G, alpha, pairs) if pairs else None
+        core = np.zeros((G.shape[1], G.shape[1]), order="F")
+        for rows in row_blocks(*G.shape):
+            core += syrk(1, G[rows].T, lower=True)
+        np.einsum("ii->i", core)[:] += 1 if pairs else alpha
+        root, failed = lapack.dpotrf(core, lower=True, overwrite_a=True)
+        if failed:
+            raise NotDefiniteError
+        inverse_root = lapack.dtrtri(root, lower=True, overwrite_c=True)[0]
+        self._G, self._core = Dense(G, system.problem.team), Dense(inverse_root.T, system.problem.team)
+        # Confined to the vectors that P keeps, the inverse loses a term of rank one.
+        self._excess = self._invert(system.unit) if system.problem.fit_intercept else None
+
+    def _invert(self, R: Floats) -> Floats:
+        sizes = np.abs(R).max(axis=0)  # so that float32 stays in range
+        V = (R / sizes).T
+        V = self._W.multiply(V) if self._W else V
+        V = V - self._G.project(self._core.project(self._core.combine(self._G.combine(V))))
+        V = self._W.multiply_transposed(V) if self._W else V
+        return V.T * sizes
+
+    def __call__(self, R: Floats) -> Floats:
+        """Return the approximate solution for each column of R, up to a constant factor."""
+        Z = self._invert(R)
+        if self._excess is not None:
+            unit = self._system.unit
+            Z -= self._excess * ((unit * Z).sum(axis=0) / (unit * self._excess).sum())
+        return Z

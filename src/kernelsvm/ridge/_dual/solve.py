@@ -1,0 +1,113 @@
+"""Kernel ridge regression: the choice of solver, and conjugate gradients on the dual system."""
+
+import contextlib
+import math
+from functools import cache, partial
+
+import numpy as np
+
+from kernelsvm._kernels.functions import Kernel
+from kernelsvm._kernels.matrix import in_single_range
+from kernelsvm._kernels.pivoted_cholesky import PartialCholesky
+from kernelsvm._kernels.symmetric_product import SymmetricKernel
+from kernelsvm._linalg.blocked import fits
+from kernelsvm._linalg.cg import MOST_ITERATIONS, Iterate, NotDefiniteError, conjugate_gradients, warn_if_short
+from kernelsvm._runtime.memory import MEGABYTE, available_bytes
+from kernelsvm._types import Array, Floats
+from kernelsvm.ridge._dual.costs import Costs, Plan
+from kernelsvm.ridge._dual.direct import cholesky_doubles, noise, solve_directly
+from kernelsvm.ridge._dual.preconditioner import Preconditioner
+from kernelsvm.ridge._dual.system import KernelSystem
+from kernelsvm.ridge._dual.vecchia import neighbourhoods
+from kernelsvm.ridge._problem import Problem, Solution, by_alpha
+
+FEW_ROWS = 2000  # up to here a factorisation is quick, and gives every digit
+SINGLE_CONDITION = 5e6  # the largest trace / alpha at which float32 rounding stays below alpha
+SETUP_SHARE = 0.4  # the total is least about where the preconditioner costs this share of the iterations
+MOST_RANK = 4096  # keeps the factorisation of the preconditioner's core brief
+FACTOR_BYTES = 512 * MEGABYTE  # the most for the low-rank factor, of which there are two copies
+FACTOR_PARTS = 4  # nor may it take more than one part in this many of the free memory
+LEAST_SHIFT = 1e3  # the preconditioner's alpha is at least this many times the matrix's rounding error
+
+
+def solve_dual(kernel: Kernel, problem: Problem, solver: str) -> Solution:
+    """Fit any kernel. "auto" tries conjugate gradients for as long as they promise to beat a factorisation."""
+    system = KernelSystem(kernel, problem)
+    if solver == "cg" or (solver == "auto" and not fits(cholesky_doubles(system.size))):
+        result = _iterate(system, may_store=solver == "auto", competes=False)
+        assert result is not None
+        warn_if_short(result, problem.tol)
+        return system.solution("cg", result.X, result.n_iter)
+    if solver == "auto" and system.size > FEW_ROWS and problem.alphas.min() > noise(system):
+        with contextlib.suppress(NotDefiniteError):
+            if result := _iterate(system, may_store=True, competes=True):
+                return system.solution("cg", result.X, result.n_iter)
+    return system.solution("dual", solve_directly(system))
+
+
+def _iterate(system: KernelSystem, may_store: bool, competes: bool) -> Iterate | None:
+    """Solve for every alpha. If it `competes` with the direct solver, give up where that would be better."""
+    C, n_iter, residual = np.empty(system.B.shape), 1, 0.0
+    system.space.study(system.problem.team)
+    for alpha, targets in by_alpha(system.problem.alphas):
+        attempt = partial(_attempt, system, alpha, system.B[:, targets], may_store, competes)
+        result = None
+        if system.space.allows_single and in_single_range(alpha) and system.trace < SINGLE_CONDITION * alpha:
+            with contextlib.suppress(NotDefiniteError):
+                result = attempt(single=True)
+                if result is None:
+                    return None
+        if result is None or result.stalled:
+            result = attempt(single=False)
+        if result is None or (competes and not result.residual <= system.problem.tol):
+            return None
+        C[:, targets], n_iter, residual = result.X, max(n_iter, result.n_iter), max(residual, result.residual)
+    return Iterate(C, n_iter, residual)
+
+
+def _attempt(
+    system: KernelSystem, alpha: float, B: Floats, may_store: bool, competes: bool, single: bool
+) -> Iterate | None:
+    """Plan and run conjugate gradients for one alpha. With `single`, use float32 where it is faster."""
+    problem, costs = system.problem, Costs(system, B.shape[1], single, may_store)
+    shift = max(alpha, LEAST_SHIFT * noise(system)) or 1.0
+    budget = costs.direct() if competes else math.inf
+    F, plan = _low_rank_factor(system, shift, costs, budget, single)
+    if plan.cycles > budget:
+        return None
+    patches = neighbourhoods(system, F) if plan.patches else []
+    precondition = Preconditioner(system, F, shift, patches)
+    del F
+
+    @cache
+    def kernel(single: bool) -> SymmetricKernel:
+        store = plan.stored_bytes == (4 if single else 8)
+        return SymmetricKernel(system.space.tiler(single), problem.team, system.rows, store, split=plan.single)
+
+    def multiply(V: Floats, rough: bool = False) -> Floats:
+        vectors = np.ascontiguousarray((system.scale * system.project(V)).T)
+        product = kernel(rough and plan.stored_bytes < 8).multiply(vectors, rough)
+        return system.project(system.scale * product.T) + alpha * V
+
+    most = int(min(problem.max_iter or MOST_ITERATIONS, plan.iterations * budget / plan.cycles + 1))
+    rough = partial(multiply, rough=True) if plan.single else None
+    return conjugate_gradients(multiply, precondition, B, problem.tol, most, rough)
+
+
+def _low_rank_factor(
+    system: KernelSystem, alpha: float, costs: Costs, budget: float, single: bool
+) -> tuple[Array, Plan]:
+    """Grow the factor while that saves more than it costs."""
+    n = system.size
+    room = min(FACTOR_BYTES, available_bytes() // FACTOR_PARTS)
+    most = max(1, min(n, MOST_RANK, room // (n * (4 if single else 8))))
+    cholesky = PartialCholesky(system.space, system.rows, system.scale[:, 0], most, system.problem.team, single)
+    plan = costs.best_plan(0, 1)
+    while added := cholesky.grow():
+        # The newest columns are about as long as the largest eigenvalue that is left.
+        newest = cholesky.factor[:, -added:]
+        left = min(np.einsum("ij,ij->", newest, newest) / added, np.abs(cholesky.unexplained).sum())
+        plan = costs.best_plan(len(cholesky.pivots), 1 + float(left) / alpha)
+        if plan.setup > SETUP_SHARE * min(plan.cycles, budget):
+            break
+    return cholesky.factor if len(cholesky.pivots) else np.zeros((n, 1), cholesky.factor.dtype), plan

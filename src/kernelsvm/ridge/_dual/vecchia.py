@@ -1,0 +1,111 @@
+"""A nearly sparse Cholesky factor W of the inverse of what a low-rank F leaves: W'W ~ (S K S - F F' + alpha I)^-1.
+
+This is Vecchia's approximation. Each group of nearby rows is regressed on its neighbours among the earlier rows.
+"""
+
+from itertools import count
+
+import numpy as np
+
+from kernelsvm._kernels.tiles.tiler import PANEL_SIZE
+from kernelsvm._linalg.blocked import spans
+from kernelsvm._linalg.cg import NotDefiniteError
+from kernelsvm._linalg.matvec import Dense
+from kernelsvm._types import Array, Floats, Indices
+from kernelsvm.ridge._dual.system import KernelSystem
+from kernelsvm.ridge._dual.vecchia_blocks import whiten
+
+# Iterations fall as these grow, and setting up takes (GROUP + NEIGHBOURS)^2 / GROUP products per entry of F.
+GROUP = 2 * PANEL_SIZE
+NEIGHBOURS = 256
+PATCHES_PER_THREAD = 4  # in one batch: enough to keep the threads evenly busy
+MOST_PATCHES = 64  # bounds a batch's memory
+EMBEDDING = 64  # leading columns of F in which rows are grouped
+LEAST_DISTANCE = 1e-4  # as one less the cosine in feature space: well above float32's rounding
+POWER_STEPS = 4  # any direction of large spread will do for a cut
+
+
+def _groups(points: Array, rows: Indices) -> list[Indices]:
+    """Cut the rows along their main axis, again and again, into groups of at most GROUP."""
+    if len(rows) <= GROUP:
+        return [rows]
+    centred = points[rows] - points[rows].mean(axis=0)
+    heights = centred[:, 0]
+    for _ in range(POWER_STEPS):
+        axis = np.einsum("i,ij->j", heights, centred)
+        heights = np.einsum("ij,j->i", centred, axis / (np.abs(axis).max() or 1))
+    order, cut = rows[np.argsort(heights)], GROUP * (-(-len(rows) // GROUP) // 2)
+    return _groups(points, order[:cut]) + _groups(points, order[cut:])
+
+
+def neighbourhoods(system: KernelSystem, F: Array) -> list[tuple[Indices, Indices]]:
+    """Return groups of similar rows in a random order, each with the earlier rows most like one of its own."""
+    groups = _groups(np.ascontiguousarray(F[:, :EMBEDDING] / system.scale), np.arange(system.size))
+    groups = [groups[index] for index in np.random.default_rng(0).permutation(len(groups))]
+    order, done, pairs = np.concatenate(groups), 0, []
+    for group in groups:
+        earlier, done = order[:done], done + len(group)
+        if len(earlier) > NEIGHBOURS:
+            remoteness = _remoteness(system, group, earlier, F.dtype == np.float32)
+            earlier = earlier[np.argpartition(remoteness, NEIGHBOURS)[:NEIGHBOURS]]
+        pairs.append((group, earlier))
+    return pairs
+
+
+def _remoteness(system: KernelSystem, group: Indices, others: Indices, single: bool) -> Array:
+    """Return how far each other row is from the group, in units of a member's distance to its nearest.
+
+    In plain distance, the members in crowded places would get all the neighbours.
+    """
+    cosines = system.block(group, others, single)
+    if system.space.kernel.name not in ("rbf", "laplacian"):
+        lengths = np.where(system.space.lengths > 0, system.space.lengths, 1)[system.rows]
+        cosines /= lengths[group, None] * lengths[others]
+    largest = cosines.max(axis=1, keepdims=True)
+    distances = np.subtract(np.maximum(largest, 1) + LEAST_DISTANCE, cosines, out=cosines)
+    distances /= np.maximum(1 - largest, 0) + LEAST_DISTANCE
+    return distances.min(axis=0)
+
+
+class SparseFactor:
+    """W, as a patch for each group: the group's rows of W, on the only columns where they are not zero.
+
+    Making it multiplies G by it in place: from the last group back, since each reads earlier ones.
+    """
+
+    def __init__(self, system: KernelSystem, G: Array, alpha: float, pairs: list[tuple[Indices, Indices]]) -> None:
+        team, width = system.problem.team, GROUP + NEIGHBOURS
+        patches = np.zeros((len(pairs), width, GROUP), G.dtype)  # transposed, and padded with zeros
+        self._columns, self._groups = np.zeros((len(pairs), width), np.intp), np.zeros((len(pairs), GROUP), np.intp)
+        self._places = np.empty(system.size, np.intp)  # of each row among the padded groups
+        for batch in reversed(spans(len(pairs), min(PATCHES_PER_THREAD * team.size, MOST_PATCHES))):
+            groups = [group for group, _ in pairs[batch]]
+            columns = [np.concatenate([neighbours, group]) for group, neighbours in pairs[batch]]
+            blocks = [_shifted_block(system, rows, alpha, G.dtype == np.float32) for rows in columns]
+            results = whiten(team, G, blocks, columns, [len(group) for group in groups])
+            if results is None:
+                raise NotDefiniteError
+            for index, group, rows, (patch, whitened) in zip(count(batch.start), groups, columns, results):
+                G[group], patches[index, : len(rows), : len(group)] = whitened, patch
+                self._columns[index, : len(rows)], self._groups[index, : len(group)] = rows, group
+                self._places[group] = index * GROUP + np.arange(len(group))
+        self._patches = Dense(patches.reshape(-1, GROUP), team, width)
+
+    def multiply(self, V: Floats) -> Floats:
+        """Return W times each row of V."""
+        by_group = self._patches.combine_by_block(V.take(self._columns.ravel(), axis=1))
+        return by_group.reshape(len(V), -1).take(self._places, axis=1)
+
+    def multiply_transposed(self, V: Floats) -> Floats:
+        """Return W' times each row of V."""
+        by_column = self._patches.project(V.take(self._groups, axis=1))
+        return np.array([np.bincount(self._columns.ravel(), terms, V.shape[1]) for terms in by_column])
+
+
+def _shifted_block(system: KernelSystem, rows: Indices, alpha: float, single: bool) -> Array:
+    """Return a square block of S K S + alpha I."""
+    block = system.block(rows, rows, single)
+    if system.problem.weights is not None:
+        block *= system.scale[rows] * system.scale[rows].T
+    np.einsum("ii->i", block)[:] += alpha
+    return block

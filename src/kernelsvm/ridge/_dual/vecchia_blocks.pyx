@@ -1,0 +1,143 @@
+"""The small factorisations that make the sparse factor W, one to a thread.
+
+A patch has a kernel block A and rows F of the low-rank factor, its own group of rows last. With A - F F' = U'U,
+its rows of W are the last columns of U^-1. BLAS would share each patch among its threads, which is slow at this size.
+"""
+
+import numpy as np
+
+from libc.math cimport sqrt
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy, memset
+
+from kernelsvm._runtime.primitives cimport DEPTH, LANES, TILE_ROWS, Index, Primitives, pieces, real, round_up
+from kernelsvm._runtime.core cimport Team, primitives
+
+cdef Index SKEW = 16  # added to a stride that is a power of two, lest a column fall into one cache set
+
+
+cdef struct Job:
+    const Primitives* ops
+    Index rank, width, stride, most_own
+    const void* F
+    const Index* columns  # for each patch, `width` rows of F
+    const Index* sizes  # for each patch: how many of those count, and how many are its own
+    const int32_t* every_row
+    void* blocks
+    void* values
+    void* whitened
+    void* scratch
+    double* weights
+    unsigned char* failed
+
+
+def whiten(Team team, F, blocks, columns, n_own):
+    """Return each patch's rows of W, transposed, and of W F; or None if some A - F F' is not positive definite.
+
+    F is C-ordered, and a multiple of PANEL_SIZE wide. `blocks` and `columns` list each patch's A and rows of F.
+    """
+    cdef Index count = len(blocks), rank = F.shape[1], most_own = round_up(max(n_own), LANES)
+    cdef Index width = round_up(max(map(len, columns)), LANES), stride = width + SKEW
+    if rank % LANES or not F.flags.c_contiguous:
+        raise ValueError(f"F must be C-ordered and padded to a multiple of {LANES} columns.")
+    negated, rows = np.zeros((count, width + TILE_ROWS, stride), F.dtype), np.zeros((count, width), np.intp)
+    for index, (block, chosen) in enumerate(zip(blocks, columns)):
+        np.negative(block, out=negated[index, : len(chosen), : len(chosen)])
+        rows[index, : len(chosen)] = chosen
+    sizes, every_row = np.array([*zip(map(len, columns), n_own)], np.intp), np.arange(width, dtype=np.int32)
+    values, failed = np.zeros((count, width, most_own), F.dtype), np.zeros(count, np.uint8)
+    whitened = np.zeros((count, most_own + TILE_ROWS, rank), F.dtype)
+    scratch, weights = np.zeros((team.size, stride * (rank + SKEW)), F.dtype), np.empty((count, width + most_own))
+    cdef Job job = Job(
+        primitives(F.dtype == np.float32), rank, width, stride, most_own, address(F), <Index*>address(rows),
+        <Index*>address(sizes), <int32_t*>address(every_row), address(negated), address(values), address(whitened),
+        address(scratch), <double*>address(weights), <unsigned char*>address(failed),
+    )
+    with nogil:
+        team.run(patch_task, &job, count, <double>count * width * width * rank)
+    if failed.any():
+        return None
+    return [(values[p, :size, :own], whitened[p, :own]) for p, (size, own) in enumerate(sizes)]
+
+
+cdef void* address(array):
+    return <void*><size_t>array.ctypes.data
+
+
+cdef void patch_task(void* job, Index patch, int thread) noexcept nogil:
+    if (<Job*>job).ops.itemsize == sizeof(float):
+        solve_patch(<Job*>job, <const float*>(<Job*>job).F, patch, thread)
+    else:
+        solve_patch(<Job*>job, <const double*>(<Job*>job).F, patch, thread)
+
+
+cdef void solve_patch(const Job* job, const real* F, Index patch, int thread) noexcept nogil:
+    cdef Index i, k, piece, size = job.sizes[2 * patch], own = job.sizes[2 * patch + 1]
+    cdef Index rank = job.rank, stride = job.stride
+    cdef const Index* columns = job.columns + patch * job.width
+    cdef real* U = <real*>job.blocks + patch * (job.width + TILE_ROWS) * stride
+    cdef real* values = <real*>job.values + patch * job.width * job.most_own
+    cdef real* gathered = <real*>job.scratch + thread * stride * (rank + SKEW)
+    for piece in range(rank // LANES):
+        for i in range(size):
+            for k in range(piece * LANES, (piece + 1) * LANES):
+                gathered[k * stride + i] = F[columns[i] * rank + k]
+    if not factor(job, gathered, U, size):
+        job.failed[patch] = True
+        return
+    invert_last_columns(job, U, size, own, values, job.weights + patch * (job.width + job.most_own))
+    for i in range(size):
+        memcpy(gathered + i * (rank + SKEW), F + columns[i] * rank, rank * sizeof(real))
+    add_product(job.ops, values, job.most_own, gathered, rank + SKEW, size, own, rank,
+                <real*>job.whitened + patch * (job.most_own + TILE_ROWS) * rank, rank)
+
+
+cdef bint factor(const Job* job, const real* F_transposed, real* U, Index size) noexcept nogil:
+    """Turn -A into U, a band of rows at a time. Only the upper half means anything."""
+    cdef Index band, first, count, left, i, k, stride = job.stride
+    cdef real* corner
+    cdef real scale
+    for band in range(pieces(size, TILE_ROWS)):
+        first = band * TILE_ROWS
+        count, left = min(<Index>TILE_ROWS, size - first), first - first % LANES
+        corner = U + first * stride + left
+        add_product(job.ops, F_transposed + first, stride, F_transposed + left, stride, job.rank, count, size - left,
+                    corner, stride)
+        add_product(job.ops, U + first, stride, U + left, stride, first, count, size - left, corner, stride)
+        for i in range(first, first + count):
+            for k in range(first, i):
+                job.ops.add_multiple(U + i * stride + left, U + k * stride + left, round_up(size, LANES) - left,
+                                     U[k * stride + i])
+            if not U[i * stride + i] < 0:
+                return False
+            scale = <real>(-1 / sqrt(-U[i * stride + i]))
+            memset(U + i * stride, 0, i * sizeof(real))
+            for k in range(i, size):
+                U[i * stride + k] *= scale
+    return True
+
+
+cdef void invert_last_columns(const Job* job, const real* U, Index size, Index own, real* out,
+                              double* weights) noexcept nogil:
+    cdef Index i, k, width = job.most_own
+    cdef double* sums = weights + job.width
+    for i in range(size - 1, -1, -1):
+        memset(sums, 0, width * sizeof(double))
+        if i >= size - own:
+            sums[i - (size - own)] = 1
+        for k in range(i + 1, size):
+            weights[k] = -U[i * job.stride + k]
+        job.ops.add_rows(out, width, job.every_row + i + 1, weights + i + 1, size - i - 1, width, sums)
+        for k in range(own):
+            out[i * width + k] = <real>(sums[k] / U[i * job.stride + i])
+
+
+cdef void add_product(const Primitives* ops, const real* left, Index left_stride, const real* right, Index right_stride,
+                      Index depth, Index count, Index width, real* out, Index out_stride) noexcept nogil:
+    """out[:count, :width] += left[:depth, :count]' right[:depth, :width], with the width rounded up to LANES."""
+    cdef Index layer, panel, first
+    for layer in range(pieces(depth, DEPTH)):
+        first = layer * DEPTH
+        for panel in range(pieces(width, LANES)):
+            ops.add_products(left + first * left_stride, left_stride, right + first * right_stride + panel * LANES,
+                             right_stride, min(<Index>DEPTH, depth - first), count, out + panel * LANES, out_stride)

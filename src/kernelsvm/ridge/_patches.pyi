@@ -1,6 +1,0 @@
-from .._runtime import Team
-from .._types import Array, Indices
-
-def whiten(
-    team: Team, F: Array, blocks: list[Array], columns: list[Indices], n_own: list[int]
-) -> list[tuple[Array, Array]] | None: ...

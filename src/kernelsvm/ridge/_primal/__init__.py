@@ -1,0 +1,1 @@
+"""Ridge regression solved for the weights of the features."""

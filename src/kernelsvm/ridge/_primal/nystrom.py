@@ -1,0 +1,75 @@
+"""The Nystrom approximation: f is confined to the span of K(., c) for a few centres c.
+
+With K(C, C) = L L', that is linear ridge regression on the features L^-1 K(C, x).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+import scipy.sparse as sp
+
+from kernelsvm._kernels.functions import Kernel
+from kernelsvm._kernels.matrix import Space, as_form
+from kernelsvm._kernels.pivoted_cholesky import PartialCholesky
+from kernelsvm._linalg.blocked import require_memory, times
+from kernelsvm._runtime.core import Team
+from kernelsvm._types import Floats, Indices, Matrix
+
+# The features matter only through the predictions, which the normal equations give well down to here.
+LEAST_EIGENVALUE = 1e-11
+SQUARE_MATRICES = 4  # the factor, the scatter, and their copies
+MISFIT = 1e-5  # L L' misses K(C, C) by more than this only if that is indefinite
+
+
+def choose_centres(n_rows: int, count: int, weights: Floats | None, generator: "np.random.Generator") -> Indices:
+    """Draw distinct rows, in proportion to their weights."""
+    if weights is None:
+        return np.sort(generator.choice(n_rows, min(count, n_rows), replace=False))
+    chances = weights / weights.sum()
+    count = min(count, int(np.count_nonzero(chances)))
+    return np.sort(generator.choice(n_rows, count, replace=False, p=chances))
+
+
+class Basis(NamedTuple):
+    """Centres whose kernel functions are independent, and the lower Cholesky factor of their kernel matrix."""
+
+    kernel: Kernel
+    centres: Matrix
+    root: Floats
+
+    @classmethod
+    def of(cls, kernel: Kernel, candidates: Matrix, team: Team) -> "Basis":
+        """Keep those of the checked rows `candidates` that are not, to rounding, combinations of the others."""
+        m = candidates.shape[0]
+        require_memory(SQUARE_MATRICES * m * m, f"n_centers={m:,}", "Use fewer centres.")
+        space, rows = Space(kernel, candidates), np.arange(m)
+        cholesky = PartialCholesky(space, rows, np.ones(m), m, team)
+        while cholesky.grow():
+            pass
+        F, probe = cholesky.factor, np.random.default_rng(0).standard_normal(m)
+        product = space.gram(rows, team).multiply(rows, probe)
+        if not F.size and not product.any():
+            return cls(kernel, candidates[:1].copy(), np.ones((1, 1)))
+        misfit = product - times(F, times(F, probe[:, None], transpose=True))[:, 0] if F.size else product
+        if not np.abs(misfit).max() <= MISFIT * np.abs(product).max():
+            raise ValueError(
+                f"n_centers needs a positive semi-definite kernel, and this {kernel.name} kernel is not. "
+                "Use another kernel, or n_centers=None."
+            )
+        return cls(kernel, candidates[cholesky.pivots], np.asfortranarray(F[cholesky.pivots]))
+
+    def features(self, X: Matrix, team: Team) -> Floats:
+        """Return the features of a block of rows."""
+        m = len(self.root)
+        if self.kernel.name == "callable":
+            block = self.kernel.call(X, self.centres).copy()
+        else:
+            sparse = sp.issparse(self.centres)
+            points = (sp.vstack if sparse else np.vstack)([self.centres, as_form(X, sparse)])
+            block = Space(self.kernel, points).gram(np.arange(m), team).rows(np.arange(m, points.shape[0]))
+        return scipy.linalg.blas.dtrsm(1, self.root, block.T, lower=True, overwrite_b=True).T
+
+    def dual(self, coef: Floats) -> Floats:
+        """Turn weights on the features into weights on the centres."""
+        return scipy.linalg.blas.dtrsm(1, self.root, coef, lower=True, trans_a=True)

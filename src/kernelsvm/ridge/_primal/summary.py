@@ -1,0 +1,143 @@
+"""All that linear ridge regression needs to know about a block of rows.
+
+Summaries are centred on their own means, and merge by the pairwise update of Chan, Golub and LeVeque (1979),
+so large offsets cost no accuracy.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from kernelsvm._linalg.blocked import PANEL, row_blocks, spans
+from kernelsvm._types import Floats, Matrix
+
+LARGEST_SYRK = 16 * PANEL  # OpenBLAS's threaded symmetric routines can crash on matrices twice this size
+QR_BLOCK = 32  # columns that LAPACK eliminates at once
+SPARSE_DENSITY = 0.05  # above this, dense blocks square faster than sparse ones
+BRIEF_SPARSE_PRODUCTS = 1e8  # multiplications in one sparse product, which Ctrl-C must wait for
+LEAST_VARIANCE = 1e-3  # sparse columns are centred after squaring, which must leave this share of them
+
+
+class Summary(NamedTuple):
+    """The weighted mean and scatter of the rows of Z = [features, targets].
+
+    Attributes
+    ----------
+    n_rows : int
+    weight : float
+        The sum of the weights.
+    mean : ndarray
+        Zero if no intercept is fitted.
+    matrix : ndarray
+        The upper half of the scatter (Z - mean)' W (Z - mean), or, if `rooted`, a matrix R whose R'R is that.
+    rooted : bool
+        A root takes a few times as long to compute, and keeps twice as many digits of an ill-conditioned problem.
+    """
+
+    n_rows: int
+    weight: float
+    mean: Floats
+    matrix: Floats
+    rooted: bool
+
+    def merge(self, other: "Summary") -> "Summary":
+        """Return the summary of both sets of rows. Neither summary changes."""
+        if not (self.weight and other.weight):
+            return self if self.weight else other
+        if self.rooted != other.rooted:
+            raise ValueError("A rooted summary cannot be merged with a squared one.")
+        mean, between = self._pooled(other.weight, other.mean)
+        if self.rooted:
+            matrix = add_to_root(self.matrix.copy(order="F"), np.vstack([other.matrix, between]))
+        else:
+            matrix = _add_to_scatter(self.matrix + other.matrix, between[None])
+        return Summary(self.n_rows + other.n_rows, self.weight + other.weight, mean, matrix, self.rooted)
+
+    def _pooled(self, weight: float, mean: Floats) -> tuple[Floats, Floats]:
+        """Return the joint mean, and the row whose square is the scatter between the two means."""
+        share, step = weight / (self.weight + weight), mean - self.mean
+        return self.mean + share * step, math.sqrt(self.weight * share) * step
+
+
+def summarise(
+    X: Matrix,
+    Y: Floats,
+    weights: Floats | None,
+    fit_intercept: bool,
+    rooted: bool = True,
+    features: Callable[[Matrix], Floats] | None = None,
+) -> Summary:
+    """Summarise checked rows, or their `features`, a block at a time. There may be none, or none with weight."""
+    weights = np.ones(len(Y)) if weights is None else weights
+    total = Summary(0, 0.0, np.zeros(0), np.zeros((0, 0)), rooted)
+    if not weights.any():
+        return total
+    width = (features(X[:1]) if features else X).shape[1] + Y.shape[1]
+    with np.errstate(over="ignore", invalid="ignore"):
+        if not (features or rooted or isinstance(X, np.ndarray)) and X.nnz <= SPARSE_DENSITY * math.prod(X.shape):
+            summary = _summarise_sparse(X, Y, weights, fit_intercept)
+            if summary is not None:
+                return summary
+        total = total._replace(mean=np.zeros(width), matrix=np.zeros((0 if rooted else width, width), order="F"))
+        for rows in row_blocks(len(Y), width):
+            if weights[rows].any():
+                block = features(X[rows]) if features else X[rows]
+                total = _absorb(total, block, Y[rows], weights[rows], fit_intercept)
+    return total
+
+
+def _absorb(total: Summary, X: Matrix, Y: Floats, weights: Floats, fit_intercept: bool) -> Summary:
+    """Add a block of rows to a summary, whose matrix is overwritten."""
+    X = X if isinstance(X, np.ndarray) else X.toarray()
+    stacked = np.zeros((len(Y) + 1, len(total.mean)))
+    Z, weight, mean = stacked[:-1], float(weights.sum()), total.mean
+    Z[:, : X.shape[1]], Z[:, X.shape[1] :] = X, Y
+    if fit_intercept:
+        origin = Z[weights.argmax()].copy()  # leaves a constant column exactly zero
+        Z -= origin
+        offset = np.einsum("i,ij->j", weights / weight, Z)
+        Z -= offset
+        mean, stacked[-1] = total._pooled(weight, origin + offset)
+    if (weights != 1).any():
+        Z *= np.sqrt(weights)[:, None]
+    matrix = (add_to_root if total.rooted else _add_to_scatter)(total.matrix, stacked)
+    return Summary(total.n_rows + len(Y), total.weight + weight, mean, matrix, total.rooted)
+
+
+def _add_to_scatter(scatter: Floats, Z: Floats) -> Floats:
+    if len(scatter) > LARGEST_SYRK:
+        return scipy.linalg.blas.dgemm(1, Z.T, Z.T, 1, scatter, trans_b=True, overwrite_c=True)
+    return scipy.linalg.blas.dsyrk(1, Z.T, 1, scatter, overwrite_c=True)
+
+
+def add_to_root(root: Floats, Z: Floats) -> Floats:
+    """Return a root of the scatter with the rows Z added. A square `root` is triangular, and is overwritten."""
+    width = root.shape[1]
+    if len(root) + len(Z) < width:
+        return np.vstack([root, Z])  # so few rows are their own best root
+    if len(root) != width:
+        root, Z = np.zeros((width, width), order="F"), np.vstack([root, Z])
+    for rows in row_blocks(len(Z), width):
+        root = scipy.linalg.lapack.dtpqrt(0, min(QR_BLOCK, width), root, Z[rows], overwrite_a=True)[0]
+    return root
+
+
+def _summarise_sparse(X: Matrix, Y: Floats, weights: Floats, fit_intercept: bool) -> Summary | None:
+    """Square sparse rows as they are, unless centring them afterwards would cancel too many digits."""
+    (n, d), weight = X.shape, float(weights.sum())
+    mean = np.concatenate([X.T @ weights, weights @ Y]) / weight * fit_intercept
+    Y, scatter = Y - mean[d:], np.zeros((len(mean), len(mean)), order="F")
+    for rows in spans(n, max(1, int(BRIEF_SPARSE_PRODUCTS / (1 + X.nnz / n) ** 2))):
+        weighted = X[rows].multiply(weights[rows, None]).T.tocsr()
+        scatter[:d, :d] += (weighted @ X[rows]).toarray().T
+        scatter[:d, d:] += weighted @ Y[rows]
+    scatter[:d, d:] -= np.outer(mean[:d], weights @ Y)
+    scatter[d:, d:] = Y.T @ (weights[:, None] * Y)
+    squares = scatter.diagonal()[:d].copy()
+    scatter[:d, :d] -= np.outer(weight * mean[:d], mean[:d]).T
+    if (scatter.diagonal()[:d] < LEAST_VARIANCE * squares).any():
+        return None
+    return Summary(n, weight, mean, scatter, False)

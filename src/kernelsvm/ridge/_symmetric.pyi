@@ -1,7 +1,0 @@
-from .._runtime import Team
-from .._tiles import Tiler
-from .._types import Floats, Indices
-
-class SymmetricKernel:
-    def __init__(self, tiler: Tiler, team: Team, rows: Indices, store: bool, split: bool = False) -> None: ...
-    def multiply(self, vectors: Floats, rough: bool = False) -> Floats: ...

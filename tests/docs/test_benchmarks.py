@@ -1,0 +1,69 @@
+import importlib
+import os
+import shutil
+import sys
+import time
+
+import numpy as np
+import pytest
+from benchmark_tables import BENCHMARKS, run
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.svm import SVC, SVR
+
+from kernelsvm import dump_svmlight_file
+
+
+@pytest.fixture
+def module(monkeypatch):
+    monkeypatch.syspath_prepend(BENCHMARKS)
+    return importlib.import_module
+
+
+def test_compare_on_a_folder(tmp_path, module):
+    X, y = module("workloads").clusters(90, n_features=4, n_classes=3)
+    dump_svmlight_file(X[:60], y[:60], tmp_path / "toy.gz", zero_based=False)
+    dump_svmlight_file(X[60:, :3], y[60:], tmp_path / "toy.t", zero_based=False)
+    rows = run("compare.py", "--data", tmp_path, "--output", tmp_path, "--libraries", "LIBSVM", "scikit-learn")
+    assert [row[:2] for row in rows] == [["toy (60 x 4, dense)", name] for name in ("LIBSVM", "scikit-learn")]
+    accuracy = SVC().fit(X[:60], y[:60]).score(X[60:] * [1, 1, 1, 0], y[60:])
+    for row in rows:
+        assert float(row[-2]) == pytest.approx(accuracy, abs=1e-4)
+        assert float(row[-1]) < 1.2e-3
+    assert (tmp_path / "svc.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_reading():
+    assert [row[0] for row in run("reading.py", "--rows", "20")] == ["6 decimals", "17 digits", "sparse, binary"]
+
+
+@pytest.mark.parametrize("kernel", ["linear", "poly", "rbf"])
+@pytest.mark.parametrize(
+    ("kind", "own"),
+    [(SVC, {"C": 2, "tol": 1e-6}), (SVR, {"C": 2, "tol": 1e-6, "epsilon": 0.1}), (KernelRidge, {"alpha": 0.5})],
+)
+def test_gap_tells_optimal_from_not(module, kind, own, kernel):
+    X, y = module("workloads").clusters(60, n_features=4, n_classes=3)
+    parameters = {"kernel": kernel, "gamma": 0.1, "degree": 2, "coef0": 1.0, **own}
+    library = module("contestants").Estimator("scikit-learn", kind.__name__, parameters)
+    solution = library.solution(library.fit((X, y)))
+    gap = module("optimality").GAPS[kind.__name__]
+    assert gap(X, y, solution, parameters) < 1e-4
+    assert gap(X, y, solution._replace(coefficients=0.9 * solution.coefficients), parameters) > 0.05
+
+
+def fill_memory(mb):
+    return np.ones(mb << 17).nbytes, os.environ.get("OPENBLAS_CORETYPE")
+
+
+def test_isolated_runs(module, monkeypatch):
+    run_isolated = module("measure").run_isolated
+    monkeypatch.setenv("OPENBLAS_CORETYPE", "Haswell")
+    outcome = run_isolated(fill_memory, 300)
+    assert outcome.value == (300 << 20, None)
+    assert sys.platform == "win32" or 300 < outcome.peak_mb < 600
+    assert run_isolated(sleep, time_limit=0.1).failure == "over 0.1 s"
+    assert run_isolated(shutil.copyfile, "absent", "copy").failure.startswith("FileNotFoundError")
+
+
+def sleep():
+    time.sleep(60)

@@ -1,0 +1,149 @@
+"""Kernel blocks, products and expansions against plain NumPy. test_runtime.py repeats this file on every tier."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from reference import KERNELS, dense, kernel_matrix
+
+from kernelsvm._base.validation import check_matrix
+from kernelsvm._kernels.functions import Kernel
+from kernelsvm._kernels.matrix import Space
+from kernelsvm._kernels.tiles.binary import FlagTiler, are_flags
+from kernelsvm._kernels.tiles.integer import GridTiler, find_grid
+from kernelsvm._kernels.tiles.inverted_index import InvertedTiler
+from kernelsvm._prediction.expansion import Expansion
+from kernelsvm._prediction.votes import count_votes
+from kernelsvm._runtime.core import Team
+
+
+def points(form, n, seed=0):
+    rng = np.random.default_rng(seed)
+    if form == "dense":
+        return rng.normal(size=(n, 7))
+    if form == "float32":
+        return rng.normal(size=(n, 211)).astype(np.float32) / 5
+    if form == "slotted":
+        return check_matrix(sp.csr_array(rng.normal(size=(n, 60)) * (rng.random((n, 60)) < 0.1)))
+    # Word-like columns: a few are common and most are rare.
+    columns = (3000 ** rng.random((n, 12))).astype(int)
+    rows = np.repeat(np.arange(n), 12)
+    return check_matrix(sp.coo_array((rng.normal(size=n * 12) / 2, (rows, columns.ravel())), shape=(n, 3000)))
+
+
+FORMS = ("dense", "float32", "slotted", "posted")
+
+
+@pytest.mark.parametrize("single", [False, True])
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("name", KERNELS)
+def test_blocks_and_products(name, form, single):
+    X = points(form, 1100)
+    sources, targets = np.arange(1010), np.arange(1099, 900, -3)
+    want = kernel_matrix(X[sources], X[targets], name, 0.1, 3, 0.5)
+    gram = Space(Kernel(name, 0.1, 3, 0.5), X).gram(targets, Team(2), single)
+    error = (2e-6 if single else 1e-14) * np.abs(want).max()
+    assert_allclose(gram.rows(sources), want, rtol=0, atol=error)
+    weights = np.random.default_rng(1).normal(size=len(sources))
+    assert_allclose(gram.multiply(sources, weights), weights @ want, rtol=0, atol=100 * error)
+
+
+def special_points(form, n):
+    rng = np.random.default_rng(6)
+    levels = rng.integers(0, 256, size=(n, 101))
+    flags = sp.csr_array(rng.random((n, 300)) < 0.2 * rng.random((n, 1)) ** 3, dtype=float)
+    forms = {"whole": levels - 100.0, "float32 pixels": np.float32(levels / 255), "signed pixels": levels / 127.5 - 1}
+    return check_matrix({**forms, "flags": flags, "scaled flags": -0.3 * flags}.get(form, points(form, n)))
+
+
+@pytest.mark.parametrize("name", ["rbf", "poly", "sigmoid"])
+@pytest.mark.parametrize(
+    ("form", "tiler"),
+    [
+        ("whole", GridTiler),
+        ("float32 pixels", GridTiler),
+        ("signed pixels", GridTiler),
+        ("flags", FlagTiler),
+        ("scaled flags", FlagTiler),
+        ("slotted", InvertedTiler),
+        ("posted", InvertedTiler),
+    ],
+)
+@pytest.mark.parametrize("n_targets", [1, 67, 1100])
+def test_tilers_for_special_forms(form, tiler, name, n_targets):
+    X, sources, targets = special_points(form, 1100), np.arange(1010), np.arange(1099, -1, -1)[:n_targets].copy()
+    gamma = 1 / (dense(X) ** 2).sum(axis=1).max()
+    space, want = Space(Kernel(name, gamma, 3, 0.5), X), kernel_matrix(X[sources], X[targets], name, gamma, 3, 0.5)
+    space.study(Team(2))
+    assert isinstance(space._special_tiler(), tiler)
+    assert_allclose(space.gram(targets, Team(2), True).rows(sources), want, rtol=0, atol=2e-6 * np.abs(want).max())
+
+
+@pytest.mark.parametrize("value", [0.5, 1 + 1e-5, 40_000, 1e300])
+def test_one_stray_value_rules_out_a_grid(value):
+    X = special_points("whole", 1100)
+    assert find_grid(X, np.zeros(101), Team(2))
+    X[1099, 99] = value
+    assert find_grid(X, np.zeros(101), Team(2)) is None
+
+
+def test_integer_sums_cannot_overflow():
+    X = special_points("whole", 100)
+    X[99] = 4600
+    assert find_grid(X, np.zeros(101), Team(1))
+    X[99] = 4620
+    assert find_grid(X, np.zeros(101), Team(1)) is None
+    assert [are_flags(sp.csr_array(np.ones((2, width)))) for width in (255, 256)] == [True, False]
+
+
+def test_columns_far_beyond_the_stored_values():
+    X = points("posted", 200)
+    wide = check_matrix(sp.csr_array((X.data, X.indices.astype(np.int64) * 700_001, X.indptr), shape=(200, 2**31 - 1)))
+    rows = np.arange(200)
+    got = Space(Kernel("rbf", 0.1), wide).gram(rows, Team(1)).rows(rows)
+    assert_allclose(got, kernel_matrix(X, X, "rbf", 0.1), atol=1e-14)
+
+
+@pytest.mark.parametrize("name", ["rbf", "laplacian"])
+@pytest.mark.parametrize("form", ["dense", "slotted"])
+def test_distances_survive_huge_values(name, form):
+    X = dense(points(form, 90))
+    X[:, 0] += 1e9 * (np.arange(90) % 2)
+    X = check_matrix(sp.csr_array(X)) if form == "slotted" else X
+    rows = np.arange(90)
+    got = Space(Kernel(name, 0.1), X).gram(rows, Team(1)).rows(rows)
+    assert_allclose(got, kernel_matrix(X, X, name, 0.1), atol=1e-13)
+
+
+@pytest.mark.parametrize("n_queries", [1, 5, 150])
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("name", KERNELS)
+def test_expansion(name, form, n_queries):
+    rng = np.random.default_rng(2)
+    centres, queries = points(form, 530), points(form, n_queries, seed=3)
+    weights, intercept = rng.normal(size=(6, 530)) * (rng.random((6, 530)) < 0.5), rng.normal(size=6)
+    expansion = Expansion(Kernel(name, 0.1, 2, 0.5), centres, weights, intercept)
+    want = kernel_matrix(queries, centres, name, 0.1, 2, 0.5) @ weights.T + intercept
+    for X in (queries, dense(queries), check_matrix(sp.csr_array(queries))):
+        assert_allclose(expansion.values(X, 2), want, rtol=0, atol=1e-12 * np.abs(want).max())
+        assert_array_equal(expansion.winners(X, 2), count_votes(want).argmax(axis=1))
+
+
+@settings(derandomize=True, max_examples=30, deadline=None)
+@given(st.sampled_from(["rbf", "poly"]), st.sampled_from(FORMS), st.floats(-3, 0.5), st.floats(-40, 40))
+def test_votes_agree_with_values_on_the_boundary(name, form, log_gamma, log_size):
+    rng = np.random.default_rng(4)
+    centres, query = points(form, 200), dense(points(form, 1, seed=5))
+    kernel, weights = Kernel(name, 10**log_gamma, 3, 1.0), 10**log_size * rng.normal(size=(1, 200))
+    queries = query * (1 + 1e-8 * rng.normal(size=(300, 1)))  # too close together for float32 to tell apart
+    middle = np.median(Expansion(kernel, centres, weights, np.zeros(1)).values(queries, 1))
+    expansion = Expansion(kernel, centres, weights, np.array([-middle]))
+    assert_array_equal(expansion.winners(queries, 1), expansion.values(queries, 1)[:, 0] < 0)
+
+
+def test_tanh_keeps_its_relative_accuracy_near_zero():
+    X, rows = points("dense", 20), np.arange(20)
+    got = Space(Kernel("sigmoid", 1e-12), X).gram(rows, Team(1)).rows(rows)
+    assert_allclose(got, kernel_matrix(X, X, "sigmoid", 1e-12), rtol=1e-11)

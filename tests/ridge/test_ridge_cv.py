@@ -1,0 +1,105 @@
+"""RidgeCV against refitting without each row, and against scikit-learn."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from reference import KERNELS, kernel_matrix
+from ridge_reference import bordered, weighted_targets
+from sklearn import linear_model
+from sklearn.model_selection import KFold
+
+from kernelsvm import Ridge, RidgeCV
+
+ALPHAS = [1e-3, 0.3, 50.0]
+
+
+def refitted_errors(K, y, alpha, weights, fit_intercept):
+    errors = []
+    for row in range(len(y)):
+        others = np.where(np.arange(len(y)) == row, 0, weights)
+        if fit_intercept:
+            a, b = bordered(K, y, alpha, others)
+        else:
+            a, b = np.linalg.solve(others[:, None] * K + alpha * np.eye(len(y)), others * y), 0
+        errors.append(y[row] - K[row] @ a - b)
+    return np.sqrt(weights) * np.abs(errors)
+
+
+@pytest.mark.parametrize("kernel", [*KERNELS, "precomputed"])
+@settings(derandomize=True, max_examples=12, deadline=None)
+@given(st.integers(3, 25), st.integers(1, 30), st.booleans(), st.booleans())
+def test_leave_one_out_equals_refitting(kernel, n, d, fit_intercept, sparse):
+    X, Y, weights = weighted_targets(n, d, targets=2, density=0.6)
+    weights[:2] += 1
+    shape = {"gamma": 0.1, "degree": 2, "coef0": 0.5}
+    K = kernel_matrix(X, X, "rbf" if kernel == "precomputed" else kernel, **shape)
+    data = K if kernel == "precomputed" else sp.csr_array(X) if sparse else X
+    options = {"kernel": kernel, "fit_intercept": fit_intercept, **shape}
+    model = RidgeCV(ALPHAS, store_cv_results=True, **options).fit(data, Y, weights)
+    want = np.array([[refitted_errors(K, y, alpha, weights, fit_intercept) for y in Y.T] for alpha in ALPHAS]).T
+    assert_allclose(np.sqrt(model.cv_results_), want, rtol=1e-8, atol=1e-9)
+    assert_allclose(model.mse_path_, (want**2).mean(axis=(0, 1)), rtol=1e-8)
+    assert_allclose(model.predict(data), Ridge(model.alpha_, **options).fit(data, Y, weights).predict(data), atol=1e-8)
+
+
+@pytest.mark.parametrize("d", [4, 40])
+def test_tiny_alphas_and_a_row_with_its_own_feature(d):
+    X, Y, _ = weighted_targets(20, d)
+    X[1:, 0], y = 0, Y[:, 0]
+    errors = [y[i] - Ridge(0).fit(np.delete(X, i, 0), np.delete(y, i)).predict(X[[i]])[0] for i in range(20)]
+    model = RidgeCV([1e-14], store_cv_results=True).fit(X, y)
+    assert_allclose(model.cv_results_[:, 0], np.square(errors), rtol=1e-8)
+
+
+@pytest.mark.parametrize("alpha_per_target", [False, True])
+@pytest.mark.parametrize("d", [5, 80])
+def test_attributes_match_scikit_learn(d, alpha_per_target):
+    X, Y, weights = weighted_targets(d=d)
+    Y[:, 0] = X[:, 0]
+    options = {"alphas": ALPHAS, "alpha_per_target": alpha_per_target, "store_cv_results": True}
+    for y in Y, Y[:, 1]:
+        got, want = (model(**options).fit(X, y, weights + 1) for model in (RidgeCV, linear_model.RidgeCV))
+        for name in "alpha_", "best_score_", "cv_results_", "coef_", "intercept_":
+            assert np.shape(getattr(got, name)) == np.shape(getattr(want, name))
+            assert_allclose(getattr(got, name), getattr(want, name), atol=1e-7, err_msg=name)
+
+
+@pytest.mark.parametrize("cv", [4, KFold(3, shuffle=True, random_state=0)])
+def test_folds_match_scikit_learn(cv):
+    X, Y, _ = weighted_targets(62)
+    got, want = (model(ALPHAS, cv=cv).fit(X, Y) for model in (RidgeCV, linear_model.RidgeCV))
+    assert got.alpha_ == want.alpha_
+    assert_allclose(got.best_score_, want.best_score_)
+    assert_allclose(got.coef_, want.coef_)
+
+
+def test_the_best_gamma_wins():
+    X, Y, _ = weighted_targets(d=2)
+    gammas = [1e-4, 0.3, 100]
+    singles = [RidgeCV(ALPHAS, kernel="rbf", gamma=gamma).fit(X, Y) for gamma in gammas]
+    model = RidgeCV(ALPHAS, kernel="rbf", gammas=gammas).fit(X, Y)
+    assert (model.gamma_, model.alpha_) == (0.3, singles[1].alpha_)
+    assert model.best_score_ == pytest.approx(-model.mse_path_.min())
+    assert_array_equal(model.mse_path_, [single.mse_path_ for single in singles])
+    assert_array_equal(model.predict(X), singles[1].predict(X))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"alphas": []}, "'alphas' parameter"),
+        ({"alphas": [0, 1]}, "'alphas' parameter"),
+        ({"gammas": [1]}, "has no gamma"),
+        ({"cv": 1}, "'cv' parameter"),
+        ({"cv": 61}, "Cannot make 61 folds"),
+        ({"cv": []}, "gave no folds"),
+        ({"cv": [([0], [99])]}, "row numbers"),
+        ({"cv": 3, "store_cv_results": True}, "needs leave-one-out"),
+    ],
+)
+def test_bad_parameters(options, message):
+    with pytest.raises(ValueError, match=message):
+        RidgeCV(**options).fit(*weighted_targets())

@@ -1,0 +1,233 @@
+"""The ridge solvers at sizes where their own machinery matters: iterations, centres, summaries, memory and Ctrl-C."""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import time
+import tracemalloc
+from functools import reduce
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from folders import ROOT
+from numpy.testing import assert_allclose, assert_array_equal
+from reference import kernel_matrix
+from ridge_reference import bordered, weighted_targets
+
+from kernelsvm import ConvergenceWarning, KernelRidge, Ridge, RidgeCV
+from kernelsvm._base.validation import check_matrix
+from kernelsvm._kernels.functions import Kernel
+from kernelsvm._kernels.matrix import Space
+from kernelsvm._kernels.symmetric_product import SymmetricKernel
+from kernelsvm._linalg import blocked
+from kernelsvm._runtime.core import Team
+from kernelsvm.ridge._dual import costs
+from kernelsvm.ridge._primal.nystrom import Basis
+from kernelsvm.ridge._primal.summary import Summary
+
+
+@pytest.mark.parametrize("store", [False, True])
+@pytest.mark.parametrize("single", [False, True])
+@pytest.mark.parametrize(("d", "density"), [(5, 1), (100, 0.05)])
+def test_symmetric_products(d, density, single, store):
+    X, V, _ = weighted_targets(1500, d, density=density)
+    rows = np.delete(np.arange(1500), np.s_[::7])
+    V, space = np.ascontiguousarray(V[rows].T), Space(Kernel("rbf", 0.1), X)
+    want = V @ kernel_matrix(X[rows], X[rows], "rbf", 0.1)
+    one, two = (SymmetricKernel(space.tiler(single), Team(size), rows, store) for size in (1, 2))
+    assert_allclose(one.multiply(V), want, rtol=1e-6 if single else 1e-13)
+    assert_array_equal(one.multiply(V), two.multiply(V))
+
+
+@pytest.mark.parametrize("gamma", [0.1, 30])
+def test_a_split_store_gives_rough_and_exact_products(gamma):
+    X, V, _ = weighted_targets(1100, 5)
+    V, space = np.ascontiguousarray(V.T), Space(Kernel("rbf", gamma), X)
+    kernel = SymmetricKernel(space.tiler(), Team(2), np.arange(1100), store=True, split=True)
+    first, rough, exact = kernel.multiply(V, rough=True), kernel.multiply(V, rough=True), kernel.multiply(V)
+    assert_allclose(first, V @ kernel_matrix(X, X, "rbf", gamma), rtol=1e-11)
+    assert_allclose(exact, first, rtol=1e-13)
+    assert 1e-10 < np.abs(rough / first - 1).max() < 1e-5
+
+
+def residual(model, K, y, alpha, weights):
+    error = y - K @ model.dual_coef_ - model.intercept_ - alpha * model.dual_coef_ / weights
+    return np.sqrt(weights @ error**2 / (weights @ y**2))
+
+
+@pytest.mark.parametrize("alpha", [0.1, 2e-4], ids=["float32", "float64"])
+def test_both_preconditioners_reach_the_tolerance(alpha, monkeypatch):
+    X, Y, weights = weighted_targets(1500, 6)
+    y, weights, K = Y[:, 0], weights + 0.5, kernel_matrix(X, X, "rbf", 0.5)
+    monkeypatch.setattr("kernelsvm.ridge._dual.solve.MOST_RANK", 500)
+    iterations = []
+    for patches in False, True:
+        plan = costs.Costs._plan
+        with monkeypatch.context() as patch:
+            patch.setattr(costs.Costs, "_plan", lambda *a, plan=plan, on=patches: plan(*a[:-1], on))
+            model = Ridge(alpha, kernel="rbf", gamma=0.5, solver="cg").fit(X, y, weights)
+        assert residual(model, K, y, alpha, weights) <= 1e-8
+        assert abs(model.dual_coef_.sum()) < 1e-12 * np.abs(model.dual_coef_).sum()
+        iterations.append(model.n_iter_)
+    assert iterations[1] < iterations[0]
+
+
+def test_auto_iterates_only_where_that_works():
+    X, Y, _ = weighted_targets(2300, 3)
+    y, K, ones = Y[:, 0], kernel_matrix(X, X, "rbf", 0.1), np.ones(2300)
+    for model, data in (KernelRidge(0.1, kernel="rbf", gamma=0.1), X), (Ridge(0.1, kernel="precomputed"), K):
+        assert residual(model.fit(data, y), K, y, 0.1, ones) <= 1e-8
+        assert model.solver_ == "cg"
+    model = Ridge(1e-6, kernel="laplacian", gamma=0.1).fit(X, y)
+    assert residual(model, kernel_matrix(X, X, "laplacian", 0.1), y, 1e-6, ones) <= 1e-8
+
+
+def test_indefinite_kernels_are_solved_or_refused(monkeypatch):
+    X, Y, weights = weighted_targets(300)
+    K = kernel_matrix(X, X, "sigmoid", 1, coef0=-1)
+    assert np.linalg.eigvalsh(K)[0] < -10
+    a, b = bordered(K, Y[:, 0], 0.1, weights)
+    monkeypatch.setattr("kernelsvm.ridge._dual.solve.FEW_ROWS", 0)
+    monkeypatch.setattr(costs.Costs, "direct", lambda self: 1e30)
+    for model, data in (Ridge(0.1, kernel="sigmoid", gamma=1, coef0=-1), X), (Ridge(0.1, kernel="precomputed"), K):
+        assert_allclose(model.fit(data, Y[:, 0], weights).predict(data), K @ a + b, atol=1e-7)
+        with pytest.raises(ValueError, match="indefinite"):
+            model.set_params(solver="cg").fit(data, Y[:, 0], weights)
+    with pytest.raises(ValueError, match="symmetric"):
+        Ridge(kernel="precomputed").fit(np.tril(K), Y)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+@pytest.mark.parametrize("options", [{"max_iter": 2}, {"tol": 1e-30}], ids=str)
+def test_stopping_short_warns(kernel, options):
+    X, Y, _ = weighted_targets(400, 20)
+    with pytest.warns(ConvergenceWarning, match="relative residual"):
+        model = Ridge(kernel=kernel, solver="cg", **options).fit(X, Y)
+    assert model.n_iter_ <= options.get("max_iter", 500)
+    assert model.score(X, Y) > 0
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf", "poly"])
+@pytest.mark.parametrize("solver", ["dual", "cg"])
+def test_nothing_to_learn(kernel, solver):
+    X, Y, _ = weighted_targets()
+    model = Ridge(kernel=kernel, solver=solver)
+    assert_allclose(model.fit(0 * X, Y).predict(X[:1]), [Y.mean(axis=0)])
+    assert_allclose(model.fit(X, np.full(60, 0.1)).predict(X), 0.1)
+    assert_allclose(model.fit(X[:1], Y[:1]).predict(X[:1]), Y[:1])
+
+
+def test_short_memory_changes_the_solver_or_is_named(monkeypatch):
+    X, Y, _ = weighted_targets(300)
+    want = Ridge(kernel="rbf").fit(X, Y).predict(X)
+    monkeypatch.setattr(blocked, "SURELY_FREE", 0)
+    monkeypatch.setattr(blocked, "available_bytes", lambda: 10**5)
+    model = Ridge(kernel="rbf").fit(X, Y)
+    assert model.solver_ == "cg"
+    assert_allclose(model.predict(X), want, atol=1e-7)
+    for model in Ridge(kernel="rbf", solver="dual"), Ridge(kernel="rbf", n_centers=200), RidgeCV(kernel="rbf"):
+        with pytest.raises(ValueError, match="GB of memory"):
+            model.fit(X, Y)
+
+
+@pytest.mark.parametrize(("n", "solver"), [(300, "dual"), (20_000, "cg")])
+def test_wide_sparse_rows_stay_sparse(n, solver):
+    rng = np.random.default_rng(0)
+    X = sp.csr_array((rng.random(10 * n), (np.repeat(np.arange(n), 10), rng.integers(200_000, size=10 * n))))
+    y = rng.normal(size=n)
+    tracemalloc.start()
+    model = Ridge().fit(X, y)
+    errors = y - model.predict(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert model.solver_ == solver
+    assert peak < 60e6
+    assert_allclose(X.T @ errors, model.coef_, atol=1e-6)
+    assert abs(errors.mean()) < 1e-12
+
+
+@pytest.mark.parametrize("form", [np.array, sp.csr_array])
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian", "poly"])
+def test_centres_give_the_best_model_in_their_span(kernel, form):
+    X, Y, weights = weighted_targets(500)
+    shape = {"gamma": 0.3, "degree": 2, "coef0": 1.0}
+    model = Ridge(0.5, kernel=kernel, n_centers=150, random_state=0, **shape).fit(form(X), Y, weights)
+    assert model.X_fit_.shape[0] == (21 if kernel == "poly" else 150)  # quadratics in 5 variables
+    errors = weights[:, None] * (Y - model.predict(X))
+    penalty = kernel_matrix(model.X_fit_, model.X_fit_, kernel, **shape) @ model.dual_coef_
+    assert_allclose(kernel_matrix(model.X_fit_, X, kernel, **shape) @ errors, 0.5 * penalty, atol=1e-7)
+    assert_allclose(errors.sum(axis=0), 0, atol=1e-8)
+
+
+@pytest.mark.parametrize("alpha", [0, 0.01])
+def test_every_row_as_a_centre_is_exact(alpha):
+    X, Y, weights = weighted_targets(200)
+    X[100:] = X[:100]
+    exact, full = (Ridge(alpha, kernel="rbf", gamma=1, n_centers=m).fit(X, Y, weights) for m in (None, 10**6))
+    assert_allclose(full.predict(X[weights > 0]), exact.predict(X[weights > 0]), atol=1e-7)
+
+
+@pytest.mark.parametrize("alpha", [0, 2.0])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_merged_summaries_give_the_same_model(kernel, fit_intercept, alpha):
+    X, Y, weights = weighted_targets(300)
+    X = X[np.argsort(X[:, 0])] + 1e6 * fit_intercept
+    weights[40:50] = 0
+    options = {"kernel": kernel, "gamma": 0.3, "fit_intercept": fit_intercept, "random_state": 0}
+    whole = Ridge(alpha, n_centers=30 if kernel == "rbf" else None, **options).fit(X, Y, weights)
+    basis = Basis.of(Kernel("rbf", 0.3), check_matrix(whole.X_fit_), Team(1)) if kernel == "rbf" else None
+    model, blocks = Ridge(**whole.get_params()), np.split(np.arange(300), [1, 3, 40, 40, 50, 200])
+
+    def summary_of(rooted):
+        parts = [model._summarise(X[rows], Y[rows], weights[rows], basis, rooted) for rows in blocks]
+        return reduce(Summary.merge, pickle.loads(pickle.dumps(parts)))
+
+    model._fit_summaries(summary_of, basis, None, X[:1], Y.shape[1:])
+    assert_allclose(model.predict(X), whole.predict(X), atol=1e-8)
+
+
+LONG_FIT = """
+import signal, numpy as np, scipy.linalg
+from kernelsvm import *
+signal.signal(signal.SIGINT, signal.default_int_handler)
+X = np.random.default_rng(0).normal(size=({rows}, 20))
+try:
+    print(flush=True)
+    {model}.fit(X, X[:, 0])
+except KeyboardInterrupt:
+    raise SystemExit(42)
+"""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+@pytest.mark.parametrize(
+    ("model", "rows"),
+    [
+        ("Ridge(1e-3, kernel='rbf', solver='cg')", 100_000),
+        ("Ridge(kernel='rbf', solver='dual')", 12_000),
+        ("Ridge(kernel='rbf', n_centers=1500)", 300_000),
+        ("RidgeCV(kernel='rbf', gammas=[0.1] * 100)", 2500),
+    ],
+)
+def test_ctrl_c_stops_a_fit(model, rows):
+    command = [sys.executable, "-c", LONG_FIT.format(model=model, rows=rows)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as child:
+        try:
+            child.stdout.readline()
+            time.sleep(0.6)
+            child.send_signal(signal.SIGINT)
+            assert child.wait(timeout=20) == 42
+        finally:
+            child.kill()
+
+
+def test_the_scale_benchmark_runs():
+    script = ROOT / "benchmarks" / "ridge_scale.py"
+    command = [sys.executable, script, "--exact-rows", "300", "--rows", "1000", "--centres", "100"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "100 centres" in done.stdout
