@@ -11,9 +11,9 @@ import workloads
 from measure import best_time, run_isolated
 
 from kernelsvm import SVC
-from kernelsvm._kernels.functions import Kernel
-from kernelsvm._kernels.matrix import Space
-from kernelsvm._runtime.core import Team
+from kernelsvm._kernels.functions import kernel_class
+from kernelsvm._kernels.matrix import KernelMatrix
+from kernelsvm._runtime.core import Threads
 
 SOURCES, TARGETS = 480, 8192  # about one round of the solver
 
@@ -21,9 +21,9 @@ SOURCES, TARGETS = 480, 8192  # about one round of the solver
 def tile_rates(n_features):
     """GFLOP/s of float32 RBF rows, counting only their dot products, and of sgemm on the same shapes."""
     X = np.random.default_rng(0).normal(size=(TARGETS, n_features)).astype(np.float32)
-    gram = Space(Kernel("rbf", 1 / n_features), X).gram(np.arange(TARGETS), Team(1), single=True)
+    columns = KernelMatrix(kernel_class("rbf")(1 / n_features), X).columns(np.arange(TARGETS), Threads(1), float32=True)
     out = np.empty((SOURCES, TARGETS), np.float32)
-    calls = lambda: gram.multiply(np.arange(SOURCES), np.ones(SOURCES)), lambda: np.matmul(X[:SOURCES], X.T, out=out)
+    calls = lambda: columns.multiply(np.arange(SOURCES), np.ones(SOURCES)), lambda: np.matmul(X[:SOURCES], X.T, out=out)
     return [2e-9 * SOURCES * TARGETS * n_features / best_time(call, 10)[1] for call in calls]
 
 

@@ -1,7 +1,7 @@
 from enum import IntEnum
 from typing import Any
 
-from kernelsvm._kernels.matrix import Space
+from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._solver.limits import Effort
 from kernelsvm._solver.variables import Variables
 from kernelsvm._types import Floats, Indices
@@ -13,7 +13,7 @@ class Outcome(IntEnum):
 
 class Solver:
     def __init__(
-        self, space: Space, rows: Indices, single: bool, effort: Effort, budget: float | None = ...
+        self, K: KernelMatrix, rows: Indices, float32: bool, effort: Effort, budget: float | None = ...
     ) -> None: ...
     def add_change(self, before: Floats, after: Floats, fitted: Floats) -> None: ...
     def lend(self) -> float: ...

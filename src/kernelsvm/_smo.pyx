@@ -17,7 +17,7 @@ from libcpp.vector cimport vector
 
 from kernelsvm._solver.kernel_cache cimport KernelCache
 from kernelsvm._solver.limits cimport BLOCK, NEWTON, SELECT, STEPS, UPDATE, Effort
-from kernelsvm._solver.strategy cimport Pacer
+from kernelsvm._solver.strategy cimport Strategy
 from kernelsvm._runtime.primitives cimport BLOCKED, LANES, Index, Partner, real, round_up
 from kernelsvm._solver.selection cimport Selector
 from kernelsvm._solver.variables cimport Variables
@@ -29,7 +29,7 @@ from kernelsvm._solver.newton import newton_step
 cdef double PART_REDUCTION = 0.1
 cdef double COVER_REDUCTION = 0.01  # for a working set that holds every violator, or a shrunk problem with spare rows
 cdef double SPARE_WIDENING = 1.5  # which is to say this many for each that it needs
-cdef double SINGLE_REDUCTION = 1e-3, DOUBLE_REDUCTION = 1e-9  # the least that the scans resolve
+cdef double FLOAT32_REDUCTION = 1e-3, FLOAT64_REDUCTION = 1e-9  # the least that the scans resolve
 # And the least, as a share of tol. Aiming a part just under tol would end in many rounds of few steps.
 cdef double PART_AIM = 0.5, WHOLE_AIM = 0.9
 cdef Index STEPS_PER_VARIABLE = 8  # a working set that needs more is ill-conditioned, and work for a Newton step
@@ -46,7 +46,7 @@ cpdef enum Outcome:
     WANTS_NEWTON
 
 
-cdef long long take_steps(WorkingSet work, const real* K, double goal, long long max_steps) noexcept nogil:
+cdef long long take_steps(WorkingSet work, const real* block, double goal, long long max_steps) noexcept nogil:
     """Move pairs of variables until the working set's gap is at most `goal`. Return the number of steps."""
     cdef const real* slope = <const real*>work.scan.slope
     cdef const real* diagonal = <const real*>work.scan.diagonal
@@ -59,12 +59,12 @@ cdef long long take_steps(WorkingSet work, const real* K, double goal, long long
     cdef int group
     for steps in range(max_steps):
         # Apply the last step to the slopes, and select the pair whose step promises most.
-        row_i, row_j, gap, gain = K + i * stride, K + j * stride, 0, -1
+        row_i, row_j, gap, gain = block + i * stride, block + j * stride, 0, -1
         for group in range(2):
             begin, end = work.edges[group], work.edges[group + 1]
             if begin < end:
                 steepest = work.ops.step_and_rank(work.scan, row_i, row_j, step / work.unit, begin, end)
-                partner = work.ops.best_partner(work.scan, K + steepest * stride, steepest, begin, end)
+                partner = work.ops.best_partner(work.scan, block + steepest * stride, steepest, begin, end)
                 gap = max(gap, partner.gap)
                 if partner.gain > gain and partner.gap > 0:
                     i, j, gain = steepest, partner.index, partner.gain
@@ -72,77 +72,77 @@ cdef long long take_steps(WorkingSet work, const real* K, double goal, long long
             return steps
 
         # Raise i and lower j to the minimum along that line, or to the first bound.
-        curvature = <double>diagonal[i] + diagonal[j] - 2.0 * K[i * stride + j]
+        curvature = <double>diagonal[i] + diagonal[j] - 2.0 * block[i * stride + j]
         room_i, room_j = work.upper[i] - work.beta[i], work.beta[j] - work.lower[j]
         step = min(room_i, room_j)
         if curvature > 0:
             step = min(step, work.unit * (<double>slope[i] - slope[j]) / curvature)
-        move(work, i, work.upper[i] if step == room_i else work.beta[i] + step, K)
-        move(work, j, work.lower[j] if step == room_j else work.beta[j] - step, K)
+        move(work, i, work.upper[i] if step == room_i else work.beta[i] + step, block)
+        move(work, j, work.lower[j] if step == room_j else work.beta[j] - step, block)
     return max_steps
 
 
-cdef inline void move(WorkingSet work, Index k, double value, const real* K) noexcept nogil:
+cdef inline void move(WorkingSet work, Index k, double value, const real* block) noexcept nogil:
     work.beta[k] = value = min(max(value, work.lower[k]), work.upper[k])
     (<real*>work.scan.rise)[k] = 0 if value < work.upper[k] else -BLOCKED
     (<real*>work.scan.fall)[k] = 0 if value > work.lower[k] else BLOCKED
 
 
-cdef void read_variables(WorkingSet work, Variables variables, const real* K) noexcept nogil:
+cdef void read_variables(WorkingSet work, Variables variables, const real* block) noexcept nogil:
     """Slopes are taken from their group's middle and in units of the gap, so that float32 can hold them."""
     cdef double[2] middle = [variables.middle(0), variables.middle(1)]
     cdef Index k, v
     work.unit = variables.gap
     for k in range(work.edges[2]):
         v = work.members[k]
-        (<real*>work.scan.diagonal)[k], (<real*>work.scan.slope)[k] = K[k * work.stride + k], 0
+        (<real*>work.scan.diagonal)[k], (<real*>work.scan.slope)[k] = block[k * work.stride + k], 0
         if v >= 0:
             work.lower[k], work.upper[k] = min(variables.bound[v], 0), max(variables.bound[v], 0)
             (<real*>work.scan.slope)[k] = <real>((variables.slope(v) - middle[variables.group_of(v)]) / work.unit)
-        move(work, k, variables.beta[v] if v >= 0 else 0, K)
+        move(work, k, variables.beta[v] if v >= 0 else 0, block)
 
 
 cdef long long optimise(WorkingSet work, Variables variables, double goal, long long max_steps) noexcept nogil:
     if work.ops.itemsize == sizeof(float):
         read_variables(work, variables, <float*>work.memory.data)
-        return take_steps(work, <float*>work.memory.data, max(goal / work.unit, SINGLE_REDUCTION), max_steps)
+        return take_steps(work, <float*>work.memory.data, max(goal / work.unit, FLOAT32_REDUCTION), max_steps)
     read_variables(work, variables, <double*>work.memory.data)
-    return take_steps(work, <double*>work.memory.data, max(goal / work.unit, DOUBLE_REDUCTION), max_steps)
+    return take_steps(work, <double*>work.memory.data, max(goal / work.unit, FLOAT64_REDUCTION), max_steps)
 
 
 @cython.final
 cdef class Solver:
-    """Solves dual problems on the points `rows` of `space`, with kernel values in float32 if `single`.
+    """Solves dual problems on the points `rows` of `K`, with kernel values in float32 if `float32`.
 
     The cache lasts from one `solve` to the next.
     """
 
-    cdef object space, rows, lengths
-    cdef bint single, reads_block
+    cdef object K, rows, sqrt_diagonal
+    cdef bint float32, reads_block
     cdef Effort effort
     cdef KernelCache cache
     cdef WorkingSet work
     cdef Variables variables
     cdef Selector selector
-    cdef Pacer pacer
+    cdef Strategy strategy
     # The last commit: the variables that moved, their rows and changes, and how many were and stayed free.
     cdef vector[Index] moved, moved_rows
     cdef vector[double] changes
     cdef Index n_reworked
 
-    def __init__(self, space, rows, bint single, Effort effort, budget=None):
-        self.space, self.rows, self.lengths = space, rows, space.lengths[rows]
-        self.single, self.effort = single, effort
-        self.cache = KernelCache(space, rows, single, effort, effort.cache_bytes if budget is None else budget)
+    def __init__(self, K, rows, bint float32, Effort effort, budget=None):
+        self.K, self.rows, self.sqrt_diagonal = K, rows, K.sqrt_diagonal[rows]
+        self.float32, self.effort = float32, effort
+        self.cache = KernelCache(K, rows, float32, effort, effort.cache_bytes if budget is None else budget)
         self.work = WorkingSet(self.cache)
-        self.reads_block = not (single or space.has_normal)  # those have more accurate ways to form their sums
+        self.reads_block = not (float32 or K.has_weight_vector)  # those have more accurate ways to form their sums
 
     def solve(self, dual, beta, fitted, double tol):
         """Improve a feasible `beta`, and `fitted` with it, in place. Return the `Outcome` and the `Variables`."""
         cdef Outcome outcome
         cdef Index v
-        self.variables = Variables(dual, beta, fitted, self.lengths)
-        self.selector, self.pacer = Selector(self.variables), Pacer(self.variables, self.cache, self.effort)
+        self.variables = Variables(dual, beta, fitted, self.sqrt_diagonal)
+        self.selector, self.strategy = Selector(self.variables), Strategy(self.variables, self.cache, self.effort)
         self.cache.is_free[:] = False
         for v in range(self.variables.count):
             if self.variables.is_free(v):
@@ -159,18 +159,18 @@ cdef class Solver:
 
     cdef Outcome run_rounds(self, double tol) except? SPENT nogil:
         while True:
-            self.selector.select(self.pacer.working_set_size(), self.pacer.covering_size())
+            self.selector.select(self.strategy.working_set_size(), self.strategy.covering_size())
             self.effort.lap(SELECT)
             self.effort.check_in(self.variables.gap, self.variables.n_support)
-            if self.variables.gap <= max(tol, self.variables.rounding(self.single)):
+            if self.variables.gap <= max(tol, self.variables.rounding(self.float32)):
                 return CONVERGED
             if self.effort.is_spent():
                 return SPENT
-            if self.pacer.has_stalled():
+            if self.strategy.has_stalled():
                 return STALLED
-            if self.pacer.shrinking_pays(self.selector.n_contenders):
+            if self.strategy.shrinking_pays(self.selector.n_contenders):
                 return WANTS_SHRINKING
-            if self.pacer.newton_pays():
+            if self.strategy.newton_pays():
                 return WANTS_NEWTON
             self.run_round(tol)
 
@@ -194,17 +194,17 @@ cdef class Solver:
 
         cdef double gain = self.commit(self.work.members.data(), self.work.beta.data(), self.work.edges[2])
         cdef double reworked_share = 1 if steps == max_steps else self.n_reworked / max(<double>self.moved.size(), 1)
-        self.pacer.record_round(self.effort.cycles - spent, gain, reworked_share)
+        self.strategy.record_round(self.effort.cycles - spent, gain, reworked_share)
         return 0
 
     cdef solve_shrunk(self, double tol):
         """Solve for the rows that still matter, then update the others once for the net change."""
-        cdef Index size = self.pacer.shrunk_size(self.selector.n_contenders)
+        cdef Index size = self.strategy.shrunk_size(self.selector.n_contenders)
         positions = self.selector.contenders(size)
         dual, members = self.variables.dual.restrict(positions, self.variables.n_rows)
         beta, fitted = np.asarray(self.variables.beta)[members], padded(np.asarray(self.variables.fitted)[positions])
         reduction = COVER_REDUCTION if size > SPARE_WIDENING * self.selector.n_contenders else PART_REDUCTION
-        tol = max(tol, reduction * self.variables.gap, self.variables.rounding(self.single))
+        tol = max(tol, reduction * self.variables.gap, self.variables.rounding(self.float32))
         cdef Index set_aside = self.variables.n_support - np.count_nonzero(beta)
         self.effort.support_set_aside += set_aside
         self.shrunk_to(positions).solve(dual, beta, fitted, tol)
@@ -212,7 +212,7 @@ cdef class Solver:
         self.adopt_shrunk(members, beta, positions, fitted)
 
     cdef Solver shrunk_to(self, positions):
-        cdef Solver shrunk = Solver(self.space, self.rows[positions], self.single, self.effort, self.lend())
+        cdef Solver shrunk = Solver(self.K, self.rows[positions], self.float32, self.effort, self.lend())
         shrunk.cache.inherit(self.cache, positions)
         return shrunk
 
@@ -240,7 +240,7 @@ cdef class Solver:
         self.effort.lap(NEWTON)
         with nogil:
             gain = self.commit(&members[0], &values[0], members.shape[0])
-        self.pacer.record_newton(self.effort.cycles - spent, gain)
+        self.strategy.record_newton(self.effort.cycles - spent, gain)
 
     cdef double commit(self, const Index* members, const double* values, Index count) except? -1 nogil:
         """Give variables new values, and bring the fitted values up to date. Return the fall in the objective."""

@@ -9,14 +9,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import KERNELS, dense, kernel_matrix
 
 from kernelsvm._base.validation import check_matrix
-from kernelsvm._kernels.functions import Kernel
-from kernelsvm._kernels.matrix import Space
-from kernelsvm._kernels.tiles.binary import FlagTiler, are_flags
-from kernelsvm._kernels.tiles.integer import GridTiler, find_grid
+from kernelsvm._kernels.functions import kernel_class
+from kernelsvm._kernels.matrix import KernelMatrix
+from kernelsvm._kernels.tiles.binary import BinaryTiler, is_binary
+from kernelsvm._kernels.tiles.integer import IntegerTiler, find_integer_points
 from kernelsvm._kernels.tiles.inverted_index import InvertedTiler
 from kernelsvm._prediction.expansion import Expansion
 from kernelsvm._prediction.votes import count_votes
-from kernelsvm._runtime.core import Team
+from kernelsvm._runtime.core import Threads
 
 
 def points(form, n, seed=0):
@@ -39,15 +39,15 @@ FORMS = ("dense", "float32", "slotted", "posted")
 @pytest.mark.parametrize("single", [False, True])
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("name", KERNELS)
-def test_blocks_and_products(name, form, single):
+def test_blocks_and_products(name, form, float32):
     X = points(form, 1100)
     sources, targets = np.arange(1010), np.arange(1099, 900, -3)
     want = kernel_matrix(X[sources], X[targets], name, 0.1, 3, 0.5)
-    gram = Space(Kernel(name, 0.1, 3, 0.5), X).gram(targets, Team(2), single)
-    error = (2e-6 if single else 1e-14) * np.abs(want).max()
-    assert_allclose(gram.rows(sources), want, rtol=0, atol=error)
+    columns = KernelMatrix(kernel_class(name)(0.1, 3, 0.5), X).columns(targets, Threads(2), float32)
+    error = (2e-6 if float32 else 1e-14) * np.abs(want).max()
+    assert_allclose(columns.rows(sources), want, rtol=0, atol=error)
     weights = np.random.default_rng(1).normal(size=len(sources))
-    assert_allclose(gram.multiply(sources, weights), weights @ want, rtol=0, atol=100 * error)
+    assert_allclose(columns.multiply(sources, weights), weights @ want, rtol=0, atol=100 * error)
 
 
 def special_points(form, n):
@@ -62,11 +62,11 @@ def special_points(form, n):
 @pytest.mark.parametrize(
     ("form", "tiler"),
     [
-        ("whole", GridTiler),
-        ("float32 pixels", GridTiler),
-        ("signed pixels", GridTiler),
-        ("flags", FlagTiler),
-        ("scaled flags", FlagTiler),
+        ("whole", IntegerTiler),
+        ("float32 pixels", IntegerTiler),
+        ("signed pixels", IntegerTiler),
+        ("flags", BinaryTiler),
+        ("scaled flags", BinaryTiler),
         ("slotted", InvertedTiler),
         ("posted", InvertedTiler),
     ],
@@ -75,34 +75,37 @@ def special_points(form, n):
 def test_tilers_for_special_forms(form, tiler, name, n_targets):
     X, sources, targets = special_points(form, 1100), np.arange(1010), np.arange(1099, -1, -1)[:n_targets].copy()
     gamma = 1 / (dense(X) ** 2).sum(axis=1).max()
-    space, want = Space(Kernel(name, gamma, 3, 0.5), X), kernel_matrix(X[sources], X[targets], name, gamma, 3, 0.5)
-    space.study(Team(2))
-    assert isinstance(space._special_tiler(), tiler)
-    assert_allclose(space.gram(targets, Team(2), True).rows(sources), want, rtol=0, atol=2e-6 * np.abs(want).max())
+    K, want = (
+        KernelMatrix(kernel_class(name)(gamma, 3, 0.5), X),
+        kernel_matrix(X[sources], X[targets], name, gamma, 3, 0.5),
+    )
+    K.detect_structure(Threads(2))
+    assert isinstance(K._structured_tiler(), tiler)
+    assert_allclose(K.columns(targets, Threads(2), True).rows(sources), want, rtol=0, atol=2e-6 * np.abs(want).max())
 
 
 @pytest.mark.parametrize("value", [0.5, 1 + 1e-5, 40_000, 1e300])
 def test_one_stray_value_rules_out_a_grid(value):
     X = special_points("whole", 1100)
-    assert find_grid(X, np.zeros(101), Team(2))
+    assert find_integer_points(X, np.zeros(101), Threads(2))
     X[1099, 99] = value
-    assert find_grid(X, np.zeros(101), Team(2)) is None
+    assert find_integer_points(X, np.zeros(101), Threads(2)) is None
 
 
 def test_integer_sums_cannot_overflow():
     X = special_points("whole", 100)
     X[99] = 4600
-    assert find_grid(X, np.zeros(101), Team(1))
+    assert find_integer_points(X, np.zeros(101), Threads(1))
     X[99] = 4620
-    assert find_grid(X, np.zeros(101), Team(1)) is None
-    assert [are_flags(sp.csr_array(np.ones((2, width)))) for width in (255, 256)] == [True, False]
+    assert find_integer_points(X, np.zeros(101), Threads(1)) is None
+    assert [is_binary(sp.csr_array(np.ones((2, width)))) for width in (255, 256)] == [True, False]
 
 
 def test_columns_far_beyond_the_stored_values():
     X = points("posted", 200)
     wide = check_matrix(sp.csr_array((X.data, X.indices.astype(np.int64) * 700_001, X.indptr), shape=(200, 2**31 - 1)))
     rows = np.arange(200)
-    got = Space(Kernel("rbf", 0.1), wide).gram(rows, Team(1)).rows(rows)
+    got = KernelMatrix(kernel_class("rbf")(0.1), wide).columns(rows, Threads(1)).rows(rows)
     assert_allclose(got, kernel_matrix(X, X, "rbf", 0.1), atol=1e-14)
 
 
@@ -113,7 +116,7 @@ def test_distances_survive_huge_values(name, form):
     X[:, 0] += 1e9 * (np.arange(90) % 2)
     X = check_matrix(sp.csr_array(X)) if form == "slotted" else X
     rows = np.arange(90)
-    got = Space(Kernel(name, 0.1), X).gram(rows, Team(1)).rows(rows)
+    got = KernelMatrix(kernel_class(name)(0.1), X).columns(rows, Threads(1)).rows(rows)
     assert_allclose(got, kernel_matrix(X, X, name, 0.1), atol=1e-13)
 
 
@@ -124,7 +127,7 @@ def test_expansion(name, form, n_queries):
     rng = np.random.default_rng(2)
     centres, queries = points(form, 530), points(form, n_queries, seed=3)
     weights, intercept = rng.normal(size=(6, 530)) * (rng.random((6, 530)) < 0.5), rng.normal(size=6)
-    expansion = Expansion(Kernel(name, 0.1, 2, 0.5), centres, weights, intercept)
+    expansion = Expansion(kernel_class(name)(0.1, 2, 0.5), centres, weights, intercept)
     want = kernel_matrix(queries, centres, name, 0.1, 2, 0.5) @ weights.T + intercept
     for X in (queries, dense(queries), check_matrix(sp.csr_array(queries))):
         assert_allclose(expansion.values(X, 2), want, rtol=0, atol=1e-12 * np.abs(want).max())
@@ -136,7 +139,7 @@ def test_expansion(name, form, n_queries):
 def test_votes_agree_with_values_on_the_boundary(name, form, log_gamma, log_size):
     rng = np.random.default_rng(4)
     centres, query = points(form, 200), dense(points(form, 1, seed=5))
-    kernel, weights = Kernel(name, 10**log_gamma, 3, 1.0), 10**log_size * rng.normal(size=(1, 200))
+    kernel, weights = kernel_class(name)(10**log_gamma, 3, 1.0), 10**log_size * rng.normal(size=(1, 200))
     queries = query * (1 + 1e-8 * rng.normal(size=(300, 1)))  # too close together for float32 to tell apart
     middle = np.median(Expansion(kernel, centres, weights, np.zeros(1)).values(queries, 1))
     expansion = Expansion(kernel, centres, weights, np.array([-middle]))
@@ -145,5 +148,5 @@ def test_votes_agree_with_values_on_the_boundary(name, form, log_gamma, log_size
 
 def test_tanh_keeps_its_relative_accuracy_near_zero():
     X, rows = points("dense", 20), np.arange(20)
-    got = Space(Kernel("sigmoid", 1e-12), X).gram(rows, Team(1)).rows(rows)
+    got = KernelMatrix(kernel_class("sigmoid")(1e-12), X).columns(rows, Threads(1)).rows(rows)
     assert_allclose(got, kernel_matrix(X, X, "sigmoid", 1e-12), rtol=1e-11)

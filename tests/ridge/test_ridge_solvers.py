@@ -19,11 +19,10 @@ from ridge_reference import bordered, weighted_targets
 
 from kernelsvm import ConvergenceWarning, KernelRidge, Ridge, RidgeCV
 from kernelsvm._base.validation import check_matrix
-from kernelsvm._kernels.functions import Kernel
-from kernelsvm._kernels.matrix import Space
-from kernelsvm._kernels.symmetric_product import SymmetricKernel
+from kernelsvm._kernels.functions import kernel_class
+from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._linalg import blocked
-from kernelsvm._runtime.core import Team
+from kernelsvm._runtime.core import Threads
 from kernelsvm.ridge._dual import costs
 from kernelsvm.ridge._primal.nystrom import Basis
 from kernelsvm.ridge._primal.summary import Summary
@@ -32,21 +31,21 @@ from kernelsvm.ridge._primal.summary import Summary
 @pytest.mark.parametrize("store", [False, True])
 @pytest.mark.parametrize("single", [False, True])
 @pytest.mark.parametrize(("d", "density"), [(5, 1), (100, 0.05)])
-def test_symmetric_products(d, density, single, store):
+def test_symmetric_products(d, density, float32, store):
     X, V, _ = weighted_targets(1500, d, density=density)
     rows = np.delete(np.arange(1500), np.s_[::7])
-    V, space = np.ascontiguousarray(V[rows].T), Space(Kernel("rbf", 0.1), X)
+    V, K = np.ascontiguousarray(V[rows].T), KernelMatrix(kernel_class("rbf")(0.1), X)
     want = V @ kernel_matrix(X[rows], X[rows], "rbf", 0.1)
-    one, two = (SymmetricKernel(space.tiler(single), Team(size), rows, store) for size in (1, 2))
-    assert_allclose(one.multiply(V), want, rtol=1e-6 if single else 1e-13)
+    one, two = (K.symmetric_product(rows, Threads(size), float32, store, False) for size in (1, 2))
+    assert_allclose(one.multiply(V), want, rtol=1e-6 if float32 else 1e-13)
     assert_array_equal(one.multiply(V), two.multiply(V))
 
 
 @pytest.mark.parametrize("gamma", [0.1, 30])
 def test_a_split_store_gives_rough_and_exact_products(gamma):
     X, V, _ = weighted_targets(1100, 5)
-    V, space = np.ascontiguousarray(V.T), Space(Kernel("rbf", gamma), X)
-    kernel = SymmetricKernel(space.tiler(), Team(2), np.arange(1100), store=True, split=True)
+    V, K = np.ascontiguousarray(V.T), KernelMatrix(kernel_class("rbf")(gamma), X)
+    kernel = K.symmetric_product(np.arange(1100), Threads(2), float32=False, store=True, split=True)
     first, rough, exact = kernel.multiply(V, rough=True), kernel.multiply(V, rough=True), kernel.multiply(V)
     assert_allclose(first, V @ kernel_matrix(X, X, "rbf", gamma), rtol=1e-11)
     assert_allclose(exact, first, rtol=1e-13)
@@ -179,7 +178,7 @@ def test_merged_summaries_give_the_same_model(kernel, fit_intercept, alpha):
     weights[40:50] = 0
     options = {"kernel": kernel, "gamma": 0.3, "fit_intercept": fit_intercept, "random_state": 0}
     whole = Ridge(alpha, n_centers=30 if kernel == "rbf" else None, **options).fit(X, Y, weights)
-    basis = Basis.of(Kernel("rbf", 0.3), check_matrix(whole.X_fit_), Team(1)) if kernel == "rbf" else None
+    basis = Basis.of(kernel_class("rbf")(0.3), check_matrix(whole.X_fit_), Threads(1)) if kernel == "rbf" else None
     model, blocks = Ridge(**whole.get_params()), np.split(np.arange(300), [1, 3, 40, 40, 50, 200])
 
     def summary_of(rooted):

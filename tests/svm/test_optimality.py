@@ -15,7 +15,7 @@ from kernelsvm import SVC, SVR, ConvergenceWarning, NuSVC, NuSVR, OneClassSVM
 from kernelsvm._kernels.points import Points
 from kernelsvm._solver.dual import Dual
 from kernelsvm._solver.feasible_start import feasible
-from kernelsvm._training.find_duplicates import first_twins
+from kernelsvm._training.find_duplicates import first_occurrences
 
 ESTIMATORS = (SVC, NuSVC, SVR, NuSVR, OneClassSVM)
 
@@ -86,7 +86,7 @@ def test_twins_have_equal_points_and_targets(width, sparse, seed):
     X, y = np.zeros((200, width), np.float32), 1.0 * rng.integers(2, size=100)
     X[:, -3:] = rng.integers(-1, 2, size=(200, min(width, 3)))
     rows, points = rng.permutation(200)[:100], Points(sp.csr_array(X, dtype=float) if sparse else X)
-    first = first_twins(points, np.zeros(200), rows, y)
+    first = first_occurrences(points, np.zeros(200), rows, y)
     assert_array_equal(np.c_[X[rows], y][first], np.c_[X[rows], y])
     assert_array_equal(first[first], first)
     assert width > 32 or len(set(first)) == len(np.unique(np.c_[X[rows], y], axis=0))

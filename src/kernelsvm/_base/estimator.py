@@ -21,6 +21,7 @@ from kernelsvm._base.validation import (
     feature_names,
 )
 from kernelsvm._exceptions import NotFittedError, catchable, warn
+from kernelsvm._kernels.functions import kernel_class
 from kernelsvm._types import Matrix
 
 T = TypeVar("T")
@@ -164,7 +165,7 @@ class Estimator:
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import InputTags, Tags, TargetTags
 
-        pairwise = getattr(self, "kernel", None) == "precomputed"
+        pairwise = kernel_class(getattr(self, "kernel", None)).is_precomputed
         inputs = InputTags(sparse=not pairwise, pairwise=pairwise)
         return Tags(estimator_type=None, target_tags=TargetTags(required=False), input_tags=inputs)
 

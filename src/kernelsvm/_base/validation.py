@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from kernelsvm._exceptions import DataConversionWarning, warn
+from kernelsvm._kernels.functions import kernel_class
 from kernelsvm._kernels.points import Points
 from kernelsvm._types import Array, Floats, Matrix
 
@@ -110,7 +111,7 @@ def check_kernel_input(X: Any, kernel: Any) -> Matrix:
         listed = isinstance(X, list | tuple) or (getattr(X, "ndim", 0) == 1 and np.asarray(X).dtype.kind in "OSU")
         if listed and len(X) and not _is_table(X):
             return np.fromiter(X, dtype=object, count=len(X))
-    elif kernel == "precomputed" and sp.issparse(X):
+    elif kernel_class(kernel).is_precomputed and sp.issparse(X):
         raise ValueError("A precomputed kernel cannot be sparse. Pass X.toarray().")
     return check_matrix(X)
 
@@ -125,7 +126,7 @@ def _is_table(X: Any) -> bool:
 def check_training_input(X: Any, kernel: Any) -> Matrix:
     """Check the X given to `fit`."""
     X = check_kernel_input(X, kernel)
-    if kernel == "precomputed" and X.shape[0] != X.shape[1]:
+    if kernel_class(kernel).is_precomputed and X.shape[0] != X.shape[1]:
         raise ValueError(f"A precomputed kernel must be a square matrix, but X has shape {X.shape}.")
     return X
 

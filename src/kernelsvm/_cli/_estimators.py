@@ -9,6 +9,7 @@ import numpy as np
 
 from kernelsvm._cli._data import Data, require_labels
 from kernelsvm._cli._options import add_probability, list_numbered, numbered
+from kernelsvm._kernels.functions import KERNELS
 from kernelsvm._types import Array
 from kernelsvm.ridge._ridge import Ridge
 from kernelsvm.svm._one_class import OneClassSVM
@@ -24,14 +25,13 @@ TYPES: dict[str, Any] = {
     "nu-svr": NuSVR,
     "ridge": Ridge,
 }
-KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed", "laplacian")
 
 
 def add_model_options(parser: argparse.ArgumentParser) -> None:
     """Declare the options that shape a model. Each is stored under the name of its parameter."""
     add = parser.add_argument
     add("-s", "--type", type=numbered(*TYPES), default="c-svc", help=f"{list_numbered(list(TYPES))} (default 0)")
-    add("-t", "--kernel", type=numbered(*KERNELS), default="rbf", help=f"{list_numbered(KERNELS)} (default 2)")
+    add("-t", "--kernel", type=numbered(*KERNELS), default="rbf", help=f"{list_numbered(list(KERNELS))} (default 2)")
     add("-d", "--degree", type=int, default=3, metavar="N", help="of the poly kernel (default 3)")
     add("-g", "--gamma", type=_gamma, default="auto", metavar="X", help="a number or 'scale' (default 1/features)")
     add("-r", "--coef0", type=float, default=0.0, metavar="X", help="of the poly and sigmoid kernels (default 0)")

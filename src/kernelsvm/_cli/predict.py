@@ -15,6 +15,7 @@ from kernelsvm._cli._data import Data, load_data, scale_in_memory
 from kernelsvm._cli._files import check_output, read_any_model
 from kernelsvm._cli._options import add_label, add_probability, add_running
 from kernelsvm._cli._report import progress, regression_scores
+from kernelsvm._kernels.functions import kernel_from_dict
 from kernelsvm._search._search_cv import KernelSearchCV
 from kernelsvm._types import Array, Matrix
 from kernelsvm.io._scaled import ScaledModel
@@ -48,7 +49,7 @@ def run(arguments: argparse.Namespace) -> None:
         arguments.label,
         features=None if names is None else list(names),
         text_labels=_has_text_labels(model),
-        precomputed=model._kernel["name"] == "precomputed",
+        precomputed=kernel_from_dict(model._kernel).is_precomputed,
         quiet=arguments.quiet,
     )
 
@@ -93,7 +94,7 @@ def _probability_notes(model: Any, wanted: bool) -> list[str]:
 def _fit_table(data: Data, model: Any, path: str) -> Matrix:
     """Check the width of dense data, where a column too few or too many is a mistake."""
     found, needed = data.X.shape[1], model.n_features_in_
-    if model._kernel["name"] == "precomputed" and found >= needed:
+    if kernel_from_dict(model._kernel).is_precomputed and found >= needed:
         return data.X[:, :needed]  # a LIBSVM model does not know of training rows after its last support vector
     if found != needed:
         hint = "; name the column of labels with --label" * (data.y is None and found == needed + 1)
@@ -112,7 +113,7 @@ def _reconcile_widths(model: Any, X: Matrix) -> tuple[Any, Matrix]:
             X.resize(X.shape[0], width)
         return model, X
     surplus, model = abs(X[:, width:]), copy.copy(model)
-    norms = surplus.sum(axis=1) if model._kernel["name"] == "laplacian" else np.sqrt(surplus.power(2).sum(axis=1))
+    norms = surplus.sum(axis=1) if kernel_from_dict(model._kernel).norm == 1 else np.sqrt(surplus.power(2).sum(axis=1))
     for name in "support_vectors_", "X_fit_", "coef_", "_coef":
         if sp.issparse(part := vars(model).get(name)):
             setattr(model, name, type(part)((part.data, part.indices, part.indptr), shape=(part.shape[0], width + 1)))

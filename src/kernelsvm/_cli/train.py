@@ -14,6 +14,7 @@ from kernelsvm._cli._estimators import add_model_options, class_weights, make_es
 from kernelsvm._cli._files import FORMATS, check_output, default_model_path, write_model
 from kernelsvm._cli._options import UsageError, add_label, add_running
 from kernelsvm._cli._report import progress, regression_scores, shows_progress
+from kernelsvm._kernels.functions import KERNELS
 from kernelsvm._types import Array, Floats, Indices, Matrix
 from kernelsvm.io._scaling import find_ranges
 
@@ -37,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     """Train on a file."""
-    path, quiet, precomputed = arguments.training_file, arguments.quiet, arguments.kernel == "precomputed"
+    path, quiet, precomputed = arguments.training_file, arguments.quiet, KERNELS[arguments.kernel].is_precomputed
     model_path = arguments.model_file or default_model_path(path)
     _check_usage(arguments)
     if arguments.folds is None:
@@ -72,10 +73,10 @@ def run(arguments: argparse.Namespace) -> None:
 def _check_usage(arguments: argparse.Namespace) -> None:
     if arguments.folds is not None and arguments.folds < 2:
         raise UsageError("-v needs at least 2 folds")
-    if arguments.scale and arguments.kernel == "precomputed":
+    if arguments.scale and KERNELS[arguments.kernel].is_precomputed:
         raise UsageError("--scale does not apply to a precomputed kernel")
     if arguments.format == "libsvm" and (
-        arguments.scale or arguments.type == "ridge" or arguments.kernel == "laplacian"
+        arguments.scale or arguments.type == "ridge" or not KERNELS[arguments.kernel].libsvm_name
     ):
         raise UsageError("LIBSVM's model format cannot hold ridge, the laplacian kernel or --scale")
 
@@ -123,7 +124,7 @@ def _held_out(estimator: Any, X: Matrix, y: Array, n_folds: int, arguments: argp
         if is_classifier and len(np.unique(y[train])) == 1:
             predicted[test] = y[train[0]]
             continue
-        known, unseen = fold.split(X, estimator.kernel == "precomputed")
+        known, unseen = fold.split(X, KERNELS[estimator.kernel].is_precomputed)
         with progress(f"fold {number}/{n_folds}", arguments.quiet):
             model = _fit(estimator, known, y[train])
             if is_classifier and model.probability:

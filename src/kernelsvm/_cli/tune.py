@@ -19,6 +19,7 @@ from kernelsvm._cli._estimators import add_model_options, class_weights, make_es
 from kernelsvm._cli._files import check_output, default_model_path, write_model
 from kernelsvm._cli._options import UsageError, add_label, add_running
 from kernelsvm._cli._report import shows_progress
+from kernelsvm._kernels.functions import KERNELS
 from kernelsvm._search._grid import choose_axes
 from kernelsvm._search._search_cv import KernelSearchCV
 from kernelsvm._types import Array, Matrix
@@ -99,7 +100,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _check_usage(arguments: argparse.Namespace) -> None:
-    if arguments.type in ("one-class", "ridge") or arguments.kernel == "precomputed":
+    if arguments.type in ("one-class", "ridge") or KERNELS[arguments.kernel].is_precomputed:
         raise UsageError("tune does not take one-class, ridge or a precomputed kernel")
     if arguments.probability and arguments.type.endswith("svr"):
         raise UsageError("tune has no -b for regression; give the best parameters to 'kernelsvm train'")
@@ -107,7 +108,9 @@ def _check_usage(arguments: argparse.Namespace) -> None:
         raise UsageError("-v needs at least 2 folds")
     if (arguments.log2c and arguments.C is not None) or (arguments.log2g and arguments.gamma is not None):
         raise UsageError("a parameter cannot be both fixed, by -c or -g, and searched, by -log2c or -log2g")
-    if (arguments.log2c and arguments.type == "nu-svc") or (arguments.log2g and arguments.kernel == "linear"):
+    if (arguments.log2c and arguments.type == "nu-svc") or (
+        arguments.log2g and "gamma" not in KERNELS[arguments.kernel].parameters
+    ):
         raise UsageError("nu-svc has no C to search, and the linear kernel has no gamma")
 
 

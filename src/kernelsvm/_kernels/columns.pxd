@@ -1,5 +1,5 @@
-from kernelsvm._runtime.primitives cimport Index
-from kernelsvm._runtime.core cimport Buffer, Team
+from kernelsvm._runtime.primitives cimport Index, Primitives
+from kernelsvm._runtime.core cimport Buffer, Threads
 from kernelsvm._kernels.tiles.tiler cimport Panel, Tiler
 
 
@@ -11,9 +11,11 @@ cdef struct Sink:
     Index width  # values to copy: at least the targets, at most the whole panels that hold them
 
 
-cdef class Gram:
+cdef class KernelColumns:
     cdef Tiler tiler
-    cdef Team team
+    cdef const Primitives* ops
+    cdef double entry_cycles
+    cdef Threads threads
     cdef Buffer target_rows, packed, scratch
     cdef Index n_targets, panels_per_task
     cdef bint is_packed
@@ -21,7 +23,7 @@ cdef class Gram:
     cdef readonly long long evaluations
     cdef readonly double cycles
 
-    cdef int aim(self, const Index* targets, Index count) except -1 nogil
+    cdef int set_targets(self, const Index* targets, Index count) except -1 nogil
     cdef int sweep(self, const Index* sources, Index count, Sink sink) except -1 nogil
     cdef double sweep_cycles(self, Index n_sources, Index n_targets) noexcept nogil
     cdef void sweep_panel(self, Index index, int thread) noexcept nogil

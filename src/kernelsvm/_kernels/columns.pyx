@@ -15,7 +15,7 @@ from kernelsvm._kernels.tiles.tiler cimport Packed
 cdef int32_t[TILE_ROWS] EVERY_ROW = list(range(TILE_ROWS))
 
 
-cdef class Gram:
+cdef class KernelColumns:
     """The columns `targets` of a kernel matrix, whose rows are computed on demand.
 
     Attributes
@@ -26,11 +26,12 @@ cdef class Gram:
         Their nominal cost.
     """
 
-    def __init__(self, Tiler tiler, Team team, const Index[::1] targets=None):
-        self.tiler, self.team = tiler, team
+    def __init__(self, Tiler tiler, Threads threads, const Index[::1] targets=None):
+        self.tiler, self.threads = tiler, threads
+        self.ops, self.entry_cycles = tiler.ops, tiler.entry_cycles
         self.target_rows, self.packed, self.scratch = Buffer(), Buffer(), Buffer()
         if targets is not None and targets.shape[0]:
-            self.aim(&targets[0], targets.shape[0])
+            self.set_targets(&targets[0], targets.shape[0])
 
     def multiply(self, const Index[::1] sources, const double[::1] weights):
         """Return K[targets, sources] @ weights."""
@@ -45,7 +46,7 @@ cdef class Gram:
 
     def rows(self, const Index[::1] sources, out=None):
         """Return K[sources, targets] in the tiler's precision. `out` must have contiguous rows."""
-        dtype = np.float32 if self.tiler.ops.itemsize == sizeof(float) else np.float64
+        dtype = np.float32 if self.ops.itemsize == sizeof(float) else np.float64
         shape = sources.shape[0], self.n_targets
         if out is None:
             out = np.empty(shape, dtype)
@@ -58,15 +59,15 @@ cdef class Gram:
             self.sweep(&sources[0], sources.shape[0], Sink(NULL, NULL, <char**>&addresses[0], self.n_targets))
         return out
 
-    cdef int aim(self, const Index* targets, Index count) except -1 nogil:
+    cdef int set_targets(self, const Index* targets, Index count) except -1 nogil:
         """Change the targets. They are packed during the next sweep, while they are in cache anyway."""
         memcpy(self.target_rows.reserve(count * sizeof(Index)), targets, count * sizeof(Index))
         self.n_targets, self.is_packed = count, False
-        return self.tiler.aim(targets, count)
+        return self.tiler.set_targets(targets, count)
 
     cdef double sweep_cycles(self, Index n_sources, Index n_targets) noexcept nogil:
         """The nominal cost of a sweep that only sums."""
-        return self.tiler.entry_cycles * n_sources * n_targets
+        return self.entry_cycles * n_sources * n_targets
 
     cdef int sweep(self, const Index* sources, Index count, Sink sink) except -1 nogil:
         """Compute the rows `sources` and hand them to `sink`."""
@@ -77,22 +78,22 @@ cdef class Gram:
             first = batch * self.tiler.batch
             size = min(self.tiler.batch, count - first)
             self.tiler.load(sources + first, size)
-            self.scratch.reserve(self.team.size * self.tiler.scratch_bytes)
+            self.scratch.reserve(self.threads.size * self.tiler.scratch_bytes)
             self.sink = sink
             if sink.weights:
                 self.sink.weights += first
             if sink.rows:
                 self.sink.rows += first
-            panel_cycles = self.tiler.entry_cycles * size * LANES
+            panel_cycles = self.entry_cycles * size * LANES
             self.panels_per_task = share_size(panel_cycles)
-            self.team.run(sweep_task, <void*>self, pieces(n_panels, self.panels_per_task), panel_cycles * n_panels)
+            self.threads.run(sweep_task, <void*>self, pieces(n_panels, self.panels_per_task), panel_cycles * n_panels)
             self.is_packed = True
             self.evaluations += size * self.n_targets
             self.cycles += panel_cycles * n_panels
         return 0
 
     cdef void sweep_panel(self, Index index, int thread) noexcept nogil:
-        cdef Index t, r, lane, first, count, size = self.tiler.ops.itemsize, position = index * LANES
+        cdef Index t, r, lane, first, count, size = self.ops.itemsize, position = index * LANES
         cdef Index copied = min(<Index>LANES, self.sink.width - position) * size
         cdef const char* tile
         cdef double[LANES] sums
@@ -110,9 +111,9 @@ cdef class Gram:
             count = min(<Index>TILE_ROWS, self.tiler.count - first)
             tile = <const char*>self.tiler.tile(&panel, first)
             if self.sink.weights:
-                self.tiler.ops.add_rows(tile, LANES, EVERY_ROW, self.sink.weights + first, count, LANES, sums)
+                self.ops.add_rows(tile, LANES, EVERY_ROW, self.sink.weights + first, count, LANES, sums)
             if self.sink.rows and copied == LANES * size:
-                self.tiler.ops.store_rows(tile, self.sink.rows + first, count, position)
+                self.ops.store_rows(tile, self.sink.rows + first, count, position)
             elif self.sink.rows:
                 for r in range(count):
                     if self.sink.rows[first + r]:
@@ -122,7 +123,7 @@ cdef class Gram:
                 self.sink.sums[position + lane] += sums[lane]
 
 
-cdef void sweep_task(void* gram, Index task, int thread) noexcept nogil:
-    cdef Index index, share = (<Gram>gram).panels_per_task
-    for index in range(task * share, min((task + 1) * share, pieces((<Gram>gram).n_targets, LANES))):
-        (<Gram>gram).sweep_panel(index, thread)
+cdef void sweep_task(void* columns, Index task, int thread) noexcept nogil:
+    cdef Index index, share = (<KernelColumns>columns).panels_per_task
+    for index in range(task * share, min((task + 1) * share, pieces((<KernelColumns>columns).n_targets, LANES))):
+        (<KernelColumns>columns).sweep_panel(index, thread)

@@ -12,7 +12,7 @@ from libc.string cimport memset
 
 from kernelsvm._kernels.points cimport Matrix, Points
 from kernelsvm._runtime.primitives cimport CACHE_LINE, LANES, TILE_ROWS, Index, pieces, round_up
-from kernelsvm._runtime.core cimport Buffer, Team, share_size
+from kernelsvm._runtime.core cimport Buffer, Threads, share_size
 from kernelsvm._kernels.tiles.tiler cimport DenseTiler, Packed, Panel, Tiler
 
 cdef enum:
@@ -79,11 +79,11 @@ cdef class Evaluator:
         self.tile_runs = np.searchsorted(tile[begin[order]], np.arange(n_tiles + 1))
         self.starts, self.columns, self.row_in_tile = starts, columns, (columns % TILE_ROWS).astype(np.int32)
 
-    def values(self, Points queries, Team team):
+    def values(self, Points queries, Threads threads):
         """Return f, of shape (n_queries, n_outputs). Without a team, dense queries are taken one by one."""
         result = np.empty((queries.matrix.n_rows, self.n_outputs))
         cdef double[:, ::1] values = result
-        self.evaluate(queries, team, &values[0, 0], NULL)
+        self.evaluate(queries, threads, &values[0, 0], NULL)
         cdef Index row, p
         for row in range(values.shape[0]):
             for p in range(self.n_outputs):
@@ -91,14 +91,14 @@ cdef class Evaluator:
                     raise OverflowError
         return result
 
-    def winners(self, Points queries, Team team):
+    def winners(self, Points queries, Threads threads):
         """Return the class that wins each query's vote, or -1 where rounding error or overflow leaves it open."""
         result = np.empty(queries.matrix.n_rows, np.intp)
         cdef Index[::1] winners = result
-        self.evaluate(queries, team, NULL, &winners[0])
+        self.evaluate(queries, threads, NULL, &winners[0])
         return result
 
-    cdef int evaluate(self, Points queries, Team team, double* values, Index* winners) except -1:
+    cdef int evaluate(self, Points queries, Threads threads, double* values, Index* winners) except -1:
         cdef Job job = Job(<void*>self, &queries.matrix, queries.matrix.n_rows, 0, 0, NULL, values, winners)
         cdef Buffer memory = Buffer.__new__(Buffer)
         cdef Index n_panels = pieces(job.count, LANES)
@@ -107,16 +107,16 @@ cdef class Evaluator:
             raise ValueError("The queries and the centres differ in width.")
         if job.queries.sparse != self.tiler.points.matrix.sparse:
             raise ValueError("The queries and the centres must both be dense or both sparse.")
-        if team is None:
+        if threads is None:
             job.memory = memory.reserve((<DenseTiler?>self.tiler).row_bytes() + self.tally_bytes(1))
             with nogil:
                 self.evaluate_rows(&job)
             return 0
         job.thread_bytes = self.tiler.packed_bytes + self.tiler.scratch_bytes + self.tally_bytes(LANES)
-        job.memory = memory.reserve(team.size * job.thread_bytes)
+        job.memory = memory.reserve(threads.size * job.thread_bytes)
         job.panels_per_task = share_size(panel_cycles)
         with nogil:
-            team.run(evaluate_task, &job, pieces(n_panels, job.panels_per_task), panel_cycles * n_panels)
+            threads.run(evaluate_task, &job, pieces(n_panels, job.panels_per_task), panel_cycles * n_panels)
         return 0
 
     cdef Index tally_bytes(self, Index lanes) noexcept nogil:

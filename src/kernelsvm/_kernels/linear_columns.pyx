@@ -6,46 +6,46 @@ cimport cython
 from libc.math cimport sqrt
 from libc.string cimport memset
 
-from kernelsvm._kernels.columns cimport Gram, Sink
+from kernelsvm._kernels.columns cimport KernelColumns, Sink
 from kernelsvm._linalg.cholesky cimport add_outer_products
 from kernelsvm._kernels.points cimport Matrix, stored_values
 from kernelsvm._runtime.primitives cimport Index, pieces, real
-from kernelsvm._runtime.core cimport Team, share_size
+from kernelsvm._runtime.core cimport Threads, share_size
 from kernelsvm._kernels.tiles.tiler cimport DenseTiler, Tiler
 
 cdef Index SLAB = 128  # rows whose outer products are summed at once, within the L2 cache
 
 
 @cython.final
-cdef class LinearGram(Gram):
-    """A `Gram` for the linear kernel in double precision. Dense points are centred as their tiler centres them."""
+cdef class LinearColumns(KernelColumns):
+    """Columns of the linear kernel, in float64. Dense points are centred as their tiler centres them."""
 
     cdef const Matrix* points
     cdef const double* centre
-    cdef double[::1] normal
+    cdef double[::1] w
     cdef double row_cycles
     cdef Index rows_per_task
     cdef double* sums
 
-    def __init__(self, Tiler tiler, Team team, const Index[::1] targets=None):
-        super().__init__(tiler, team, targets)
+    def __init__(self, Tiler tiler, Threads threads, const Index[::1] targets=None):
+        super().__init__(tiler, threads, targets)
         self.points = &tiler.points.matrix
         if not self.points.sparse:
             self.centre = &(<DenseTiler?>tiler).centre[0]
-        self.normal = np.empty(self.points.n_features)
+        self.w = np.empty(self.points.n_features)
         self.row_cycles = 8 + stored_values(self.points) / <double>self.points.n_rows
 
     def combine(self, const Index[::1] sources, const double[::1] weights):
         """Return X[sources]' @ weights."""
         with nogil:
-            self.set_normal(&sources[0], &weights[0], min(sources.shape[0], weights.shape[0]))
-        return np.array(self.normal)
+            self.set_weight_vector(&sources[0], &weights[0], min(sources.shape[0], weights.shape[0]))
+        return np.array(self.w)
 
-    def project(self, const double[::1] normal):
+    def project(self, const double[::1] w):
         """Return X[targets] @ normal."""
         result = np.zeros(self.n_targets)
         cdef double[::1] sums = result
-        self.normal[:] = normal
+        self.w[:] = w
         with nogil:
             self.add_projections(&sums[0])
         return result
@@ -69,24 +69,24 @@ cdef class LinearGram(Gram):
                         memset(&scaled[i - first, 0], 0, d * sizeof(double))
                         self.add_row(&scaled[i - first, 0], rows[i], sqrt(weights[i]))
                 if not points.sparse:
-                    add_outer_products(scaled, count, matrix, d, self.team)
-                self.team.poll()
+                    add_outer_products(scaled, count, matrix, d, self.threads)
+                self.threads.poll()
 
     cdef double sweep_cycles(self, Index n_sources, Index n_targets) noexcept nogil:
         return self.row_cycles * (n_sources + n_targets)
 
     cdef int sweep(self, const Index* sources, Index count, Sink sink) except -1 nogil:
         if sink.rows:
-            return Gram.sweep(self, sources, count, sink)
-        self.set_normal(sources, sink.weights, count)
+            return KernelColumns.sweep(self, sources, count, sink)
+        self.set_weight_vector(sources, sink.weights, count)
         self.cycles += self.sweep_cycles(count, self.n_targets)
         return self.add_projections(sink.sums)
 
-    cdef void set_normal(self, const Index* sources, const double* weights, Index count) noexcept nogil:
+    cdef void set_weight_vector(self, const Index* sources, const double* weights, Index count) noexcept nogil:
         cdef Index i
-        memset(&self.normal[0], 0, self.points.n_features * sizeof(double))
+        memset(&self.w[0], 0, self.points.n_features * sizeof(double))
         for i in range(count):
-            self.add_row(&self.normal[0], sources[i], weights[i])
+            self.add_row(&self.w[0], sources[i], weights[i])
 
     cdef inline void add_row(self, double* total, Index row, double weight) noexcept nogil:
         cdef const Matrix* points = self.points
@@ -100,30 +100,30 @@ cdef class LinearGram(Gram):
 
     cdef int add_projections(self, double* sums) except -1 nogil:
         self.sums, self.rows_per_task = sums, share_size(self.row_cycles)
-        return self.team.run(project_task, <void*>self, pieces(self.n_targets, self.rows_per_task),
-                             self.row_cycles * self.n_targets)
+        return self.threads.run(project_task, <void*>self, pieces(self.n_targets, self.rows_per_task),
+                                self.row_cycles * self.n_targets)
 
     cdef void project_rows(self, Index begin, Index end) noexcept nogil:
         cdef const Matrix* points = self.points
         cdef const Index* rows = <const Index*>self.target_rows.data
-        cdef const double* normal = &self.normal[0]
+        cdef const double* w = &self.w[0]
         cdef Index i, k, d = points.n_features
         cdef double total
         for i in range(begin, end):
             if points.sparse:
                 total = 0
                 for k in range(points.starts[rows[i]], points.starts[rows[i] + 1]):
-                    total += normal[points.columns[k]] * points.values[k]
+                    total += w[points.columns[k]] * points.values[k]
             elif points.is_double:
-                total = centred_dot(normal, <const double*>points.dense + rows[i] * d, self.centre, d)
+                total = centred_dot(w, <const double*>points.dense + rows[i] * d, self.centre, d)
             else:
-                total = centred_dot(normal, <const float*>points.dense + rows[i] * d, self.centre, d)
+                total = centred_dot(w, <const float*>points.dense + rows[i] * d, self.centre, d)
             self.sums[i] += total
 
 
-cdef void project_task(void* gram, Index task, int thread) noexcept nogil:
-    cdef Index share = (<LinearGram>gram).rows_per_task
-    (<LinearGram>gram).project_rows(task * share, min((task + 1) * share, (<LinearGram>gram).n_targets))
+cdef void project_task(void* columns, Index task, int thread) noexcept nogil:
+    cdef Index share = (<LinearColumns>columns).rows_per_task
+    (<LinearColumns>columns).project_rows(task * share, min((task + 1) * share, (<LinearColumns>columns).n_targets))
 
 
 cdef inline void add_sparse(double* total, const Matrix* points, Index begin, Index end, double weight) noexcept nogil:
@@ -139,12 +139,12 @@ cdef inline void add_centred(double* total, const real* row, const double* centr
         total[k] += weight * (row[k] - centre[k])
 
 
-cdef inline double centred_dot(const double* normal, const real* row, const double* centre, Index d) noexcept nogil:
+cdef inline double centred_dot(const double* w, const real* row, const double* centre, Index d) noexcept nogil:
     cdef double[4] partial = [0, 0, 0, 0]  # independent sums, which the compiler may vectorise
     cdef Index k, lane, whole = d - d % 4
     for k in range(0, whole, 4):
         for lane in range(4):
-            partial[lane] += normal[k + lane] * (row[k + lane] - centre[k + lane])
+            partial[lane] += w[k + lane] * (row[k + lane] - centre[k + lane])
     for k in range(whole, d):
-        partial[0] += normal[k] * (row[k] - centre[k])
+        partial[0] += w[k] * (row[k] - centre[k])
     return partial[0] + partial[1] + partial[2] + partial[3]

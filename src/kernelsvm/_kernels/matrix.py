@@ -1,53 +1,43 @@
-"""A set of points under a kernel, and the fastest accurate way to compute that kernel on them."""
+"""The kernel matrix of a set of points. Training, prediction and ridge regression all reach K through this class."""
 
 import copy
 import math
 from collections.abc import Callable
-from functools import cached_property, partial
-from typing import NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from kernelsvm._kernels.columns import Gram
-from kernelsvm._kernels.functions import Kernel
-from kernelsvm._kernels.linear_columns import LinearGram
+from kernelsvm._kernels.columns import KernelColumns
+from kernelsvm._kernels.evaluator import Evaluator
+from kernelsvm._kernels.float32_bound import float32_bound
+from kernelsvm._kernels.functions import FLOAT32_SPREAD, FLOAT64_SPREAD, Kernel
+from kernelsvm._kernels.linear_columns import LinearColumns
 from kernelsvm._kernels.points import Points
-from kernelsvm._kernels.tiles.binary import FlagTiler, are_flags
-from kernelsvm._kernels.tiles.integer import Grid, GridTiler, find_grid
+from kernelsvm._kernels.symmetric_product import SymmetricProduct
+from kernelsvm._kernels.tiles.binary import BinaryTiler, is_binary
+from kernelsvm._kernels.tiles.integer import IntegerPoints, IntegerTiler, find_integer_points
 from kernelsvm._kernels.tiles.inverted_index import InvertedTiler, can_invert
 from kernelsvm._kernels.tiles.sparse import SparseTiler
 from kernelsvm._kernels.tiles.tiler import CalledTiler, DenseTiler, StoredTiler, Tiler
-from kernelsvm._runtime.core import Team
+from kernelsvm._runtime.core import Threads
 from kernelsvm._types import Floats, Indices, Matrix
-
-LOG2_E = math.log2(math.e)
 
 # Sparse tiles win below this density, on rows wide enough for the zeros to matter.
 SPARSE_DENSITY = 0.35
 SPARSE_FEATURES = 48
-DENSITY_SAMPLE = 256  # rows that suffice to judge density; with fewer, converting does not pay
+# This many rows suffice to judge the density of an array. With fewer rows in all, converting does not pay.
+DENSITY_SAMPLE = 256
+# With fewer features, the products are too small a part of the work to be worth converting to integers.
+INTEGER_FEATURES = 48
 
-PRODUCT_KERNELS = ("poly", "rbf", "sigmoid")  # not linear, which has its own shortcut in float64
-GRID_FEATURES = 48  # with fewer, the products are too small a part of the work to be worth converting for
-
-# The spread is the largest gamma * norm. Forming distances from norms loses about that factor in accuracy.
-SINGLE_SPREAD = 128
-DOUBLE_SPREAD = 1e3
-SINGLE_RANGE = 1e10  # magnitudes within this factor of 1 keep float32 clear of overflow and underflow
-LARGEST_KERNEL = 1e280  # leaves room to sum weighted values
-CALLABLE_SAMPLE = 64  # rows that gauge the size of a callable kernel
-
-
-class Formula(NamedTuple):
-    """K(x, z) = link(scale * metric(x, z) + shift(x) + shift(z)), with shift(x) = norm_weight * norm(x) + offset."""
-
-    metric: str
-    link: str
-    scale: float = 1.0
-    norm_weight: float = 0.0
-    offset: float = 0.0
-    degree: int = 1
+# Magnitudes within this factor of 1 keep float32 clear of overflow and underflow.
+FLOAT32_RANGE = 1e10
+# Kernel values up to this size leave room to add up their weighted sums.
+LARGEST_KERNEL = 1e280
+# This many rows gauge the size of a callable kernel's values.
+CALLABLE_SAMPLE = 64
 
 
 def as_form(X: Matrix, sparse: bool) -> Matrix:
@@ -55,6 +45,11 @@ def as_form(X: Matrix, sparse: bool) -> Matrix:
     if sparse != isinstance(X, np.ndarray):
         return X
     return sp.csr_array(Points(X).compress(), shape=X.shape) if sparse else X.toarray()
+
+
+def in_float32_range(value: float) -> bool:
+    """Tell whether a magnitude is safe to compute with in float32."""
+    return 1 / FLOAT32_RANGE <= value <= FLOAT32_RANGE
 
 
 def _is_better_sparse(X: Matrix) -> bool:
@@ -69,8 +64,8 @@ def _is_better_sparse(X: Matrix) -> bool:
     return bool(np.count_nonzero(sample) <= SPARSE_DENSITY * sample.size)
 
 
-class Space:
-    """Points and a kernel, ready to give blocks of the kernel matrix.
+class KernelMatrix:
+    """K[i, j] = kernel(X[i], X[j]), whose values are computed on demand by the fastest accurate tiler.
 
     Parameters
     ----------
@@ -87,140 +82,142 @@ class Space:
     centre : ndarray or None
         What is subtracted from dense points.
     norms : ndarray
-        Of the centred points: squared, except for sparse points under the laplacian kernel.
-    lengths : ndarray
-        Bounds such that ``|K[i, j]| <= lengths[i] * lengths[j]``; estimates for a kernel given by the user.
-    allows_single : bool
+        Of the centred points: squared, except for sparse points under a kernel of the 1-norm.
+    sqrt_diagonal : ndarray
+        Bounds such that ``|K[i, j]| <= sqrt_diagonal[i] * sqrt_diagonal[j]``. For a user's kernel they are estimates.
+    allows_float32 : bool
         Whether float32 gives kernel values to within a few roundings.
     """
 
     def __init__(self, kernel: Kernel, X: Matrix, centre_linear: bool = False) -> None:
         self.kernel, self.X = kernel, X
-        self.sparse = self.allows_single = False
+        self.sparse = self.allows_float32 = False
         self.centre: Floats | None = None
-        self._matrix: Points | None = None
-        self._grid: Grid | None = None
-        self._special_tiler: Callable[[], Tiler] | None = None  # unlike the others, it cannot take new points
-        if kernel.name == "callable":
-            sample = X[:: max(1, X.shape[0] // CALLABLE_SAMPLE)]
-            self.lengths = np.full(X.shape[0], math.sqrt(np.abs(kernel.call(sample, sample)).max()))
-        elif kernel.name == "precomputed":
-            self.points = Points(X)
-            self.lengths = np.sqrt(np.abs(X.diagonal()), dtype=np.float64)
-            self.allows_single = X.dtype == np.float32 and in_single_range(float(self.lengths.max()) ** 2)
-        else:
+        self._stored: Points | None = None
+        self._integers: IntegerPoints | None = None
+        self._structured_tiler: Callable[[], Tiler] | None = None
+        if kernel.is_builtin:
             self._measure(centre_linear)
+        elif kernel.is_precomputed:
+            self._stored = Points(X)
+            self.sqrt_diagonal = np.sqrt(np.abs(X.diagonal()), dtype=np.float64)
+            self.allows_float32 = X.dtype == np.float32 and in_float32_range(float(self.sqrt_diagonal.max()) ** 2)
+        else:
+            sample = X[:: max(1, X.shape[0] // CALLABLE_SAMPLE)]
+            self.sqrt_diagonal = np.full(X.shape[0], math.sqrt(np.abs(kernel.call(sample, sample)).max()))
 
     def _measure(self, centre_linear: bool) -> None:
         kernel = self.kernel
-        radial = kernel.name in ("rbf", "laplacian")
         self.sparse = _is_better_sparse(self.X)
         self.X = as_form(self.X, self.sparse)
         self.points = Points(self.X)
         if not self.sparse:
-            centred = radial or (centre_linear and kernel.name == "linear")
+            centred = kernel.is_radial or (centre_linear and kernel.is_linear)
             self.centre = self.points.mean() if centred else np.zeros(self.X.shape[1])
-        self.norms = self.points.norms(self.centre, absolute=kernel.name == "laplacian")
-        largest = float(self.norms[self.norms.argmax()])
-        self._spread = kernel.gamma * largest
-        if kernel.name == "laplacian" and not self.sparse:
-            self._spread = kernel.gamma * math.sqrt(self.X.shape[1] * largest)
-        self._refuse_overflow(largest)
-        self.allows_single = in_single_range(largest) and in_single_range(kernel.gamma)
-        if kernel.name == "linear":
-            self.lengths = np.sqrt(self.norms)
-        elif kernel.name == "poly":
-            self.lengths = (kernel.gamma * self.norms + abs(kernel.coef0)) ** (kernel.degree / 2)
-            self.allows_single &= in_single_range(float(self.lengths.max()) ** 2)
-        else:
-            self.lengths = np.ones(len(self.norms))
-            # Direct differences of dense points lose only the square root of the spread.
-            direct = kernel.name == "rbf" and not self.sparse
-            self.allows_single &= self._spread <= (SINGLE_SPREAD**2 if direct else SINGLE_SPREAD)
+        self.norms = self.points.norms(self.centre, absolute=kernel.norm == 1)
+        longest = self.norms.argmax()
+        largest_norm = float(self.norms[longest])
+        self._spread = kernel.gamma * largest_norm
+        if kernel.norm == 1 and not self.sparse:
+            self._spread = kernel.gamma * math.sqrt(self.X.shape[1] * largest_norm)
+        if not (largest_norm < LARGEST_KERNEL and self._spread < LARGEST_KERNEL):
+            raise ValueError(f"The {kernel.name} kernel overflows on these features. Scale X.")
+        self.sqrt_diagonal = kernel.sqrt_diagonal(self.norms)
+        if self.sqrt_diagonal[longest] > math.sqrt(LARGEST_KERNEL):
+            raise ValueError(
+                f"The {kernel.name} kernel overflows on these features. Scale X, or lower gamma or degree."
+            )
+        self.allows_float32 = (
+            self._spread <= kernel.float32_spread(self.sparse)
+            and in_float32_range(largest_norm)
+            and in_float32_range(kernel.gamma)
+            and in_float32_range(float(self.sqrt_diagonal[longest]) ** 2)
+        )
 
-    def _refuse_overflow(self, largest_norm: float) -> None:
-        kernel = self.kernel
-        base = self._spread + abs(kernel.coef0)
-        too_steep = kernel.name == "poly" and kernel.degree * math.log(max(base, 1)) > math.log(LARGEST_KERNEL)
-        if too_steep or not (largest_norm < LARGEST_KERNEL and self._spread < LARGEST_KERNEL):
-            advice = "Scale X, or lower gamma or degree." if too_steep else "Scale X."
-            raise ValueError(f"The {kernel.name} kernel overflows on these features. {advice}")
+    def columns(self, targets: Indices | None, threads: Threads, float32: bool = False) -> KernelColumns:
+        """Make the columns `targets`, for blocks of K and products with them. One thread at a time may use them."""
+        if float32 and self._structured_tiler:
+            return KernelColumns(self._structured_tiler(), threads, targets)
+        if self.has_weight_vector and self._stored is None and not float32:
+            return self.linear_columns(targets, threads)
+        return KernelColumns(self._tiler(float32), threads, targets)
 
-    def tiler(self, single: bool = False) -> Tiler:
-        """Make a source of kernel values, in float32 if `single`."""
-        kernel = self.kernel
-        if kernel.name == "callable":
-            return CalledTiler(lambda sources, targets: kernel.call(self.X[sources], self.X[targets]))
-        if kernel.name == "precomputed":
-            return StoredTiler(self.points, single)
-        cancels = self._cancels(single)
-        if self.sparse:
-            return SparseTiler(self.points, single, self._formula(direct=False), cancels and not single)
-        assert self.centre is not None
-        direct = cancels or kernel.name == "laplacian"
-        # Differences of the values as given are exact where centring would round.
-        centre = np.zeros_like(self.centre) if direct and not single else self.centre
-        return DenseTiler(self.points, single, self._formula(direct), centre)
+    def linear_columns(self, targets: Indices | None, threads: Threads) -> LinearColumns:
+        """Make columns of a K that `has_weight_vector`, which also offer products with X."""
+        return LinearColumns(self._computing_tiler(float32=False), threads, targets)
 
-    def _formula(self, direct: bool) -> Formula:
-        kernel = self.kernel
-        rate = kernel.gamma * LOG2_E
-        match kernel.name:
-            case "rbf":
-                return Formula("squared", "exp2", -rate) if direct else Formula("product", "exp2", 2 * rate, -rate)
-            case "laplacian":
-                return Formula("absolute", "exp2", -rate) if direct else Formula("overlap", "exp2", rate, -rate)
-            case "poly":
-                return Formula("product", "power", kernel.gamma, offset=kernel.coef0 / 2, degree=kernel.degree)
-            case "sigmoid":
-                return Formula("product", "tanh", kernel.gamma, offset=kernel.coef0 / 2)
-        return Formula("product", "identity")
+    def symmetric_product(
+        self, rows: Indices, threads: Threads, float32: bool, store: bool, split: bool
+    ) -> SymmetricProduct:
+        """Make K[rows, rows] for repeated products, which visit only half of it."""
+        return SymmetricProduct(self._tiler(float32), threads, rows, store, split)
 
-    @cached_property
-    def exposure(self) -> Floats:
-        """The relative size of each point's rounding errors."""
-        return self.lengths * (1 + self.kernel.gamma * self.norms) if self.kernel.gamma else self.lengths
+    def evaluator(self, weights: Any, intercept: Floats) -> Evaluator:
+        """Make the functions ``sum_j weights[:, j] kernel(x, X[j]) + intercept`` of new points x, in float64."""
+        return Evaluator(self._tiler(float32=False), weights, intercept)
+
+    def float32_evaluator(self, weights: Any, intercept: Floats) -> Evaluator | None:
+        """Make a float32 `evaluator` whose votes know when rounding leaves them open, if its error has a bound."""
+        if not (self.allows_float32 and (bound := float32_bound(self, abs(weights)))):
+            return None
+        weights = sp.vstack([weights, sp.csr_array(bound.mass_weights[None])], format="csr")
+        return Evaluator(self._tiler(float32=True), weights, intercept, bound)
 
     @property
-    def has_normal(self) -> bool:
+    def entry_cycles(self) -> float:
+        """The nominal cost of one float64 value."""
+        return self._tiler(float32=False).entry_cycles
+
+    @property
+    def has_weight_vector(self) -> bool:
         """Whether the kernel is linear, and a dense weight vector is no larger than the data."""
-        return self.kernel.name == "linear" and (not self.sparse or self.X.shape[1] <= self.X.nnz)
+        return self.kernel.is_linear and (not self.sparse or self.X.shape[1] <= self.X.nnz)
 
-    def stored(self, team: Team) -> "Space":
-        """Return a twin that computes the whole kernel matrix now, and from then on only reads it."""
-        twin, rows = copy.copy(self), np.arange(self.X.shape[0])
-        twin._matrix, twin.allows_single = Points(self.gram(rows, team).rows(rows)), False
-        return twin
+    def error_scale(self, rows: Indices) -> Floats:
+        """Return the relative size of the rounding errors in some rows of K."""
+        gamma = self.kernel.gamma
+        return self.sqrt_diagonal[rows] * (1 + gamma * self.norms[rows] if gamma else 1)
 
-    def gram(self, targets: Indices | None, team: Team, single: bool = False) -> Gram:
-        """Make the columns `targets` of the kernel matrix. One thread at a time may use the result."""
-        if self._matrix is not None:
-            return Gram(StoredTiler(self._matrix, single), team, targets)
-        if single and self._special_tiler:
-            return Gram(self._special_tiler(), team, targets)
-        return (LinearGram if self.has_normal and not single else Gram)(self.tiler(single), team, targets)
+    def stored(self, threads: Threads) -> "KernelMatrix":
+        """Return a copy that computes all of its values now, and from then on only reads them."""
+        result, rows = copy.copy(self), np.arange(self.X.shape[0])
+        result._stored, result.allows_float32 = Points(self.columns(rows, threads).rows(rows)), False
+        return result
 
-    def study(self, team: Team, last: "Space | None" = None) -> None:
-        """Look for a form in the points that makes float32 grams faster. `last` may have studied the same ones."""
-        if self.kernel.name not in PRODUCT_KERNELS or not self.allows_single or self._cancels(single=True):
+    def detect_structure(self, threads: Threads, last: "KernelMatrix | None" = None) -> None:
+        """Look for a form in the points that makes float32 columns faster. `last` may have seen the same points."""
+        if not (self.kernel.is_builtin and self.allows_float32) or self._norms_cancel(float32=True):
             return
-        formula = self._formula(direct=False)
+        formula = self.kernel.formula(direct=False)
+        if formula.metric != "product":
+            return
         if self.centre is not None:
-            if self.X.shape[1] < GRID_FEATURES:
+            if self.X.shape[1] < INTEGER_FEATURES:
                 return
-            known = last._grid if last and last.X is self.X and last.kernel.name == self.kernel.name else None
-            self._grid = known or find_grid(self.X, self.centre, team)
-            self._special_tiler = partial(GridTiler, self._grid, formula) if self._grid else None
-        elif are_flags(self.X):
-            self._special_tiler = partial(FlagTiler, self.points, formula, self.norms)
+            known = last._integers if last and last.X is self.X and type(last.kernel) is type(self.kernel) else None
+            self._integers = known or find_integer_points(self.X, self.centre, threads)
+            self._structured_tiler = partial(IntegerTiler, self._integers, formula) if self._integers else None
+        elif is_binary(self.X):
+            self._structured_tiler = partial(BinaryTiler, self.points, formula, self.norms)
         elif can_invert(self.X):
-            self._special_tiler = partial(InvertedTiler, self.points, formula, self.norms, team)
+            self._structured_tiler = partial(InvertedTiler, self.points, formula, self.norms, threads)
 
-    def _cancels(self, single: bool) -> bool:
+    def _tiler(self, float32: bool) -> Tiler:
+        if self._stored is not None:
+            return StoredTiler(self._stored, float32)
+        if self.kernel.function:
+            return CalledTiler(lambda sources, targets: self.kernel.call(self.X[sources], self.X[targets]))
+        return self._computing_tiler(float32)
+
+    def _computing_tiler(self, float32: bool) -> Tiler:
+        cancels = self._norms_cancel(float32)
+        if self.centre is None:
+            return SparseTiler(self.points, float32, self.kernel.formula(direct=False), cancels and not float32)
+        direct = cancels or self.kernel.norm == 1
+        # Differences of the values as given are exact where centring would round.
+        centre = np.zeros_like(self.centre) if direct and not float32 else self.centre
+        return DenseTiler(self.points, float32, self.kernel.formula(direct), centre)
+
+    def _norms_cancel(self, float32: bool) -> bool:
         """Whether distances formed from norms would lose too many digits."""
-        return self.kernel.name in ("rbf", "laplacian") and self._spread > (SINGLE_SPREAD if single else DOUBLE_SPREAD)
-
-
-def in_single_range(value: float) -> bool:
-    """Tell whether a magnitude is safe to compute with in float32."""
-    return 1 / SINGLE_RANGE <= value <= SINGLE_RANGE
+        return self.kernel.is_radial and self._spread > (FLOAT32_SPREAD if float32 else FLOAT64_SPREAD)

@@ -9,9 +9,9 @@ from functools import partial
 import numpy as np
 import scipy
 
-from kernelsvm._kernels.matrix import Space
+from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._linalg.blocked import spans
-from kernelsvm._runtime.core import Team
+from kernelsvm._runtime.core import Threads
 from kernelsvm._types import Array, Floats, Indices
 
 CANDIDATES = 128  # pivots drawn at once: enough for fast matrix products, few enough to stay adaptive
@@ -24,27 +24,29 @@ class PartialCholesky:
 
     Parameters
     ----------
-    space : Space
+    K : KernelMatrix
     rows : ndarray
         The points of the space to use.
     scale : ndarray
         The diagonal of S.
     most : int
         The largest rank. Memory is touched only as the rank grows.
-    single : bool
+    float32 : bool
         Work in float32.
     """
 
-    def __init__(self, space: Space, rows: Indices, scale: Floats, most: int, team: Team, single: bool = False) -> None:
-        dtype = np.float32 if single else np.float64
+    def __init__(
+        self, K: KernelMatrix, rows: Indices, scale: Floats, most: int, threads: Threads, float32: bool = False
+    ) -> None:
+        dtype = np.float32 if float32 else np.float64
         self._rows, self._scale = rows, scale.astype(dtype)
-        self._make_gram = partial(space.gram, team=team, single=single)
-        self._columns = np.empty((len(rows), most), dtype, order="F")
-        self._gram = self._make_gram(rows)
+        self._make_columns = partial(K.columns, threads=threads, float32=float32)
+        self._factor = np.empty((len(rows), most), dtype, order="F")
+        self._columns = self._make_columns(rows)
         self._generator = np.random.default_rng(0)
         self.pivots = np.zeros(0, np.intp)
-        if space.kernel.name in ("rbf", "laplacian", "linear"):
-            diagonal = space.lengths[rows] ** 2
+        if K.kernel.is_radial or K.kernel.is_linear:
+            diagonal = K.sqrt_diagonal[rows] ** 2
         else:
             diagonal = np.concatenate(
                 [self._block(part).diagonal().copy() for part in map(rows.__getitem__, spans(len(rows), CANDIDATES))]
@@ -55,24 +57,24 @@ class PartialCholesky:
     @property
     def factor(self) -> Array:
         """F, in Fortran order. Its rows `pivots` form a lower triangle."""
-        return self._columns[:, : len(self.pivots)]
+        return self._factor[:, : len(self.pivots)]
 
     def _block(self, points: Indices) -> Array:
-        return self._make_gram(points).rows(points)
+        return self._make_columns(points).rows(points)
 
     def grow(self) -> int:
         """Add a block of columns and return their number, which is 0 once F is full or exact."""
         rank, added = len(self.pivots), 0
         while not added:
             chances = np.where(self.unexplained > self._noise, self.unexplained, 0)
-            count = min(CANDIDATES, self._columns.shape[1] - rank, int(np.count_nonzero(chances)))
+            count = min(CANDIDATES, self._factor.shape[1] - rank, int(np.count_nonzero(chances)))
             if not count:
                 return 0
             pivots, triangle = self._sift(self._generator.choice(len(chances), count, False, chances / chances.sum()))
             added = len(pivots)
-        gemm, trsm = scipy.linalg.get_blas_funcs(("gemm", "trsm"), (self._columns,))
-        new = self._columns[:, rank : rank + added]
-        self._gram.rows(self._rows[pivots], new.T)
+        gemm, trsm = scipy.linalg.get_blas_funcs(("gemm", "trsm"), (self._factor,))
+        new = self._factor[:, rank : rank + added]
+        self._columns.rows(self._rows[pivots], new.T)
         if (self._scale != 1).any():
             new *= self._scale[:, None]
             new *= self._scale[pivots]

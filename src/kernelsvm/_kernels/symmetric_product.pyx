@@ -8,14 +8,14 @@ import numpy as np
 from libc.string cimport memcpy
 
 from kernelsvm._runtime.primitives cimport LANES, TILE_ROWS, Index, Primitives, pieces, round_up
-from kernelsvm._runtime.core cimport Buffer, Team, primitives
+from kernelsvm._runtime.core cimport Buffer, Threads, primitives
 from kernelsvm._kernels.tiles.tiler cimport Packed, Panel, Tiler
 
 cdef Index PANELS_PER_TASK = 4  # each task has its own sums for the sources, which must be few to add up
 cdef double LEAST_HIGH = 2.0 ** -60  # smaller values are left to the low part, as subnormal products are slow
 
 
-cdef class SymmetricKernel:
+cdef class SymmetricProduct:
     """The kernel matrix of `rows`.
 
     With `store`, the first product keeps its tiles for the later ones. With `split` too, it keeps each float64 value
@@ -23,7 +23,7 @@ cdef class SymmetricKernel:
     """
 
     cdef Tiler tiler
-    cdef Team team
+    cdef Threads threads
     cdef const Index[::1] rows
     cdef Buffer packed, scratch
     cdef unsigned char[:, ::1] store  # a row for each tile
@@ -38,12 +38,12 @@ cdef class SymmetricKernel:
     cdef double[:, :, ::1] source_sums
     cdef Index first, count, offset
 
-    def __init__(self, Tiler tiler, Team team, const Index[::1] rows, bint store, bint split=False):
-        self.tiler, self.team, self.rows, self.stores = tiler, team, rows, store
+    def __init__(self, Tiler tiler, Threads threads, const Index[::1] rows, bint store, bint split=False):
+        self.tiler, self.threads, self.rows, self.stores = tiler, threads, rows, store
         self.splits = store and split and tiler.ops.itemsize == sizeof(double)
         self.packed, self.scratch = Buffer(), Buffer()
         self.packed.reserve(pieces(rows.shape[0], LANES) * tiler.packed_bytes)
-        tiler.aim(&rows[0], rows.shape[0])
+        tiler.set_targets(&rows[0], rows.shape[0])
         n_tiles = 0
         for first in range(0, rows.shape[0] * store, tiler.batch):
             count = min(tiler.batch, rows.shape[0] - first)
@@ -78,8 +78,8 @@ cdef class SymmetricKernel:
         with nogil:
             if not self.is_stored:
                 self.tiler.load(&self.rows[first], count)
-                self.scratch.reserve(self.team.size * self.tiler.scratch_bytes)
-            self.team.run(sweep_task, <void*>self, n_tasks, self.tiler.entry_cycles * count * n_panels * LANES)
+                self.scratch.reserve(self.threads.size * self.tiler.scratch_bytes)
+            self.threads.run(sweep_task, <void*>self, n_tasks, self.tiler.entry_cycles * count * n_panels * LANES)
         self.n_packed = max(self.n_packed, n_panels)
         self.offset += n_panels * pieces(count, TILE_ROWS)
         return source_sums.sum(axis=0)
@@ -124,6 +124,6 @@ cdef class SymmetricKernel:
 
 
 cdef void sweep_task(void* kernel, Index task, int thread) noexcept nogil:
-    cdef Index index, n_panels = pieces((<SymmetricKernel>kernel).first + (<SymmetricKernel>kernel).count, LANES)
+    cdef Index index, n_panels = pieces((<SymmetricProduct>kernel).first + (<SymmetricProduct>kernel).count, LANES)
     for index in range(task * PANELS_PER_TASK, min((task + 1) * PANELS_PER_TASK, n_panels)):
-        (<SymmetricKernel>kernel).sweep_panel(index, task, thread)
+        (<SymmetricProduct>kernel).sweep_panel(index, task, thread)

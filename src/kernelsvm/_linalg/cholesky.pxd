@@ -1,8 +1,8 @@
 from kernelsvm._runtime.primitives cimport Index
-from kernelsvm._runtime.core cimport Team
+from kernelsvm._runtime.core cimport Threads
 
 cdef int add_outer_products(const double[:, ::1] rows, Index count, double[:, ::1] A, Index n,
-                            Team team) except -1 nogil
+                            Threads threads) except -1 nogil
 cdef double factor_cycles(double n) noexcept nogil
-cdef int factorise(double[:, ::1] A, Index n, const double[::1] least_pivot, Team team) except -1 nogil
+cdef int factorise(double[:, ::1] A, Index n, const double[::1] least_pivot, Threads threads) except -1 nogil
 cdef void back_substitute(const double[:, ::1] R, Index n, double* x) noexcept nogil

@@ -39,16 +39,16 @@ cdef void add_panel(void* context, Index task, int thread) noexcept nogil:
                      p.out + p.first * p.stride + column, p.stride)
 
 
-cdef int add_product(Product* p, Team team) except -1 nogil:
+cdef int add_product(Product* p, Threads threads) except -1 nogil:
     cdef double cycles = CYCLES_PER_PRODUCT * p.depth * (p.n - p.first) * (p.width - p.first) / 2
-    return team.run(add_panel, p, (p.width - p.first) // LANES, cycles)
+    return threads.run(add_panel, p, (p.width - p.first) // LANES, cycles)
 
 
 cdef int add_outer_products(const double[:, ::1] rows, Index count, double[:, ::1] A, Index n,
-                            Team team) except -1 nogil:
+                            Threads threads) except -1 nogil:
     """Add rows[:count]' rows[:count] to the upper triangle of A[:n, :n]. Both are workspaces of one width."""
     cdef Product product = Product(&rows[0, 0], &rows[0, 0], &A[0, 0], A.shape[1], count, 0, n, round_up(n, LANES))
-    return add_product(&product, team)
+    return add_product(&product, threads)
 
 
 cdef double factor_cycles(double n) noexcept nogil:
@@ -56,7 +56,7 @@ cdef double factor_cycles(double n) noexcept nogil:
     return 2 * CYCLES_PER_PRODUCT * n * n * n / 6 + CYCLES_PER_PRODUCT * STEP * n * n / 2
 
 
-cdef int factorise(double[:, ::1] A, Index n, const double[::1] least_pivot, Team team) except -1 nogil:
+cdef int factorise(double[:, ::1] A, Index n, const double[::1] least_pivot, Threads threads) except -1 nogil:
     """Overwrite the upper triangle of a `workspace` with R, where R' R = A, and any further columns b with R'^-1 b.
 
     A variable whose pivot is too small is left out: its row becomes zero. A clearly negative pivot changes its sign,
@@ -81,7 +81,7 @@ cdef int factorise(double[:, ::1] A, Index n, const double[::1] least_pivot, Tea
                 negated[i - first, k] = -A[i, k]
         if last < n:
             product = Product(&negated[0, 0], &A[first, 0], &A[0, 0], stride, last - first, last, n, width)
-            add_product(&product, team)
+            add_product(&product, threads)
     return 0
 
 
@@ -103,11 +103,11 @@ cdef class Cholesky:
     cdef double[:, ::1] R
     cdef Index n
 
-    def __init__(self, matrix, Index n, Team team):
+    def __init__(self, matrix, Index n, Threads threads):
         cdef const double[::1] least_pivot = np.finfo(float).eps * np.diagonal(matrix)[:n]
         self.R, self.n = matrix, n
         with nogil:
-            factorise(self.R, n, least_pivot, team)
+            factorise(self.R, n, least_pivot, threads)
 
     def solve(self, b):
         """Return A^-1 b."""

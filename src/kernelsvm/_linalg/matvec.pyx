@@ -8,7 +8,7 @@ import numpy as np
 from libc.stdint cimport int32_t
 
 from kernelsvm._runtime.primitives cimport LANES, PRODUCT, TILE_ROWS, Index, Primitives, pieces
-from kernelsvm._runtime.core cimport Team, primitives
+from kernelsvm._runtime.core cimport Threads, primitives
 
 cdef int32_t[TILE_ROWS] EVERY_ROW = list(range(TILE_ROWS))
 cdef Index ROWS_PER_TASK = 8 * TILE_ROWS
@@ -19,7 +19,7 @@ cdef class Dense:
 
     cdef const unsigned char[:, ::1] matrix
     cdef const Primitives* ops
-    cdef Team team
+    cdef Threads threads
     cdef object dtype
     cdef Index width, block_rows, n_blocks
     # The product under way: either `given` to `dots`, or `weights` to `sums`.
@@ -28,10 +28,11 @@ cdef class Dense:
     cdef const double[:, ::1] weights
     cdef double[:, :, ::1] sums
 
-    def __init__(self, matrix, Team team, Index block_rows=ROWS_PER_TASK):
+    def __init__(self, matrix, Threads threads, Index block_rows=ROWS_PER_TASK):
         if matrix.shape[1] % LANES:
             raise ValueError(f"The matrix must be padded to a multiple of {LANES} columns.")
-        self.matrix, self.team, self.dtype, self.width = matrix.view(np.uint8), team, matrix.dtype, matrix.shape[1]
+        self.matrix, self.threads = matrix.view(np.uint8), threads
+        self.dtype, self.width = matrix.dtype, matrix.shape[1]
         self.ops = primitives(matrix.dtype == np.float32)
         self.block_rows, self.n_blocks = block_rows, pieces(len(matrix), block_rows)
 
@@ -59,7 +60,7 @@ cdef class Dense:
 
     cdef run(self):
         with nogil:
-            self.team.run(rows_task, <void*>self, self.n_blocks, 0.5 * self.matrix.shape[0] * self.width)
+            self.threads.run(rows_task, <void*>self, self.n_blocks, 0.5 * self.matrix.shape[0] * self.width)
 
     cdef void sweep_rows(self, Index block) noexcept nogil:
         cdef Index v, count, row = block * self.block_rows, stop = min(row + self.block_rows, self.matrix.shape[0])

@@ -1,6 +1,6 @@
 from kernelsvm._runtime.primitives cimport Index, Primitives, Task
 
-cdef const Primitives* primitives(bint single) noexcept nogil
+cdef const Primitives* primitives(bint float32) noexcept nogil
 cdef double now() noexcept nogil
 
 
@@ -12,7 +12,7 @@ cdef class Buffer:
     cdef char* reserve(self, Index n_bytes) except NULL nogil
 
 
-cdef class Team:
+cdef class Threads:
     cdef readonly int size
     cdef public int leaders
     cdef public bint cancelled

@@ -1,3 +1,4 @@
+PANEL_SIZE: int
 TIER: str
 
 def available_tiers() -> list[str]: ...
@@ -5,7 +6,7 @@ def clock() -> float: ...
 
 class Cancelled(Exception): ...
 
-class Team:
+class Threads:
     size: int
     leaders: int
     cancelled: bool

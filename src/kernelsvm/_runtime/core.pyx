@@ -4,7 +4,9 @@ import os
 
 from cpython.exc cimport PyErr_CheckSignals
 
-from kernelsvm._runtime.primitives cimport CACHE_LINE, Poll, monotonic_seconds, parallel_for, tier_name, tier_primitives
+from kernelsvm._runtime.primitives cimport (
+    CACHE_LINE, LANES, Poll, monotonic_seconds, parallel_for, tier_name, tier_primitives,
+)
 
 
 cdef extern from "pythread.h" nogil:
@@ -13,6 +15,8 @@ cdef extern from "pythread.h" nogil:
 cdef extern from "_runtime/native/spare.h" namespace "kernelsvm" nogil:
     void* take_memory(Index n_bytes)
     void give_memory(void* block, Index n_bytes)
+
+PANEL_SIZE = LANES
 
 cdef double POLL_SECONDS = 0.05  # prompt to a person, and rare enough not to contend for the GIL
 cdef double TASK_CYCLES = 40_000  # a task this long dwarfs the cost of handing it out
@@ -32,8 +36,8 @@ if TIER not in available_tiers():
 cdef int tier = available_tiers().index(TIER)
 
 
-cdef const Primitives* primitives(bint single) noexcept nogil:
-    return tier_primitives(tier, single)
+cdef const Primitives* primitives(bint float32) noexcept nogil:
+    return tier_primitives(tier, float32)
 
 
 cdef double now() noexcept nogil:
@@ -74,12 +78,12 @@ class Cancelled(Exception):
     """Another thread of the team failed or was interrupted."""
 
 
-cdef int poll_team(void* team) except -1 nogil:
-    # The pool hands -1 back to `Team.run`, with the exception still set.
-    return (<Team>team).poll()
+cdef int poll_threads(void* threads) except -1 nogil:
+    # The pool hands -1 back to `Threads.run`, with the exception still set.
+    return (<Threads>threads).poll()
 
 
-cdef class Team:
+cdef class Threads:
     """The threads that one call may use, and the means to stop them.
 
     Attributes
@@ -111,4 +115,4 @@ cdef class Team:
     cdef int run(self, Task task, void* context, Index count, double cycles) except -1 nogil:
         """Run `count` tasks that take about `cycles` in all."""
         cdef int n_threads = <int>min(self.size - max(self.leaders, 1) + 1, 1 + cycles / TASK_CYCLES)
-        return parallel_for(task, context, count, n_threads, <Poll>poll_team, <void*>self)
+        return parallel_for(task, context, count, n_threads, <Poll>poll_threads, <void*>self)

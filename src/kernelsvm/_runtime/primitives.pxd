@@ -34,7 +34,7 @@ cdef extern from "_runtime/native/primitives.h" namespace "kernelsvm" nogil:
         TANH
         EXP2
 
-    struct Shape:
+    struct KernelFormula:
         Metric metric
         Link link
         double scale, norm_weight, offset
@@ -96,8 +96,8 @@ cdef extern from "_runtime/native/primitives.h" namespace "kernelsvm" nogil:
 
     cppclass Primitives:
         Index itemsize
-        void copy_rows(const Shape&, const DenseRows&, void* out, void* shifts) const
-        void pack_panel(const Shape&, const DenseRows&, void* panel, void* shifts, double* norms) const
+        void copy_rows(const KernelFormula&, const DenseRows&, void* out, void* shifts) const
+        void pack_panel(const KernelFormula&, const DenseRows&, void* panel, void* shifts, double* norms) const
         void dense_tile(Metric, const void* sources, Index count, Index n_features, const void* panel, void* tile) const
         void sparse_tile(Metric, const int32_t* starts, const int32_t* slots, const void* values, Index count,
                          const void* panel, bint add, void* tile) const
@@ -108,7 +108,7 @@ cdef extern from "_runtime/native/primitives.h" namespace "kernelsvm" nogil:
         void pack_flags(const SparseRows&, uint8_t* panel) const
         void count_tile(const int32_t* starts, const int32_t* places, Index count, const uint8_t* panel,
                         float* tile) const
-        void apply_link(const Shape&, const void* source_shifts, const void* target_shifts, Index count,
+        void apply_link(const KernelFormula&, const void* source_shifts, const void* target_shifts, Index count,
                         void* tile) const
         void add_rows(const void* matrix, Index stride, const int32_t* rows, const double* weights, Index count,
                       Index width, double* sums) const
@@ -128,7 +128,7 @@ cdef extern from "_runtime/native/primitives.h" namespace "kernelsvm" nogil:
         Index list_near(const Survey&, Index* out) const
 
     const char* tier_name(int tier)
-    const Primitives* tier_primitives(int tier, bint single)
+    const Primitives* tier_primitives(int tier, bint float32)
 
 
 cdef extern from "_runtime/native/pool.h" namespace "kernelsvm" nogil:

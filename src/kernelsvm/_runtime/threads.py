@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from kernelsvm._runtime.core import Cancelled, Team
+from kernelsvm._runtime.core import Cancelled, Threads
 
 T = TypeVar("T")
 
@@ -19,19 +19,19 @@ def usable_cores() -> int:
     return min(cores, int(limit)) if limit.isdecimal() and int(limit) > 0 else cores
 
 
-def make_team(n_jobs: int | None) -> Team:
+def make_threads(n_jobs: int | None) -> Threads:
     """Make the team for one call: None and -1 mean every usable core, -2 all but one, and so on."""
     if n_jobs is not None and n_jobs > 0:
-        return Team(min(n_jobs, MAX_THREADS))
-    return Team(max(1, usable_cores() + 1 + (n_jobs or -1)))
+        return Threads(min(n_jobs, MAX_THREADS))
+    return Threads(max(1, usable_cores() + 1 + (n_jobs or -1)))
 
 
-def spread(team: Team, function: Callable[[Any], T], items: Sequence[Any], leaders: int) -> list[T]:
+def parallel_map(threads: Threads, function: Callable[[Any], T], items: Sequence[Any], leaders: int) -> list[T]:
     """Return ``[function(item) for item in items]``, working on up to `leaders` items at once.
 
     Threads with no item left join the pool and help the others. The first failure stops them all.
     """
-    leaders = min(leaders, team.size, len(items))
+    leaders = min(leaders, threads.size, len(items))
     if leaders <= 1:
         return [function(item) for item in items]
     results: list[Any] = [None] * len(items)
@@ -40,20 +40,20 @@ def spread(team: Team, function: Callable[[Any], T], items: Sequence[Any], leade
 
     def lead() -> None:
         try:
-            while not team.cancelled:
+            while not threads.cancelled:
                 with lock:
                     index = next(waiting, None)
                     if index is None:
-                        team.leaders -= 1
+                        threads.leaders -= 1
                         return
                 results[index] = function(items[index])
         except Cancelled:
             pass
         except BaseException as failure:
             failures.append(failure)
-            team.cancelled = True
+            threads.cancelled = True
 
-    team.leaders = leaders
+    threads.leaders = leaders
     others = [threading.Thread(target=lead, daemon=True) for _ in range(leaders - 1)]
     try:
         for thread in others:
@@ -63,9 +63,9 @@ def spread(team: Team, function: Callable[[Any], T], items: Sequence[Any], leade
             while thread.is_alive():
                 thread.join(0.1)  # an endless wait cannot be interrupted on Windows
     except BaseException:
-        team.cancelled = True
+        threads.cancelled = True
         raise
-    team.leaders = 1
+    threads.leaders = 1
     if failures:
         raise failures[0]
     return results

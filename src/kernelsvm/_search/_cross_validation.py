@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kernelsvm._base.folds import Fold
-from kernelsvm._kernels.functions import Kernel
-from kernelsvm._kernels.matrix import Space
+from kernelsvm._kernels.functions import Kernel, kernel_class
+from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._runtime.core import clock
-from kernelsvm._runtime.threads import make_team
+from kernelsvm._runtime.threads import make_threads
 from kernelsvm._search._fold_predictions import respond, values_by_slab
 from kernelsvm._search._paths import Bundle, Candidate, Solved, find_paths, solve_bundle
 from kernelsvm._search._results import Record
@@ -53,7 +53,7 @@ class Validator:
         candidates = [Candidate(first + i, with_params(self.estimator, changed)) for i, changed in enumerate(params)]
         for _, estimator in candidates:
             estimator._check_params()
-            if estimator.kernel != self.estimator.kernel and "precomputed" in (estimator.kernel, self.estimator.kernel):
+            if kernel_class(estimator.kernel).is_precomputed != kernel_class(self.estimator.kernel).is_precomputed:
                 raise ValueError("A precomputed kernel cannot be searched beside others, as it takes another X.")
         self.record.add(params)
         wave: list[Bundle] = []
@@ -98,16 +98,16 @@ class Validator:
     def _bundle(self, path: list[Candidate], kernel: Kernel, tasks: dict[int, Task]) -> Iterator[Bundle]:
         estimator = path[0].estimator
         try:
-            space = Space(kernel, self.data.X if kernel.function else self._points, estimator._sums_to_zero)
+            K = KernelMatrix(kernel, self.data.X if kernel.function else self._points, estimator._sums_to_zero)
         except ValueError as error:
             self._fail(error, len(path) * len(tasks))
             return
-        self._points = space.X
+        self._points = K.X
         whole = estimator._pose(self.data.y, self.n_rows, sum(task.weights for task in tasks.values()))
         length = max(1, WAVE_COEFFICIENTS // (len(tasks) * _size(whole)))
         tests = self._test_positions(whole.problems[0].rows, tasks) if len(whole.problems) == 1 else {}
         for start in range(0, len(path), length):
-            yield Bundle(path[start : start + length], space, whole, tasks, tests)
+            yield Bundle(path[start : start + length], K, whole, tasks, tests)
 
     def _test_positions(self, rows: Indices, numbers: Iterable[int]) -> dict[int, Indices]:
         """Find the folds' test rows among `rows`, leaving out any fold that has others."""
@@ -121,14 +121,14 @@ class Validator:
         self.record.tick(n_fits)
 
     def _run(self, wave: list[Bundle]) -> None:
-        wave.sort(key=lambda bundle: -bundle.space.kernel.gamma)  # slowest first, so that threads finish together
-        training = Training(with_params(wave[0].path[0].estimator, {"verbose": 0}), make_team(self.estimator.n_jobs))
+        wave.sort(key=lambda bundle: -bundle.K.kernel.gamma)  # slowest first, so that threads finish together
+        training = Training(with_params(wave[0].path[0].estimator, {"verbose": 0}), make_threads(self.estimator.n_jobs))
         jobs = [
-            Job(bundle.space, problem, (bundle, index), len(bundle.path) * len(bundle.folds))
+            Job(bundle.K, problem, (bundle, index), len(bundle.path) * len(bundle.folds))
             for bundle in wave
             for index, problem in enumerate(bundle.whole.problems)
         ]
-        done = iter(training.run(lambda machine, job: solve_bundle(machine, job[0], job[1], self.record.tick), jobs))
+        done = iter(training.run(lambda solver, job: solve_bundle(solver, job[0], job[1], self.record.tick), jobs))
         for bundle in wave:
             by_problem = [next(done) for _ in bundle.whole.problems]
             for number, by_fold in zip(bundle.folds, zip(*by_problem, strict=True), strict=True):
@@ -156,7 +156,7 @@ class Validator:
             scores = [self.scoring.measure(y, response, weights) for response in responses]
         else:
             X = self._given(test)
-            models = (self._model(c.estimator, bundle.space, task, fits[c.row]) for c in bundle.path if c.row in fits)
+            models = (self._model(c.estimator, bundle.K, task, fits[c.row]) for c in bundle.path if c.row in fits)
             scores = [call_scorer(self.scoring, model, X, y, weights) for model in models]
         record.scores[list(fits), number] = scores
         record.score_seconds[list(fits), number] = (clock() - started) / len(fits)
@@ -166,13 +166,13 @@ class Validator:
     ) -> Array:
         """Return a row for each fit: what its `method` gives on the fold's test rows."""
         functions, estimator = [function for fit in fits for function in fit], bundle.path[0].estimator
-        computed = values_by_slab(bundle.space, functions, self.folds[number].test, self.estimator.n_jobs)
+        computed = values_by_slab(bundle.K, functions, self.folds[number].test, self.estimator.n_jobs)
         slabs = [np.array(known_values).T] if known_values else computed
         answers = [respond(estimator, bundle.folds[number], method, values) for values in slabs]
         return np.concatenate(answers).reshape(-1, len(fits)).T
 
-    def _model(self, estimator: Any, space: Space, task: Task, functions: list[Function]) -> Any:
-        fitted = estimator._attributes(space, self.data.X, task, functions)
+    def _model(self, estimator: Any, K: KernelMatrix, task: Task, functions: list[Function]) -> Any:
+        fitted = estimator._attributes(K, self.data.X, task, functions)
         if hasattr(estimator, "probability"):
             fitted |= {"probA_": np.empty(0), "probB_": np.empty(0)}
         return with_params(estimator, {})._replace_fit(self.data.given, self.data.X, **fitted)
@@ -187,7 +187,11 @@ class Validator:
         for row, estimator in path:
             for number, fold in enumerate(self.folds):
                 started, model = clock(), with_params(estimator, {"verbose": 0})
-                X, X_test = fold.split(data.X, True) if estimator.kernel == "precomputed" else map(self._given, fold)
+                X, X_test = (
+                    fold.split(data.X, True)
+                    if kernel_class(estimator.kernel).is_precomputed
+                    else map(self._given, fold)
+                )
                 try:
                     model.fit(X, data.y[fold.train], _take(data.weights, fold.train))
                 except ValueError as error:

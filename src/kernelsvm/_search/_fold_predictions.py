@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from kernelsvm._kernels.matrix import Space
+from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._prediction.expansion import SLAB_ENTRIES, Expansion
 from kernelsvm._prediction.votes import count_votes
 from kernelsvm._training.scheduler import Function
@@ -15,25 +15,25 @@ from kernelsvm.svm._base import Task
 from kernelsvm.svm._one_vs_one import one_vs_rest
 
 
-def values_by_slab(space: Space, functions: list[Function], rows: Indices, n_jobs: int | None) -> Iterator[Floats]:
+def values_by_slab(K: KernelMatrix, functions: list[Function], rows: Indices, n_jobs: int | None) -> Iterator[Floats]:
     """Yield every function's values on some of the rows at a time. Kernel values are computed once for them all."""
-    expansion = _joint_expansion(space, functions)
+    expansion = _joint_expansion(K, functions)
     step = max(1, SLAB_ENTRIES // len(functions))
     for start in range(0, len(rows), step):
-        yield expansion.values(space.X[rows[start : start + step]], n_jobs)
+        yield expansion.values(K.X[rows[start : start + step]], n_jobs)
 
 
-def _joint_expansion(space: Space, functions: list[Function]) -> Expansion:
+def _joint_expansion(K: KernelMatrix, functions: list[Function]) -> Expansion:
     """Return the functions as outputs of one expansion, over the union of their support vectors."""
     intercepts = np.array([function.intercept for function in functions])
-    if functions[0].normal is not None:
-        return Expansion.linear(np.array([function.normal for function in functions]), intercepts)
+    if functions[0].w is not None:
+        return Expansion.linear(np.array([function.w for function in functions]), intercepts)
     rows, coef = np.concatenate([f.support for f in functions]), np.concatenate([f.coef for f in functions])
-    is_support = np.bincount(rows, minlength=space.X.shape[0]) > 0
+    is_support = np.bincount(rows, minlength=K.X.shape[0]) > 0
     support, starts = np.flatnonzero(is_support), np.cumsum([0] + [len(f.coef) for f in functions])
     weights = sp.csr_array((coef, (is_support.cumsum() - 1)[rows], starts), shape=(len(functions), len(support)))
-    centres = support if space.kernel.name == "precomputed" else space.X[support]
-    return Expansion(space.kernel, centres, weights, intercepts)
+    centres = support if K.kernel.is_precomputed else K.X[support]
+    return Expansion(K.kernel, centres, weights, intercepts)
 
 
 def respond(estimator: Any, task: Task, method: str, values: Floats) -> Array:

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kernelsvm._kernels.functions import MEAN_ERROR, NEEDS_GAMMA, moments, resolve_kernel, scale_gamma
-from kernelsvm._kernels.matrix import Space
+from kernelsvm._kernels.functions import Kernel, Linear, kernel_class, resolve_kernel
+from kernelsvm._kernels.gamma import MEAN_ERROR, moments, scale_gamma
+from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._types import Floats, Matrix
 
 MAX_CANDIDATES = 1_000_000
@@ -49,47 +50,46 @@ class Axis(NamedTuple):
 def choose_axes(estimator: Any, X: Matrix, y: Any, weights: Floats | None) -> list[Axis]:
     """Return the parameters worth searching, each in a unit that follows the scale of the data."""
     params, axes = estimator.get_params(deep=False), []
-    spread = 1.0
+    kind, spread = kernel_class(estimator.kernel), 1.0
     if estimator._estimator_type == "regressor":
         spread = math.sqrt(moments(y[:, None], weights)[1]) or 1.0
     if "C" in params:
         # Flat kernels, small gamma for one, need a large C. The others are ill-conditioned there, and gain nothing.
-        is_radial = estimator.kernel in ("rbf", "laplacian")
-        first, allowed = range(-2, 7, COARSE_STEP), range(-10, 15 if is_radial else 11)
+        first, allowed = range(-2, 7, COARSE_STEP), range(-10, 15 if kind.is_radial else 11)
         axes.append(Axis("C", _power_of_two(spread / _kernel_size(estimator, X)), first, allowed))
     if "epsilon" in params:
         axes.append(Axis("epsilon", _power_of_two(spread), range(-3, -2), range(-7, 1)))
-    if estimator.kernel in NEEDS_GAMMA:
+    if "gamma" in kind.parameters:
         # Under the polynomial kernel, a larger gamma is mostly a larger C.
         first, allowed = (range(-6, 3, COARSE_STEP), range(-12, 9))
-        if estimator.kernel in ("poly", "sigmoid"):
+        if not kind.is_radial:
             first, allowed = range(-4, 1, COARSE_STEP), range(-10, 2)
-        axes.append(Axis("gamma", _power_of_two(_gamma_unit(estimator.kernel, X, weights)), first, allowed))
+        axes.append(Axis("gamma", _power_of_two(_gamma_unit(kind, X, weights)), first, allowed))
     if "nu" in params:
         first = range(-1, 0) if "C" in params else range(-7, 0, COARSE_STEP)
         axes.append(Axis("nu", 1.0, first, range(-10, 0)))
     return axes
 
 
-def _gamma_unit(kernel: str, X: Matrix, weights: Floats | None) -> float:
+def _gamma_unit(kind: type[Kernel], X: Matrix, weights: Floats | None) -> float:
     """Return the gamma at which the kernel's argument is about 1 for a typical row."""
-    space = Space(resolve_kernel("linear", None, 1, 0, X), X, centre_linear=kernel in ("rbf", "laplacian"))
+    K = KernelMatrix(Linear(), X, centre_linear=kind.is_radial)
     d = X.shape[1]
-    size = float(np.average(space.norms, weights=weights))
-    if space.centre is not None and size <= MEAN_ERROR**2 * (space.centre @ space.centre):
+    size = float(np.average(K.norms, weights=weights))
+    if K.centre is not None and size <= MEAN_ERROR**2 * (K.centre @ K.centre):
         return 1.0  # the rows are all the same
-    if kernel == "laplacian":
-        entries = X.nnz / X.shape[0] if space.sparse and not isinstance(X, np.ndarray) else d
+    if kind.norm == 1:
+        entries = X.nnz / X.shape[0] if K.sparse and not isinstance(X, np.ndarray) else d
         size = math.sqrt(size * entries)
     return scale_gamma(d, size / d)
 
 
 def _kernel_size(estimator: Any, X: Matrix) -> float:
     """Return a typical K(x, x), which C multiplies."""
-    if estimator.kernel in NEEDS_GAMMA:
+    if "gamma" in kernel_class(estimator.kernel).parameters:
         return 1.0
-    space = Space(resolve_kernel(estimator.kernel, None, 1, 0, X), X, centre_linear=True)
-    return float(np.mean(space.lengths**2)) or 1.0
+    K = KernelMatrix(resolve_kernel(estimator.kernel, None, 1, 0, X), X, centre_linear=True)
+    return float(np.mean(K.sqrt_diagonal**2)) or 1.0
 
 
 def _power_of_two(value: float) -> float:

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kernelsvm._kernels.matrix import Space
+from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._runtime.core import clock
 from kernelsvm._solver.feasible_start import SNAP
-from kernelsvm._training.dual_solver import Machine
+from kernelsvm._training.dual_solver import DualSolver
 from kernelsvm._training.formulations import Result
 from kernelsvm._training.scheduler import Function, keep
 from kernelsvm._types import Floats, Indices
@@ -34,7 +34,7 @@ class Bundle(NamedTuple):
     """A path, and the folds that have the same kernel and classes."""
 
     path: list[Candidate]
-    space: Space
+    K: KernelMatrix
     whole: Task  # on every row that one of the folds trains on
     folds: dict[int, Task]  # by number
     tests: dict[int, Indices]  # for folds whose test rows are all in the one problem, their positions there
@@ -73,7 +73,7 @@ def _roughness(candidate: Candidate) -> tuple[float, ...]:
     return -epsilon, -nu, C
 
 
-def solve_bundle(machine: Machine, bundle: Bundle, index: int, tick: Callable[[float], None]) -> list[list[Solved]]:
+def solve_bundle(solver: DualSolver, bundle: Bundle, index: int, tick: Callable[[float], None]) -> list[list[Solved]]:
     """Solve problem `index` for each fold and each candidate. `tick` is told of every share of a fit that is done."""
     problem, by_fold = bundle.whole.problems[index], []
     first: Step | None = None  # a fold's path starts from where the last fold's started
@@ -82,17 +82,17 @@ def solve_bundle(machine: Machine, bundle: Bundle, index: int, tick: Callable[[f
         last, first = first, None
         for _, estimator in bundle.path:
             started = clock()
-            machine.effort.renew()
-            machine.effort.deadline = started + (estimator.max_time or math.inf)
+            solver.effort.renew()
+            solver.effort.deadline = started + (estimator.max_time or math.inf)
             try:
                 start = _carry_over(last, estimator, weights) if last else None
-                last = Step(estimator, estimator._solve(machine, problem, weights, start, estimator.tol))
+                last = Step(estimator, estimator._solve(solver, problem, weights, start, estimator.tol))
             except ValueError as error:
                 solved.append(Solved(error.with_traceback(None), clock() - started))
             else:
                 first = first or last
                 values = last.result.values[bundle.tests[number]] if number in bundle.tests else None
-                solved.append(Solved(keep(machine, last.result), clock() - started, values))
+                solved.append(Solved(keep(solver, last.result), clock() - started, values))
             tick(1 / len(task.problems))
         by_fold.append(solved)
     return by_fold

@@ -158,8 +158,8 @@ class KernelSearchCV(Supervised):
         self
         """
         self._check_params()
-        threads = {} if self.n_jobs is None else {"n_jobs": self.n_jobs}
-        estimator = with_params(self.estimator, threads)
+        n_jobs = {} if self.n_jobs is None else {"n_jobs": self.n_jobs}
+        estimator = with_params(self.estimator, n_jobs)
         estimator._check_params()
         checked = check_training_input(X, estimator.kernel)
         n_rows, kind = checked.shape[0], estimator._estimator_type

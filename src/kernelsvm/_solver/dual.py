@@ -64,4 +64,4 @@ class Solution(NamedTuple):
     gap: float
     doubt: float  # how far rounding error may have moved the gap
     outcome: Outcome
-    single: bool  # whether kernel values were float32 to the end
+    float32: bool  # whether kernel values were float32 to the end

@@ -1,14 +1,14 @@
 from libcpp.vector cimport vector
 
 from kernelsvm._solver.kernel_cache cimport KernelCache
-from kernelsvm._kernels.columns cimport Gram
+from kernelsvm._kernels.columns cimport KernelColumns
 from kernelsvm._runtime.primitives cimport Index
 from kernelsvm._runtime.core cimport Buffer
 
 
 cdef class BlockMaker:
     cdef KernelCache cache
-    cdef Gram gram
+    cdef KernelColumns columns
     cdef Buffer fresh
     cdef vector[Index] missed, places  # a place is a row's number among the missed, or -1
     cdef vector[char*] destinations

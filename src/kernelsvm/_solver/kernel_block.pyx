@@ -12,11 +12,11 @@ cdef class BlockMaker:
 
     def __init__(self, KernelCache cache):
         self.cache, self.fresh = cache, Buffer()
-        self.gram = cache.space.gram(None, cache.effort.team, cache.single)
+        self.columns = cache.K.columns(None, cache.effort.threads, cache.float32)
 
     cdef int fill(self, const Index* positions, Index count, char* out, Index stride) except -1 nogil:
         """Write K[positions, positions] to `out`, whose rows are `stride` values apart and hold whole panels."""
-        cdef bint gathers = self.gram.tiler.entry_cycles > GATHER_CYCLES
+        cdef bint gathers = self.columns.entry_cycles > GATHER_CYCLES
         cdef Index k
         self.positions, self.count, self.out, self.stride = positions, count, out, stride
         self.missed.clear()
@@ -30,7 +30,7 @@ cdef class BlockMaker:
         self.compute_missed(self.fresh.reserve(self.missed.size() * stride * self.cache.ops.itemsize))
         cdef double cycles = GATHER_CYCLES * (count - self.missed.size()) * count / 2
         self.cache.effort.cycles += cycles
-        return self.cache.effort.team.run(assemble_task, <void*>self, pieces(count, STRIPE), cycles)
+        return self.cache.effort.threads.run(assemble_task, <void*>self, pieces(count, STRIPE), cycles)
 
     cdef int compute_missed(self, char* out) except -1 nogil:
         """Write K[missed, missed] to `out`."""
@@ -40,13 +40,13 @@ cdef class BlockMaker:
         self.destinations.resize(count)
         for k in range(count):
             self.destinations[k] = out + k * self.stride * self.cache.ops.itemsize
-        self.gram.aim(self.missed.data(), count)
+        self.columns.set_targets(self.missed.data(), count)
         cdef Sink sink = Sink(NULL, NULL, self.destinations.data(), round_up(count, LANES))
-        return self.cache.sweep(self.gram, self.missed.data(), count, sink)
+        return self.cache.sweep(self.columns, self.missed.data(), count, sink)
 
 
 cdef void assemble_task(void* maker, Index task, int thread) noexcept nogil:
-    if (<BlockMaker>maker).cache.single:
+    if (<BlockMaker>maker).cache.float32:
         assemble(<BlockMaker>maker, task * STRIPE, <float*>(<BlockMaker>maker).out)
     else:
         assemble(<BlockMaker>maker, task * STRIPE, <double*>(<BlockMaker>maker).out)

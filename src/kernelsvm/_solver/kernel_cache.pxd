@@ -2,17 +2,17 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 from libcpp.vector cimport vector
 
 from kernelsvm._solver.limits cimport Effort
-from kernelsvm._kernels.columns cimport Gram, Sink
+from kernelsvm._kernels.columns cimport KernelColumns, Sink
 from kernelsvm._runtime.primitives cimport Index, Primitives
 
 
 cdef class KernelCache:
-    cdef object space
-    cdef Gram gram
+    cdef object K
+    cdef KernelColumns columns
     cdef Effort effort
     cdef const Primitives* ops
     cdef const Index[::1] rows
-    cdef bint single, is_dear
+    cdef bint float32, is_expensive
     cdef double budget
     cdef Index capacity, used, hand, row_bytes
     cdef int64_t clock
@@ -27,11 +27,11 @@ cdef class KernelCache:
 
     cdef int add_rows(self, const Index* positions, const double* weights, Index count, double* sums) except -1 nogil
     cdef sum_rows_at(self, const Index* positions, const double* weights, Index count, targets)
-    cdef int add_computed(self, Gram gram, const vector[Index]& order, const Index* positions, const double* weights,
-                          double* sums, char** destinations) except -1 nogil
+    cdef int add_computed(self, KernelColumns columns, const vector[Index]& order, const Index* positions,
+                          const double* weights, double* sums, char** destinations) except -1 nogil
     cdef int add_cached(self, const vector[Index]& order, const Index* positions, const double* weights,
                         double* sums) except -1 nogil
-    cdef int sweep(self, Gram gram, const Index* sources, Index count, Sink sink) except -1 nogil
+    cdef int sweep(self, KernelColumns columns, const Index* sources, Index count, Sink sink) except -1 nogil
     cdef Index claim_slot(self, Index position) noexcept nogil
     cdef inherit(self, KernelCache parent, const Index[::1] positions)
     cdef bint recomputing_pays(self, const Index* positions, Index count, Index n_targets) noexcept nogil

@@ -9,7 +9,7 @@ import numpy as np
 
 from kernelsvm._runtime.primitives cimport LANES, pieces, real, round_up
 
-cdef double DEAR_CYCLES = 4  # per entry: about what it costs to store one in fresh memory and read it back
+cdef double EXPENSIVE_CYCLES = 4  # per entry: about what it costs to store one in fresh memory and read it back
 cdef double CHEAP_BYTES = 16 << 20
 cdef Index FEW_ROWS = 256  # these are solved in a round or two, so no row is wanted again
 cdef Index LEAST_SLOTS = 200  # with fewer, storing cheap rows costs more than their few hits save
@@ -26,18 +26,18 @@ cdef struct Bequest:
 
 
 cdef class KernelCache:
-    """Serves the kernel matrix of `space`'s points `rows`, which callers name by their positions in `rows`."""
+    """Serves the kernel matrix of `K`'s points `rows`, which callers name by their positions in `rows`."""
 
-    def __init__(self, space, const Index[::1] rows, bint single, Effort effort, double budget):
-        self.space, self.rows, self.single, self.effort, self.budget = space, rows, single, effort, budget
-        self.gram = space.gram(rows, effort.team, single)
-        self.ops = self.gram.tiler.ops
+    def __init__(self, K, const Index[::1] rows, bint float32, Effort effort, double budget):
+        self.K, self.rows, self.float32, self.effort, self.budget = K, rows, float32, effort, budget
+        self.columns = K.columns(rows, effort.threads, float32)
+        self.ops = self.columns.ops
         cdef Index n = rows.shape[0]
         self.row_bytes = round_up(n, LANES) * self.ops.itemsize
-        self.is_dear = self.gram.tiler.entry_cycles >= DEAR_CYCLES
-        cdef bint pays = self.is_dear or (n > FEW_ROWS and LEAST_SLOTS * self.row_bytes <= CHEAP_BYTES)
-        if pays and not space.has_normal:  # with a normal, K v needs no rows
-            self.capacity = <Index>min(n, (budget if self.is_dear else min(budget, CHEAP_BYTES)) / self.row_bytes)
+        self.is_expensive = self.columns.entry_cycles >= EXPENSIVE_CYCLES
+        cdef bint pays = self.is_expensive or (n > FEW_ROWS and LEAST_SLOTS * self.row_bytes <= CHEAP_BYTES)
+        if pays and not K.has_weight_vector:  # with a normal, K v needs no rows
+            self.capacity = <Index>min(n, (budget if self.is_expensive else min(budget, CHEAP_BYTES)) / self.row_bytes)
         self.store = np.empty((self.capacity, self.row_bytes), np.uint8)  # untouched pages cost nothing
         self.owner, self.last_use = np.empty(self.capacity, np.int32), np.empty(self.capacity, np.int64)
         self.slot_of, self.is_free = np.full(n, -1, np.int32), np.zeros(n, np.uint8)
@@ -60,27 +60,27 @@ cdef class KernelCache:
             if self.row(positions[k]):  # the other variable of its row has just claimed a slot
                 hits.push_back(k)
                 continue
-            if has_room and (self.is_dear or self.is_free[positions[k]]):
+            if has_room and (self.is_expensive or self.is_free[positions[k]]):
                 has_room = self.claim_slot(positions[k]) >= 0
                 storing |= has_room
             computed.push_back(k)
             destinations.push_back(self.row(positions[k]))
-        self.add_computed(self.gram, computed, positions, weights, sums, destinations.data() if storing else NULL)
+        self.add_computed(self.columns, computed, positions, weights, sums, destinations.data() if storing else NULL)
         balance(hits, weights)
         return self.add_cached(hits, positions, weights, sums)
 
     cdef sum_rows_at(self, const Index* positions, const double* weights, Index count, targets):
         """Return K[targets, positions] @ weights, computed afresh."""
-        cdef Gram gram = self.space.gram(np.asarray(self.rows)[targets], self.effort.team, self.single)
+        cdef KernelColumns columns = self.K.columns(np.asarray(self.rows)[targets], self.effort.threads, self.float32)
         cdef double[::1] sums = np.zeros(len(targets))
         cdef vector[Index] order = range(count)
         with nogil:
             balance(order, weights)
-            self.add_computed(gram, order, positions, weights, &sums[0], NULL)
+            self.add_computed(columns, order, positions, weights, &sums[0], NULL)
         return sums.base
 
-    cdef int add_computed(self, Gram gram, const vector[Index]& order, const Index* positions, const double* weights,
-                          double* sums, char** destinations) except -1 nogil:
+    cdef int add_computed(self, KernelColumns columns, const vector[Index]& order, const Index* positions,
+                          const double* weights, double* sums, char** destinations) except -1 nogil:
         cdef vector[Index] sources
         cdef vector[double] source_weights
         cdef Index k, count = order.size()
@@ -89,7 +89,7 @@ cdef class KernelCache:
             source_weights.push_back(weights[order[k]])
         self.effort.rows_wanted += count
         cdef Sink sink = Sink(source_weights.data(), sums, destinations, self.row_bytes // self.ops.itemsize)
-        return self.sweep(gram, sources.data(), count, sink) if count else 0
+        return self.sweep(columns, sources.data(), count, sink) if count else 0
 
     cdef int add_cached(self, const vector[Index]& order, const Index* positions, const double* weights,
                         double* sums) except -1 nogil:
@@ -103,14 +103,14 @@ cdef class KernelCache:
         self.effort.cycles += cycles
         self.effort.rows_wanted += count
         self.effort.rows_found += count
-        return self.effort.team.run(add_span, <void*>self, pieces(self.rows.shape[0], SPAN), cycles) if count else 0
+        return self.effort.threads.run(add_span, <void*>self, pieces(self.rows.shape[0], SPAN), cycles) if count else 0
 
-    cdef int sweep(self, Gram gram, const Index* sources, Index count, Sink sink) except -1 nogil:
+    cdef int sweep(self, KernelColumns columns, const Index* sources, Index count, Sink sink) except -1 nogil:
         """Run a sweep, and charge it to the effort."""
-        gram.evaluations, gram.cycles = 0, 0
-        gram.sweep(sources, count, sink)
-        self.effort.evaluations += gram.evaluations
-        self.effort.cycles += gram.cycles
+        columns.evaluations, columns.cycles = 0, 0
+        columns.sweep(sources, count, sink)
+        self.effort.evaluations += columns.evaluations
+        self.effort.cycles += columns.cycles
         return 0
 
     cdef Index claim_slot(self, Index position) noexcept nogil:
@@ -133,33 +133,33 @@ cdef class KernelCache:
     cdef inherit(self, KernelCache parent, const Index[::1] positions):
         """Start with the dear rows of free variables, from a cache that has this one's points at `positions`."""
         cdef Index k, n = positions.shape[0]
-        for k in range(n if parent.is_dear else 0):
+        for k in range(n if parent.is_expensive else 0):
             if parent.is_free[positions[k]] and parent.row(positions[k]) and self.used < self.capacity:
                 self.claim_slot(k)
         cdef Bequest bequest = Bequest(<void*>parent, <void*>self, &positions[0])
         self.effort.cycles += INHERIT_CYCLES * self.used * n
         with nogil:
-            self.effort.team.run(inherit_task, &bequest, self.used, INHERIT_CYCLES * self.used * n)
+            self.effort.threads.run(inherit_task, &bequest, self.used, INHERIT_CYCLES * self.used * n)
 
     cdef bint recomputing_pays(self, const Index* positions, Index count, Index n_targets) noexcept nogil:
         """Whether `sum_rows_at` on so many targets is cheaper than `add_rows`. Dear rows are always worth keeping."""
         cdef Index k, n_missed = 0
         for k in range(count):
             n_missed += not self.row(positions[k])
-        return not self.is_dear and self.gram.sweep_cycles(count, n_targets) < (
-            self.gram.sweep_cycles(n_missed, self.rows.shape[0]) + (count - n_missed) * self.row_cycles()
+        return not self.is_expensive and self.columns.sweep_cycles(count, n_targets) < (
+            self.columns.sweep_cycles(n_missed, self.rows.shape[0]) + (count - n_missed) * self.row_cycles()
         )
 
     cdef double row_cycles(self) noexcept nogil:
         """The cost of adding the row of a free variable, at best."""
         if self.capacity:
             return READ_CYCLES_PER_BYTE * self.row_bytes
-        return self.gram.sweep_cycles(1, self.rows.shape[0]) - self.gram.sweep_cycles(0, self.rows.shape[0])
+        return self.columns.sweep_cycles(1, self.rows.shape[0]) - self.columns.sweep_cycles(0, self.rows.shape[0])
 
     cdef double refill_cycles(self, Index n_free, Index n_rows) noexcept nogil:
         """What a solver for `n_rows` of these rows would spend before its own cache were as good."""
-        cdef double computed = self.gram.tiler.entry_cycles
-        cdef double refilled = INHERIT_CYCLES if self.is_dear and not self.is_crowded() else computed
+        cdef double computed = self.columns.entry_cycles
+        cdef double refilled = INHERIT_CYCLES if self.is_expensive and not self.is_crowded() else computed
         return n_rows * (computed * LANES + refilled * min(n_free, self.used))
 
     cdef bint is_crowded(self) noexcept nogil:
@@ -218,7 +218,7 @@ cdef void inherit_task(void* context, Index slot, int thread) noexcept nogil:
     cdef Index position = (<KernelCache>bequest.heir).owner[slot], count = (<KernelCache>bequest.heir).rows.shape[0]
     cdef const char* whole = (<KernelCache>bequest.parent).row(bequest.positions[position])
     cdef char* part = (<KernelCache>bequest.heir).row(position)
-    if (<KernelCache>bequest.heir).single:
+    if (<KernelCache>bequest.heir).float32:
         gather(<const float*>whole, bequest.positions, count, <float*>part)
     else:
         gather(<const double*>whole, bequest.positions, count, <double*>part)

@@ -1,5 +1,5 @@
 from kernelsvm._runtime.primitives cimport Index
-from kernelsvm._runtime.core cimport Team
+from kernelsvm._runtime.core cimport Threads
 
 cdef enum Phase:
     SELECT
@@ -13,7 +13,7 @@ cdef enum Phase:
 
 
 cdef class Effort:
-    cdef readonly Team team
+    cdef readonly Threads threads
     cdef readonly bint shrinking
     cdef readonly double cache_bytes
     cdef public long long max_iterations

@@ -1,12 +1,12 @@
 from collections.abc import Callable
 
-from kernelsvm._runtime.core import Team
+from kernelsvm._runtime.core import Threads
 
 PHASES: tuple[str, ...]
 SMALL_BYTES: int
 
 class Effort:
-    team: Team
+    threads: Threads
     cache_bytes: float
     deadline: float
     max_iterations: int
@@ -19,7 +19,7 @@ class Effort:
     phase_seconds: list[float]
     def __init__(
         self,
-        team: Team,
+        threads: Threads,
         cache_bytes: float,
         shrinking: bool,
         max_iterations: int,

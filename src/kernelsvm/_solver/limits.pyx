@@ -16,7 +16,7 @@ cdef class Effort:
 
     Parameters
     ----------
-    team : Team
+    threads : Threads
     cache_bytes : float
     shrinking : bool
     max_iterations : int
@@ -26,9 +26,9 @@ cdef class Effort:
         Now and then given the gap, the number of support vectors and the iterations so far.
     """
 
-    def __init__(self, Team team, double cache_bytes, bint shrinking, long long max_iterations, double deadline,
+    def __init__(self, Threads threads, double cache_bytes, bint shrinking, long long max_iterations, double deadline,
                  progress):
-        self.team, self.cache_bytes, self.shrinking = team, cache_bytes, shrinking
+        self.threads, self.cache_bytes, self.shrinking = threads, cache_bytes, shrinking
         self.max_iterations, self.deadline, self.max_cycles = max_iterations, deadline, INFINITY
         self.progress, self.reports = progress, progress is not None
         self.mark, self.patience = now(), FIRST_PATIENCE
@@ -49,7 +49,7 @@ cdef class Effort:
             self.next_report = self.mark + REPORT_SECONDS
             with gil:
                 self.progress(gap, n_support + self.support_set_aside, self.iterations)
-        return self.team.poll()
+        return self.threads.poll()
 
     def renew(self):
         """Count iterations afresh, for another problem on the same rows."""

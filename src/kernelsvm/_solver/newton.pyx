@@ -41,11 +41,11 @@ def newton_step(Variables variables, KernelCache cache, BlockMaker blocks):
     cdef Face face = Face(exact_block(cache, blocks, members % variables.n_rows), members, variables)
     cdef long long iterations = effort.iterations
     with nogil:
-        factorise(face.R, n, face.least_pivot, effort.team)
+        factorise(face.R, n, face.least_pivot, effort.threads)
         while not effort.is_spent() and face.advance():
             effort.iterations += 1
             effort.lap(NEWTON)
-            effort.team.poll()
+            effort.threads.poll()
     effort.cycles += factor_cycles(n) + PIVOT_CYCLES * n * n * (effort.iterations - iterations)
     return members, face.beta.base
 
@@ -55,8 +55,8 @@ cdef exact_block(KernelCache cache, BlockMaker blocks, const Index[::1] position
     cdef Index n = positions.shape[0]
     matrix = workspace(n, n + N_EXTRA)
     cdef double[:, ::1] out = matrix
-    if cache.single:
-        blocks = BlockMaker(KernelCache(cache.space, cache.rows, False, cache.effort, 0))
+    if cache.float32:
+        blocks = BlockMaker(KernelCache(cache.K, cache.rows, False, cache.effort, 0))
     with nogil:
         blocks.fill(&positions[0], n, <char*>&out[0, 0], out.shape[1])
     matrix[:, n:] = 0

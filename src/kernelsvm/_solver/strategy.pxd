@@ -4,11 +4,11 @@ from kernelsvm._runtime.primitives cimport Index
 from kernelsvm._solver.variables cimport Variables
 
 
-cdef class Pacer:
+cdef class Strategy:
     cdef Variables variables
     cdef KernelCache cache
     cdef Effort effort
-    cdef double round_cycles, idle_cycles, best_gap, best_objective
+    cdef double round_cycles, idle_cycles, best_gap, best_objective, size_factor
     cdef Index barren_rounds
     cdef long long best_gap_step
 

@@ -18,7 +18,7 @@ cdef double SIZE_PER_ROOT_ROW = 2
 cdef double SIZE_PER_FREE = 0.5
 cdef double MAX_SIZE = 1024  # the steps are serial, and a larger block leaves the CPU's caches
 cdef double COVERING_SIZE = 512  # up to here, taking every violator at once saves rounds
-cdef double DEAR_SIZE_FACTOR = 0.5  # with a dear kernel, extra rounds cost less than rows that turn out not to matter
+cdef double EXPENSIVE_SIZE_FACTOR = 0.5  # extra rounds then cost less than rows that turn out not to matter
 
 cdef double SHRUNK_SHARE = 0.5  # halving keeps the nested solvers' memory within that of the first
 cdef double LEAST_SHRUNK_SHARE = 1 / 8.0  # a wider problem is seldom upset by the rows that it left out
@@ -41,20 +41,21 @@ cdef inline double clip(double value, double least, double most) noexcept nogil:
 
 
 @cython.final
-cdef class Pacer:
+cdef class Strategy:
     """Steers one solve. What it learns about Newton steps is kept in the `Effort`, for every nested solver."""
 
     def __init__(self, Variables variables, KernelCache cache, Effort effort):
         self.variables, self.cache, self.effort = variables, cache, effort
         self.best_gap = self.best_objective = INFINITY
+        self.size_factor = EXPENSIVE_SIZE_FACTOR if cache.is_expensive else 1
 
     cdef Index working_set_size(self) noexcept nogil:
         cdef double size = SIZE_PER_ROOT_ROW * sqrt(self.variables.n_rows) + SIZE_PER_FREE * self.variables.n_free
-        return round_up(<Index>(min(size, MAX_SIZE) * (DEAR_SIZE_FACTOR if self.cache.is_dear else 1)) + 1, LANES)
+        return round_up(<Index>(min(size, MAX_SIZE) * self.size_factor) + 1, LANES)
 
     cdef Index covering_size(self) noexcept nogil:
         """How large a working set may grow in order to hold every violator."""
-        return max(self.working_set_size(), <Index>(COVERING_SIZE * (DEAR_SIZE_FACTOR if self.cache.is_dear else 1)))
+        return max(self.working_set_size(), <Index>(COVERING_SIZE * self.size_factor))
 
     cdef void record_round(self, double cycles, double gain, double reworked_share) noexcept nogil:
         self.round_cycles = cycles
@@ -91,14 +92,14 @@ cdef class Pacer:
 
     cdef Index shrunk_size(self, Index n_contenders) noexcept nogil:
         """Spare rows are kept where recomputing the others' fitted values is what a return would cost."""
-        return max(n_contenders, 0 if self.cache.is_dear else <Index>(LEAST_SHRUNK_SHARE * self.variables.n_rows))
+        return max(n_contenders, 0 if self.cache.is_expensive else <Index>(LEAST_SHRUNK_SHARE * self.variables.n_rows))
 
     cdef bint newton_pays(self) noexcept nogil:
         cdef double n_free = self.variables.n_free
         if n_free < 2 or n_free * n_free * sizeof(double) > max(self.cache.budget, NEWTON_BYTES):
             return False
         cdef double price = (NEWTON_CYCLES + n_free * self.cache.row_cycles()
-                             + n_free * n_free * 2 * self.cache.gram.tiler.entry_cycles + factor_cycles(n_free))
+                             + n_free * n_free * 2 * self.cache.columns.entry_cycles + factor_cycles(n_free))
         return self.effort.rework_cycles > self.effort.patience * price
 
     cdef void record_newton(self, double cycles, double gain) noexcept nogil:

@@ -3,7 +3,7 @@ from kernelsvm._runtime.primitives cimport Index
 
 cdef class Variables:
     cdef readonly object dual
-    cdef const double[::1] target, bound, lengths
+    cdef const double[::1] target, bound, sqrt_diagonal
     cdef double[::1] beta, fitted, rise, fall
     cdef Index count, n_rows, split
     cdef bint by_sign
@@ -14,12 +14,12 @@ cdef class Variables:
     cdef double top[2]
     cdef double bottom[2]
 
-    cdef void take_stock(self, Index begin, Index end) noexcept nogil
+    cdef void tally(self, Index begin, Index end) noexcept nogil
     cdef void assign(self, Index v, double value) noexcept nogil
     cdef void set_gap(self) noexcept nogil
     cdef double middle(self, int group) noexcept nogil
     cdef double objective(self) noexcept nogil
-    cdef double rounding(self, bint single) noexcept nogil
+    cdef double rounding(self, bint float32) noexcept nogil
     cdef clearances_from(self, const double* levels)
 
     cdef inline int group_of(self, Index v) noexcept nogil:

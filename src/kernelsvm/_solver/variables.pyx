@@ -13,8 +13,8 @@ from libcpp.vector cimport vector
 
 from kernelsvm._runtime.primitives cimport LANES, round_up
 
-cdef double SINGLE_ROUNDING = 8 * 2.0 ** -24  # a kernel value takes several roundings
-cdef double DOUBLE_ROUNDING = 2.0 ** -53
+cdef double FLOAT32_ROUNDING = 8 * 2.0 ** -24  # a kernel value takes several roundings
+cdef double FLOAT64_ROUNDING = 2.0 ** -53
 cdef double RANDOM_WALK = 8  # standard deviations: many rounding errors mostly cancel
 
 
@@ -33,10 +33,10 @@ cdef inline double falling(double beta, double bound, double target) noexcept no
 cdef class Variables:
     """The state of a `Dual`. It works in place on `beta` and on `fitted`, which is K beta padded to whole panels."""
 
-    def __init__(self, dual, double[::1] beta, double[::1] fitted, const double[::1] lengths):
+    def __init__(self, dual, double[::1] beta, double[::1] fitted, const double[::1] sqrt_diagonal):
         self.dual, self.target, self.bound = dual, dual.target, dual.bound
-        self.beta, self.fitted, self.lengths = beta, fitted, lengths
-        self.count, self.n_rows = beta.shape[0], lengths.shape[0]
+        self.beta, self.fitted, self.sqrt_diagonal = beta, fitted, sqrt_diagonal
+        self.count, self.n_rows = beta.shape[0], sqrt_diagonal.shape[0]
         if not (self.target.shape[0] == self.bound.shape[0] == self.count
                 and self.count in (self.n_rows, 2 * self.n_rows) and fitted.shape[0] >= round_up(self.n_rows, LANES)):
             raise ValueError("The arrays of a dual problem do not match in size.")
@@ -50,14 +50,14 @@ cdef class Variables:
         if self.by_sign and dual.bound[self.split:].max(initial=0) > 0:
             raise ValueError("The positive variables must come first.")
         self.top[:], self.bottom[:] = [-INFINITY, -INFINITY], [INFINITY, INFINITY]
-        self.take_stock(0, self.split)
-        self.take_stock(self.split, self.count)
+        self.tally(0, self.split)
+        self.tally(self.split, self.count)
         self.set_gap()
 
-    cdef void take_stock(self, Index begin, Index end) noexcept nogil:
+    cdef void tally(self, Index begin, Index end) noexcept nogil:
         """Tally one run. A search does this for every fit, so the totals are kept in registers."""
         cdef const double[::1] target = self.target, bound = self.bound, beta = self.beta
-        cdef const double* lengths = &self.lengths[0] + self.row_of(begin)
+        cdef const double* sqrt_diagonal = &self.sqrt_diagonal[0] + self.row_of(begin)
         cdef const double* fitted = &self.fitted[0] + self.row_of(begin)
         cdef double[::1] rise = self.rise, fall = self.fall
         cdef int group = self.group_of(begin)
@@ -67,9 +67,9 @@ cdef class Variables:
         for v in range(begin, end):
             up, down = rising(beta[v], bound[v], target[v]), falling(beta[v], bound[v], target[v])
             top, bottom = max(top, up - fitted[v - begin]), min(bottom, down - fitted[v - begin])
-            longest, largest_target = max(longest, lengths[v - begin]), max(largest_target, fabs(target[v]))
+            longest, largest_target = max(longest, sqrt_diagonal[v - begin]), max(largest_target, fabs(target[v]))
             n_support, n_free = n_support + (beta[v] != 0), n_free + ((beta[v] != 0) & (beta[v] != bound[v]))
-            squared_size += square(beta[v] * lengths[v - begin])
+            squared_size += square(beta[v] * sqrt_diagonal[v - begin])
             rise[v], fall[v] = up, down
         self.top[group], self.bottom[group], self.longest, self.largest_target = top, bottom, longest, largest_target
         self.n_free += n_free
@@ -77,7 +77,7 @@ cdef class Variables:
         self.squared_size += squared_size
 
     cdef void assign(self, Index v, double value) noexcept nogil:
-        cdef double before = self.beta[v], length = self.lengths[self.row_of(v)]
+        cdef double before = self.beta[v], length = self.sqrt_diagonal[self.row_of(v)]
         self.n_free -= self.is_free(v)
         self.beta[v] = value
         self.n_free += self.is_free(v)
@@ -103,10 +103,10 @@ cdef class Variables:
             total += self.beta[v] * (self.fitted[self.row_of(v)] / 2 - self.target[v])
         return total
 
-    cdef double rounding(self, bint single) noexcept nogil:
+    cdef double rounding(self, bint float32) noexcept nogil:
         """The typical rounding error in a slope: a smaller gap would mean nothing."""
         cdef double size = self.longest * sqrt(max(self.squared_size, 0))
-        return (SINGLE_ROUNDING if single else DOUBLE_ROUNDING) * size + DOUBLE_ROUNDING * self.largest_target
+        return (FLOAT32_ROUNDING if float32 else FLOAT64_ROUNDING) * size + FLOAT64_ROUNDING * self.largest_target
 
     cdef clearances_from(self, const double* levels):
         cdef double[::1] clearance = np.empty(self.n_rows)
@@ -125,10 +125,10 @@ cdef class Variables:
         cdef double[2] middle = [self.middle(0), self.middle(1)]
         return self.clearances_from(middle)
 
-    def riskiest_rows(self, const double[::1] exposure, double near, Index count):
+    def riskiest_rows(self, const double[::1] error_scale, double near, Index count):
         """Return `count` rows whose rounding errors could matter most, and as many spread over those `near` violating.
 
-        A row's error grows with its `exposure` and its coefficient, and matters less the clearer the row is.
+        A row's error grows with its `error_scale` and its coefficient, and matters less the clearer the row is.
         """
         cdef const double[::1] clearance = self.clearances()
         cdef priority_queue[pair[double, Index]] risks  # negated, so that the least is on top
@@ -139,7 +139,7 @@ cdef class Variables:
             largest = max(largest, fabs(self.beta[v]))
         for row in range(self.n_rows):
             size = fabs(self.beta[row] + (self.beta[row + self.n_rows] if self.count > self.n_rows else 0))
-            size, distance = exposure[row] * (size + largest / 4), max(clearance[row], near)
+            size, distance = error_scale[row] * (size + largest / 4), max(clearance[row], near)
             if size > least * distance:
                 risks.push(pair[double, Index](-size / distance, row))
                 if <Index>risks.size() > count:
@@ -184,6 +184,6 @@ cdef class Variables:
         cdef double size = 0
         cdef Index v
         for v in range(self.count):
-            size += fabs(self.beta[v]) * self.lengths[self.row_of(v)]
+            size += fabs(self.beta[v]) * self.sqrt_diagonal[self.row_of(v)]
         size = min(size, RANDOM_WALK * sqrt(max(self.squared_size, 0)))
-        return 4 * DOUBLE_ROUNDING * (size * self.longest + self.largest_target)
+        return 4 * FLOAT64_ROUNDING * (size * self.longest + self.largest_target)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelsvm._kernels.matrix import Space
+from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._training.scheduler import Function
 from kernelsvm._types import Matrix
 
@@ -13,7 +13,7 @@ OUT_OF_SCALE = 100  # times the typical column, or times 1
 COLUMNS_NAMED = 5
 
 
-def explain(estimator: Any, space: Space, functions: Sequence[Function], names: Sequence[str] | None) -> str:
+def explain(estimator: Any, K: KernelMatrix, functions: Sequence[Function], names: Sequence[str] | None) -> str:
     """Describe the worst of the functions that are not optimal."""
     troubled = [function for function in functions if function.trouble]
     worst = max(troubled, key=lambda function: (function.trouble == "no margin", function.gap))
@@ -33,13 +33,13 @@ def explain(estimator: Any, space: Space, functions: Sequence[Function], names: 
     unsure = ", and rounding error could hide a larger one" if worst.gap <= estimator.tol else ""
     return (
         f"{name} {stop}{where} with a gap of {worst.gap:.2g} (tol={estimator.tol:g}){unsure}. "
-        f"The model is usable, but may not be optimal. {_likely_cause(space, names)}{remedy}."
+        f"The model is usable, but may not be optimal. {_likely_cause(K, names)}{remedy}."
     )
 
 
-def _likely_cause(space: Space, names: Sequence[str] | None) -> str:
-    if space.kernel.name not in ("precomputed", "callable"):
-        columns, sizes = _column_sizes(space.X)
+def _likely_cause(K: KernelMatrix, names: Sequence[str] | None) -> str:
+    if K.kernel.is_builtin:
+        columns, sizes = _column_sizes(K.X)
         large = np.flatnonzero(sizes > OUT_OF_SCALE * np.median(sizes)) if len(sizes) else columns
         large = large if len(large) else np.flatnonzero(sizes > OUT_OF_SCALE)
         if len(large):
@@ -48,7 +48,7 @@ def _likely_cause(space: Space, names: Sequence[str] | None) -> str:
             more = f" and {len(large) - len(worst)} more" * (len(large) > len(worst))
             subject = f"columns {listed}{more} are" if len(large) > 1 else f"column {listed} is"
             return f"Likely cause: {subject} far out of scale, with values up to {sizes.max():.2g}; standardise X. "
-    largest = float(space.lengths.max()) ** 2
+    largest = float(K.sqrt_diagonal.max()) ** 2
     return f"Likely cause: kernel values are as large as {largest:.2g}. " if largest > OUT_OF_SCALE**2 else ""
 
 

@@ -9,8 +9,8 @@ import math
 
 import numpy as np
 
-from kernelsvm._kernels.matrix import Space
-from kernelsvm._kernels.tiles.tiler import PANEL_SIZE
+from kernelsvm._kernels.matrix import KernelMatrix
+from kernelsvm._runtime.core import PANEL_SIZE
 from kernelsvm._smo import Outcome, Solver, padded
 from kernelsvm._solver.dual import Dual, Solution, per_row
 from kernelsvm._solver.feasible_start import feasible
@@ -19,14 +19,14 @@ from kernelsvm._solver.variables import Variables
 from kernelsvm._training.interior_point import interior_point, interior_price
 from kernelsvm._types import Floats, Indices
 
-HONESTY = 1.2  # the true gap is at most this times tol
+GAP_SLACK = 1.2  # the true gap is at most this times tol
 
 # A tiny problem costs next to nothing to finish. Then weighted and repeated rows give the same digits.
 TINY_ROWS = 48
 TINY_TIGHTENING = 1e-8
 
-SINGLE_ROWS = 320  # on fewer rows, measuring float32's error costs more than float32 saves; each solve adds a panel
-SINGLE_AIM = 0.9  # of tol, which leaves more room for that error
+FLOAT32_ROWS = 320  # on fewer rows, measuring float32's error costs more than float32 saves; each solve adds a panel
+FLOAT32_AIM = 0.9  # of tol, which leaves more room for that error
 LEAST_AIM = 0.4  # of tol: aiming lower still to make room costs more than finishing in float64
 AUDIT_SAFETY = 6  # two slopes make a gap, and unmeasured rows may be off by three times the worst measured
 UNAUDITED_DOUBT = 0.02  # of tol: a fifteenth of the room that the error has
@@ -41,15 +41,15 @@ NOISE_PER_VARIABLE = 5e-4
 ROUNDOFF = 2.0**-53
 
 
-class Machine:
+class DualSolver:
     """The points `rows` of a space. Successive problems on them, about `n_solves`, share one kernel cache."""
 
-    def __init__(self, space: Space, rows: Indices, effort: Effort, n_solves: int = 1) -> None:
-        self.space, self.rows, self.effort = space, rows, effort
-        self.lengths = space.lengths[rows]
-        self.longest = float(self.lengths[self.lengths.argmax()])  # quicker than max() on a small problem
-        self._single = space.allows_single and len(rows) >= SINGLE_ROWS + PANEL_SIZE * (n_solves - 1)
-        self._solver = Solver(space, rows, self._single, effort)
+    def __init__(self, K: KernelMatrix, rows: Indices, effort: Effort, n_solves: int = 1) -> None:
+        self.K, self.rows, self.effort = K, rows, effort
+        self.sqrt_diagonal = K.sqrt_diagonal[rows]
+        self.longest = float(self.sqrt_diagonal[self.sqrt_diagonal.argmax()])  # quicker than max() on a small problem
+        self._float32 = K.allows_float32 and len(rows) >= FLOAT32_ROWS + PANEL_SIZE * (n_solves - 1)
+        self._solver = Solver(K, rows, self._float32, effort)
         self._last_audit: tuple[float, float] | None = None  # the doubt, and the size of the coefficients
 
     def solve(self, dual: Dual, tol: float, start: Solution | Floats | None = None) -> Solution:
@@ -58,20 +58,20 @@ class Machine:
             tol *= TINY_TIGHTENING
         capped = self._capped(dual)
         beta, fitted = self._begin(capped, start)
-        settled = self._solve_single(capped, beta, fitted, tol) if self._single else None
+        settled = self._solve_single(capped, beta, fitted, tol) if self._float32 else None
         outcome, state, doubt = settled or self._solve_double(capped, beta, fitted, tol)
         snapped = (state.n_free <= MOST_STRAYS or dual.by_sign) and dual.snap(beta)
         if snapped or capped is not dual:
-            state = Variables(dual, beta, fitted, self.lengths)
-        return Solution(beta, fitted, *state.summarise(), state.gap, doubt, outcome, self._single)
+            state = Variables(dual, beta, fitted, self.sqrt_diagonal)
+        return Solution(beta, fitted, *state.summarise(), state.gap, doubt, outcome, self._float32)
 
     def _capped(self, dual: Dual) -> Dual:
         """Lower C to what float64 can carry, and further for rows that are longer than most."""
         largest = float(max(dual.bound[dual.bound.argmax()], -dual.bound[dual.bound.argmin()]))
         if dual.totals != (0.0,) or ROUNDOFF * self.longest**2 * largest <= NOISE_PER_VARIABLE:
             return dual
-        lengths = np.maximum(np.resize(self.lengths, len(dual.bound)), 2 * self.lengths.mean())
-        cap = NOISE_PER_VARIABLE / (ROUNDOFF * self.longest * lengths)
+        sqrt_diagonal = np.maximum(np.resize(self.sqrt_diagonal, len(dual.bound)), 2 * self.sqrt_diagonal.mean())
+        cap = NOISE_PER_VARIABLE / (ROUNDOFF * self.longest * sqrt_diagonal)
         return dual._replace(bound=dual.bound * np.minimum(1, cap / largest))
 
     def _begin(self, dual: Dual, start: Solution | Floats | None) -> tuple[Floats, Floats]:
@@ -91,9 +91,9 @@ class Machine:
         """Return K[rows] @ beta, computed afresh in float64."""
         coef = per_row(beta, len(self.rows))
         (support,) = (coef != 0).nonzero()
-        gram = self.space.gram(rows, self.effort.team)
-        values = gram.multiply(self.rows[support], coef[support])
-        self.effort.evaluations += gram.evaluations
+        columns = self.K.columns(rows, self.effort.threads)
+        values = columns.multiply(self.rows[support], coef[support])
+        self.effort.evaluations += columns.evaluations
         self.effort.charge("verify")
         return values
 
@@ -101,11 +101,11 @@ class Machine:
         self, dual: Dual, beta: Floats, fitted: Floats, tol: float
     ) -> tuple[Outcome, Variables, float] | None:
         """Solve with float32 kernel values, or switch to float64 for good and return None."""
-        outcome, state = self._solver.solve(dual, beta, fitted, SINGLE_AIM * tol)
+        outcome, state = self._solver.solve(dual, beta, fitted, FLOAT32_AIM * tol)
         if outcome == Outcome.SPENT:
             return outcome, state, 0.0
         doubt = self._doubt(beta, fitted, state, tol)
-        room = HONESTY * tol - doubt
+        room = GAP_SLACK * tol - doubt
         if LEAST_AIM * tol <= room < state.gap <= tol:
             outcome, state = self._solver.solve(dual, beta, fitted, room)
         if state.gap <= min(tol, room):
@@ -115,8 +115,8 @@ class Machine:
             outcome, state = self._polish(dual, beta, fitted, np.flatnonzero(is_near), tol)
             if state.gap <= tol and state.clearances()[~is_near].min() > doubt:
                 return outcome, state, state.worst_rounding()
-        self._single = False
-        self._solver = Solver(self.space, self.rows, False, self.effort)
+        self._float32 = False
+        self._solver = Solver(self.K, self.rows, False, self.effort)
         fitted[: len(self.rows)] = self._exact(beta, self.rows)
         return None
 
@@ -132,7 +132,7 @@ class Machine:
 
     def _audit(self, beta: Floats, fitted: Floats, state: Variables, tol: float) -> float:
         """Return the worst error among a panel of fitted values: half the most exposed, half spread over the margin."""
-        sample = state.riskiest_rows(self.space.exposure[self.rows], NEAR * max(state.gap, tol), PANEL_SIZE // 2)
+        sample = state.riskiest_rows(self.K.error_scale(self.rows), NEAR * max(state.gap, tol), PANEL_SIZE // 2)
         return float(np.abs(self._exact(beta, self.rows[sample]) - fitted[sample]).max())
 
     def _polish(self, dual: Dual, beta: Floats, fitted: Floats, near: Indices, tol: float) -> tuple[Outcome, Variables]:
@@ -140,12 +140,12 @@ class Machine:
         n = len(self.rows)
         part, members = dual.restrict(near, n)
         before, moving, exact = beta.copy(), beta[members], padded(self._exact(beta, self.rows[near]))
-        solver = Solver(self.space, self.rows[near], False, self.effort, self._solver.lend())
-        outcome, _ = solver.solve(part, moving, exact, SINGLE_AIM * tol)
+        solver = Solver(self.K, self.rows[near], False, self.effort, self._solver.lend())
+        outcome, _ = solver.solve(part, moving, exact, FLOAT32_AIM * tol)
         beta[members] = moving
         self._solver.add_change(before, beta, fitted)
         fitted[near] = exact[: len(near)]
-        return outcome, Variables(dual, beta, fitted, self.lengths)
+        return outcome, Variables(dual, beta, fitted, self.sqrt_diagonal)
 
     def _solve_double(self, dual: Dual, beta: Floats, fitted: Floats, tol: float) -> tuple[Outcome, Variables, float]:
         outcome, state = self._run_double(dual, beta, fitted, tol)
@@ -154,8 +154,8 @@ class Machine:
             if doubt <= TRIVIAL_DOUBT * tol:
                 break
             fitted[: len(self.rows)] = self._exact(beta, self.rows)
-            state = Variables(dual, beta, fitted, self.lengths)
-            if outcome != Outcome.CONVERGED or not refreshes_left or state.gap <= min(tol, HONESTY * tol - doubt):
+            state = Variables(dual, beta, fitted, self.sqrt_diagonal)
+            if outcome != Outcome.CONVERGED or not refreshes_left or state.gap <= min(tol, GAP_SLACK * tol - doubt):
                 break
             outcome, state = self._solver.solve(dual, beta, fitted, max(tol - 2 * doubt, tol / 10))
         return outcome, state, doubt
@@ -163,12 +163,12 @@ class Machine:
     def _run_double(self, dual: Dual, beta: Floats, fitted: Floats, tol: float) -> tuple[Outcome, Variables]:
         """Run SMO. If the kernel has few features and SMO is slow, restart it from an interior point method."""
         effort = self.effort
-        effort.max_cycles = limit = effort.cycles + interior_price(self.space, len(self.rows), effort)
+        effort.max_cycles = limit = effort.cycles + interior_price(self.K, len(self.rows), effort)
         outcome, state = self._solver.solve(dual, beta, fitted, tol)
         effort.max_cycles = math.inf
         if outcome != Outcome.SPENT or effort.cycles <= limit:
             return outcome, state
-        restart = self._begin(dual, interior_point(self.space, self.rows, dual, effort))
+        restart = self._begin(dual, interior_point(self.K, self.rows, dual, effort))
         if dual.objective(*restart, len(self.rows)) < dual.objective(beta, fitted, len(self.rows)):
             beta[:], fitted[:] = restart
         return self._solver.solve(dual, beta, fitted, tol)

@@ -2,33 +2,33 @@
 
 import numpy as np
 
-from kernelsvm._kernels.matrix import Space
+from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._smo import padded
 from kernelsvm._solver.dual import Dual, Solution
 from kernelsvm._solver.limits import Effort
-from kernelsvm._training.dual_solver import Machine
-from kernelsvm._training.find_duplicates import first_twins
+from kernelsvm._training.dual_solver import DualSolver
+from kernelsvm._training.find_duplicates import first_occurrences
 from kernelsvm._types import Floats, Indices
 
 LEAST_ROWS = 2000  # a smaller problem is solved before merging has paid for itself
 LEAST_REPEATS = 0.03  # share of the rows
 
 
-def make_machine(space: Space, rows: Indices, y: Floats, effort: Effort, n_solves: int) -> Machine:
+def make_solver(K: KernelMatrix, rows: Indices, y: Floats, effort: Effort, n_solves: int) -> DualSolver:
     """Return a machine for problems in which the target and the sign of a row's variables depend only on its y."""
-    if len(rows) >= LEAST_ROWS and space.kernel.name not in ("precomputed", "callable"):
-        first = first_twins(space.points, space.norms, rows, y)
+    if len(rows) >= LEAST_ROWS and K.kernel.is_builtin:
+        first = first_occurrences(K.points, K.norms, rows, y)
         is_first = first == np.arange(len(rows))
         if np.count_nonzero(~is_first) >= LEAST_REPEATS * len(rows):
-            return MergingMachine(Machine(space, rows[is_first], effort, n_solves), rows, first)
-    return Machine(space, rows, effort, n_solves)
+            return MergingSolver(DualSolver(K, rows[is_first], effort, n_solves), rows, first)
+    return DualSolver(K, rows, effort, n_solves)
 
 
-class MergingMachine(Machine):
+class MergingSolver(DualSolver):
     """A machine for `rows`, where row k repeats row ``first[k]``. It leaves the work to one for the distinct rows."""
 
-    def __init__(self, inner: Machine, rows: Indices, first: Indices) -> None:
-        self.space, self.rows, self.effort, self.longest = inner.space, rows, inner.effort, inner.longest
+    def __init__(self, inner: DualSolver, rows: Indices, first: Indices) -> None:
+        self.K, self.rows, self.effort, self.longest = inner.K, rows, inner.effort, inner.longest
         is_first = first == np.arange(len(rows))
         self._inner, self._distinct, self._merged = inner, np.flatnonzero(is_first), (is_first.cumsum() - 1)[first]
 

@@ -18,7 +18,7 @@ cdef struct Bytes:
     size_t length
 
 
-def first_twins(Points points, const double[::1] norms, const Index[::1] rows, const double[::1] y):
+def first_occurrences(Points points, const double[::1] norms, const Index[::1] rows, const double[::1] y):
     """Return, for each of `rows`, the position of the first with the same point and the same y."""
     cdef Index k, probe, place, n = rows.shape[0]
     cdef int bits = int(2 * n).bit_length()
@@ -37,7 +37,7 @@ def first_twins(Points points, const double[::1] norms, const Index[::1] rows, c
                     table[place] = k
                     break
                 if (hashes[table[place]] == hashes[k] and y[table[place]] == y[k]
-                        and are_twins(matrix, rows[table[place]], rows[k])):
+                        and are_equal(matrix, rows[table[place]], rows[k])):
                     first[k] = table[place]
                     break
     return first.base
@@ -81,7 +81,7 @@ cdef inline uint64_t scramble(uint64_t word) noexcept nogil:
     return word ^ word >> 29
 
 
-cdef bint are_twins(const Matrix* points, Index a, Index b) noexcept nogil:
+cdef bint are_equal(const Matrix* points, Index a, Index b) noexcept nogil:
     return equal(values_of(points, a), values_of(points, b)) and equal(columns_of(points, a), columns_of(points, b))
 
 

@@ -5,14 +5,11 @@ Munson, 2002). The steps are Mehrotra's predictor and corrector. The answer is o
 """
 
 import math
-from collections import Counter
-from itertools import combinations_with_replacement
 
 import numpy as np
 
-from kernelsvm._kernels.functions import Kernel
-from kernelsvm._kernels.linear_columns import LinearGram
-from kernelsvm._kernels.matrix import Space, as_form
+from kernelsvm._kernels.functions import Linear
+from kernelsvm._kernels.matrix import KernelMatrix, as_form
 from kernelsvm._linalg.cholesky import Cholesky, workspace
 from kernelsvm._solver.dual import Dual
 from kernelsvm._solver.limits import SMALL_BYTES, Effort
@@ -32,31 +29,27 @@ PRODUCT_CYCLES = 0.15
 SPARSE_PRODUCT_CYCLES = 2
 
 
-def interior_price(space: Space, n_rows: int, effort: Effort) -> float:
+def interior_price(K: KernelMatrix, n_rows: int, effort: Effort) -> float:
     """Return the work to allow SMO before turning to `interior_point`; infinity if it does not apply."""
-    kernel = space.kernel
-    if space.has_normal:
-        d, held = space.X.shape[1], 0
-    elif kernel.name == "poly" and kernel.coef0 >= 0 and 0 < kernel.degree < MAX_FEATURES:
-        d = math.comb(space.X.shape[1] + (kernel.coef0 > 0) + kernel.degree - 1, kernel.degree)
-        held = n_rows * d
-    else:
+    if not K.kernel.is_builtin or (K.kernel.is_linear and not K.has_weight_vector):
         return math.inf
+    d = K.kernel.feature_count(K.X.shape[1])
+    held = 0 if K.has_weight_vector else n_rows * d
     if d > MAX_FEATURES or 8 * (held + d * d) > max(effort.cache_bytes, SMALL_BYTES):
         return math.inf
-    is_sparse = space.has_normal and space.sparse
-    stored = space.X.nnz / space.X.shape[0] if is_sparse else d
+    is_sparse = K.has_weight_vector and K.sparse
+    stored = K.X.nnz / K.X.shape[0] if is_sparse else d
     per_row = ROW_CYCLES + 6 * stored + (SPARSE_PRODUCT_CYCLES if is_sparse else PRODUCT_CYCLES) * stored**2 / 2
     return PRICED_STEPS * (STEP_CYCLES + n_rows * per_row + PRODUCT_CYCLES * d**3 / 6)
 
 
-def interior_point(space: Space, rows: Indices, dual: Dual, effort: Effort) -> Floats:
+def interior_point(K: KernelMatrix, rows: Indices, dual: Dual, effort: Effort) -> Floats:
     """Return a nearly optimal beta, with the variables that belong at a bound exactly there."""
-    if not space.has_normal:
-        features = _polynomial_features(space.kernel, as_form(space.X[rows], sparse=False))
-        space, rows = Space(Kernel("linear"), features, centre_linear=sum(dual.totals) == 0), np.arange(len(rows))
+    if not K.has_weight_vector:
+        features = K.kernel.feature_map(as_form(K.X[rows], sparse=False))
+        K, rows = KernelMatrix(Linear(), features, centre_linear=sum(dual.totals) == 0), np.arange(len(rows))
     live = np.flatnonzero(dual.bound)
-    path = _Path(space, rows[live % len(rows)], Dual(dual.target[live], dual.bound[live], dual.totals), effort)
+    path = _Path(K, rows[live % len(rows)], Dual(dual.target[live], dual.bound[live], dual.totals), effort)
     beta = np.zeros(len(dual.bound))
     with np.errstate(all="ignore"):  # a breakdown ends the path at its last sound point
         for _ in range(MAX_STEPS):
@@ -68,18 +61,6 @@ def interior_point(space: Space, rows: Indices, dual: Dual, effort: Effort) -> F
     return beta
 
 
-def _polynomial_features(kernel: Kernel, X: Floats) -> Floats:
-    """Expand ``(gamma x.z + coef0) ** degree`` by the multinomial theorem."""
-    columns = [math.sqrt(kernel.gamma) * column for column in X.T.astype(np.float64)]
-    columns += [np.full(len(X), math.sqrt(kernel.coef0))] * (kernel.coef0 > 0)
-    monomials = [Counter(choice) for choice in combinations_with_replacement(range(len(columns)), kernel.degree)]
-    features = np.empty((len(X), len(monomials)))
-    for k, powers in enumerate(monomials):
-        log_count = math.lgamma(kernel.degree + 1) - sum(math.lgamma(power + 1) for power in powers.values())
-        features[:, k] = math.exp(log_count / 2) * math.prod(columns[j] ** power for j, power in powers.items())
-    return features
-
-
 class _Path:
     """A point near the central path.
 
@@ -88,13 +69,13 @@ class _Path:
     ``A plane - target = price[0] - price[1]``, ``A' beta = (w, totals)`` and ``room * price = 0``.
     """
 
-    def __init__(self, space: Space, rows: Indices, dual: Dual, effort: Effort) -> None:
-        self.rows, self.dual, self.team = rows, dual, effort.team
-        self.gram, self.d = LinearGram(space.tiler(), effort.team, rows), space.X.shape[1]
+    def __init__(self, K: KernelMatrix, rows: Indices, dual: Dual, effort: Effort) -> None:
+        self.rows, self.dual, self.threads = rows, dual, effort.threads
+        self.columns, self.d = K.linear_columns(rows, effort.threads), K.X.shape[1]
         self.groups = np.array([dual.bound > 0, dual.bound < 0] if dual.by_sign else [dual.bound != 0], dtype=float)
-        self.ridge = RIDGE * space.norms[rows]
+        self.ridge = RIDGE * K.norms[rows]
         self.room = np.abs([dual.bound, dual.bound]) / 2
-        self.price = np.full_like(self.room, np.ptp(dual.target) or space.norms[rows].mean() * self.room.mean() or 1)
+        self.price = np.full_like(self.room, np.ptp(dual.target) or K.norms[rows].mean() * self.room.mean() or 1)
         self.plane = np.zeros(self.d + len(self.groups))
 
     @property
@@ -113,20 +94,20 @@ class _Path:
         return np.where(at_lower, np.minimum(bound, 0), np.where(at_upper, np.maximum(bound, 0), beta))
 
     def _times(self, plane: Floats) -> Floats:
-        return self.gram.project(plane[: self.d]) + (plane[self.d :, None] * self.groups).sum(axis=0)
+        return self.columns.project(plane[: self.d]) + (plane[self.d :, None] * self.groups).sum(axis=0)
 
     def _transposed_times(self, values: Floats) -> Floats:
-        return np.concatenate([self.gram.combine(self.rows, values), (self.groups * values).sum(axis=1)])
+        return np.concatenate([self.columns.combine(self.rows, values), (self.groups * values).sum(axis=1)])
 
     def _factorise(self, weights: Floats) -> Cholesky:
         """Factorise ``A' diag(weights) A``, plus the identity on w."""
         d, size = self.d, len(self.plane)
         matrix = workspace(size, size)
-        self.gram.add_scatter(weights, matrix)
+        self.columns.add_scatter(weights, matrix)
         matrix[range(d), range(d)] += 1
         for k, group in enumerate(self.groups):
             matrix[:size, d + k] = self._transposed_times(weights * group)
-        return Cholesky(matrix, size, self.team)
+        return Cholesky(matrix, size, self.threads)
 
     def advance(self) -> bool:
         """Take one step, and tell whether it was sound."""

@@ -5,16 +5,14 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from kernelsvm._kernels.linear_columns import LinearGram
-from kernelsvm._kernels.matrix import Space
-from kernelsvm._kernels.tiles.tiler import PANEL_SIZE
-from kernelsvm._runtime.core import TIER, Team, clock
+from kernelsvm._kernels.matrix import KernelMatrix
+from kernelsvm._runtime.core import PANEL_SIZE, TIER, Threads, clock
 from kernelsvm._runtime.memory import MEGABYTE, available_bytes
 from kernelsvm._runtime.progress import ProgressLine
-from kernelsvm._runtime.threads import spread
+from kernelsvm._runtime.threads import parallel_map
 from kernelsvm._solver.limits import PHASES, Effort
-from kernelsvm._training.dual_solver import SINGLE_ROWS, Machine
-from kernelsvm._training.duplicates import make_machine
+from kernelsvm._training.dual_solver import FLOAT32_ROWS, DualSolver
+from kernelsvm._training.duplicates import make_solver
 from kernelsvm._training.formulations import Result
 from kernelsvm._types import Floats, Indices
 
@@ -38,7 +36,7 @@ class Problem(NamedTuple):
 class Job(NamedTuple):
     """A problem, the space that its rows are in, and whatever else the work on it needs."""
 
-    space: Space
+    K: KernelMatrix
     problem: Problem
     item: Any
     n_solves: int = 1
@@ -50,40 +48,40 @@ class Function(NamedTuple):
     support: Indices
     coef: Floats
     intercept: float
-    normal: Floats | None  # w, for the linear kernel on dense points
+    w: Floats | None  # w, for the linear kernel on dense points
     squared_norm: float
     objective: float
     duality_gap: float
     gap: float
     trouble: str | None
-    single: bool
+    float32: bool
     iterations: int
 
 
-def keep(machine: Machine, result: Result) -> Function:
+def keep(solver: DualSolver, result: Result) -> Function:
     """Reduce a result to the function that it stands for, in the coordinates of the points as given."""
     (nonzero,) = (result.coef != 0).nonzero()
-    support, coef = machine.rows[nonzero], result.coef[nonzero]
-    space, intercept, normal = machine.space, result.intercept, None
-    if space.has_normal and space.centre is not None:
-        normal = LinearGram(space.tiler(), machine.effort.team).combine(support, coef)
-        intercept -= math.fsum(normal * space.centre)
+    support, coef = solver.rows[nonzero], result.coef[nonzero]
+    K, intercept, w = solver.K, result.intercept, None
+    if K.has_weight_vector and K.centre is not None:
+        w = K.linear_columns(None, solver.effort.threads).combine(support, coef)
+        intercept -= math.fsum(w * K.centre)
     figures = result.squared_norm, result.objective, result.duality_gap, result.gap, result.trouble
-    return Function(support, coef, intercept, normal, *figures, result.solution.single, machine.effort.iterations)
+    return Function(support, coef, intercept, w, *figures, result.solution.float32, solver.effort.iterations)
 
 
 class Training:
-    """Gives each problem a `Machine`, and accounts for them all.
+    """Gives each problem a `DualSolver`, and accounts for them all.
 
     Parameters
     ----------
     estimator : estimator
         For its `cache_size`, `shrinking`, `max_iter`, `max_time` and `verbose`.
-    team : Team
+    threads : Threads
     """
 
-    def __init__(self, estimator: Any, team: Team) -> None:
-        self.estimator, self.team = estimator, team
+    def __init__(self, estimator: Any, threads: Threads) -> None:
+        self.estimator, self.threads = estimator, threads
         self.started = clock()
         self.deadline = self.started + (math.inf if estimator.max_time is None else estimator.max_time)
         self.max_iterations = NO_LIMIT if estimator.max_iter == -1 else min(int(estimator.max_iter), NO_LIMIT)
@@ -91,34 +89,36 @@ class Training:
         self.efforts: list[Effort] = []
         self.solving_from, self.stored_entries = self.started, 0
 
-    def run(self, work: Callable[[Machine, Any], T], jobs: Sequence[Job]) -> list[T]:
+    def run(self, work: Callable[[DualSolver, Any], T], jobs: Sequence[Job]) -> list[T]:
         """Return ``work(machine, item)`` for each job."""
         self.solving_from = clock()
         largest = max(len(job.problem.rows) for job in jobs)
         # A problem's budget does not depend on the threads, or its answer would. The threads depend on the budget.
         matrix_bytes = _shared_matrix_bytes(jobs)
-        allowed = self._cache_bytes(_most_bytes(largest) * min(len(jobs), self.team.size) + matrix_bytes)
+        allowed = self._cache_bytes(_most_bytes(largest) * min(len(jobs), self.threads.size) + matrix_bytes)
         if 0 < matrix_bytes <= allowed - _most_bytes(largest):
-            space, allowed = jobs[0].space.stored(self.team), allowed - matrix_bytes
+            K, allowed = jobs[0].K.stored(self.threads), allowed - matrix_bytes
             self.stored_entries = matrix_bytes // 8
-            jobs = [job._replace(space=space) for job in jobs]
-        if largest >= SINGLE_ROWS:
-            spaces = list(dict.fromkeys(job.space for job in jobs))
-            for last, space in zip([None, *spaces], spaces, strict=False):
-                space.study(self.team, last)
-        leaders = int(allowed // _most_bytes(largest)) if len(jobs) >= PROBLEMS_PER_THREAD * self.team.size else 1
+            jobs = [job._replace(K=K) for job in jobs]
+        if largest >= FLOAT32_ROWS:
+            matrices = list(dict.fromkeys(job.K for job in jobs))
+            for last, K in zip([None, *matrices], matrices, strict=False):
+                K.detect_structure(self.threads, last)
+        leaders = int(allowed // _most_bytes(largest)) if len(jobs) >= PROBLEMS_PER_THREAD * self.threads.size else 1
         is_brief = sum(len(job.problem.rows) ** 2 for job in jobs) < THREADED_ENTRIES
-        if is_brief or any(job.space.kernel.function for job in jobs):  # a function need not be thread-safe
+        if is_brief or any(job.K.kernel.function for job in jobs):  # a function need not be thread-safe
             leaders = 1
 
         def attempt(index: int) -> T:
-            space, (rows, y, _), item, n_solves = jobs[index]
+            K, (rows, y, _), item, n_solves = jobs[index]
             budget, progress = min(allowed, _most_bytes(len(rows))), self._reporter(index, len(jobs))
-            effort = Effort(self.team, budget, self.estimator.shrinking, self.max_iterations, self.deadline, progress)
+            effort = Effort(
+                self.threads, budget, self.estimator.shrinking, self.max_iterations, self.deadline, progress
+            )
             self.efforts.append(effort)
-            return work(make_machine(space, rows, y, effort, n_solves), item)
+            return work(make_solver(K, rows, y, effort, n_solves), item)
 
-        return spread(self.team, attempt, range(len(jobs)), leaders)
+        return parallel_map(self.threads, attempt, range(len(jobs)), leaders)
 
     def _cache_bytes(self, wanted: float) -> float:
         if not isinstance(self.estimator.cache_size, str):
@@ -139,7 +139,7 @@ class Training:
         efforts, total = self.efforts, clock() - self.started
         objective, duality_gap = sum(f.objective for f in functions), sum(f.duality_gap for f in functions)
         gap, iterations = max(f.gap for f in functions), sum(f.iterations for f in functions)
-        singles = sum(f.single for f in functions)
+        singles = sum(f.float32 for f in functions)
         phases = map(sum, zip(*(effort.phase_seconds for effort in efforts), strict=True))
         if self.line:
             self.line.finish(_describe(type(self.estimator).__name__, gap, n_support, iterations))
@@ -158,7 +158,7 @@ class Training:
                 **dict(zip(PHASES, phases, strict=True)),
             },
             "tier": TIER,
-            "threads": self.team.size,
+            "threads": self.threads.size,
             "precision": "float64" if not singles else "float32" if singles == len(functions) else "mixed",
         }
 
@@ -173,12 +173,12 @@ def _shared_matrix_bytes(jobs: Sequence[Job]) -> int:
 
     Small problems compute all of their own matrices, so many small class pairs compute every entry several times.
     """
-    space, n_rows = jobs[0].space, jobs[0].space.X.shape[0]
-    if len(jobs) == 1 or any(job.space is not space for job in jobs):
+    K, n_rows = jobs[0].K, jobs[0].K.X.shape[0]
+    if len(jobs) == 1 or any(job.K is not K for job in jobs):
         return 0
     sizes = (len(job.problem.rows) for job in jobs)
-    repeats = sum(size**2 for size in sizes if size < SINGLE_ROWS) / n_rows**2
-    return 8 * n_rows**2 if repeats * space.tiler().entry_cycles > STORED_CYCLES and repeats > 1 else 0
+    repeats = sum(size**2 for size in sizes if size < FLOAT32_ROWS) / n_rows**2
+    return 8 * n_rows**2 if repeats * K.entry_cycles > STORED_CYCLES and repeats > 1 else 0
 
 
 def _describe(title: str, gap: float, n_support: int, iterations: int) -> str:

@@ -10,6 +10,7 @@ try:
 except ImportError as error:
     raise ImportError("kernelsvm.dask needs Dask: pip install 'kernelsvm[dask]'") from error
 
+from kernelsvm._kernels.functions import kernel_class
 from kernelsvm.dask._predict import apply_lazily
 from kernelsvm.dask._ridge import fit_ridge
 from kernelsvm.dask._svm import fit_svm
@@ -56,7 +57,7 @@ def fit(estimator: _Model, X: Any, y: Any, sample_weight: Any = None, *, max_sup
         name = f"the class {estimator.__name__}" if isinstance(estimator, type) else type(estimator).__name__
         raise ValueError(f"kernelsvm.dask.fit takes an instance of kernelsvm's SVC, SVR or Ridge, not {name}.")
     estimator._check_params()
-    if estimator.kernel == "precomputed":
+    if kernel_class(estimator.kernel).is_precomputed:
         raise ValueError("kernelsvm.dask.fit does not support kernel='precomputed'. Pass the features and a kernel.")
     if isinstance(estimator, Ridge):
         fit_ridge(estimator, X, y, sample_weight)

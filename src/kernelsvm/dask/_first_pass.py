@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kernelsvm._base.validation import check_labels, check_weights
-from kernelsvm._kernels.functions import NEEDS_GAMMA, moments, scale_gamma
+from kernelsvm._kernels.functions import kernel_class
+from kernelsvm._kernels.gamma import moments, scale_gamma
 from kernelsvm._types import Array, Floats, Indices
 from kernelsvm.dask._blocks import Blocks
 from kernelsvm.dask._rows import Rows
@@ -35,7 +36,7 @@ class _Tally(NamedTuple):
 
 def survey(blocks: Blocks, estimator: Any, has_classes: bool = False) -> Survey:
     """Check every block, and pool what they hold."""
-    scales = estimator.kernel in NEEDS_GAMMA and estimator.gamma == "scale"
+    scales = "gamma" in kernel_class(estimator.kernel).parameters and estimator.gamma == "scale"
     tallies = blocks.survey(partial(_tally, has_classes, scales))
     labels, totals, examples, heaviest, means, variances, sizes = zip(*tallies, strict=True)
     weights = np.array([part.sum() for part in totals])

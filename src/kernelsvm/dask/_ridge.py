@@ -8,9 +8,9 @@ import numpy as np
 
 from kernelsvm._base.parameters import make_generator
 from kernelsvm._base.validation import check_targets
-from kernelsvm._kernels.functions import resolve_kernel
+from kernelsvm._kernels.functions import kernel_class, resolve_kernel
 from kernelsvm._linalg.blocked import require_memory
-from kernelsvm._runtime.threads import make_team
+from kernelsvm._runtime.threads import make_threads
 from kernelsvm.dask._blocks import Blocks
 from kernelsvm.dask._first_pass import survey
 from kernelsvm.dask._rows import Rows
@@ -22,7 +22,7 @@ from kernelsvm.ridge._ridge import Ridge
 
 def fit_ridge(estimator: Ridge, X: Any, y: Any, sample_weight: Any) -> None:
     """Fit a `Ridge` whose parameters have been checked."""
-    if estimator.kernel != "linear" and estimator.n_centers is None:
+    if not kernel_class(estimator.kernel).is_linear and estimator.n_centers is None:
         raise ValueError("On Dask, Ridge needs kernel='linear' or n_centers: an exact kernel model holds every row.")
     if estimator.solver not in ("auto", "primal"):
         raise ValueError(f"On Dask, Ridge needs solver='auto' or 'primal', not {estimator.solver!r}.")
@@ -45,7 +45,7 @@ def _draw_basis(estimator: Ridge, count: int, blocks: Blocks, gamma: Any) -> Bas
     weights = np.concatenate(blocks.map(attrgetter("weights"))) if blocks.is_weighted else None
     centres = blocks.take(choose_centres(blocks.n_rows, count, weights, make_generator(estimator.random_state))).X
     kernel = resolve_kernel(estimator.kernel, gamma, estimator.degree, estimator.coef0, centres)
-    return Basis.of(kernel, centres, make_team(estimator.n_jobs))
+    return Basis.of(kernel, centres, make_threads(estimator.n_jobs))
 
 
 def _summarise(ridge: Ridge, basis: Basis | None, rooted: bool, block: Rows) -> Summary:

@@ -55,9 +55,9 @@ def array(
     return Field(allows, f"{what} of shape ({', '.join(map(str, dims))})")
 
 
-def floats(*dims: str | int, sparse: bool = False, single: bool = False) -> Field:
-    """Allow a finite float64 array; also a CSR matrix if `sparse`, and float32 if `single`."""
-    types = (np.float64, np.float32) if single else (np.float64,)
+def floats(*dims: str | int, sparse: bool = False, float32: bool = False) -> Field:
+    """Allow a finite float64 array; also a CSR matrix if `sparse`, and float32 if `float32`."""
+    types = (np.float64, np.float32) if float32 else (np.float64,)
     return array(dims, lambda a: a.dtype in types and np.isfinite(a).all(), "finite floats", sparse)
 
 

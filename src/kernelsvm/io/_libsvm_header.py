@@ -4,18 +4,12 @@ import math
 from collections.abc import Callable
 from typing import IO, Any
 
+from kernelsvm._kernels.functions import KERNELS
 from kernelsvm.io._rows import MAX_LINE_BYTES, exact_text
 
 # In the order of svm-train's -s and -t.
 SVM_TYPES = ("c_svc", "nu_svc", "one_class", "epsilon_svr", "nu_svr")
-KERNEL_TYPES = {
-    "linear": "linear",
-    "polynomial": "poly",
-    "rbf": "rbf",
-    "sigmoid": "sigmoid",
-    "precomputed": "precomputed",
-}
-KERNEL_PARAMETERS = {"polynomial": ("degree", "gamma", "coef0"), "rbf": ("gamma",), "sigmoid": ("gamma", "coef0")}
+KERNEL_TYPES = {kind.libsvm_name: kind for kind in KERNELS.values() if kind.libsvm_name}
 LABEL_LIMIT = 2**31  # LIBSVM holds labels and counts in C ints
 
 Header = dict[str, list[Any]]
@@ -84,7 +78,7 @@ def _check(header: Header) -> None:
                 raise ValueError(f"{keyword} has {len(header[keyword]):,} values, but should have {count:,}")
 
     expect(1, "svm_type", "kernel_type", "nr_class", "total_sv")
-    expect(1, *KERNEL_PARAMETERS.get(header["kernel_type"][0], ()))
+    expect(1, *KERNEL_TYPES[header["kernel_type"][0]].parameters)
     (svm_type,), (n_classes,) = header["svm_type"], header["nr_class"]
     if not svm_type.endswith("svc"):
         if n_classes != 2:

@@ -8,10 +8,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from kernelsvm._base.validation import MAX_FEATURES
-from kernelsvm._kernels.functions import Kernel
+from kernelsvm._kernels.functions import kernel_from_dict
 from kernelsvm._types import Array, Floats, Indices
 from kernelsvm.io._libsvm_header import (
-    KERNEL_PARAMETERS,
     KERNEL_TYPES,
     LABEL_LIMIT,
     SVM_TYPES,
@@ -89,7 +88,7 @@ def read_libsvm_model(stream: IO[bytes], name: str, n_features: int | None = Non
         BytesIO(body),
         name,
         n_leading=header["nr_class"][0] - 1,
-        min_index=int(header["kernel_type"] != ["precomputed"]),
+        min_index=int(not KERNEL_TYPES[header["kernel_type"][0]].is_precomputed),
         max_index=MAX_FEATURES,
         first_line=first_line,
     )
@@ -103,22 +102,23 @@ def read_libsvm_model(stream: IO[bytes], name: str, n_features: int | None = Non
 
 def _assemble(header: Header, rows: Rows, n_features: int | None) -> Any:
     (svm_type,), (kernel_type,), (n_vectors,) = header["svm_type"], header["kernel_type"], header["total_sv"]
-    kernel, parameters = KERNEL_TYPES[kernel_type], {k: header[k][0] for k in KERNEL_PARAMETERS.get(kernel_type, ())}
-    model = ESTIMATORS[svm_type](kernel=kernel, **parameters)
+    parameters = {key: header[key][0] for key in KERNEL_TYPES[kernel_type].parameters}
+    kernel = KERNEL_TYPES[kernel_type](**parameters)
+    model = ESTIMATORS[svm_type](kernel=kernel.name, **parameters)
     dual_coef = rows.leading.reshape(n_vectors, header["nr_class"][0] - 1).T.copy()
     if svm_type.endswith("svc"):
         model.probability = "probA" in header
         state, order = _classifier_state(header, dual_coef)
     else:
         state, order = _single_state(header, dual_coef), np.arange(n_vectors)
-    if kernel == "precomputed":
+    if kernel.is_precomputed:
         support, n_features = _serial_numbers(rows, n_features)
         support, vectors, shape = support[order], np.empty((0, 0)), (n_features, n_features)
     else:
         vectors = rows.matrix(1, n_features)[order]
         support, shape = np.arange(n_vectors, dtype=np.int32), (n_vectors, int(vectors.shape[1]))
     state |= {"support_": support, "support_vectors_": vectors, "shape_fit_": shape, "n_features_in_": shape[1]}
-    state |= {"fit_status_": 0, "fit_report_": {}, "_kernel": dict(vars(Kernel(kernel, **parameters))), "_coef": None}
+    state |= {"fit_status_": 0, "fit_report_": {}, "_kernel": kernel.as_dict(), "_coef": None}
     model.__setstate__(state)
     return model
 
@@ -191,9 +191,9 @@ def dump_libsvm_model(model: Any, path: File) -> None:
     if obstacle := libsvm_obstacle(model):
         raise ValueError(f"LIBSVM's model format cannot hold {obstacle}. Use save_model.")
     (svm_type,) = (name for name, kind in ESTIMATORS.items() if isinstance(model, kind))
-    (kernel_type,) = (theirs for theirs, ours in KERNEL_TYPES.items() if ours == model._kernel["name"])
-    header: Header = {"svm_type": [svm_type], "kernel_type": [kernel_type], "total_sv": [len(model.support_)]}
-    header |= {key: [model._kernel[key]] for key in KERNEL_PARAMETERS.get(kernel_type, ())}
+    kernel = kernel_from_dict(model._kernel)
+    header: Header = {"svm_type": [svm_type], "kernel_type": [kernel.libsvm_name], "total_sv": [len(model.support_)]}
+    header |= {key: [getattr(kernel, key)] for key in kernel.parameters}
     dual_coef = model.dual_coef_.toarray() if sp.issparse(model.dual_coef_) else model.dual_coef_
     if svm_type.endswith("svc"):
         classes, sign = model.classes_, model._sign
@@ -212,11 +212,11 @@ def dump_libsvm_model(model: Any, path: File) -> None:
     heads = (" ".join(map(exact_text, (column + 0).tolist())) for column in dual_coef.T)
     with writing(path) as stream:
         stream.write(format_header(header))
-        stream.writelines(format_rows(heads, _vectors(model)[order], first_index=int(kernel_type != "precomputed")))
+        stream.writelines(format_rows(heads, _vectors(model)[order], first_index=int(not kernel.is_precomputed)))
 
 
 def _vectors(model: Any) -> Any:
-    if model._kernel["name"] == "precomputed":
+    if kernel_from_dict(model._kernel).is_precomputed:
         return sp.csr_matrix(model.support_[:, None] + 1.0)
     vectors = sp.csr_matrix(model.support_vectors_)
     last = vectors.shape[1] - 1
@@ -232,7 +232,7 @@ def libsvm_obstacle(model: Any) -> str | None:
     if not isinstance(model, SupportVectorMachine):
         return f"a {type(model).__name__}"
     model._require_fit()
-    if model._kernel["name"] not in KERNEL_TYPES.values():
+    if not kernel_from_dict(model._kernel).libsvm_name:
         return f"a {model._kernel['name']} kernel"
     if isinstance(model, SVC | NuSVC) and not all(map(_is_libsvm_label, model.classes_)):
         return "labels other than 32-bit integers"

@@ -102,7 +102,7 @@ RIDGE = {
     "intercept_": NUMBER | floats("targets"),
     "coef_": optional(floats("features") | floats("targets", "features")),
     "dual_coef_": optional(floats("rows") | floats("rows", "targets")),
-    "X_fit_": optional(floats("rows", "features", sparse=True, single=True)),
+    "X_fit_": optional(floats("rows", "features", sparse=True, float32=True)),
     "solver_": instance(str),
     "n_iter_": COUNT,
 }
@@ -140,16 +140,16 @@ def _require(holds: Any, otherwise: str) -> None:
 
 
 def _check_machine(state: State, sizes: Sizes) -> None:
-    kernel, n_classes = state["_kernel"]["name"], sizes.get("classes", 2)
+    kernel, n_classes = KERNELS[state["_kernel"]["name"]], sizes.get("classes", 2)
     _require(
         sizes["rivals"] == n_classes - 1 and sizes["functions"] == n_classes * (n_classes - 1) // 2,
         "dual_coef_ or intercept_ does not match the number of classes",
     )
     _require(sum(state["n_support_"].tolist()) == sizes["vectors"], "n_support_ does not add up to the support vectors")
-    _require(state["_coef"] is None or kernel == "linear", "_coef is only for the linear kernel")
-    n_rows = sizes["features"] if kernel == "precomputed" else state["shape_fit_"][0]
+    _require(state["_coef"] is None or kernel.is_linear, "_coef is only for the linear kernel")
+    n_rows = sizes["features"] if kernel.is_precomputed else state["shape_fit_"][0]
     _require(int(state["support_"].max(initial=-1)) < n_rows, "support_ points past the training rows")
-    _require(kernel == "precomputed" or state["support_vectors_"].shape[1], "support_vectors_ is empty")
+    _require(kernel.is_precomputed or state["support_vectors_"].shape[1], "support_vectors_ is empty")
 
 
 def _check_classifier(state: State, sizes: Sizes) -> None:
@@ -160,14 +160,15 @@ def _check_classifier(state: State, sizes: Sizes) -> None:
 
 
 def _check_ridge(state: State, sizes: Sizes) -> None:
-    kernel = state["_kernel"]["name"]
-    for name in {"linear": ["coef_"], "precomputed": ["dual_coef_"]}.get(kernel, ["dual_coef_", "X_fit_"]):
+    kernel = KERNELS[state["_kernel"]["name"]]
+    on_rows = ["dual_coef_"] if kernel.is_precomputed else ["dual_coef_", "X_fit_"]
+    for name in ["coef_"] if kernel.is_linear else on_rows:
         _require(name in state, f"the attribute {name!r} is missing")
     for name in state.keys() & {"coef_", "dual_coef_"}:
         _require(state[name].size, f"{name} is empty")
         _require(state[name].ndim == 1 + np.ndim(state["intercept_"]), f"{name} and intercept_ differ in their targets")
     _require(
-        kernel != "precomputed" or sizes["rows"] == sizes["features"], "dual_coef_ must have a row per column of X"
+        not kernel.is_precomputed or sizes["rows"] == sizes["features"], "dual_coef_ must have a row per column of X"
     )
 
 

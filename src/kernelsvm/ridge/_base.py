@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from kernelsvm._base.estimator import Regressor, derived
 from kernelsvm._base.parameters import NOT_NEGATIVE, Rule
 from kernelsvm._base.validation import check_targets, check_training_input, check_weights
-from kernelsvm._kernels.functions import Kernel
+from kernelsvm._kernels.functions import Kernel, kernel_from_dict
 from kernelsvm._prediction.expansion import Expansion
 from kernelsvm._types import Floats, Matrix
 from kernelsvm.ridge._dual.solve import solve_dual
@@ -40,7 +40,7 @@ def alpha_per_target(alpha: ArrayLike, n_targets: int) -> Floats:
 
 def solve(kernel: Kernel, problem: Problem, solver: str = "auto") -> Solution:
     """Solve a problem exactly."""
-    if kernel.name == "linear":
+    if kernel.is_linear:
         return solve_linear(problem, solver)
     if solver == "primal":
         raise ValueError("solver='primal' needs kernel='linear' or n_centers. Use solver='auto'.")
@@ -69,22 +69,22 @@ class RidgeModel(Regressor):
             part is None or np.isfinite(part).all() for part in (solution.intercept, solution.coef, solution.dual)
         ):
             raise ValueError("The coefficients overflow. Scale X and y, or raise alpha.")
-        fitted: dict[str, Any] = {"_kernel": dict(vars(kernel)), "solver_": solution.solver, "n_iter_": solution.n_iter}
+        fitted: dict[str, Any] = {"_kernel": kernel.as_dict(), "solver_": solution.solver, "n_iter_": solution.n_iter}
         fitted["intercept_"] = float(solution.intercept[0]) if is_vector else solution.intercept
         if solution.dual is not None:
             fitted["dual_coef_"] = np.ascontiguousarray(solution.dual[:, 0] if is_vector else solution.dual)
         if solution.coef is not None:
             fitted["coef_"] = np.ascontiguousarray(solution.coef[:, 0] if is_vector else solution.coef.T)
-        elif kernel.name != "precomputed":
+        elif not kernel.is_precomputed:
             fitted["X_fit_"] = X.copy()
         return fitted
 
     @derived
     def _expansion(self) -> Expansion:
-        kernel, intercept = Kernel(**self._kernel), np.atleast_1d(self.intercept_)
-        if kernel.name == "linear":
+        kernel, intercept = kernel_from_dict(self._kernel), np.atleast_1d(self.intercept_)
+        if kernel.is_linear:
             return Expansion.linear(np.atleast_2d(self.coef_), intercept)
-        centres = np.arange(len(self.dual_coef_)) if kernel.name == "precomputed" else self.X_fit_
+        centres = np.arange(len(self.dual_coef_)) if kernel.is_precomputed else self.X_fit_
         return Expansion(kernel, centres, np.atleast_2d(self.dual_coef_.T), intercept)
 
     def _values(self, X: Matrix) -> Floats:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from kernelsvm._base.parameters import COMMON_RULES, NONE, Rule, number, one_of
 from kernelsvm._kernels.functions import KERNELS, resolve_kernel
 from kernelsvm._kernels.points import Points
-from kernelsvm._runtime.threads import make_team
+from kernelsvm._runtime.threads import make_threads
 from kernelsvm._types import Floats, Matrix
 from kernelsvm.ridge._base import ALPHAS, RidgeModel, alpha_per_target, solve
 from kernelsvm.ridge._problem import Problem
@@ -133,9 +133,9 @@ class KernelRidge(RidgeModel):
         kernel = resolve_kernel(form, self.gamma, self.degree, self.coef0, points, weights)
         Y, normalises = y.reshape(len(y), -1), self.kernel == "cosine"
         alphas = alpha_per_target(self.alpha, Y.shape[1])
-        problem = Problem(unit_rows(points) if normalises else points, Y, weights, alphas, False, make_team(None))
+        problem = Problem(unit_rows(points) if normalises else points, Y, weights, alphas, False, make_threads(None))
         fitted = self._attributes(kernel, points, solve(kernel, problem), y.ndim == 1)
-        if kernel.name == "linear":
+        if kernel.is_linear:
             fitted["X_fit_"] = points.copy()
         return self._replace_fit(X, points, _normalises=normalises, **fitted)
 

@@ -35,7 +35,7 @@ def leave_one_out(kernel: Kernel, problem: Problem, alphas: Floats) -> Path:
     n = len(problem.Y) if problem.weights is None else np.count_nonzero(problem.weights)
     if n < 2:
         raise ValueError("Leave-one-out needs at least 2 samples with weight, but there is 1 sample.")
-    if kernel.name == "linear" and problem.X.shape[1] + 1 < n:
+    if kernel.is_linear and problem.X.shape[1] + 1 < n:
         return _primal_path(problem, alphas)
     return _dual_path(kernel, problem, alphas)
 
@@ -92,6 +92,6 @@ def _dual_path(kernel: Kernel, problem: Problem, alphas: Floats) -> Path:
 
     def fit(chosen: Floats) -> Solution:
         solution = system.solution("dual", spectrum.solve(system.B, chosen))
-        return with_coef(problem, solution) if kernel.name == "linear" else solution
+        return with_coef(problem, solution) if kernel.is_linear else solution
 
     return Path(errors, fit)

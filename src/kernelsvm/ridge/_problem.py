@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernelsvm._runtime.core import Team
+from kernelsvm._runtime.core import Threads
 from kernelsvm._types import Floats, Indices, Matrix
 
 
@@ -17,7 +17,7 @@ class Problem(NamedTuple):
     weights: Floats | None
     alphas: Floats
     fit_intercept: bool
-    team: Team
+    threads: Threads
     tol: float = 1e-8
     max_iter: int | None = None
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kernelsvm._base.parameters import COMMON_RULES, FLAG, NONE, Rule, integer, make_generator, one_of
-from kernelsvm._kernels.functions import Kernel, resolve_kernel
-from kernelsvm._runtime.threads import make_team
+from kernelsvm._kernels.functions import Linear, kernel_class, resolve_kernel
+from kernelsvm._runtime.threads import make_threads
 from kernelsvm._types import Floats, Matrix
 from kernelsvm.ridge._base import ALPHAS, RidgeModel, alpha_per_target, solve
 from kernelsvm.ridge._primal import nystrom
@@ -120,7 +120,7 @@ class Ridge(RidgeModel):
     def _check_params(self) -> None:
         super()._check_params()
         if self.n_centers is not None:
-            if self.kernel in ("linear", "precomputed"):
+            if (kind := kernel_class(self.kernel)).is_linear or kind.is_precomputed:
                 raise ValueError(f"n_centers does not apply to kernel={self.kernel!r}. Pass n_centers=None.")
             if self.solver not in ("auto", "primal"):
                 raise ValueError(f"n_centers needs solver='auto' or 'primal', not {self.solver!r}.")
@@ -141,22 +141,22 @@ class Ridge(RidgeModel):
         self
         """
         points, y, weights = self._check_data(X, y, sample_weight)
-        Y, team = y.reshape(len(y), -1), make_team(self.n_jobs)
+        Y, threads = y.reshape(len(y), -1), make_threads(self.n_jobs)
         alphas = alpha_per_target(self.alpha, Y.shape[1])
         kernel = resolve_kernel(self.kernel, self.gamma, self.degree, self.coef0, points, weights)
         if self.n_centers is not None:
             drawn = choose_centres(len(y), self.n_centers, weights, make_generator(self.random_state))
-            basis = Basis.of(kernel, points[drawn], team)
+            basis = Basis.of(kernel, points[drawn], threads)
             return self._fit_summaries(
                 partial(self._summarise, points, y, weights, basis), basis, X, points, y.shape[1:]
             )
-        problem = Problem(points, Y, weights, alphas, bool(self.fit_intercept), team, self.tol, self.max_iter)
+        problem = Problem(points, Y, weights, alphas, bool(self.fit_intercept), threads, self.tol, self.max_iter)
         solution = solve(kernel, problem, self.solver)
         return self._replace_fit(X, points, **self._attributes(kernel, points, solution, y.ndim == 1))
 
     def _summarise(self, X: Matrix, y: Floats, weights: Floats | None, basis: Basis | None, rooted: bool) -> Summary:
         """Summarise a checked block of rows, for the linear kernel or for the centres in `basis`."""
-        features = None if basis is None else partial(basis.features, team=make_team(self.n_jobs))
+        features = None if basis is None else partial(basis.features, threads=make_threads(self.n_jobs))
         return summarise(X, y if y.ndim == 2 else y[:, None], weights, bool(self.fit_intercept), rooted, features)
 
     def _fit_summaries(
@@ -174,7 +174,7 @@ class Ridge(RidgeModel):
         """
         alphas = alpha_per_target(self.alpha, int(np.prod(target_shape)))
         if basis is None:
-            fitted = self._attributes(Kernel("linear"), None, solve_primal(summary_of, alphas), not target_shape)
+            fitted = self._attributes(Linear(), None, solve_primal(summary_of, alphas), not target_shape)
         else:
             inner = solve_primal(summary_of, alphas, nystrom.LEAST_EIGENVALUE)
             assert inner.coef is not None

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from kernelsvm._base.folds import CV_RULE, Fold, make_folds
 from kernelsvm._base.parameters import COMMON_RULES, FLAG, NONE, POSITIVE, Rule
 from kernelsvm._base.scores import r_squared
-from kernelsvm._kernels.functions import NEEDS_GAMMA, Kernel, resolve_kernel
-from kernelsvm._runtime.threads import make_team
+from kernelsvm._kernels.functions import Kernel, kernel_class, resolve_kernel
+from kernelsvm._runtime.threads import make_threads
 from kernelsvm._types import Floats
 from kernelsvm.ridge._base import RidgeModel, each, solve
 from kernelsvm.ridge._leave_one_out import leave_one_out
@@ -105,7 +105,7 @@ class RidgeCV(RidgeModel):
 
     def _check_params(self) -> None:
         super()._check_params()
-        if self.gammas is not None and self.kernel not in NEEDS_GAMMA:
+        if self.gammas is not None and "gamma" not in kernel_class(self.kernel).parameters:
             raise ValueError(f"gammas was given, but kernel={self.kernel!r} has no gamma.")
         if self.cv is not None and self.store_cv_results:
             raise ValueError("store_cv_results=True needs leave-one-out, that is cv=None.")
@@ -127,7 +127,7 @@ class RidgeCV(RidgeModel):
         """
         points, y, weights = self._check_data(X, y, sample_weight)
         Y, alphas = y.reshape(len(y), -1), np.array(self.alphas, dtype=np.float64, ndmin=1)
-        problem = Problem(points, Y, weights, np.ones(Y.shape[1]), bool(self.fit_intercept), make_team(self.n_jobs))
+        problem = Problem(points, Y, weights, np.ones(Y.shape[1]), bool(self.fit_intercept), make_threads(self.n_jobs))
         folds = None if self.cv is None else make_folds(self.cv, points, y, None, len(y), stratify=False)
         gammas = [self.gamma] if self.gammas is None else np.array(self.gammas, ndmin=1).tolist()
         best, curves, fitted = -np.inf, [], dict[str, Any]()
@@ -151,7 +151,7 @@ class RidgeCV(RidgeModel):
         fitted = self._attributes(kernel, X, trial.fit(np.resize(chosen, len(trial.scores))), is_vector)
         for name, values in ("alpha_", chosen), ("best_score_", scores.max(axis=1)):
             fitted[name] = values if len(values) > 1 else float(values[0])
-        if kernel.name in NEEDS_GAMMA:
+        if "gamma" in kernel.parameters:
             fitted["gamma_"] = kernel.gamma
         if self.store_cv_results and trial.squared_errors is not None:
             fitted["cv_results_"] = trial.squared_errors[:, 0] if is_vector else trial.squared_errors
@@ -177,14 +177,14 @@ def _try_on_folds(kernel: Kernel, problem: Problem, alphas: Floats, folds: list[
         degree=kernel.degree,
         coef0=kernel.coef0,
         fit_intercept=problem.fit_intercept,
-        n_jobs=problem.team.size,
+        n_jobs=problem.threads.size,
     )
     scores, mse = np.zeros((2, Y.shape[1], len(alphas)))
     for fold in folds:
         train, test = fold
         if not (weights[train].any() and weights[test].any()):
             raise ValueError("In one fold of cv, every training row or every test row has a sample_weight of zero.")
-        known, unseen = fold.split(X, kernel.name == "precomputed")
+        known, unseen = fold.split(X, kernel.is_precomputed)
         for index, alpha in enumerate(alphas):
             predicted = model.set_params(alpha=alpha).fit(known, Y[train], weights[train]).predict(unseen)
             scores[:, index] += [r_squared(*pair, weights[test]) for pair in zip(Y[test].T, predicted.T, strict=True)]

@@ -10,12 +10,12 @@ from kernelsvm._base.estimator import Estimator, derived
 from kernelsvm._base.parameters import COMMON_RULES, FLAG, NONE, NOT_NEGATIVE, POSITIVE, Rule, integer, number, one_of
 from kernelsvm._base.validation import check_training_input, check_weights, feature_names
 from kernelsvm._exceptions import warn
-from kernelsvm._kernels.functions import Kernel, resolve_kernel
-from kernelsvm._kernels.matrix import Space
+from kernelsvm._kernels.functions import Kernel, kernel_from_dict, resolve_kernel
+from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._prediction.expansion import Expansion
-from kernelsvm._runtime.threads import make_team
+from kernelsvm._runtime.threads import make_threads
 from kernelsvm._training.diagnosis import explain
-from kernelsvm._training.dual_solver import Machine
+from kernelsvm._training.dual_solver import DualSolver
 from kernelsvm._training.formulations import Result, Start
 from kernelsvm._training.scheduler import Function, Job, Problem, Training, keep
 from kernelsvm._types import Array, Floats, Indices, Matrix
@@ -75,36 +75,36 @@ class SupportVectorMachine(Estimator):
     def _pose(self, y: Any, n_rows: int, weights: Floats | None) -> Task:
         raise NotImplementedError
 
-    def _solve(self, machine: Machine, problem: Problem, weights: Floats, start: Start, tol: float) -> Result:
+    def _solve(self, solver: DualSolver, problem: Problem, weights: Floats, start: Start, tol: float) -> Result:
         raise NotImplementedError
 
     def _fit(self, X: ArrayLike, y: Any, sample_weight: ArrayLike | None) -> Self:
         self._check_params()
-        training = Training(self, make_team(self.n_jobs))
+        training = Training(self, make_threads(self.n_jobs))
         data = check_training_input(X, self.kernel)
         task = self._pose(y, data.shape[0], check_weights(sample_weight, data.shape[0]))
-        space = Space(self._resolve_kernel(data, task.sample_weights), data, self._sums_to_zero)
-        functions, extras = self._train(training, space, task)
-        fitted = self._attributes(space, data, task, functions)
+        K = KernelMatrix(self._resolve_kernel(data, task.sample_weights), data, self._sums_to_zero)
+        functions, extras = self._train(training, K, task)
+        fitted = self._attributes(K, data, task, functions)
         report = training.report(functions, len(fitted["support_"]))
         self._replace_fit(X, data, **fitted, **extras, fit_report_=report)
         if not report["converged"]:
             names = feature_names(X)
-            warn(explain(self, space, functions, None if names is None else list(names)))
+            warn(explain(self, K, functions, None if names is None else list(names)))
         return self
 
     def _resolve_kernel(self, data: Matrix, sample_weights: Floats | None) -> Kernel:
         return resolve_kernel(self.kernel, self.gamma, self.degree, self.coef0, data, sample_weights)
 
-    def _train(self, training: Training, space: Space, task: Task) -> tuple[list[Function], dict[str, Any]]:
+    def _train(self, training: Training, K: KernelMatrix, task: Task) -> tuple[list[Function], dict[str, Any]]:
         """Return a function for each problem, and any further fitted attributes."""
         starts = self._warm_starts(task)
 
-        def work(machine: Machine, index: int) -> Function:
+        def work(solver: DualSolver, index: int) -> Function:
             problem = task.problems[index]
-            return keep(machine, self._solve(machine, problem, task.weights[problem.rows], starts[index], self.tol))
+            return keep(solver, self._solve(solver, problem, task.weights[problem.rows], starts[index], self.tol))
 
-        return training.run(work, [Job(space, problem, i) for i, problem in enumerate(task.problems)]), {}
+        return training.run(work, [Job(K, problem, i) for i, problem in enumerate(task.problems)]), {}
 
     def _warm_starts(self, task: Task) -> list[Floats | None]:
         """Take each row's last coefficient as a guess. Any guess is safe, so the data may have changed."""
@@ -119,10 +119,10 @@ class SupportVectorMachine(Estimator):
             guess[rows] = 0
         return list(starts)
 
-    def _attributes(self, space: Space, data: Matrix, task: Task, functions: list[Function]) -> dict[str, Any]:
+    def _attributes(self, K: KernelMatrix, data: Matrix, task: Task, functions: list[Function]) -> dict[str, Any]:
         """Return the fitted attributes, laid out as scikit-learn lays them out."""
         support, fitted = self._lay_out(task, functions)
-        vectors = np.empty((0, 0)) if space.kernel.name == "precomputed" else _take_rows(data, support)
+        vectors = np.empty((0, 0)) if K.kernel.is_precomputed else _take_rows(data, support)
         if sp.issparse(data):
             fitted["dual_coef_"] = type(data)(fitted["dual_coef_"])
         elif vectors.dtype == np.float32:
@@ -134,8 +134,8 @@ class SupportVectorMachine(Estimator):
             "support_vectors_": vectors,
             "fit_status_": int(any(function.trouble for function in functions)),
             "shape_fit_": data.shape,
-            "_kernel": dict(vars(space.kernel)),
-            "_coef": None if functions[0].normal is None else np.array([function.normal for function in functions]),
+            "_kernel": K.kernel.as_dict(),
+            "_coef": None if functions[0].w is None else np.array([function.w for function in functions]),
         }
 
     def _lay_out(self, task: Task, functions: list[Function]) -> tuple[Indices, dict[str, Any]]:
@@ -155,7 +155,7 @@ class SupportVectorMachine(Estimator):
     def coef_(self) -> Matrix:
         """The weights of the features, a row per function. Only for the linear kernel."""
         self._require_fit()
-        if self._kernel["name"] != "linear":
+        if not kernel_from_dict(self._kernel).is_linear:
             raise AttributeError("coef_ is only available when using a linear kernel")
         coef = self._sign * self._normals
         return type(self.support_vectors_)(coef) if sp.issparse(self.support_vectors_) else coef
@@ -179,9 +179,9 @@ class SupportVectorMachine(Estimator):
 
     @derived
     def _expansion(self) -> Expansion:
-        kernel, intercept = Kernel(**self._kernel), self._sign * self.intercept_
-        centres = self.support_ if kernel.name == "precomputed" else self.support_vectors_
-        if kernel.name == "linear" and not (self._coef is None and _outgrow(len(intercept), centres)):
+        kernel, intercept = kernel_from_dict(self._kernel), self._sign * self.intercept_
+        centres = self.support_ if kernel.is_precomputed else self.support_vectors_
+        if kernel.is_linear and not (self._coef is None and _outgrow(len(intercept), centres)):
             return Expansion.linear(self._normals, intercept)
         return Expansion(kernel, centres, self._weights(), intercept)
 

@@ -10,9 +10,9 @@ from kernelsvm._base.estimator import Classifier, derived
 from kernelsvm._base.parameters import FLAG, NONE, NOT_NEGATIVE, Rule, make_generator, one_of
 from kernelsvm._base.validation import check_labels
 from kernelsvm._exceptions import NotFittedError, NotSeparableError, catchable
-from kernelsvm._kernels.matrix import Space
+from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._prediction.expansion import Expansion
-from kernelsvm._training.dual_solver import Machine
+from kernelsvm._training.dual_solver import DualSolver
 from kernelsvm._training.formulations import Result, Start
 from kernelsvm._training.platt import fit_sigmoid
 from kernelsvm._training.scheduler import Function, Job, Problem, Training, keep
@@ -84,38 +84,40 @@ class SupportVectorClassifier(Classifier, Margins):
     def _pose(self, y: Any, n_rows: int, weights: Floats | None) -> Task:
         return _one_vs_one.pose_pairs(check_labels(y, n_rows), weights, self.class_weight)
 
-    def _train(self, training: Training, space: Space, task: Task) -> tuple[list[Function], dict[str, Any]]:
+    def _train(self, training: Training, K: KernelMatrix, task: Task) -> tuple[list[Function], dict[str, Any]]:
         starts, classes = self._warm_starts(task), task.attributes["classes_"]
         shuffle = make_generator(self.random_state).permutation(len(task.weights)) if self.probability else None
 
-        def work(machine: Machine, index: int) -> tuple[Function, tuple[float, float] | None]:
+        def work(solver: DualSolver, index: int) -> tuple[Function, tuple[float, float] | None]:
             problem = task.problems[index]
-            result = self._solve_pair(machine, problem, task.weights[problem.rows], starts[index], classes)
-            function = keep(machine, result)
-            return function, None if shuffle is None else self._calibrate(machine, problem, task, result, shuffle)
+            result = self._solve_pair(solver, problem, task.weights[problem.rows], starts[index], classes)
+            function = keep(solver, result)
+            return function, None if shuffle is None else self._calibrate(solver, problem, task, result, shuffle)
 
-        done = training.run(work, [Job(space, problem, i) for i, problem in enumerate(task.problems)])
+        done = training.run(work, [Job(K, problem, i) for i, problem in enumerate(task.problems)])
         A, B = np.array([sigmoid for _, sigmoid in done]).T.copy() if self.probability else np.empty((2, 0))
         return [function for function, _ in done], {"probA_": A, "probB_": B}
 
-    def _solve_pair(self, machine: Machine, problem: Problem, weights: Floats, start: Start, classes: Array) -> Result:
+    def _solve_pair(
+        self, solver: DualSolver, problem: Problem, weights: Floats, start: Start, classes: Array
+    ) -> Result:
         try:
-            return self._solve(machine, problem, weights, start, self.tol)
+            return self._solve(solver, problem, weights, start, self.tol)
         except NotSeparableError:
             first, second = classes[list(problem.classes)].tolist()
             raise NotSeparableError(
-                f"Classes {first!r} and {second!r} cannot be separated with the {machine.space.kernel.name} kernel, "
+                f"Classes {first!r} and {second!r} cannot be separated with the {solver.K.kernel.name} kernel, "
                 "so there is no hard margin. Use a finite C."
             ) from None
 
     def _calibrate(
-        self, machine: Machine, problem: Problem, task: Task, full: Result, shuffle: Indices
+        self, solver: DualSolver, problem: Problem, task: Task, full: Result, shuffle: Indices
     ) -> tuple[float, float]:
         weights, sign = task.weights[problem.rows], problem.y
 
         def refit(mask: Array) -> Result:
-            machine.effort.renew()
-            return self._solve(machine, problem, weights * mask, full, max(self.tol, FOLD_TOL))
+            solver.effort.renew()
+            return self._solve(solver, problem, weights * mask, full, max(self.tol, FOLD_TOL))
 
         folds = _probability.stratified_folds(sign, shuffle[problem.rows])
         values = _probability.held_out_values(full, sign, folds, refit)

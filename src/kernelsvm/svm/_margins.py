@@ -24,9 +24,9 @@ class Margins(SupportVectorMachine):
 
     @derived
     def _margins(self) -> Floats:
-        if self._kernel["name"] == "linear":
+        if self._expansion.kernel.is_linear:
             squares = self._normals.power(2) if sp.issparse(self._normals) else self._normals**2
-        elif self._kernel["name"] == "precomputed" or not len(self.support_):
+        elif self._expansion.kernel.is_precomputed or not len(self.support_):
             squares = np.c_[self._squared_norms]
         else:
             expansion = self._expansion

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kernelsvm._training.dual_solver import Machine
+from kernelsvm._training.dual_solver import DualSolver
 from kernelsvm._training.formulations import Result, Start, one_class
 from kernelsvm._training.scheduler import Problem
 from kernelsvm._types import Floats, Indices
@@ -84,8 +84,8 @@ class OneClassSVM(SupportVectorMachine):
     def _pose(self, y: Any, n_rows: int, weights: Floats | None) -> Task:
         return pose_single(np.ones(n_rows), weights)
 
-    def _solve(self, machine: Machine, problem: Problem, weights: Floats, start: Start, tol: float) -> Result:
-        return one_class(machine, weights, tol, start, self.nu)
+    def _solve(self, solver: DualSolver, problem: Problem, weights: Floats, start: Start, tol: float) -> Result:
+        return one_class(solver, weights, tol, start, self.nu)
 
     @property
     def offset_(self) -> Floats:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
 from kernelsvm._base.parameters import Rule, number
-from kernelsvm._training.dual_solver import Machine
+from kernelsvm._training.dual_solver import DualSolver
 from kernelsvm._training.formulations import Result, Start, c_svc, nu_svc
 from kernelsvm._training.scheduler import Problem
 from kernelsvm._types import Floats
@@ -114,8 +114,8 @@ class SVC(SupportVectorClassifier):
     ) -> None:
         self._set_initial(locals())
 
-    def _solve(self, machine: Machine, problem: Problem, weights: Floats, start: Start, tol: float) -> Result:
-        return c_svc(machine, problem.y, weights, tol, start, self.C)
+    def _solve(self, solver: DualSolver, problem: Problem, weights: Floats, start: Start, tol: float) -> Result:
+        return c_svc(solver, problem.y, weights, tol, start, self.C)
 
 
 class NuSVC(SupportVectorClassifier):
@@ -170,5 +170,5 @@ class NuSVC(SupportVectorClassifier):
     ) -> None:
         self._set_initial(locals())
 
-    def _solve(self, machine: Machine, problem: Problem, weights: Floats, start: Start, tol: float) -> Result:
-        return nu_svc(machine, problem.y, weights, tol, start, self.nu)
+    def _solve(self, solver: DualSolver, problem: Problem, weights: Floats, start: Start, tol: float) -> Result:
+        return nu_svc(solver, problem.y, weights, tol, start, self.nu)

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from kernelsvm._base.estimator import Regressor
 from kernelsvm._base.validation import check_targets
-from kernelsvm._training.dual_solver import Machine
+from kernelsvm._training.dual_solver import DualSolver
 from kernelsvm._training.formulations import Result, Start, epsilon_svr, nu_svr
 from kernelsvm._training.scheduler import Problem
 from kernelsvm._types import Floats
@@ -105,8 +105,8 @@ class SVR(SupportVectorRegressor):
     ) -> None:
         self._set_initial(locals())
 
-    def _solve(self, machine: Machine, problem: Problem, weights: Floats, start: Start, tol: float) -> Result:
-        return epsilon_svr(machine, problem.y, weights, tol, start, self.C, self.epsilon)
+    def _solve(self, solver: DualSolver, problem: Problem, weights: Floats, start: Start, tol: float) -> Result:
+        return epsilon_svr(solver, problem.y, weights, tol, start, self.C, self.epsilon)
 
 
 class NuSVR(SupportVectorRegressor):
@@ -159,5 +159,5 @@ class NuSVR(SupportVectorRegressor):
     ) -> None:
         self._set_initial(locals())
 
-    def _solve(self, machine: Machine, problem: Problem, weights: Floats, start: Start, tol: float) -> Result:
-        return nu_svr(machine, problem.y, weights, tol, start, self.C, self.nu)
+    def _solve(self, solver: DualSolver, problem: Problem, weights: Floats, start: Start, tol: float) -> Result:
+        return nu_svr(solver, problem.y, weights, tol, start, self.C, self.nu)

@@ -32,7 +32,7 @@ static double term(Metric metric, double x, double z) {
 }
 
 template <class Real>
-static void check_tiles(const Primitives& ops, const Shape& shape, double tolerance) {
+static void check_tiles(const Primitives& ops, const KernelFormula& formula, double tolerance) {
     const Index d = 203, m = 47;
     const auto X = noise<double>(LANES * d), centre = noise<double>(d), weights = noise<double>(m);
     std::vector<Index> rows(LANES);
@@ -43,12 +43,12 @@ static void check_tiles(const Primitives& ops, const Shape& shape, double tolera
     std::vector<Real> slots(d * LANES), sparse(LANES);
     std::vector<double> norms(LANES), sums(LANES);
     for (Index k = 0; k < d * LANES; ++k) slots[k] = Real(X[k % LANES * d + k / LANES] - centre[k / LANES]);
-    ops.copy_rows(shape, {X.data(), true, d, centre.data(), rows.data(), m}, sources.data(), own.data());
-    ops.pack_panel(shape, {X.data(), true, d, centre.data(), rows.data(), LANES}, panel.data(), shifts.data(), norms.data());
-    ops.dense_tile(shape.metric, sources.data(), m, d, panel.data(), tile.data());
-    ops.dense_row(shape.metric, sources.data(), sources.data(), m, d, row.data());
-    ops.sparse_tile(shape.metric, starts.data(), every.data(), sources.data(), 1, slots.data(), false, sparse.data());
-    ops.apply_link(shape, own.data(), shifts.data(), m, tile.data());
+    ops.copy_rows(formula, {X.data(), true, d, centre.data(), rows.data(), m}, sources.data(), own.data());
+    ops.pack_panel(formula, {X.data(), true, d, centre.data(), rows.data(), LANES}, panel.data(), shifts.data(), norms.data());
+    ops.dense_tile(formula.metric, sources.data(), m, d, panel.data(), tile.data());
+    ops.dense_row(formula.metric, sources.data(), sources.data(), m, d, row.data());
+    ops.sparse_tile(formula.metric, starts.data(), every.data(), sources.data(), 1, slots.data(), false, sparse.data());
+    ops.apply_link(formula, own.data(), shifts.data(), m, tile.data());
     ops.add_rows(tile.data(), LANES, every.data(), weights.data(), m, LANES, sums.data());
     for (Index lane = 0; lane < LANES; ++lane) {
         double sum = 0;
@@ -56,10 +56,10 @@ static void check_tiles(const Primitives& ops, const Shape& shape, double tolera
             double metric = 0, squares = 0;
             for (Index k = 0; k < d; ++k) {
                 const double x = X[r * d + k] - centre[k], z = X[lane * d + k] - centre[k];
-                metric += term(shape.metric, x, z), squares += x * x + z * z;
+                metric += term(formula.metric, x, z), squares += x * x + z * z;
             }
-            const double x = shape.scale * metric + shape.norm_weight * squares + 2 * shape.offset;
-            const double want = shape.link == EXP2 ? std::exp2(x) : shape.link == TANH ? std::tanh(x) : std::pow(x, 3);
+            const double x = formula.scale * metric + formula.norm_weight * squares + 2 * formula.offset;
+            const double want = formula.link == EXP2 ? std::exp2(x) : formula.link == TANH ? std::tanh(x) : std::pow(x, 3);
             expect("tile", tile[r * LANES + lane], want, tolerance);
             if (lane == 0) expect("dense_row", row[r], metric, tolerance);
             if (r == 0) expect("sparse_tile", sparse[lane], metric, tolerance);
@@ -180,11 +180,11 @@ static void check_integers(const Primitives& ops) {
 template <class Real>
 static void check(double tolerance) {
     const Primitives& ops = *tier(sizeof(Real) == 4);
-    const Shape shapes[] = {
+    const KernelFormula shapes[] = {
         {PRODUCT, EXP2, 0.02, -0.01, 0, 1}, {SQUARED_DISTANCE, EXP2, -0.01, 0, 0, 1}, {PRODUCT, POWER, 0.01, 0, 0.25, 3},
         {ABSOLUTE_DISTANCE, EXP2, -0.01, 0, 0, 1}, {OVERLAP, EXP2, -0.01, 0, 0, 1}, {PRODUCT, TANH, 0.02, 0, -0.5, 1},
     };
-    for (const Shape& shape : shapes) check_tiles<Real>(ops, shape, tolerance);
+    for (const KernelFormula& formula : shapes) check_tiles<Real>(ops, formula, tolerance);
     check_scans<Real>(ops, tolerance), check_products<Real>(ops, tolerance), check_survey(ops);
     check_both_ways<Real>(ops, tolerance), check_integers(ops), check_split(ops);
 }

@@ -18,15 +18,15 @@ cdef Index MOST_COLUMNS = 1024  # each target takes a byte for every column
 cdef double FLAG_CYCLES = 0.2, WIDENING_CYCLES = 2  # for one 32-byte vector of kernel values
 
 
-def are_flags(X):
-    """Tell whether a CSR matrix suits a `FlagTiler`."""
+def is_binary(X):
+    """Tell whether a CSR matrix suits a `BinaryTiler`."""
     values = X.data[: X.nnz]
     return bool(X.shape[1] <= MOST_COLUMNS and X.nnz and (values == values[0]).all()
                 and np.diff(X.indptr).max() <= MOST_FLAGS)
 
 
-cdef class FlagTiler(Tiler):
-    """Kernel values among points that pass `are_flags`, for a formula whose metric is the product."""
+cdef class BinaryTiler(Tiler):
+    """Kernel values among points that pass `is_binary`, for a formula whose metric is the product."""
 
     cdef const double[::1] norms
     cdef Index panel_bytes
@@ -36,7 +36,7 @@ cdef class FlagTiler(Tiler):
         super().__init__(points, True, formula)
         cdef const Matrix* matrix = &points.matrix
         self.norms = norms
-        self.shape.scale *= matrix.values[0] * matrix.values[0]
+        self.formula.scale *= matrix.values[0] * matrix.values[0]
         self.panel_bytes = (matrix.n_features + 1) * LANES  # the extra column is empty, and pads the lists
         self.packed_bytes += self.panel_bytes
         self.entry_cycles = (FLAG_CYCLES * stored_values(matrix) / matrix.n_rows + WIDENING_CYCLES + LINK_CYCLES) / 8

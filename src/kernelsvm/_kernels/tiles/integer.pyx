@@ -10,7 +10,7 @@ from libc.stdint cimport int16_t, int32_t
 
 from kernelsvm._kernels.points cimport Points
 from kernelsvm._runtime.primitives cimport LANES, PAIR_STEP, TILE_ROWS, Index, PairRows, pieces, real, round_up
-from kernelsvm._runtime.core cimport Team
+from kernelsvm._runtime.core cimport Threads
 from kernelsvm._kernels.tiles.tiler cimport LINK_CYCLES, Panel, Tiler
 
 cdef double MOST_STEPS = 2 ** 14 - 1  # so that a value less the centre still fits 16 bits
@@ -23,19 +23,19 @@ cdef Index ROWS_PER_TASK = 64
 cdef double FEATURE_CYCLES = 0.3  # for one 32-byte vector of kernel values
 
 
-def find_grid(X, centre, Team team):
-    """Return the dense points X as a `Grid`, or None if they lie on none that is coarse enough."""
+def find_integer_points(X, centre, Threads threads):
+    """Return the dense points X as a `IntegerPoints`, or None if they lie on none that is coarse enough."""
     values = X.ravel()
     levels = np.sort(np.abs(np.append(values[:: len(values) // SAMPLE | 1], 0), dtype=np.float64))
     gaps = np.diff(levels)
     step = gaps[gaps > LEAST_STEP * levels.max()].min(initial=np.inf)
     if not max(levels.max(), np.abs(centre).max()) / MOST_STEPS <= step < np.inf:
         return None
-    cdef Grid grid = Grid(Points(X), levels.max() / round(levels.max() / step), centre, team)
+    cdef IntegerPoints grid = IntegerPoints(Points(X), levels.max() / round(levels.max() / step), centre, threads)
     return grid if np.max(grid.norms) <= MOST_NORM else None
 
 
-cdef class Grid:
+cdef class IntegerPoints:
     """Dense points, less a centre, as 16-bit multiples of `step`."""
 
     cdef Points points
@@ -44,12 +44,12 @@ cdef class Grid:
     cdef int16_t[:, ::1] multiples
     cdef double[::1] norms  # squared, in steps
 
-    def __init__(self, Points points, double step, centre, Team team):
+    def __init__(self, Points points, double step, centre, Threads threads):
         cdef Index n = points.matrix.n_rows, d = points.matrix.n_features
         self.points, self.step, self.centre = points, step, np.rint(centre / step)
         self.multiples, self.norms = np.zeros((n, round_up(d, 2 * PAIR_STEP)), np.int16), np.zeros(n)
         with nogil:
-            team.run(convert_task, <void*>self, pieces(n, ROWS_PER_TASK), <double>n * d)
+            threads.run(convert_task, <void*>self, pieces(n, ROWS_PER_TASK), <double>n * d)
 
     cdef void convert_rows(self, Index first) noexcept nogil:
         cdef Index row, d = self.centre.shape[0]
@@ -63,10 +63,10 @@ cdef class Grid:
 
 
 cdef void convert_task(void* grid, Index task, int thread) noexcept nogil:
-    (<Grid>grid).convert_rows(task * ROWS_PER_TASK)
+    (<IntegerPoints>grid).convert_rows(task * ROWS_PER_TASK)
 
 
-cdef double convert_row(Grid grid, const real* values, Index row) noexcept nogil:
+cdef double convert_row(IntegerPoints grid, const real* values, Index row) noexcept nogil:
     """Return the row's squared norm, or infinity if it is off the grid."""
     cdef const double* centre = &grid.centre[0]
     cdef int16_t* multiples = &grid.multiples[row, 0]
@@ -83,16 +83,16 @@ cdef double convert_row(Grid grid, const real* values, Index row) noexcept nogil
     return norm
 
 
-cdef class GridTiler(Tiler):
-    """Kernel values among the points of a `Grid`, for a formula whose metric is the product."""
+cdef class IntegerTiler(Tiler):
+    """Kernel values among the points of a `IntegerPoints`, for a formula whose metric is the product."""
 
-    cdef Grid grid
+    cdef IntegerPoints grid
 
-    def __init__(self, Grid grid, formula):
+    def __init__(self, IntegerPoints grid, formula):
         super().__init__(grid.points, True, formula)
         self.grid = grid
-        self.shape.scale *= grid.step * grid.step
-        self.shape.norm_weight *= grid.step * grid.step
+        self.formula.scale *= grid.step * grid.step
+        self.formula.norm_weight *= grid.step * grid.step
         self.packed_bytes += grid.multiples.shape[1] * LANES * sizeof(int16_t)
         self.entry_cycles = (FEATURE_CYCLES * grid.multiples.shape[1] + LINK_CYCLES) / 8
 

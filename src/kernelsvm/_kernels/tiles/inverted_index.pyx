@@ -12,7 +12,7 @@ from libcpp.vector cimport vector
 
 from kernelsvm._kernels.points cimport Matrix, Points, stored_values
 from kernelsvm._runtime.primitives cimport CACHE_LINE, LANES, POSTING_STEP, PRODUCT, TILE_ROWS, Index, round_up
-from kernelsvm._runtime.core cimport Buffer, Team
+from kernelsvm._runtime.core cimport Buffer, Threads
 from kernelsvm._kernels.tiles.tiler cimport Packed, Panel, Tiler
 
 
@@ -43,7 +43,7 @@ def can_invert(X):
 cdef class InvertedTiler(Tiler):
     """Kernel values among sparse points that pass `can_invert`, for a formula whose metric is the product."""
 
-    cdef Team team
+    cdef Threads threads
     cdef const double[::1] norms
     cdef object table
     cdef Column* columns
@@ -54,14 +54,14 @@ cdef class InvertedTiler(Tiler):
     cdef vector[int32_t] starts, slots
     cdef vector[float] values
 
-    def __init__(self, Points points, formula, const double[::1] norms, Team team):
+    def __init__(self, Points points, formula, const double[::1] norms, Threads threads):
         super().__init__(points, True, formula)
-        self.norms, self.team, self.postings, self.rare_sums = norms, team, Buffer(), Buffer()
+        self.norms, self.threads, self.postings, self.rare_sums = norms, threads, Buffer(), Buffer()
         self.table, self.most_batch = np.zeros(points.matrix.n_features * sizeof(Column), np.uint8), self.batch
         self.columns = <Column*><size_t>self.table.ctypes.data
         self.entry_cycles = (stored_values(&points.matrix) / <double>points.matrix.n_rows + 8) / 8
 
-    cdef int aim(self, const Index* targets, Index count) except -1 nogil:
+    cdef int set_targets(self, const Index* targets, Index count) except -1 nogil:
         self.count_uses(targets, count)
         self.assign_slots(max(2, count // COMMON_SHARE))
         self.post(targets, count)
@@ -142,7 +142,7 @@ cdef class InvertedTiler(Tiler):
                 n_walked += column.end - column.begin
             self.starts[r + 1] = n_slotted
         self.rare_sums.reserve(round_up(count, TILE_ROWS) * self.stride * sizeof(float))
-        return self.team.run(walk_task, <void*>self, count, POSTING_CYCLES * (n_walked + n_values))
+        return self.threads.run(walk_task, <void*>self, count, POSTING_CYCLES * (n_walked + n_values))
 
     cdef void walk_postings(self, Index r) noexcept nogil:
         cdef const Matrix* points = &self.points.matrix

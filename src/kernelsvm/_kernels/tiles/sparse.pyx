@@ -11,8 +11,10 @@ from libc.string cimport memset
 from libcpp.vector cimport vector
 
 from kernelsvm._kernels.points cimport Matrix, Points, stored_values
-from kernelsvm._runtime.primitives cimport (LANES, OVERLAP, POSTING_STEP, TILE_ROWS, ColumnIndex, Index, Shape, SparseRows,
-                                    pieces, place_of, real, round_up)
+from kernelsvm._runtime.primitives cimport (
+    LANES, OVERLAP, POSTING_STEP, TILE_ROWS, ColumnIndex, Index, KernelFormula, SparseRows, pieces, place_of, real,
+    round_up,
+)
 from kernelsvm._kernels.tiles.tiler cimport Panel, Tiler
 
 cdef Index CHUNK = 10 * TILE_ROWS  # its tiles fit the L2 cache, and share the cost of scattering the targets
@@ -91,7 +93,7 @@ cdef int assign_slots(Chunk* chunk, const vector[int32_t]& uses) except -1 nogil
     return 0
 
 
-cdef int index_chunk(Chunk* chunk, const Matrix* points, const Index* rows, const Shape* shape,
+cdef int index_chunk(Chunk* chunk, const Matrix* points, const Index* rows, const KernelFormula* formula,
                      real* shifts) except -1 nogil:
     cdef vector[int32_t] ids, uses
     cdef Index r, k, i, at = 0, n_slotted = 0
@@ -113,20 +115,20 @@ cdef int index_chunk(Chunk* chunk, const Matrix* points, const Index* rows, cons
                 chunk.posted_rows[chunk.posted[i] + uses[i]] = r
                 (<real*>chunk.posted_values.data())[chunk.posted[i] + uses[i]] = <real>points.values[k]
         chunk.starts[r + 1] = n_slotted
-        shifts[r] = <real>shift_of(shape, norm_of(shape, points, rows[r]))
+        shifts[r] = <real>shift_of(formula, norm_of(formula, points, rows[r]))
     return 0
 
 
-cdef inline double norm_of(const Shape* shape, const Matrix* points, Index row) noexcept nogil:
+cdef inline double norm_of(const KernelFormula* formula, const Matrix* points, Index row) noexcept nogil:
     cdef double total = 0
     cdef Index k
     for k in range(points.starts[row], points.starts[row + 1]):
-        total += fabs(points.values[k]) if shape.metric == OVERLAP else points.values[k] * points.values[k]
+        total += fabs(points.values[k]) if formula.metric == OVERLAP else points.values[k] * points.values[k]
     return total
 
 
-cdef inline double shift_of(const Shape* shape, double norm) noexcept nogil:
-    return shape.offset + (shape.norm_weight * norm if shape.norm_weight else 0)
+cdef inline double shift_of(const KernelFormula* formula, double norm) noexcept nogil:
+    return formula.offset + (formula.norm_weight * norm if formula.norm_weight else 0)
 
 
 cdef double distance(const Matrix* a, Index row_a, const Matrix* b, Index row_b, bint absolute) noexcept nogil:
@@ -153,8 +155,8 @@ cdef class SparseTiler(Tiler):
     cdef vector[Chunk] chunks
     cdef bint careful
 
-    def __init__(self, Points points, bint single, formula, bint careful):
-        super().__init__(points, single, formula)
+    def __init__(self, Points points, bint float32, formula, bint careful):
+        super().__init__(points, float32, formula)
         self.careful = careful
         # About a cycle for each stored value and vector, and as much again as eight values for the link and scatter.
         self.entry_cycles = (stored_values(&points.matrix) / <double>points.matrix.n_rows + 8) * self.ops.itemsize / 32
@@ -168,10 +170,10 @@ cdef class SparseTiler(Tiler):
         for c in range(pieces(count, CHUNK)):
             self.chunks[c].count = min(CHUNK, count - c * CHUNK)
             if self.ops.itemsize == sizeof(float):
-                index_chunk(&self.chunks[c], &self.points.matrix, sources + c * CHUNK, &self.shape,
+                index_chunk(&self.chunks[c], &self.points.matrix, sources + c * CHUNK, &self.formula,
                             <float*>shifts + c * CHUNK)
             else:
-                index_chunk(&self.chunks[c], &self.points.matrix, sources + c * CHUNK, &self.shape,
+                index_chunk(&self.chunks[c], &self.points.matrix, sources + c * CHUNK, &self.formula,
                             <double*>shifts + c * CHUNK)
             n_slots = max(n_slots, self.chunks[c].n_slots)
         self.scratch_bytes = (CHUNK + 1 + n_slots) * LANES * self.ops.itemsize
@@ -181,12 +183,12 @@ cdef class SparseTiler(Tiler):
         cdef Index lane
         cdef double norm
         for lane in range(LANES):
-            norm = norm_of(&self.shape, panel.points, panel.rows[lane]) if lane < panel.count else 0
+            norm = norm_of(&self.formula, panel.points, panel.rows[lane]) if lane < panel.count else 0
             panel.packed.norms[lane] = norm
             if self.ops.itemsize == sizeof(float):
-                (<float*>panel.packed.shifts)[lane] = <float>shift_of(&self.shape, norm)
+                (<float*>panel.packed.shifts)[lane] = <float>shift_of(&self.formula, norm)
             else:
-                panel.packed.shifts[lane] = shift_of(&self.shape, norm)
+                panel.packed.shifts[lane] = shift_of(&self.formula, norm)
 
     cdef const void* tile(self, Panel* panel, Index first) noexcept nogil:
         cdef const Chunk* chunk = &self.chunks[first // CHUNK]
@@ -200,8 +202,8 @@ cdef class SparseTiler(Tiler):
             memset(slots, 0, chunk.n_slots * LANES * size)
             if any_posted:
                 memset(panel.scratch, 0, (chunk.count + 1) * LANES * size)
-            self.ops.scatter(self.shape.metric, chunk.index, targets, slots, panel.scratch)
-        self.ops.sparse_tile(self.shape.metric, &chunk.starts[within], chunk.slots.data(), chunk.values.data(), count,
+            self.ops.scatter(self.formula.metric, chunk.index, targets, slots, panel.scratch)
+        self.ops.sparse_tile(self.formula.metric, &chunk.starts[within], chunk.slots.data(), chunk.values.data(), count,
                              slots, any_posted, tile)
         if not self.careful:
             return self.link(panel, first, tile)
@@ -210,17 +212,17 @@ cdef class SparseTiler(Tiler):
 
     cdef void link_carefully(self, const Panel* panel, Index first, Index count, double* tile) noexcept nogil:
         cdef double[LANES] no_shifts
-        cdef Shape plain = self.shape
+        cdef KernelFormula plain = self.formula
         cdef Index r, lane
         cdef double shift, exponent
         for r in range(count):
             for lane in range(LANES):
                 shift = (<double*>self.shifts.data)[first + r] + panel.packed.shifts[lane]
-                exponent = self.shape.scale * tile[r * LANES + lane] + shift
+                exponent = self.formula.scale * tile[r * LANES + lane] + shift
                 if lane < panel.count and -shift > TRUSTED_SHIFT and not exponent - 1e-12 * shift < NEGLIGIBLE_EXPONENT:
-                    exponent = self.shape.norm_weight * distance(
+                    exponent = self.formula.norm_weight * distance(
                         &self.points.matrix, self.sources[first + r], panel.points, panel.rows[lane],
-                        self.shape.metric == OVERLAP
+                        self.formula.metric == OVERLAP
                     )
                 tile[r * LANES + lane] = exponent
         memset(no_shifts, 0, sizeof(no_shifts))

@@ -1,5 +1,5 @@
 from kernelsvm._kernels.points cimport Matrix, Points
-from kernelsvm._runtime.primitives cimport LANES, Index, Primitives, Shape
+from kernelsvm._runtime.primitives cimport LANES, Index, Primitives, KernelFormula
 from kernelsvm._runtime.core cimport Buffer
 
 
@@ -25,13 +25,13 @@ cdef struct Panel:
 cdef class Tiler:
     cdef Points points
     cdef const Primitives* ops
-    cdef Shape shape
+    cdef KernelFormula formula
     cdef readonly double entry_cycles
     cdef Index count, batch, packed_bytes, scratch_bytes
     cdef const Index* sources
     cdef Buffer shifts
 
-    cdef int aim(self, const Index* targets, Index count) except -1 nogil
+    cdef int set_targets(self, const Index* targets, Index count) except -1 nogil
     cdef int load(self, const Index* sources, Index count) except -1 nogil
     cdef void pack(self, Panel* panel) noexcept nogil
     cdef const void* tile(self, Panel* panel, Index first) noexcept nogil

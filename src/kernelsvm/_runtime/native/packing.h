@@ -12,8 +12,8 @@ namespace kernelsvm {
 namespace {
 
 template <class Real>
-INLINE Real shift_of(const Shape& shape, double squared_norm) {
-    return Real(shape.offset + (shape.norm_weight ? shape.norm_weight * squared_norm : 0));
+INLINE Real shift_of(const KernelFormula& formula, double squared_norm) {
+    return Real(formula.offset + (formula.norm_weight ? formula.norm_weight * squared_norm : 0));
 }
 
 // Returns the squared norm of the copy.
@@ -40,11 +40,11 @@ INLINE double copy_centred(const Input* from, const double* centre, Index count,
 }
 
 template <class Real, class Input>
-void copy_rows(const Shape& shape, const DenseRows& points, Real* out, Real* shifts) {
+void copy_rows(const KernelFormula& formula, const DenseRows& points, Real* out, Real* shifts) {
     const Index d = points.n_features;
     for (Index i = 0; i < points.count; ++i) {
         const Input* row = (const Input*)points.data + points.rows[i] * d;
-        shifts[i] = shift_of<Real>(shape, copy_centred(row, points.centre, d, out + i * d));
+        shifts[i] = shift_of<Real>(formula, copy_centred(row, points.centre, d, out + i * d));
     }
 }
 
@@ -79,7 +79,7 @@ INLINE void transpose(const Real* from, Index from_stride, Real* to, Index to_st
 
 // Lanes past the last point repeat it, so they hold nothing that could overflow.
 template <class Real, class Input>
-void pack_panel(const Shape& shape, const DenseRows& points, Real* panel, Real* shifts, double* norms) {
+void pack_panel(const KernelFormula& formula, const DenseRows& points, Real* panel, Real* shifts, double* norms) {
     constexpr Index PIECE = 64;  // features transposed at once, within the L1 cache
     constexpr Index SQUARE = 16 / sizeof(Real);
     const Index d = points.n_features;
@@ -101,7 +101,7 @@ void pack_panel(const Shape& shape, const DenseRows& points, Real* panel, Real* 
                 UNROLL for (Index i = 0; i < STRIP<Real>; ++i) to[k * STRIP<Real> + i] = piece[i][k];
         }
     }
-    for (Index lane = 0; lane < LANES; ++lane) shifts[lane] = shift_of<Real>(shape, norms[lane]);
+    for (Index lane = 0; lane < LANES; ++lane) shifts[lane] = shift_of<Real>(formula, norms[lane]);
 }
 
 }  // namespace

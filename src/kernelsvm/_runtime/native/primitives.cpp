@@ -27,15 +27,15 @@ class Implementation final : public Primitives {
 public:
     constexpr Implementation() : Primitives(sizeof(Real)) {}
 
-    void copy_rows(const Shape& shape, const DenseRows& points, void* out, void* shifts) const override {
-        if (points.is_double) kernelsvm::copy_rows<Real, double>(shape, points, Out(out), Out(shifts));
-        else kernelsvm::copy_rows<Real, float>(shape, points, Out(out), Out(shifts));
+    void copy_rows(const KernelFormula& formula, const DenseRows& points, void* out, void* shifts) const override {
+        if (points.is_double) kernelsvm::copy_rows<Real, double>(formula, points, Out(out), Out(shifts));
+        else kernelsvm::copy_rows<Real, float>(formula, points, Out(out), Out(shifts));
     }
 
-    void pack_panel(const Shape& shape, const DenseRows& points, void* panel, void* shifts,
+    void pack_panel(const KernelFormula& formula, const DenseRows& points, void* panel, void* shifts,
                     double* norms) const override {
-        if (points.is_double) kernelsvm::pack_panel<Real, double>(shape, points, Out(panel), Out(shifts), norms);
-        else kernelsvm::pack_panel<Real, float>(shape, points, Out(panel), Out(shifts), norms);
+        if (points.is_double) kernelsvm::pack_panel<Real, double>(formula, points, Out(panel), Out(shifts), norms);
+        else kernelsvm::pack_panel<Real, float>(formula, points, Out(panel), Out(shifts), norms);
     }
 
     void dense_tile(Metric metric, const void* sources, Index count, Index n_features, const void* panel,
@@ -78,9 +78,9 @@ public:
         kernelsvm::count_tile(starts, places, count, panel, tile);
     }
 
-    void apply_link(const Shape& shape, const void* source_shifts, const void* target_shifts, Index count,
+    void apply_link(const KernelFormula& formula, const void* source_shifts, const void* target_shifts, Index count,
                     void* tile) const override {
-        kernelsvm::apply_link(shape, In(source_shifts), In(target_shifts), count, Out(tile));
+        kernelsvm::apply_link(formula, In(source_shifts), In(target_shifts), count, Out(tile));
     }
 
     void add_rows(const void* matrix, Index stride, const int32_t* rows, const double* weights, Index count,
@@ -144,11 +144,11 @@ public:
     Index list_near(const Survey& pass, Index* out) const override { return kernelsvm::list_near(pass, out); }
 };
 
-constexpr Implementation<float> SINGLE;
-constexpr Implementation<double> DOUBLE;
+constexpr Implementation<float> FLOAT32;
+constexpr Implementation<double> FLOAT64;
 
 }  // namespace
 
-const Primitives* TIER(bool single) { return single ? static_cast<const Primitives*>(&SINGLE) : &DOUBLE; }
+const Primitives* TIER(bool float32) { return float32 ? static_cast<const Primitives*>(&FLOAT32) : &FLOAT64; }
 
 }  // namespace kernelsvm

@@ -33,7 +33,7 @@ enum Metric {
 enum Link { IDENTITY, POWER, TANH, EXP2 };
 
 // K(x, z) = link(scale * metric(x, z) + shift(x) + shift(z)), where shift(x) = norm_weight * norm(x) + offset.
-struct Shape {
+struct KernelFormula {
     Metric metric;
     Link link;
     double scale, norm_weight, offset;
@@ -110,9 +110,9 @@ public:
     const Index itemsize;
 
     // Copy points to `out`, row after row, and give their shifts.
-    virtual void copy_rows(const Shape&, const DenseRows&, void* out, void* shifts) const = 0;
+    virtual void copy_rows(const KernelFormula&, const DenseRows&, void* out, void* shifts) const = 0;
     // Transpose at most LANES points into a panel of n_features * LANES values, and give LANES shifts and norms.
-    virtual void pack_panel(const Shape&, const DenseRows&, void* panel, void* shifts, double* norms) const = 0;
+    virtual void pack_panel(const KernelFormula&, const DenseRows&, void* panel, void* shifts, double* norms) const = 0;
 
     // The metric between row-major sources and a packed panel. Rows are written in whole REGISTER_ROWS.
     virtual void dense_tile(Metric, const void* sources, Index count, Index n_features, const void* panel,
@@ -134,7 +134,7 @@ public:
     virtual void count_tile(const int32_t* starts, const int32_t* places, Index count, const uint8_t* panel,
                             float* tile) const = 0;
     // Turn a tile of metrics into kernel values.
-    virtual void apply_link(const Shape&, const void* source_shifts, const void* target_shifts, Index count,
+    virtual void apply_link(const KernelFormula&, const void* source_shifts, const void* target_shifts, Index count,
                             void* tile) const = 0;
 
     // sums[:width] += sum over k of weights[k] * matrix[rows[k], :width], for a width in whole LANES.
@@ -172,6 +172,6 @@ protected:
 
 // Instruction sets that this build has and this CPU runs, best first. Null past the last.
 const char* tier_name(int tier);
-const Primitives* tier_primitives(int tier, bool single);
+const Primitives* tier_primitives(int tier, bool float32);
 
 }  // namespace kernelsvm

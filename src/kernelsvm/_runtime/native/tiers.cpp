@@ -9,16 +9,16 @@
 
 namespace kernelsvm {
 
-const Primitives* avx512(bool single);
-const Primitives* avx2(bool single);
-const Primitives* neon(bool single);
-const Primitives* baseline(bool single);
+const Primitives* avx512(bool float32);
+const Primitives* avx2(bool float32);
+const Primitives* neon(bool float32);
+const Primitives* baseline(bool float32);
 
 namespace {
 
 struct Tier {
     const char* name;
-    const Primitives* (*primitives)(bool single);
+    const Primitives* (*primitives)(bool float32);
 };
 
 std::vector<Tier> detect() {
@@ -46,6 +46,6 @@ const std::vector<Tier> TIERS = detect();
 
 const char* tier_name(int tier) { return tier < int(TIERS.size()) ? TIERS[tier].name : nullptr; }
 
-const Primitives* tier_primitives(int tier, bool single) { return TIERS[tier].primitives(single); }
+const Primitives* tier_primitives(int tier, bool float32) { return TIERS[tier].primitives(float32); }
 
 }  // namespace kernelsvm

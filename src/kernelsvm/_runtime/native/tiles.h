@@ -110,10 +110,10 @@ void dense_row(const Real* point, const Real* others, Index count, Index n_featu
 }
 
 template <class Real, class Function>
-INLINE void transform_tile(const Shape& shape, const Real* source_shifts, const Real* target_shifts, Index count,
+INLINE void transform_tile(const KernelFormula& formula, const Real* source_shifts, const Real* target_shifts, Index count,
                            Real* tile, Function link) {
     constexpr Index TOGETHER = 4;  // independent chains of arithmetic in flight
-    const Real scale = Real(shape.scale);
+    const Real scale = Real(formula.scale);
     for (Index row = 0; row < count; ++row, tile += LANES) {
         const Real shift = source_shifts[row];
         for (Index lane = 0; lane < LANES; lane += TOGETHER * WIDTH<Real>) {
@@ -139,11 +139,11 @@ INLINE void raise(Vector<Real> (&x)[N], int degree) {
 }
 
 template <class Real>
-void apply_link(const Shape& shape, const Real* source_shifts, const Real* target_shifts, Index count, Real* tile) {
-    const auto transform = [&](auto link) { transform_tile(shape, source_shifts, target_shifts, count, tile, link); };
+void apply_link(const KernelFormula& formula, const Real* source_shifts, const Real* target_shifts, Index count, Real* tile) {
+    const auto transform = [&](auto link) { transform_tile(formula, source_shifts, target_shifts, count, tile, link); };
     const auto least = opaque(splat(LEAST_EXPONENT<Real>));
-    const int degree = shape.degree;
-    switch (shape.link) {
+    const int degree = formula.degree;
+    switch (formula.link) {
         case IDENTITY: return;
         case POWER: return transform([=](auto& x) { raise<Real>(x, degree); });
         case TANH: return transform([](auto& x) { tanh_each<Real>(x); });

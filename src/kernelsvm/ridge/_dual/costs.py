@@ -27,19 +27,19 @@ class Plan(NamedTuple):
 
     cycles: float
     iterations: float
-    single: bool  # iterate in float32
+    float32: bool  # iterate in float32
     stored_bytes: int  # for each value in half of K: 0, 4 or 8
     patches: bool  # use the sparse factor
     setup: float  # the preconditioner's cost
 
 
 class Costs:
-    """Estimates for one alpha with `n_targets` targets. With `single`, float32 is accurate enough to help."""
+    """Estimates for one alpha with `n_targets` targets. With `float32`, float32 is accurate enough to help."""
 
-    def __init__(self, system: KernelSystem, n_targets: int, single: bool, may_store: bool) -> None:
+    def __init__(self, system: KernelSystem, n_targets: int, float32: bool, may_store: bool) -> None:
         self._n, self._tol, self._n_targets = system.size, system.problem.tol, n_targets
-        self._entry_per_byte = system.tiler.entry_cycles / 8 + USE_PER_BYTE
-        self._entries, self._bytes = self._n**2 / 2, 4 if single else 8
+        self._entry_per_byte = system.K.entry_cycles / 8 + USE_PER_BYTE
+        self._entries, self._bytes = self._n**2 / 2, 4 if float32 else 8
         self._storable = [size for size in {self._bytes, 8} if may_store and fits(1.5 * self._entries * size / 8)]
 
     def direct(self) -> float:

@@ -31,7 +31,7 @@ def by_cholesky(system: KernelSystem, least_eigenvalue: float) -> Floats | None:
     C = np.empty(system.B.shape)
     for alpha, targets in by_alpha(system.problem.alphas):
         factor = system.triangle()
-        surely_regular = system.is_definite and alpha > least_eigenvalue
+        surely_regular = system.K.kernel.is_positive_definite and alpha > least_eigenvalue
         if not (factor.factor(alpha) and (surely_regular or factor.exceeds(least_eigenvalue))):
             return None
         C[:, targets] = factor.solve(system.B[:, targets])

@@ -9,10 +9,10 @@ Cholesky factor W. Without that step, W is I / sqrt(alpha). With G = W F, Woodbu
 import numpy as np
 import scipy
 
-from kernelsvm._kernels.tiles.tiler import PANEL_SIZE
 from kernelsvm._linalg.blocked import row_blocks, spans
 from kernelsvm._linalg.cg import NotDefiniteError
 from kernelsvm._linalg.matvec import Dense
+from kernelsvm._runtime.core import PANEL_SIZE
 from kernelsvm._types import Array, Floats, Indices
 from kernelsvm.ridge._dual.system import KernelSystem
 from kernelsvm.ridge._dual.vecchia import GROUP, SparseFactor
@@ -36,7 +36,7 @@ class Preconditioner:
         if failed:
             raise NotDefiniteError
         inverse_root = lapack.dtrtri(root, lower=True, overwrite_c=True)[0]
-        self._G, self._core = Dense(G, system.problem.team), Dense(inverse_root.T, system.problem.team)
+        self._G, self._core = Dense(G, system.problem.threads), Dense(inverse_root.T, system.problem.threads)
         # Confined to the vectors that P keeps, the inverse loses a term of rank one.
         self._excess = self._invert(system.unit) if system.problem.fit_intercept else None
 

@@ -7,9 +7,9 @@ from functools import cache, partial
 import numpy as np
 
 from kernelsvm._kernels.functions import Kernel
-from kernelsvm._kernels.matrix import in_single_range
+from kernelsvm._kernels.matrix import in_float32_range
 from kernelsvm._kernels.pivoted_cholesky import PartialCholesky
-from kernelsvm._kernels.symmetric_product import SymmetricKernel
+from kernelsvm._kernels.symmetric_product import SymmetricProduct
 from kernelsvm._linalg.blocked import fits
 from kernelsvm._linalg.cg import MOST_ITERATIONS, Iterate, NotDefiniteError, conjugate_gradients, warn_if_short
 from kernelsvm._runtime.memory import MEGABYTE, available_bytes
@@ -22,7 +22,7 @@ from kernelsvm.ridge._dual.vecchia import neighbourhoods
 from kernelsvm.ridge._problem import Problem, Solution, by_alpha
 
 FEW_ROWS = 2000  # up to here a factorisation is quick, and gives every digit
-SINGLE_CONDITION = 5e6  # the largest trace / alpha at which float32 rounding stays below alpha
+FLOAT32_CONDITION = 5e6  # the largest trace / alpha at which float32 rounding stays below alpha
 SETUP_SHARE = 0.4  # the total is least about where the preconditioner costs this share of the iterations
 MOST_RANK = 4096  # keeps the factorisation of the preconditioner's core brief
 FACTOR_BYTES = 512 * MEGABYTE  # the most for the low-rank factor, of which there are two copies
@@ -48,17 +48,17 @@ def solve_dual(kernel: Kernel, problem: Problem, solver: str) -> Solution:
 def _iterate(system: KernelSystem, may_store: bool, competes: bool) -> Iterate | None:
     """Solve for every alpha. If it `competes` with the direct solver, give up where that would be better."""
     C, n_iter, residual = np.empty(system.B.shape), 1, 0.0
-    system.space.study(system.problem.team)
+    system.K.detect_structure(system.problem.threads)
     for alpha, targets in by_alpha(system.problem.alphas):
         attempt = partial(_attempt, system, alpha, system.B[:, targets], may_store, competes)
         result = None
-        if system.space.allows_single and in_single_range(alpha) and system.trace < SINGLE_CONDITION * alpha:
+        if system.K.allows_float32 and in_float32_range(alpha) and system.trace < FLOAT32_CONDITION * alpha:
             with contextlib.suppress(NotDefiniteError):
-                result = attempt(single=True)
+                result = attempt(float32=True)
                 if result is None:
                     return None
         if result is None or result.stalled:
-            result = attempt(single=False)
+            result = attempt(float32=False)
         if result is None or (competes and not result.residual <= system.problem.tol):
             return None
         C[:, targets], n_iter, residual = result.X, max(n_iter, result.n_iter), max(residual, result.residual)
@@ -66,13 +66,13 @@ def _iterate(system: KernelSystem, may_store: bool, competes: bool) -> Iterate |
 
 
 def _attempt(
-    system: KernelSystem, alpha: float, B: Floats, may_store: bool, competes: bool, single: bool
+    system: KernelSystem, alpha: float, B: Floats, may_store: bool, competes: bool, float32: bool
 ) -> Iterate | None:
-    """Plan and run conjugate gradients for one alpha. With `single`, use float32 where it is faster."""
-    problem, costs = system.problem, Costs(system, B.shape[1], single, may_store)
+    """Plan and run conjugate gradients for one alpha. With `float32`, use float32 where it is faster."""
+    problem, costs = system.problem, Costs(system, B.shape[1], float32, may_store)
     shift = max(alpha, LEAST_SHIFT * noise(system)) or 1.0
     budget = costs.direct() if competes else math.inf
-    F, plan = _low_rank_factor(system, shift, costs, budget, single)
+    F, plan = _low_rank_factor(system, shift, costs, budget, float32)
     if plan.cycles > budget:
         return None
     patches = neighbourhoods(system, F) if plan.patches else []
@@ -80,9 +80,9 @@ def _attempt(
     del F
 
     @cache
-    def kernel(single: bool) -> SymmetricKernel:
-        store = plan.stored_bytes == (4 if single else 8)
-        return SymmetricKernel(system.space.tiler(single), problem.team, system.rows, store, split=plan.single)
+    def kernel(float32: bool) -> SymmetricProduct:
+        store = plan.stored_bytes == (4 if float32 else 8)
+        return system.K.symmetric_product(system.rows, problem.threads, float32, store, split=plan.float32)
 
     def multiply(V: Floats, rough: bool = False) -> Floats:
         vectors = np.ascontiguousarray((system.scale * system.project(V)).T)
@@ -90,18 +90,18 @@ def _attempt(
         return system.project(system.scale * product.T) + alpha * V
 
     most = int(min(problem.max_iter or MOST_ITERATIONS, plan.iterations * budget / plan.cycles + 1))
-    rough = partial(multiply, rough=True) if plan.single else None
+    rough = partial(multiply, rough=True) if plan.float32 else None
     return conjugate_gradients(multiply, precondition, B, problem.tol, most, rough)
 
 
 def _low_rank_factor(
-    system: KernelSystem, alpha: float, costs: Costs, budget: float, single: bool
+    system: KernelSystem, alpha: float, costs: Costs, budget: float, float32: bool
 ) -> tuple[Array, Plan]:
     """Grow the factor while that saves more than it costs."""
     n = system.size
     room = min(FACTOR_BYTES, available_bytes() // FACTOR_PARTS)
-    most = max(1, min(n, MOST_RANK, room // (n * (4 if single else 8))))
-    cholesky = PartialCholesky(system.space, system.rows, system.scale[:, 0], most, system.problem.team, single)
+    most = max(1, min(n, MOST_RANK, room // (n * (4 if float32 else 8))))
+    cholesky = PartialCholesky(system.K, system.rows, system.scale[:, 0], most, system.problem.threads, float32)
     plan = costs.best_plan(0, 1)
     while added := cholesky.grow():
         # The newest columns are about as long as the largest eigenvalue that is left.

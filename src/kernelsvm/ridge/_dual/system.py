@@ -11,9 +11,9 @@ from functools import cached_property
 
 import numpy as np
 
-from kernelsvm._kernels.columns import Gram
+from kernelsvm._kernels.columns import KernelColumns
 from kernelsvm._kernels.functions import Kernel
-from kernelsvm._kernels.matrix import Space
+from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._linalg.blocked import PANEL, Triangle, column_dots, spans
 from kernelsvm._types import Array, Floats, Indices
 from kernelsvm.ridge._problem import Problem, Solution, mean_row
@@ -27,8 +27,7 @@ class KernelSystem:
 
     def __init__(self, kernel: Kernel, problem: Problem) -> None:
         self.problem, weights = problem, problem.weights
-        self.space = Space(kernel, problem.X, centre_linear=problem.fit_intercept)
-        self.tiler = self.space.tiler()
+        self.K = KernelMatrix(kernel, problem.X, centre_linear=problem.fit_intercept)
         self.rows = np.arange(len(problem.Y)) if weights is None else np.flatnonzero(weights)
         self.size = len(self.rows)
         self.scale = np.ones((self.size, 1)) if weights is None else np.sqrt(weights[self.rows, None])
@@ -37,41 +36,36 @@ class KernelSystem:
         self.y_mean = mean_row(problem.Y, weights) * problem.fit_intercept
         with np.errstate(over="ignore", invalid="ignore"):
             self.B = self.project(self.scale * (problem.Y[self.rows] - self.y_mean))
-            self.trace = float(((self.scale[:, 0] * self.space.lengths[self.rows]) ** 2).sum())  # or a bound on it
+            self.trace = float(((self.scale[:, 0] * self.K.sqrt_diagonal[self.rows]) ** 2).sum())  # or a bound on it
         if not np.isfinite([self.trace, self.total_weight, *column_dots(self.B, self.B)]).all():
             raise ValueError("The sums of squares overflow. Scale X, y or sample_weight.")
-        if kernel.name in ("precomputed", "callable"):
+        if not kernel.is_builtin:
             self._require_symmetry()
 
     def _require_symmetry(self) -> None:
         """Check all of a stored kernel, and a sample of a callable one."""
-        if self.space.kernel.name == "precomputed":
-            K = self.space.X
+        if self.K.kernel.is_precomputed:
+            stored = self.K.X
         else:
             sample = self.rows[:: 1 + self.size // SYMMETRY_SAMPLE].copy()
-            K = self.gram(sample).rows(sample)
-        largest = max(K.max(), -K.min())
+            stored = self.columns(sample).rows(sample)
+        largest = max(stored.max(), -stored.min())
         self.trace = max(self.trace, float(largest * self.scale.max() ** 2))
-        blocks = spans(len(K), PANEL)
+        blocks = spans(len(stored), PANEL)
         for index, rows in enumerate(blocks):
             if any(
-                np.abs(K[rows, other] - K[other, rows].T).max() > ASYMMETRY * largest for other in blocks[: index + 1]
+                np.abs(stored[rows, other] - stored[other, rows].T).max() > ASYMMETRY * largest
+                for other in blocks[: index + 1]
             ):
                 raise ValueError("The kernel matrix must be symmetric, but K[i, j] differs from K[j, i].")
 
-    @property
-    def is_definite(self) -> bool:
-        """Whether K is known to have no negative eigenvalue."""
-        kernel = self.space.kernel
-        return kernel.name in ("linear", "rbf", "laplacian") or (kernel.name == "poly" and kernel.coef0 >= 0)
-
-    def gram(self, targets: Indices) -> Gram:
+    def columns(self, targets: Indices) -> KernelColumns:
         """Make some columns of K, numbered as in X."""
-        return Gram(self.tiler, self.problem.team, targets)
+        return self.K.columns(targets, self.problem.threads)
 
-    def block(self, rows: Indices, columns: Indices, single: bool) -> Array:
-        """Return a block of K, numbered as in the system, and in float32 if `single`."""
-        return self.space.gram(self.rows[columns], self.problem.team, single).rows(self.rows[rows])
+    def block(self, rows: Indices, columns: Indices, float32: bool) -> Array:
+        """Return a block of K, numbered as in the system, and in float32 if `float32`."""
+        return self.K.columns(self.rows[columns], self.problem.threads, float32).rows(self.rows[rows])
 
     def project(self, V: Floats) -> Floats:
         """Return P V."""
@@ -79,12 +73,12 @@ class KernelSystem:
 
     def kernel_panel(self, rows: slice) -> Floats:
         """Return some rows of K, up to the diagonal."""
-        return self.gram(self.rows[rows]).rows(self.rows[: rows.stop]).T
+        return self.columns(self.rows[rows]).rows(self.rows[: rows.stop]).T
 
     @cached_property
     def _mean_column(self) -> Floats:
         """K times the weights, over their sum."""
-        return self.space.gram(self.rows, self.problem.team).multiply(self.rows, self.unit[:, 0] ** 2)
+        return self.K.columns(self.rows, self.problem.threads).multiply(self.rows, self.unit[:, 0] ** 2)
 
     def panel(self, rows: slice, lift: float = 0.0) -> Floats:
         """Return some rows of A, up to the diagonal. The direction that P removes gets the eigenvalue `lift`."""

@@ -7,10 +7,10 @@ from itertools import count
 
 import numpy as np
 
-from kernelsvm._kernels.tiles.tiler import PANEL_SIZE
 from kernelsvm._linalg.blocked import spans
 from kernelsvm._linalg.cg import NotDefiniteError
 from kernelsvm._linalg.matvec import Dense
+from kernelsvm._runtime.core import PANEL_SIZE
 from kernelsvm._types import Array, Floats, Indices
 from kernelsvm.ridge._dual.system import KernelSystem
 from kernelsvm.ridge._dual.vecchia_blocks import whiten
@@ -52,14 +52,14 @@ def neighbourhoods(system: KernelSystem, F: Array) -> list[tuple[Indices, Indice
     return pairs
 
 
-def _remoteness(system: KernelSystem, group: Indices, others: Indices, single: bool) -> Array:
+def _remoteness(system: KernelSystem, group: Indices, others: Indices, float32: bool) -> Array:
     """Return how far each other row is from the group, in units of a member's distance to its nearest.
 
     In plain distance, the members in crowded places would get all the neighbours.
     """
-    cosines = system.block(group, others, single)
-    if system.space.kernel.name not in ("rbf", "laplacian"):
-        lengths = np.where(system.space.lengths > 0, system.space.lengths, 1)[system.rows]
+    cosines = system.block(group, others, float32)
+    if not system.K.kernel.is_radial:
+        lengths = np.where(system.K.sqrt_diagonal > 0, system.K.sqrt_diagonal, 1)[system.rows]
         cosines /= lengths[group, None] * lengths[others]
     largest = cosines.max(axis=1, keepdims=True)
     distances = np.subtract(np.maximum(largest, 1) + LEAST_DISTANCE, cosines, out=cosines)
@@ -74,22 +74,22 @@ class SparseFactor:
     """
 
     def __init__(self, system: KernelSystem, G: Array, alpha: float, pairs: list[tuple[Indices, Indices]]) -> None:
-        team, width = system.problem.team, GROUP + NEIGHBOURS
+        threads, width = system.problem.threads, GROUP + NEIGHBOURS
         patches = np.zeros((len(pairs), width, GROUP), G.dtype)  # transposed, and padded with zeros
         self._columns, self._groups = np.zeros((len(pairs), width), np.intp), np.zeros((len(pairs), GROUP), np.intp)
         self._places = np.empty(system.size, np.intp)  # of each row among the padded groups
-        for batch in reversed(spans(len(pairs), min(PATCHES_PER_THREAD * team.size, MOST_PATCHES))):
+        for batch in reversed(spans(len(pairs), min(PATCHES_PER_THREAD * threads.size, MOST_PATCHES))):
             groups = [group for group, _ in pairs[batch]]
             columns = [np.concatenate([neighbours, group]) for group, neighbours in pairs[batch]]
             blocks = [_shifted_block(system, rows, alpha, G.dtype == np.float32) for rows in columns]
-            results = whiten(team, G, blocks, columns, [len(group) for group in groups])
+            results = whiten(threads, G, blocks, columns, [len(group) for group in groups])
             if results is None:
                 raise NotDefiniteError
             for index, group, rows, (patch, whitened) in zip(count(batch.start), groups, columns, results):
                 G[group], patches[index, : len(rows), : len(group)] = whitened, patch
                 self._columns[index, : len(rows)], self._groups[index, : len(group)] = rows, group
                 self._places[group] = index * GROUP + np.arange(len(group))
-        self._patches = Dense(patches.reshape(-1, GROUP), team, width)
+        self._patches = Dense(patches.reshape(-1, GROUP), threads, width)
 
     def multiply(self, V: Floats) -> Floats:
         """Return W times each row of V."""
@@ -102,9 +102,9 @@ class SparseFactor:
         return np.array([np.bincount(self._columns.ravel(), terms, V.shape[1]) for terms in by_column])
 
 
-def _shifted_block(system: KernelSystem, rows: Indices, alpha: float, single: bool) -> Array:
+def _shifted_block(system: KernelSystem, rows: Indices, alpha: float, float32: bool) -> Array:
     """Return a square block of S K S + alpha I."""
-    block = system.block(rows, rows, single)
+    block = system.block(rows, rows, float32)
     if system.problem.weights is not None:
         block *= system.scale[rows] * system.scale[rows].T
     np.einsum("ii->i", block)[:] += alpha

@@ -11,7 +11,7 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
 from kernelsvm._runtime.primitives cimport DEPTH, LANES, TILE_ROWS, Index, Primitives, pieces, real, round_up
-from kernelsvm._runtime.core cimport Team, primitives
+from kernelsvm._runtime.core cimport Threads, primitives
 
 cdef Index SKEW = 16  # added to a stride that is a power of two, lest a column fall into one cache set
 
@@ -31,7 +31,7 @@ cdef struct Job:
     unsigned char* failed
 
 
-def whiten(Team team, F, blocks, columns, n_own):
+def whiten(Threads threads, F, blocks, columns, n_own):
     """Return each patch's rows of W, transposed, and of W F; or None if some A - F F' is not positive definite.
 
     F is C-ordered, and a multiple of PANEL_SIZE wide. `blocks` and `columns` list each patch's A and rows of F.
@@ -47,14 +47,14 @@ def whiten(Team team, F, blocks, columns, n_own):
     sizes, every_row = np.array([*zip(map(len, columns), n_own)], np.intp), np.arange(width, dtype=np.int32)
     values, failed = np.zeros((count, width, most_own), F.dtype), np.zeros(count, np.uint8)
     whitened = np.zeros((count, most_own + TILE_ROWS, rank), F.dtype)
-    scratch, weights = np.zeros((team.size, stride * (rank + SKEW)), F.dtype), np.empty((count, width + most_own))
+    scratch, weights = np.zeros((threads.size, stride * (rank + SKEW)), F.dtype), np.empty((count, width + most_own))
     cdef Job job = Job(
         primitives(F.dtype == np.float32), rank, width, stride, most_own, address(F), <Index*>address(rows),
         <Index*>address(sizes), <int32_t*>address(every_row), address(negated), address(values), address(whitened),
         address(scratch), <double*>address(weights), <unsigned char*>address(failed),
     )
     with nogil:
-        team.run(patch_task, &job, count, <double>count * width * width * rank)
+        threads.run(patch_task, &job, count, <double>count * width * width * rank)
     if failed.any():
         return None
     return [(values[p, :size, :own], whitened[p, :own]) for p, (size, own) in enumerate(sizes)]

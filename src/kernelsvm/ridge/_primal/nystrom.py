@@ -10,10 +10,10 @@ import scipy
 import scipy.sparse as sp
 
 from kernelsvm._kernels.functions import Kernel
-from kernelsvm._kernels.matrix import Space, as_form
+from kernelsvm._kernels.matrix import KernelMatrix, as_form
 from kernelsvm._kernels.pivoted_cholesky import PartialCholesky
 from kernelsvm._linalg.blocked import require_memory, times
-from kernelsvm._runtime.core import Team
+from kernelsvm._runtime.core import Threads
 from kernelsvm._types import Floats, Indices, Matrix
 
 # The features matter only through the predictions, which the normal equations give well down to here.
@@ -39,16 +39,16 @@ class Basis(NamedTuple):
     root: Floats
 
     @classmethod
-    def of(cls, kernel: Kernel, candidates: Matrix, team: Team) -> "Basis":
+    def of(cls, kernel: Kernel, candidates: Matrix, threads: Threads) -> "Basis":
         """Keep those of the checked rows `candidates` that are not, to rounding, combinations of the others."""
         m = candidates.shape[0]
         require_memory(SQUARE_MATRICES * m * m, f"n_centers={m:,}", "Use fewer centres.")
-        space, rows = Space(kernel, candidates), np.arange(m)
-        cholesky = PartialCholesky(space, rows, np.ones(m), m, team)
+        K, rows = KernelMatrix(kernel, candidates), np.arange(m)
+        cholesky = PartialCholesky(K, rows, np.ones(m), m, threads)
         while cholesky.grow():
             pass
         F, probe = cholesky.factor, np.random.default_rng(0).standard_normal(m)
-        product = space.gram(rows, team).multiply(rows, probe)
+        product = K.columns(rows, threads).multiply(rows, probe)
         if not F.size and not product.any():
             return cls(kernel, candidates[:1].copy(), np.ones((1, 1)))
         misfit = product - times(F, times(F, probe[:, None], transpose=True))[:, 0] if F.size else product
@@ -59,15 +59,15 @@ class Basis(NamedTuple):
             )
         return cls(kernel, candidates[cholesky.pivots], np.asfortranarray(F[cholesky.pivots]))
 
-    def features(self, X: Matrix, team: Team) -> Floats:
+    def features(self, X: Matrix, threads: Threads) -> Floats:
         """Return the features of a block of rows."""
         m = len(self.root)
-        if self.kernel.name == "callable":
+        if self.kernel.function:
             block = self.kernel.call(X, self.centres).copy()
         else:
             sparse = sp.issparse(self.centres)
             points = (sp.vstack if sparse else np.vstack)([self.centres, as_form(X, sparse)])
-            block = Space(self.kernel, points).gram(np.arange(m), team).rows(np.arange(m, points.shape[0]))
+            block = KernelMatrix(self.kernel, points).columns(np.arange(m), threads).rows(np.arange(m, points.shape[0]))
         return scipy.linalg.blas.dtrsm(1, self.root, block.T, lower=True, overwrite_b=True).T
 
     def dual(self, coef: Floats) -> Floats:

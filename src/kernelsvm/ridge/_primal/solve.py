@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from kernelsvm._kernels.functions import Kernel
+from kernelsvm._kernels.functions import Linear
 from kernelsvm._linalg.blocked import BRIEF_FLOPS, fits, require_memory, row_blocks
 from kernelsvm._linalg.cg import MOST_ITERATIONS, conjugate_gradients, warn_if_short
 from kernelsvm._types import Floats
@@ -62,11 +62,11 @@ def solve_linear(problem: Problem, solver: str) -> Solution:
     if solver == "auto":
         solver = _choose(problem)
         if solver == "dual" and isinstance(problem.X, np.ndarray) and fits(PRIMAL_MATRICES * n * d):
-            system = KernelSystem(Kernel("linear"), problem)
+            system = KernelSystem(Linear(), problem)
             C = by_cholesky(system, LEAST_EIGENVALUE * system.trace / system.size)
             return _by_primal(problem) if C is None else with_coef(problem, system.solution("dual", C))
     if solver == "dual":
-        system = KernelSystem(Kernel("linear"), problem)
+        system = KernelSystem(Linear(), problem)
         return with_coef(problem, system.solution("dual", solve_directly(system)))
     return _by_primal(problem) if solver == "primal" else _by_cg(problem)
 
