@@ -1,0 +1,31 @@
+"""A private switch for each fast path, so that benchmarks/ablation.py can measure what it earns.
+
+The environment variable ``_KERNELSVM_WITHOUT`` lists the paths to turn off, with commas between them. A fit is as
+right without a path as with it.
+"""
+
+import os
+
+FAST_PATHS = {
+    # Kernel values
+    "binary": "byte counts for the products of sparse rows whose stored values are all equal",
+    "integer": "16-bit products for dense rows that are multiples of one step",
+    "inverted": "an inverted index for the products of other sparse rows",
+    # The SVM solver
+    "float32": "float32 kernel values, audited in float64",
+    "cache": "the kernel cache",
+    "newton": "Newton steps on the free variables",
+    "interior": "the interior point method, for kernels with few features",
+    "duplicates": "one variable for repeated rows",
+    "stored": "one stored kernel matrix for many small class pairs",
+}
+
+TURNED_OFF = set(filter(None, os.environ.get("_KERNELSVM_WITHOUT", "").split(",")))
+if unknown := TURNED_OFF - FAST_PATHS.keys():
+    raise ValueError(f"_KERNELSVM_WITHOUT names {sorted(unknown)}, but the fast paths are {', '.join(FAST_PATHS)}.")
+
+
+def is_on(path: str) -> bool:
+    """Tell whether the named fast path may be used."""
+    assert path in FAST_PATHS
+    return path not in TURNED_OFF
