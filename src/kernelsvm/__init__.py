@@ -1,9 +1,9 @@
 """Fast, exact support vector machines and ridge regression."""
 
-import importlib
 from typing import TYPE_CHECKING
 
 from ._exceptions import ConvergenceWarning, NotFittedError, NotSeparableError
+from ._runtime.imports import import_late
 
 if TYPE_CHECKING:
     from ._search._search_cv import KernelSearchCV
@@ -64,7 +64,7 @@ if not TYPE_CHECKING:  # type checkers would otherwise accept any name
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return globals().setdefault(name, getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name))
+        return globals().setdefault(name, getattr(import_late(f"{__name__}.{_HOMES[name]}"), name))
 
 
 def __dir__() -> list[str]:

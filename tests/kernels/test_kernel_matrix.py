@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import KERNELS, dense, kernel_matrix
 
 from kernelsvm._base.validation import check_matrix
-from kernelsvm._kernels.functions import kernel_class
+from kernelsvm._kernels.functions import UserFunction, kernel_class
 from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._kernels.tiles.binary import BinaryTiler, is_binary
 from kernelsvm._kernels.tiles.integer import IntegerTiler, find_integer_points
@@ -36,7 +36,7 @@ def points(form, n, seed=0):
 FORMS = ("dense", "float32", "slotted", "posted")
 
 
-@pytest.mark.parametrize("single", [False, True])
+@pytest.mark.parametrize("float32", [False, True])
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("name", KERNELS)
 def test_blocks_and_products(name, form, float32):
@@ -48,6 +48,20 @@ def test_blocks_and_products(name, form, float32):
     assert_allclose(columns.rows(sources), want, rtol=0, atol=error)
     weights = np.random.default_rng(1).normal(size=len(sources))
     assert_allclose(columns.multiply(sources, weights), weights @ want, rtol=0, atol=100 * error)
+
+
+@pytest.mark.parametrize("size", [1e-300, 1e-50, 1e40, 1e300])
+def test_float32_products_take_weights_beyond_float32(size):
+    X, rows, weights = points("dense", 100), np.arange(100), np.random.default_rng(1).random(100)
+    got = KernelMatrix(kernel_class("rbf")(0.1), X).columns(rows, Threads(1), True).multiply(rows, size * weights)
+    assert_allclose(got, size * weights @ kernel_matrix(X, X, "rbf", 0.1), rtol=1e-5)
+
+
+def test_an_asymmetric_function_is_refused_but_rounding_is_not():
+    X = points("dense", 100)
+    KernelMatrix(UserFunction(function=lambda A, B: A @ B.T + 1e-6 * A[:, :1]), X)
+    with pytest.raises(ValueError, match="symmetric"):
+        KernelMatrix(UserFunction(function=lambda A, B: A @ B.T + 1e-2 * A[:, :1]), X)
 
 
 def special_points(form, n):

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import textwrap
+import threading
 import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -125,6 +126,48 @@ def test_fork_after_a_fit():
     assert run(code) == "[ True]"
 
 
+@linux_only
+def test_a_fork_waits_for_another_threads_late_imports():
+    code = """
+        import os, signal, sys, threading, time
+        arrived = threading.Semaphore(0)
+        class Dawdler:
+            def find_spec(self, name, *_):
+                if name in ("kernelsvm.ridge._ridge", "scipy.linalg") and threading.current_thread() is other:
+                    arrived.release()
+                    time.sleep(0.2)
+        def fit():
+            kernelsvm.Ridge(kernel="rbf").fit(np.eye(9), np.arange(9))
+        other = threading.Thread(target=fit)
+        sys.meta_path.insert(0, Dawdler())
+        other.start()
+        while other.is_alive():
+            if arrived.acquire(timeout=0.01):
+                if not (child := os.fork()):
+                    signal.alarm(30)
+                    fit()
+                    os._exit(0)
+                print(os.waitpid(child, 0)[1])
+    """
+    assert set(run(code).split()) == {"0"}
+
+
+@pytest.mark.parametrize("n_started", [0, 1])
+def test_threads_that_cannot_start_leave_their_work_to_the_others(monkeypatch, n_started):
+    X, y = blobs(2500, d=40, n_classes=6, spread=4)
+    want, start, asked = SVC(n_jobs=1).fit(X, y), threading.Thread.start, []
+
+    def start_or_refuse(thread):
+        asked.append(thread)
+        if len(asked) > n_started:
+            raise RuntimeError("can't start new thread")
+        start(thread)
+
+    monkeypatch.setattr(threading.Thread, "start", start_or_refuse)
+    assert_array_equal(SVC(n_jobs=4).fit(X, y).dual_coef_, want.dual_coef_)
+    assert len(asked) > n_started
+
+
 ENDLESS = {
     "fit": "kernelsvm.SVC(C=1e4, cache_size=50).fit(X, rng.integers(2, size=len(X)))",
     "pairs": "kernelsvm.SVC(C=1e4).fit(X[:20000], rng.integers(6, size=20000))",
@@ -185,6 +228,28 @@ def test_failed_allocation_is_a_memory_error():
             print("refused", kernelsvm.SVC().fit([[0], [1]], [0, 1]).predict([[1]]))
     """
     assert run(code) == "refused [1]"
+
+
+@linux_only
+@plain_allocator
+def test_every_failed_allocation_of_a_sparse_fit_is_a_memory_error():
+    code = """
+        import resource, scipy.sparse as sp
+        rng = np.random.default_rng(0)
+        entries = rng.random(400_000), (np.arange(400_000) % 200, rng.integers(2_000_000, size=400_000))
+        X, model, outcomes = sp.csr_array(entries), kernelsvm.SVC(gamma=1e-3, n_jobs=1), set()
+        for megabytes in (*range(2, 50, 3), 1000):
+            used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+            resource.setrlimit(resource.RLIMIT_AS, (used + megabytes * 2**20, -1))
+            try:
+                model.fit(X, np.arange(200) % 2).predict(X)
+                outcomes.add("fitted")
+            except MemoryError:
+                outcomes.add("refused")
+            resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
+        print(*sorted(outcomes))
+    """
+    assert run(code, MALLOC_MMAP_THRESHOLD_="65536") == "fitted refused"
 
 
 @linux_only

@@ -16,7 +16,8 @@ cdef class KernelColumns:
     cdef const Primitives* ops
     cdef double entry_cycles
     cdef Threads threads
-    cdef Buffer target_rows, packed, scratch
+    cdef Buffer target_rows, packed, scratch, weights
+    cdef double weight_unit
     cdef Index n_targets, panels_per_task
     cdef bint is_packed
     cdef Sink sink
@@ -26,4 +27,5 @@ cdef class KernelColumns:
     cdef int set_targets(self, const Index* targets, Index count) except -1 nogil
     cdef int sweep(self, const Index* sources, Index count, Sink sink) except -1 nogil
     cdef double sweep_cycles(self, Index n_sources, Index n_targets) noexcept nogil
+    cdef int rescale_weights(self, const double* weights, Index count) except -1 nogil
     cdef void sweep_panel(self, Index index, int thread) noexcept nogil

@@ -5,6 +5,7 @@ Each target's sum is formed by one thread in a fixed order, so results do not de
 
 import numpy as np
 
+from libc.math cimport fabs, frexp, ldexp
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
@@ -29,7 +30,7 @@ cdef class KernelColumns:
     def __init__(self, Tiler tiler, Threads threads, const Index[::1] targets=None):
         self.tiler, self.threads = tiler, threads
         self.ops, self.entry_cycles = tiler.ops, tiler.entry_cycles
-        self.target_rows, self.packed, self.scratch = Buffer(), Buffer(), Buffer()
+        self.target_rows, self.packed, self.scratch, self.weights = Buffer(), Buffer(), Buffer(), Buffer()
         if targets is not None and targets.shape[0]:
             self.set_targets(&targets[0], targets.shape[0])
 
@@ -81,7 +82,7 @@ cdef class KernelColumns:
             self.scratch.reserve(self.threads.size * self.tiler.scratch_bytes)
             self.sink = sink
             if sink.weights:
-                self.sink.weights += first
+                self.rescale_weights(sink.weights + first, size)
             if sink.rows:
                 self.sink.rows += first
             panel_cycles = self.entry_cycles * size * LANES
@@ -90,6 +91,21 @@ cdef class KernelColumns:
             self.is_packed = True
             self.evaluations += size * self.n_targets
             self.cycles += panel_cycles * n_panels
+        return 0
+
+    cdef int rescale_weights(self, const double* weights, Index count) except -1 nogil:
+        """Give the sink these weights in units of a power of two, so that float32 holds them whatever their size."""
+        cdef double* scaled = <double*>self.weights.reserve(count * sizeof(double))
+        cdef double largest = 0
+        cdef int exponent
+        cdef Index k
+        for k in range(count):
+            largest = max(largest, fabs(weights[k]))
+        frexp(largest, &exponent)
+        self.weight_unit = ldexp(0.5, exponent)
+        for k in range(count):
+            scaled[k] = weights[k] / self.weight_unit
+        self.sink.weights = scaled
         return 0
 
     cdef void sweep_panel(self, Index index, int thread) noexcept nogil:
@@ -120,7 +136,7 @@ cdef class KernelColumns:
                         memcpy(self.sink.rows[first + r] + position * size, tile + r * LANES * size, copied)
         if self.sink.weights:
             for lane in range(panel.count):
-                self.sink.sums[position + lane] += sums[lane]
+                self.sink.sums[position + lane] += self.weight_unit * sums[lane]
 
 
 cdef void sweep_task(void* columns, Index task, int thread) noexcept nogil:

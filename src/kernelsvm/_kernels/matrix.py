@@ -36,8 +36,10 @@ INTEGER_FEATURES = 48
 FLOAT32_RANGE = 1e10
 # Kernel values up to this size leave room to add up their weighted sums.
 LARGEST_KERNEL = 1e280
-# This many rows gauge the size of a callable kernel's values.
+# This many rows gauge the size and the symmetry of a callable kernel's values.
 CALLABLE_SAMPLE = 64
+# Rounding in float32 can explain a difference between K[i, j] and K[j, i] of this share of the largest value.
+ASYMMETRY = 1e-5
 
 
 def as_form(X: Matrix, sparse: bool) -> Matrix:
@@ -104,7 +106,11 @@ class KernelMatrix:
             self.allows_float32 = X.dtype == np.float32 and in_float32_range(float(self.sqrt_diagonal.max()) ** 2)
         else:
             sample = X[:: max(1, X.shape[0] // CALLABLE_SAMPLE)]
-            self.sqrt_diagonal = np.full(X.shape[0], math.sqrt(np.abs(kernel.call(sample, sample)).max()))
+            block = kernel.call(sample, sample)
+            largest = np.abs(block).max()
+            if np.abs(block - block.T).max() > ASYMMETRY * largest:
+                raise ValueError("The kernel function is not symmetric: kernel(x, z) must equal kernel(z, x).")
+            self.sqrt_diagonal = np.full(X.shape[0], math.sqrt(largest))
 
     def _measure(self, centre_linear: bool) -> None:
         kernel = self.kernel

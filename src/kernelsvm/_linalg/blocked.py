@@ -76,7 +76,11 @@ def interruptible(decompose: Callable[[Floats], T], A: Floats) -> T:
             outcome.append(failure)
 
     thread = threading.Thread(target=work, daemon=True)
-    thread.start()
+    try:
+        thread.start()
+    except RuntimeError:
+        # The system has no thread to give.
+        work()
     while thread.is_alive():
         thread.join(0.1)  # an endless wait cannot be interrupted on Windows
     if isinstance(outcome[0], Exception):

@@ -4,6 +4,8 @@ import os
 import sys
 from pathlib import Path
 
+from kernelsvm._runtime.imports import import_late
+
 MEGABYTE = 2**20
 ASSUMED_BYTES = 4096 * MEGABYTE  # where the system does not say
 
@@ -12,8 +14,7 @@ def available_bytes() -> int:
     """Return the memory that is free to this process, within its container's and its own limits."""
     if sys.platform != "linux":
         return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2 if os.name == "posix" else ASSUMED_BYTES
-    import resource
-
+    resource = import_late("resource")
     room = [1024 * (_field("/proc/meminfo", "MemAvailable:") or ASSUMED_BYTES // 1024)]
     address_space = resource.getrlimit(resource.RLIMIT_AS)[0]
     if address_space != resource.RLIM_INFINITY:

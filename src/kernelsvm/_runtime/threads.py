@@ -54,10 +54,17 @@ def parallel_map(threads: Threads, function: Callable[[Any], T], items: Sequence
             threads.cancelled = True
 
     threads.leaders = leaders
-    others = [threading.Thread(target=lead, daemon=True) for _ in range(leaders - 1)]
+    others = []
     try:
-        for thread in others:
-            thread.start()
+        for _ in range(leaders - 1):
+            thread = threading.Thread(target=lead, daemon=True)
+            try:
+                thread.start()
+                others.append(thread)
+            except RuntimeError:
+                # The system has no thread to give, so those that did start take all the items.
+                with lock:
+                    threads.leaders -= 1
         lead()
         for thread in others:
             while thread.is_alive():

@@ -10,6 +10,7 @@ from kernelsvm._base.parameters import NOT_NEGATIVE, Rule
 from kernelsvm._base.validation import check_targets, check_training_input, check_weights
 from kernelsvm._kernels.functions import Kernel, kernel_from_dict
 from kernelsvm._prediction.expansion import Expansion
+from kernelsvm._runtime.imports import import_late
 from kernelsvm._types import Floats, Matrix
 from kernelsvm.ridge._dual.solve import solve_dual
 from kernelsvm.ridge._primal.solve import solve_linear
@@ -59,6 +60,8 @@ class RidgeModel(Regressor):
 
     def _check_data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Matrix, Floats, Floats | None]:
         self._check_params()
+        # Left to itself, SciPy would import this on first use, where a fork could cut it short.
+        import_late("scipy.linalg")
         X = check_training_input(X, self.kernel)
         return X, check_targets(y, X.shape[0], many=True), check_weights(sample_weight, X.shape[0])
 

@@ -11,7 +11,7 @@ from libcpp.vector cimport vector
 
 from kernelsvm._kernels.points cimport Matrix, Points, stored_values
 from kernelsvm._runtime.primitives cimport FLAG_STEP, LANES, TILE_ROWS, Index, SparseRows, round_up
-from kernelsvm._kernels.tiles.tiler cimport LINK_CYCLES, Panel, Tiler
+from kernelsvm._kernels.tiles.tiler cimport LINK_CYCLES, Panel, Tiler, refill
 
 cdef Index MOST_FLAGS = 255  # in a row, so that a count fits a byte
 cdef Index MOST_COLUMNS = 1024  # each target takes a byte for every column
@@ -45,11 +45,11 @@ cdef class BinaryTiler(Tiler):
         cdef const Matrix* points = &self.points.matrix
         cdef Index r, k, begin, length
         self.load_shifts(&self.norms[0], sources, count)
-        self.starts.assign(count + 1, 0)
+        refill(self.starts, count + 1, 0)
         for r in range(count):
             length = points.starts[sources[r] + 1] - points.starts[sources[r]]
             self.starts[r + 1] = self.starts[r] + round_up(length, FLAG_STEP)
-        self.places.assign(self.starts[count], points.n_features * LANES)
+        refill(self.places, self.starts[count], points.n_features * LANES)
         for r in range(count):
             begin = points.starts[sources[r]]
             for k in range(points.starts[sources[r] + 1] - begin):

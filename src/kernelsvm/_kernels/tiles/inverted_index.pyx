@@ -13,7 +13,7 @@ from libcpp.vector cimport vector
 from kernelsvm._kernels.points cimport Matrix, Points, stored_values
 from kernelsvm._runtime.primitives cimport CACHE_LINE, LANES, POSTING_STEP, PRODUCT, TILE_ROWS, Index, round_up
 from kernelsvm._runtime.core cimport Buffer, Threads
-from kernelsvm._kernels.tiles.tiler cimport Packed, Panel, Tiler
+from kernelsvm._kernels.tiles.tiler cimport Packed, Panel, Tiler, refill
 
 
 cdef extern from *:
@@ -131,7 +131,7 @@ cdef class InvertedTiler(Tiler):
         self.load_shifts(&self.norms[0], sources, count)
         for r in range(count):
             n_values += points.starts[sources[r] + 1] - points.starts[sources[r]]
-        self.starts.assign(count + 1, 0)
+        refill(self.starts, count + 1, 0)
         self.slots.resize(n_values)
         self.values.resize(n_values)
         for r in range(count):

@@ -15,7 +15,7 @@ from kernelsvm._runtime.primitives cimport (
     LANES, OVERLAP, POSTING_STEP, TILE_ROWS, ColumnIndex, Index, KernelFormula, SparseRows, pieces, place_of, real,
     round_up,
 )
-from kernelsvm._kernels.tiles.tiler cimport Panel, Tiler
+from kernelsvm._kernels.tiles.tiler cimport Panel, Tiler, refill
 
 cdef Index CHUNK = 10 * TILE_ROWS  # its tiles fit the L2 cache, and share the cost of scattering the targets
 cdef Index COMMON_SHARE = 24  # a slot beats a posting list once one source in this many has the column
@@ -47,14 +47,14 @@ cdef int count_columns(Chunk* chunk, const Matrix* points, const Index* rows, ve
         bits += 1
     if points.n_features <= 2 * (<Index>1 << bits):
         chunk.index.multiplier, chunk.index.shift = 1, 0
-        chunk.table.assign(points.n_features, 0)
+        refill(chunk.table, points.n_features, 0)
     else:
         chunk.index.multiplier, chunk.index.shift = GOLDEN_RATIO, 32 - bits
-        chunk.table.assign(<Index>1 << bits, 0)
+        refill(chunk.table, <Index>1 << bits, 0)
     ids.resize(n_values)
     chunk.columns.resize(1 + min(n_values, points.n_features))
     chunk.index.table, chunk.index.columns = chunk.table.data(), chunk.columns.data()
-    uses.assign(chunk.columns.size(), 0)
+    refill(uses, chunk.columns.size(), 0)
     for r in range(chunk.count):
         for k in range(points.starts[rows[r]], points.starts[rows[r] + 1]):
             place = place_of(chunk.index, points.columns[k])
@@ -73,7 +73,7 @@ cdef int assign_slots(Chunk* chunk, const vector[int32_t]& uses) except -1 nogil
     cdef Index i, n_posted, n_ids = uses.size()
     cdef Index least = 1 if n_ids <= FEW_COLUMNS else max(POSTING_STEP + 1, chunk.count // COMMON_SHARE)
     chunk.slot.resize(n_ids)
-    chunk.posted.assign(n_ids + 1, 0)
+    refill(chunk.posted, n_ids + 1, 0)
     while True:
         chunk.n_slots, n_posted = 1, 0
         for i in range(n_ids):
@@ -84,8 +84,9 @@ cdef int assign_slots(Chunk* chunk, const vector[int32_t]& uses) except -1 nogil
         if chunk.n_slots <= MAX_SLOTS:
             break
         least *= 2
-    chunk.posted_rows.assign(n_posted, chunk.count)  # padding goes to a spare row
-    chunk.posted_values.assign(n_posted, 0)
+    refill(chunk.posted_rows, n_posted, chunk.count)  # padding goes to a spare row
+    chunk.posted_values.clear()
+    chunk.posted_values.resize(n_posted)
     chunk.index.slot, chunk.index.posted = chunk.slot.data(), chunk.posted.data()
     chunk.index.posted_rows, chunk.index.posted_values = chunk.posted_rows.data(), chunk.posted_values.data()
     if not n_posted:
@@ -99,7 +100,7 @@ cdef int index_chunk(Chunk* chunk, const Matrix* points, const Index* rows, cons
     cdef Index r, k, i, at = 0, n_slotted = 0
     count_columns(chunk, points, rows, ids, uses)
     assign_slots(chunk, uses)
-    chunk.starts.assign(chunk.count + 1, 0)
+    refill(chunk.starts, chunk.count + 1, 0)
     chunk.slots.resize(ids.size())
     chunk.values.resize(chunk.slots.size())
     for r in range(chunk.count):

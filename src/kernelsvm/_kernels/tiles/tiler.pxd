@@ -1,3 +1,6 @@
+from libc.stdint cimport int32_t
+from libcpp.vector cimport vector
+
 from kernelsvm._kernels.points cimport Matrix, Points
 from kernelsvm._runtime.primitives cimport LANES, Index, Primitives, KernelFormula
 from kernelsvm._runtime.core cimport Buffer
@@ -46,3 +49,10 @@ cdef class DenseTiler(Tiler):
 
     cdef Index row_bytes(self) noexcept nogil
     cdef const double* row(self, const Matrix* points, Index row, char* scratch) noexcept nogil
+
+
+cdef inline int refill(vector[int32_t]& values, Index count, int32_t value) except -1 nogil:
+    """Do what `vector.assign` does. Cython declares that without `except +`, so a failed allocation would abort."""
+    values.clear()
+    values.resize(count, value)
+    return 0
