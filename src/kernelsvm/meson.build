@@ -17,6 +17,7 @@ compiled = [
   '_kernels/evaluator',
   '_kernels/linear_columns',
   '_kernels/symmetric_product',
+  '_base/symmetry',
   '_solver/feasible_start',
   '_solver/kernel_block',
   '_solver/kernel_cache',

@@ -3,11 +3,16 @@
 Some messages contain phrases that scikit-learn's estimator checks look for.
 """
 
+import math
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
+from kernelsvm._base.sparse import canonical_csr
+from kernelsvm._base.symmetry import is_symmetric
 from kernelsvm._exceptions import DataConversionWarning, warn
 from kernelsvm._kernels.functions import kernel_class
 from kernelsvm._kernels.points import Points
@@ -16,22 +21,27 @@ from kernelsvm._types import Array, Floats, Matrix
 MAX_FEATURES = 2**31 - 1  # column numbers are 32-bit
 MAX_ROWS = 2**30 - 1  # and so are the solver's variables, two to a row in regression
 
+# The most by which K[i, j] and K[j, i] may differ, relative to K's largest entry. Float32's rounding stays within it.
+ASYMMETRY = 1e-5
+
 _FLOAT64, _FLOAT32 = np.dtype(np.float64), np.dtype(np.float32)
 
 
 def check_matrix(X: Any, name: str = "X") -> Matrix:
     """Return X as a finite, non-empty `Matrix`, copying only if its form must change."""
-    if type(X) is not np.ndarray and sp.issparse(X):
-        check_shape(X.shape, name)
-        X = _canonical_csr(X, name)
-    else:
-        X = _real_array(X, name)
-        check_shape(X.shape, name)
-        if not (X.flags.c_contiguous and X.flags.aligned):
-            X = np.array(X, order="C")
+    X = _as_matrix(X, name)
     if not Points(X).all_finite():
         _refuse_non_finite(X, name)
     return X
+
+
+def _as_matrix(X: Any, name: str) -> Matrix:
+    if type(X) is not np.ndarray and sp.issparse(X):
+        check_shape(X.shape, name)
+        return canonical_csr(X, name)
+    X = _real_array(X, name)
+    check_shape(X.shape, name)
+    return X if X.flags.c_contiguous and X.flags.aligned else np.array(X, order="C")
 
 
 def check_shape(shape: tuple[int, ...], name: str) -> None:
@@ -67,32 +77,6 @@ def _real_array(values: Any, name: str) -> Array:
     raise ValueError(f"{kind} not supported: {name} must hold real numbers.")
 
 
-def _canonical_csr(X: Any, name: str) -> Matrix:
-    if X.dtype.kind == "c":
-        raise ValueError(f"Complex data not supported: {name} must hold real numbers.")
-    if X.format in ("csr", "csc"):
-        _check_compressed(X, name)
-    X = X.astype(np.float64, copy=False).tocsr()
-    # A new container, so that flags cached on the user's matrix are neither trusted nor changed.
-    parts = tuple(np.ascontiguousarray(part) for part in (X.data, X.indices, X.indptr))
-    X = type(X)(parts, shape=X.shape, copy=False)
-    if not X.has_canonical_format:
-        X = X.copy()
-        X.sum_duplicates()
-    return X
-
-
-def _check_compressed(X: Any, name: str) -> None:
-    n_lines, length = X.shape if X.format == "csr" else X.shape[::-1]
-    starts, indices = X.indptr, X.indices
-    in_order = len(starts) == n_lines + 1 and starts[0] == 0 and (starts[1:] >= starts[:-1]).all()
-    if not in_order or starts[-1] > min(len(indices), len(X.data)):
-        raise ValueError(f"{name} is a damaged sparse matrix: its indptr does not match its data.")
-    used = indices[: starts[-1]]
-    if len(used) and not 0 <= used.min() <= used.max() < length:
-        raise ValueError(f"{name} is a damaged sparse matrix: it has indices outside its shape {X.shape}.")
-
-
 def _refuse_non_finite(values: Any, name: str) -> None:
     if sp.issparse(values):
         entries = values.tocoo()
@@ -125,10 +109,21 @@ def _is_table(X: Any) -> bool:
 
 def check_training_input(X: Any, kernel: Any) -> Matrix:
     """Check the X given to `fit`."""
-    X = check_kernel_input(X, kernel)
-    if kernel_class(kernel).is_precomputed and X.shape[0] != X.shape[1]:
-        raise ValueError(f"A precomputed kernel must be a square matrix, but X has shape {X.shape}.")
-    return X
+    if not kernel_class(kernel).is_precomputed or sp.issparse(X):
+        return check_kernel_input(X, kernel)
+    K = _as_matrix(X, "X")
+    # The largest entry is nearly always on the diagonal, and then one pass shows that K is finite and symmetric.
+    if K.shape[0] == K.shape[1] and is_symmetric(K, ASYMMETRY * float(np.abs(K.diagonal()).max())):
+        return K
+    check_matrix(K)
+    if K.shape[0] != K.shape[1]:
+        raise ValueError(f"A precomputed kernel must be a square matrix, but X has shape {K.shape}.")
+    if not is_symmetric(K, ASYMMETRY * float(max(K.max(), -K.min()))):
+        raise ValueError(
+            "A precomputed kernel must be symmetric, but K[i, j] differs from K[j, i]. Its rows and columns must be "
+            "the same samples in the same order. If they are, pass (K + K.T) / 2."
+        )
+    return K
 
 
 def require_target(y: Any) -> None:
@@ -163,22 +158,40 @@ def check_targets(y: Any, n_rows: int, many: bool = False) -> Floats:
 def check_labels(y: Any, n_rows: int) -> Array:
     """Return a vector of class labels, of any one sortable type."""
     require_target(y)
-    y = one_per_row(np.asarray(y), n_rows)
+    labels = np.asarray(y)
+    # NumPy turns a list into text if any item is, which would make a class of NaN.
+    if labels.dtype.kind in "SU" and isinstance(y, list | tuple):
+        _distinct_objects(np.asarray(y, dtype=object))
+    if np.ma.is_masked(y):
+        raise ValueError("y has masked values. Drop those rows.")
+    y = one_per_row(labels, n_rows)
     if y.dtype.kind == "c":
         raise ValueError("Complex data not supported: y must hold class labels.")
-    if y.dtype.kind == "f":
-        if np.count_nonzero(np.isfinite(y)) < len(y):
-            _refuse_non_finite(y, "y")
-        if np.count_nonzero(y != np.floor(y)):
-            raise ValueError("Unknown label type: continuous. y holds fractions; use SVR or Ridge for regression.")
-    elif y.dtype.kind in "OmM":
-        try:
-            usable = all(label is not None and label == label for label in np.unique(y))
-        except TypeError:
-            usable = False
-        if not usable:
-            raise ValueError("Unknown label type: y has missing values (NaN or None), or labels of mixed types.")
+    if y.dtype.kind == "f" and np.count_nonzero(np.isfinite(y)) < len(y):
+        _refuse_non_finite(y, "y")
+    if _is_continuous(y):
+        raise ValueError("Unknown label type: continuous. y holds fractions; use SVR or Ridge for regression.")
     return y
+
+
+def _is_continuous(y: Array) -> bool:
+    if y.dtype.kind not in "OmM":
+        return y.dtype.kind == "f" and bool(np.count_nonzero(y != np.floor(y)))
+    classes = _distinct_objects(y)
+    # Decimals are exact, so they can name classes. They are measurements only if most rows have one of their own.
+    kinds = (Real, Decimal) if 2 * len(classes) > len(y) else Real
+    numbers = (label for label in classes if isinstance(label, kinds) and not isinstance(label, np.timedelta64))
+    return any(abs(number) == math.inf or number != math.floor(number) for number in numbers)
+
+
+def _distinct_objects(y: Array) -> Array:
+    try:
+        classes = np.unique(y)
+        if all(label is not None and label == label for label in classes):
+            return classes
+    except (TypeError, ArithmeticError):
+        pass
+    raise ValueError("Unknown label type: y has missing values (NaN or None), or labels of mixed types.")
 
 
 def check_weights(sample_weight: Any, n_rows: int) -> Floats | None:
@@ -200,11 +213,11 @@ def check_weights(sample_weight: Any, n_rows: int) -> Floats | None:
 
 
 def feature_names(X: Any) -> Array | None:
-    """Return the column names of a data frame, if they are all strings."""
-    columns = getattr(X, "columns", None)
-    if columns is None or not all(isinstance(name, str) for name in columns):
+    """Return the column names of a data frame or an Arrow table, unless none of them is text."""
+    names = X.column_names if hasattr(type(X), "column_names") else getattr(X, "columns", None)
+    if names is None or not any(isinstance(name, str) for name in names):
         return None
-    return np.array(list(columns), dtype=object)
+    return np.array(list(map(str, names)), dtype=object)
 
 
 def check_same_names(given: Array, fitted: Array) -> None:

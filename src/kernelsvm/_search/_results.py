@@ -14,6 +14,7 @@ from kernelsvm._types import Floats
 
 BAR_WIDTH = 24
 REASONS_SHOWN = 3
+UNDEFINED = "A score can be undefined on a fold that tests one row, one class or one value of y."
 
 
 class Record:
@@ -49,9 +50,8 @@ class Record:
     def best(self) -> int:
         """Return the first row with the highest mean score."""
         means = self.scores.mean(axis=1)
-        if np.isnan(means).all():
-            reasons = self._reasons() or "The score is undefined on some fold, as when it holds only one class."
-            raise ValueError(f"No candidate could be fitted and scored on every fold. {reasons}")
+        if not (means > -np.inf).any():
+            raise ValueError(f"No candidate could be fitted and scored on every fold. {self._reasons() or UNDEFINED}")
         return int(np.nanargmax(means))
 
     def finish(self, warn_of_failures: bool) -> None:
@@ -61,6 +61,11 @@ class Record:
         of_all = f"of {self.scores.size} fits"
         if self.failures and warn_of_failures:
             warn(f"{self.failures.total()} {of_all} failed, and score NaN. {self._reasons()}", UserWarning)
+        if (n_undefined := np.count_nonzero(np.isnan(self.scores)) - self.failures.total()) > 0:
+            warn(f"The score is NaN for {n_undefined} {of_all}, so their candidates rank last.", UserWarning)
+        # By scikit-learn's convention, most scores are 0 where they are undefined.
+        if len(self.params) > 1 and not np.nan_to_num(self.scores).any():
+            warn(f"Every candidate scores 0 on every fold, so the choice is arbitrary. {UNDEFINED}", UserWarning)
         if self.unconverged:
             warn(
                 f"{len(self.unconverged)} {of_all} did not converge to tol, the first with "

@@ -1,19 +1,15 @@
 """Rows of leading numbers and ``index:value`` pairs: the body of both data files and LIBSVM model files."""
 
-from __future__ import annotations
-
 import codecs
 from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
-from typing import IO, TYPE_CHECKING, NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike, NDArray
+from scipy.sparse import csr_matrix
 
 from kernelsvm.io._parser import RowParser
-
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike, NDArray
-    from scipy.sparse import csr_matrix
 
 BLOCK_BYTES = 1 << 18  # parsed while in cache; Python handles Ctrl-C between blocks
 MAX_LINE_BYTES = 1 << 28  # ten million features in one row; stops a file without newlines from filling the memory
@@ -32,8 +28,6 @@ class Rows(NamedTuple):
 
     def matrix(self, first_index: int, n_features: int | None = None) -> csr_matrix:
         """The features, with `first_index` as column 0, and by default just enough columns (at least one)."""
-        from scipy.sparse import csr_matrix
-
         if self.indices.min(initial=first_index) < first_index:
             raise ValueError(f"found index {self.indices.min()}, but indices start at {first_index}")
         needed = int(self.indices.max(initial=first_index)) - first_index + 1

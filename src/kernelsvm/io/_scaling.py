@@ -7,15 +7,14 @@ as zeros, and a feature without a range (constant, or unseen in training) is dro
 from __future__ import annotations
 
 import math
-from typing import IO, TYPE_CHECKING, Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_matrix
 
+from kernelsvm._base.sparse import canonical_csr
 from kernelsvm.io._rows import format_rows
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-    from scipy.sparse import csr_matrix
 
 BLOCK_ENTRIES = 1 << 20  # scaling can make sparse data dense, so output is produced this many entries at a time
 
@@ -55,7 +54,7 @@ def find_ranges(
     X: Any, y: NDArray | None, lower: float = -1.0, upper: float = 1.0, y_limits: tuple[float, float] | None = None
 ) -> Ranges:
     """Measure dense or sparse training data. The targets are scaled only if `y_limits` is given."""
-    X = _canonical(X)
+    X = _finite_csr(X)
     check_limits(lower, upper)
     if X.shape[0] == 0:
         raise ValueError("there are no rows to scale")
@@ -75,7 +74,7 @@ def find_ranges(
 
 def unseen_indices(X: Any, ranges: Ranges) -> NDArray:
     """The one-based indices of features that are non-zero in `X` but have no range, which svm-scale warns about."""
-    X = _canonical(X)
+    X = _finite_csr(X)
     return np.setdiff1d(X.indices[X.data != 0], ranges.columns) + 1
 
 
@@ -90,9 +89,7 @@ def scale_targets(y: NDArray, ranges: Ranges) -> NDArray:
 
 def scale_features(X: Any, ranges: Ranges) -> csr_matrix:
     """Scale dense or sparse `X`, which may be narrower or wider than the training data."""
-    from scipy.sparse import csr_matrix
-
-    X = _canonical(X)
+    X = _finite_csr(X)
     n_rows, n_ranges = X.shape[0], len(ranges.columns)
     known = np.isin(X.indices, ranges.columns)
     rows = np.repeat(np.arange(n_rows), np.diff(X.indptr))[known]
@@ -118,7 +115,7 @@ def write_scaled(X: Any, y: NDArray, ranges: Ranges, stream: IO[bytes]) -> int:
     """Scale the data and write it as svm-scale does. Return the number of entries written."""
     if y.dtype.kind not in "iuf":
         raise ValueError("a file in LIBSVM format needs numeric labels")
-    X, y = _canonical(X), scale_targets(y, ranges)
+    X, y = _finite_csr(X), scale_targets(y, ranges)
     entries_per_row = len(_filled_positions(ranges)) + X.nnz // max(X.shape[0], 1) + 1
     step = BLOCK_ENTRIES // entries_per_row + 1
     n_written = 0
@@ -147,13 +144,8 @@ def _filled_positions(ranges: Ranges) -> NDArray:
     return np.flatnonzero(ranges.x.apply(np.zeros(len(ranges.columns))))
 
 
-def _canonical(X: Any) -> csr_matrix:
-    from scipy.sparse import csr_matrix
-
-    X = csr_matrix(X, dtype=np.float64)
-    if not X.has_canonical_format:
-        X = X.copy()
-        X.sum_duplicates()
+def _finite_csr(X: Any) -> csr_matrix:
+    X = canonical_csr(X, "X")
     if not np.isfinite(X.data).all():
         raise ValueError("cannot scale data that contains NaN or infinity")
     return X

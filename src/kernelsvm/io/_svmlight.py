@@ -1,19 +1,16 @@
 """Data files in the format of SVMlight and LIBSVM."""
 
-from __future__ import annotations
-
 from itertools import pairwise
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+from scipy.sparse import csr_matrix, issparse
 
+from kernelsvm._base.sparse import canonical_csr
 from kernelsvm.io._rows import MAX_INDEX, MAX_LINE_BYTES, exact_text, format_rows, read_rows
 from kernelsvm.io._streams import File, file_name, reading, writing
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike, DTypeLike
-    from scipy.sparse import csr_matrix
 
 
 def load_svmlight_file(
@@ -205,29 +202,24 @@ def _as_numbers(values: Any, name: str) -> np.ndarray:
 
 
 def _as_vector(values: Any, name: str) -> np.ndarray:
-    from scipy.sparse import issparse
-
     if issparse(values) and values.shape[1:] in ((), (1,)):
-        values = values.toarray().ravel()
+        values = canonical_csr(values, name, values.dtype).toarray().ravel()
     if np.ndim(values) != 1:
         raise ValueError(f"expected {name} of shape (n_samples,), got {np.shape(values)}")
     return _as_numbers(values, name)
 
 
 def _as_csr(values: Any, name: str) -> csr_matrix:
-    from scipy.sparse import csr_matrix, issparse
-
     if not issparse(values):
         values = _as_numbers(values, name)
     if values.ndim != 2 or values.shape[1] == 0:
         raise ValueError(f"{name} must be a matrix with at least one column, got shape {values.shape}")
-    matrix = csr_matrix(values, copy=True)
-    matrix.sum_duplicates()
+    matrix = canonical_csr(values, name, values.dtype)
     matrix.data = _as_numbers(matrix.data, name)
     return matrix
 
 
 def _label_lists(y: Any) -> list[str]:
-    indicators = _as_csr(y, "y")
+    indicators = _as_csr(y, "y").copy()
     indicators.eliminate_zeros()
     return [",".join(map(str, indicators.indices[start:stop])) for start, stop in pairwise(indicators.indptr)]

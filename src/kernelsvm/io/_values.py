@@ -10,6 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from kernelsvm._base.estimator import Estimator
+from kernelsvm._base.sparse import check_compressed
 from kernelsvm._types import Array
 from kernelsvm.io._container import checked_shape
 
@@ -104,14 +105,12 @@ class Decoder:
 
 def _sparse(kind: type, shape: tuple[int, ...], data: Array, indices: Array, indptr: Array) -> Any:
     """Make a canonical CSR matrix. SciPy's compiled code trusts the indices, so they are checked first."""
-    n_rows, n_columns = shape
-    typed = data.dtype == np.float64 and indices.dtype.kind == indptr.dtype.kind == "i"
-    if not (typed and data.shape == indices.shape == (data.size,) and indptr.shape == (n_rows + 1,)):
+    if not (data.dtype == np.float64 and data.shape == indices.shape == tuple(indptr[-1:])):
         raise ValueError("the parts of a sparse matrix have the wrong types or shapes")
-    if indptr[0] != 0 or indptr[-1] != len(data) or (indptr[1:] < indptr[:-1]).any():
-        raise ValueError("the row starts of a sparse matrix do not match its values")
-    if len(indices) and not 0 <= indices.min() <= int(indices.max()) < n_columns:
-        raise ValueError(f"a sparse matrix has indices outside its shape {shape}")
+    try:
+        check_compressed("csr", shape, data, indices, indptr)
+    except ValueError as error:
+        raise ValueError(f"a sparse matrix is damaged: {error}") from None
     if not np.isin(np.flatnonzero(indices[1:] <= indices[:-1]) + 1, indptr).all():
         raise ValueError("the indices in a row of a sparse matrix do not ascend")
     return kind((data, indices, indptr), shape=shape)

@@ -1,0 +1,3 @@
+from kernelsvm._types import Array
+
+def is_symmetric(K: Array, tolerance: float) -> bool: ...

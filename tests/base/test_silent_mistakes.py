@@ -1,0 +1,114 @@
+"""Input that could give a plausible but meaningless answer is refused, or draws a warning."""
+
+from decimal import Decimal
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from reference import blobs, wave
+from sklearn.model_selection import LeaveOneOut
+
+from kernelsvm import SVC, SVR, KernelRidge, KernelSearchCV, NuSVC, OneClassSVM, Ridge
+from kernelsvm._base.validation import check_training_input
+from kernelsvm._search._scoring import FOR_LABELS
+
+X, Y = blobs(24, d=2)
+TARGET = wave(24)[1]
+
+
+def test_r_squared_of_one_row_is_nan():
+    model = Ridge().fit(X, TARGET)
+    assert np.isnan(model.score(X[:1], TARGET[:1]))
+    assert np.isnan(model.score(X, TARGET, sample_weight=np.arange(24) == 3))
+    assert model.score(X[:2], [1, 1]) == 0
+
+
+def test_a_search_complains_of_undefined_scores():
+    def search(**options):
+        return KernelSearchCV(SVR(), {"C": [0.01, 10]}, **options)
+
+    with pytest.raises(ValueError, match="undefined on a fold that tests one row"):
+        search(cv=LeaveOneOut()).fit(X, TARGET)
+    with pytest.raises(ValueError, match="No candidate"):
+        search(scoring=lambda model, X, y: -np.inf).fit(X, TARGET)
+    with pytest.warns(UserWarning, match="choice is arbitrary"):
+        search(cv=12).fit(X, np.repeat(TARGET[:12], 2))
+    with pytest.warns(UserWarning, match="NaN for 5 of 10 fits"):
+        assert search(scoring=lambda model, X, y: np.nan if model.C < 1 else 0.5).fit(X, TARGET).best_index_ == 1
+
+
+@pytest.mark.parametrize("text", [Y.astype(str), Y.astype(str).astype(object), Y.astype(bytes)])
+def test_numbers_are_not_scored_against_text(text):
+    for fitted, scored in (Y, text), (text, Y), (text, Y > 0):
+        with pytest.raises(ValueError, match="the model's labels are"):
+            SVC().fit(X, fitted).score(X, scored)
+    for metric in FOR_LABELS.values():
+        if metric.response == "predict":
+            with pytest.raises(ValueError, match="the model's labels are"):
+                metric.measure(text, Y, None)
+
+
+def test_numbers_of_any_type_are_scored_alike():
+    model = SVC().fit(X, Y)
+    assert {model.score(X, Y.astype(kind)) for kind in (bool, float, object)} == {np.mean(model.predict(X) == Y)}
+
+
+@pytest.mark.parametrize("kind", [float, np.float32, Fraction, Decimal])
+def test_fractions_held_as_objects_are_not_classes(kind):
+    with pytest.raises(ValueError, match="continuous"):
+        NuSVC().fit(X, np.array([kind(value) for value in TARGET.tolist()], dtype=object))
+    assert SVC().fit(X, np.array([kind(value) for value in Y.tolist()], dtype=object)).classes_.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    "labels", [["a", np.nan] * 12, [1, "1"] * 12, np.array([1, np.inf] * 12, object), np.ma.masked_equal(Y, 1)]
+)
+def test_missing_and_mixed_labels_are_not_classes(labels):
+    with pytest.raises(ValueError, match=r"label type|masked"):
+        SVC().fit(X, labels)
+
+
+@pytest.mark.parametrize("maker", ["pandas.DataFrame", "polars.DataFrame", "pyarrow.table", "pyarrow.record_batch"])
+@pytest.mark.parametrize("estimator", [SVC, Ridge])
+def test_columns_are_known_by_name(estimator, maker):
+    library, name = maker.split(".")
+    frame = getattr(pytest.importorskip(library), name)
+    model = estimator().fit(frame({"u": X[:, 0], "column_names": X[:, 1]}), Y)
+    assert model.feature_names_in_.tolist() == ["u", "column_names"]
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(frame({"column_names": X[:, 1], "u": X[:, 0]}))
+    with pytest.raises(ValueError, match="unseen at fit time:\n- w"):
+        model.predict(frame({"u": X[:, 0], "w": X[:, 1]}))
+
+
+def test_names_that_are_partly_numbers_count():
+    frame = pd.DataFrame(X, columns=["age", 2024])
+    with pytest.raises(ValueError, match="same order"):
+        SVC().fit(frame, Y).predict(frame[[2024, "age"]])
+
+
+@pytest.mark.parametrize("estimator", [SVC, SVR, OneClassSVM, KernelRidge])
+def test_an_asymmetric_kernel_is_refused(estimator):
+    with pytest.raises(ValueError, match="symmetric"):
+        estimator(kernel="precomputed").fit((X @ X.T)[::-1], Y)
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.sampled_from([2, 7, 128, 129, 300]), st.sampled_from([np.float32, np.float64]), st.booleans(), st.data())
+def test_every_entry_of_a_kernel_is_checked(n, dtype, has_diagonal, data):
+    i, j = data.draw(st.lists(st.integers(0, n - 1), min_size=2, max_size=2, unique=True))
+    K = np.full((n, n), -1000, dtype)
+    np.fill_diagonal(K, 1000 * has_diagonal)
+    K[i, j] += 0.009
+    assert check_training_input(K, "precomputed") is K
+    K[i, j] += 0.002
+    with pytest.raises(ValueError, match="symmetric"):
+        check_training_input(K, "precomputed")
+    for place in (i, j), (i, i):
+        spoiled = np.ones((n, n), dtype)
+        spoiled[place] = spoiled[place[::-1]] = np.inf
+        with pytest.raises(ValueError, match="infinity"):
+            check_training_input(spoiled, "precomputed")
