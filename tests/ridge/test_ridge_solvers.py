@@ -29,7 +29,7 @@ from kernelsvm.ridge._primal.summary import Summary
 
 
 @pytest.mark.parametrize("store", [False, True])
-@pytest.mark.parametrize("single", [False, True])
+@pytest.mark.parametrize("float32", [False, True])
 @pytest.mark.parametrize(("d", "density"), [(5, 1), (100, 0.05)])
 def test_symmetric_products(d, density, float32, store):
     X, V, _ = weighted_targets(1500, d, density=density)

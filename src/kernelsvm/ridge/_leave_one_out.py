@@ -9,18 +9,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kernelsvm._exceptions import warn
 from kernelsvm._kernels.functions import Kernel
-from kernelsvm._linalg.blocked import require_memory, row_blocks
+from kernelsvm._linalg.blocked import row_blocks
 from kernelsvm._types import Floats
-from kernelsvm.ridge._dual.direct import Spectrum
+from kernelsvm.ridge._dual.direct import SINGULAR, Spectrum
 from kernelsvm.ridge._dual.system import KernelSystem
-from kernelsvm.ridge._primal.least_squares import Reduced, checked
-from kernelsvm.ridge._primal.solve import PRIMAL_MATRICES, Design, with_coef, with_dual
-from kernelsvm.ridge._primal.summary import summarise
+from kernelsvm.ridge._primal.least_squares import LEAST_EIGENVALUE
+from kernelsvm.ridge._primal.orthogonal import OrthogonalSolver
+from kernelsvm.ridge._primal.solve import with_coef
 from kernelsvm.ridge._problem import Problem, Solution
 
-ADVICE = "Use fewer rows, or pass cv to refit on folds."
-LEAST_SLACK = 1e-6  # 1 - H[i, i] has lost too many digits below this
+ADVICE = "Pass cv to refit on folds."
+# The errors are unreliable for an alpha that leaves an eigenvalue within this factor of the noise.
+CLEAR_OF_NOISE = 100
 
 
 class Path(NamedTuple):
@@ -31,67 +33,51 @@ class Path(NamedTuple):
 
 
 def leave_one_out(kernel: Kernel, problem: Problem, alphas: Floats) -> Path:
-    """Return y less the prediction of a model fitted without that row; zero for a row without weight."""
+    """Return y less the prediction of a model fitted without that row."""
     n = len(problem.Y) if problem.weights is None else np.count_nonzero(problem.weights)
     if n < 2:
         raise ValueError("Leave-one-out needs at least 2 samples with weight, but there is 1 sample.")
-    if kernel.is_linear and problem.X.shape[1] + 1 < n:
-        return _primal_path(problem, alphas)
-    return _dual_path(kernel, problem, alphas)
+    if not kernel.is_linear or problem.X.shape[1] + 1 >= n:
+        path = _dual_path(KernelSystem(kernel, problem._replace(alphas=alphas)), alphas)
+        if path is not None:
+            return path
+    solver = OrthogonalSolver(problem, ADVICE)
+    return Path(solver.leave_one_out(alphas), solver.solve)
 
 
-def _primal_path(problem: Problem, alphas: Floats) -> Path:
-    (n, d), n_targets = problem.X.shape, problem.Y.shape[1]
-    require_memory(PRIMAL_MATRICES * d * d, f"Leave-one-out on {d:,} features", "Pass cv to refit on folds.")
-    summary = checked(summarise(problem.X, problem.Y, problem.weights, problem.fit_intercept))
-    reduced, design = Reduced.of(summary, n_targets), Design(problem)
-    values, vectors, loadings = reduced.spectrum()
-    inverses = 1 / (values[:, None] ** 2 + alphas)
-    path = ((values[:, None] * loadings)[:, :, None] * inverses[:, None]).reshape(len(values), n_targets * len(alphas))
-    errors, slack = np.empty((n, n_targets, len(alphas))), np.empty((n, len(alphas)))
-    for rows in row_blocks(n, d):
-        scores = design.block(rows) @ vectors
-        slack[rows] = 1 - design.weights[rows, None] * (scores**2 @ inverses + problem.fit_intercept / summary.weight)
-        errors[rows] = (problem.Y[rows] - design.y_mean)[:, :, None] - (scores @ path).reshape(errors[rows].shape)
-    errors /= np.maximum(slack, LEAST_SLACK)[:, None]
-    errors[design.weights == 0] = 0
-    for row in np.flatnonzero(slack.min(axis=1) < LEAST_SLACK).tolist():
-        errors[row] = _refit_without(row, problem, design.weights, alphas)
-
-    def fit(chosen: Floats) -> Solution:
-        coef = reduced.solve(chosen)
-        solution = Solution("primal", design.y_mean - design.mean @ coef, coef)
-        return with_dual(problem._replace(alphas=chosen), solution)
-
-    return Path(errors, fit)
-
-
-def _refit_without(row: int, problem: Problem, weights: Floats, alphas: Floats) -> Floats:
-    """Return the errors at a row that all but decides its own fit, such as the only one with some feature."""
-    n_targets, weights = problem.Y.shape[1], np.where(np.arange(len(weights)) == row, 0, weights)
-    summary = summarise(problem.X, problem.Y, weights, problem.fit_intercept)
-    reduced, X = Reduced.of(summary, n_targets), problem.X[row : row + 1]
-    x = (X if isinstance(X, np.ndarray) else X.toarray())[0] - summary.mean[:-n_targets]
-    fitted = np.column_stack([x @ reduced.solve(np.full(n_targets, alpha)) for alpha in alphas])
-    return (problem.Y[row] - summary.mean[-n_targets:])[:, None] - fitted
-
-
-def _dual_path(kernel: Kernel, problem: Problem, alphas: Floats) -> Path:
-    system = KernelSystem(kernel, problem)
-    spectrum = Spectrum.of(system, ADVICE)
-    shifted = spectrum.values[:, None] + alphas
-    if not shifted.all():
+def _dual_path(system: KernelSystem, alphas: Floats) -> Path | None:
+    """Return None for a linear problem that is too ill-conditioned for the dual."""
+    spectrum, is_linear = Spectrum.of(system, ADVICE), system.K.kernel.is_linear
+    shifted = spectrum.shifted(alphas)
+    least = np.abs(shifted).min(axis=0, initial=np.inf)
+    if is_linear and least.min() <= LEAST_EIGENVALUE * system.trace / system.size:
+        return None
+    if not least.all():
         raise ValueError("K + alpha I is singular for one of the alphas. Choose others.")
-    inverses = np.abs(shifted).min(axis=0) / shifted  # only their ratios matter
-    path = ((spectrum.vectors.T @ system.B)[:, :, None] * inverses[:, None]).reshape(len(inverses), -1)
-    errors = np.zeros((*problem.Y.shape, len(alphas)))
-    for rows in row_blocks(system.size, system.size):
-        vectors = spectrum.vectors[rows]
-        diagonal = system.scale[rows] * (vectors**2 @ inverses)
-        errors[system.rows[rows]] = (vectors @ path).reshape(len(vectors), -1, len(alphas)) / diagonal[:, None]
+    if (is_unclear := least < CLEAR_OF_NOISE * spectrum.noise).any():
+        warn(f"The leave-one-out errors for alpha={alphas[is_unclear].max():g} or less are unreliable. {SINGULAR}")
 
     def fit(chosen: Floats) -> Solution:
-        solution = system.solution("dual", spectrum.solve(system.B, chosen))
-        return with_coef(problem, solution) if kernel.is_linear else solution
+        solution = system.solution("dual", spectrum.solve(chosen), chosen)
+        return with_coef(system.given, solution) if is_linear else solution
 
+    # The eigenvalues of alpha G, which maps y to the residuals, stay in range however small alpha is.
+    shrinkage, (n, n_targets) = alphas / shifted, system.given.Y.shape
+    shrunk = (spectrum.vectors.T @ system.B)[:, :, None] * shrinkage[:, None]
+    shrunk = shrunk.reshape(len(shifted), n_targets * len(alphas))
+    residuals, diagonal = np.zeros((n, n_targets * len(alphas))), np.ones((n, len(alphas)))
+    for rows in row_blocks(system.size, system.size):
+        residuals[system.rows[rows]] = spectrum.vectors[rows] @ shrunk / system.scale[rows]
+        diagonal[system.rows[rows]] = spectrum.vectors[rows] ** 2 @ shrinkage
+    if system.given.weights is not None and len(unused := np.flatnonzero(system.given.weights == 0)):
+        with np.errstate(over="ignore", invalid="ignore"):
+            coefficients = system.scale**2 * residuals[system.rows] / np.tile(alphas, n_targets)
+            targets = np.repeat(system.given.Y[unused] - system.y_mean, len(alphas), axis=1)
+            residuals[unused] = targets - system.centred_values(unused, coefficients)
+    # A repeated row has its share of the merged row's leverage, and its own distance from their mean target.
+    share, deviations = system.share[:, None], system.given.Y - system.problem.Y[system.first]
+    errors = residuals[system.first].reshape(n, n_targets, -1)
+    errors += deviations[:, :, None]
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        errors /= (1 - share + share * diagonal[system.first])[:, None]
     return Path(errors, fit)

@@ -5,8 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kernelsvm._exceptions import warn
 from kernelsvm._runtime.core import Threads
 from kernelsvm._types import Floats, Indices, Matrix
+
+# A direct solver warns if rounding may have moved the fitted values by more than this share of y.
+ACCURACY = 1e-5
 
 
 class Problem(NamedTuple):
@@ -42,3 +46,17 @@ def mean_row(A: Floats, weights: Floats | None) -> Floats:
     """Return the weighted mean of the rows, which is exact for a constant column."""
     origin = A[0 if weights is None else weights.argmax()]
     return origin + np.average(A - origin, axis=0, weights=None if weights is None else weights / weights.max())
+
+
+def relative_error(errors: Floats, Y: Floats) -> float:
+    """Return the largest ratio of the length of a column of `errors` to that of the same column of Y, unless zero."""
+    sizes = np.abs(Y).max(axis=0)
+    errors, Y = (A[:, sizes > 0] / sizes[sizes > 0] for A in (errors, Y))
+    with np.errstate(over="ignore"):
+        return float((np.linalg.norm(errors, axis=0) / np.linalg.norm(Y, axis=0)).max(initial=0))
+
+
+def warn_if_inexact(error: float, cause: str) -> None:
+    """Warn if a direct solver's relative error is too large."""
+    if not error <= ACCURACY:
+        warn(f"Ridge regression met the limit of floating point, with a relative error of about {error:.0e}. {cause}")

@@ -6,16 +6,11 @@ import numpy as np
 
 from kernelsvm._linalg.blocked import EPSILON, PANEL, interruptible, require_memory, spans
 from kernelsvm._types import Floats
-from kernelsvm.ridge._dual.system import KernelSystem
-from kernelsvm.ridge._problem import by_alpha
+from kernelsvm.ridge._dual.system import NOISE_MARGIN, KernelSystem
+from kernelsvm.ridge._problem import ACCURACY, by_alpha, relative_error, warn_if_inexact
 
-NOISE_MARGIN = 4  # eigenvalues within this factor of the matrix's rounding error count as zero
 EIGEN_MATRICES = 5  # the matrix, its eigenvectors, and LAPACK's copy and workspace
-
-
-def noise(system: KernelSystem) -> float:
-    """Return how far rounding may have moved an eigenvalue of the system."""
-    return NOISE_MARGIN * EPSILON * system.trace
+SINGULAR = "K + alpha I is singular or nearly so, beside the largest kernel values. Raise alpha, or scale X."
 
 
 def cholesky_doubles(size: int) -> float:
@@ -42,8 +37,10 @@ def by_cholesky(system: KernelSystem, least_eigenvalue: float) -> Floats | None:
 class Spectrum(NamedTuple):
     """A = vectors diag(values) vectors', without the direction that an intercept removes."""
 
+    system: KernelSystem
     values: Floats
     vectors: Floats
+    # How far rounding may have moved a value.
     noise: float
 
     @classmethod
@@ -58,18 +55,37 @@ class Spectrum(NamedTuple):
             values, vectors = _eigh_across(A, system.unit[:, 0])
         else:
             values, vectors = interruptible(np.linalg.eigh, A)
-        error = max(noise(system), NOISE_MARGIN * EPSILON * np.abs(values).sum())
-        values[np.abs(values) <= error] = 0
-        return cls(values, vectors, error)
+        return cls(system, values, vectors, max(system.noise, NOISE_MARGIN * EPSILON * np.abs(values).sum()))
 
-    def inverses(self, alphas: Floats) -> Floats:
-        """Return the eigenvalues of the pseudo-inverse of A + alpha I, a column for each alpha."""
-        shifted = self.values[:, None] + alphas
-        return np.divide(1, shifted, out=np.zeros(shifted.shape), where=np.abs(shifted) > self.noise)
+    def shifted(self, alphas: Floats) -> Floats:
+        """Return the eigenvalues of A + alpha I, a column for each alpha. Noise that would drown alpha is left out."""
+        is_noise = np.abs(self.values[:, None]) <= self.noise
+        return np.where(is_noise & (alphas <= self.noise), 0, self.values[:, None]) + alphas
 
-    def solve(self, B: Floats, alphas: Floats) -> Floats:
-        """Return the least-squares solutions of least norm, with an alpha for each column of B."""
-        return self.vectors @ (self.inverses(alphas) * (self.vectors.T @ B))
+    def solve(self, alphas: Floats) -> Floats:
+        """Return c for an alpha per target, without the directions that rounding hides. Warn if that is inexact."""
+        system, shifted = self.system, self.shifted(alphas)
+        is_dropped, is_noise = np.abs(shifted) <= self.noise, np.abs(self.values) <= self.noise
+        # A hidden direction might have been fitted in full, unless the kernel's rank leaves no room for it.
+        # Then it moves no prediction, and is better left out under a tiny alpha.
+        uncertainty = 1.0
+        if np.count_nonzero(~is_noise) >= _most_rank(system):
+            is_dropped |= is_noise[:, None] & (alphas <= system.tiny_alpha)
+            uncertainty = self.noise / np.abs(self.values[~is_noise]).min(initial=np.inf)
+        loadings = self.vectors.T @ system.B
+        C = self.vectors @ (loadings / np.where(is_dropped, np.inf, shifted))
+        dropped = self.vectors @ (is_dropped * loadings)
+        error = system.error(C, system.B - dropped, alphas) + uncertainty * relative_error(dropped, system.B)
+        warn_if_inexact(error, SINGULAR)
+        return C
+
+
+def _most_rank(system: KernelSystem) -> float:
+    """Return the number of the kernel's features, less the constant one if an intercept removes it."""
+    kernel = system.K.kernel
+    if not kernel.is_builtin:
+        return np.inf
+    return kernel.feature_count(system.K.X.shape[1]) - (system.problem.fit_intercept and kernel.coef0 > 0)
 
 
 def _eigh_across(A: Floats, unit: Floats) -> tuple[Floats, Floats]:
@@ -94,9 +110,14 @@ def _eigh_across(A: Floats, unit: Floats) -> tuple[Floats, Floats]:
 
 
 def solve_directly(system: KernelSystem) -> Floats:
-    """Return c, whatever the matrix."""
-    C = by_cholesky(system, noise(system))
-    if C is None:
-        spectrum = Spectrum.of(system, "K + alpha I is singular or indefinite: raise alpha or use another kernel.")
-        C = spectrum.solve(system.B, system.problem.alphas)
-    return C
+    """Return c, whatever the matrix, and warn if it is inexact."""
+    C, alphas = by_cholesky(system, system.noise), system.problem.alphas
+    if C is not None:
+        error = system.error(C, system.B, alphas)
+        # Eigenvalues do better than a Cholesky factor only where some are known to be zero.
+        if error <= ACCURACY or _most_rank(system) >= system.size:
+            warn_if_inexact(error, SINGULAR)
+            return C
+    return Spectrum.of(system, "K + alpha I is singular or indefinite: raise alpha or use another kernel.").solve(
+        alphas
+    )

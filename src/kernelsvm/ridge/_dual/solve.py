@@ -15,7 +15,7 @@ from kernelsvm._linalg.cg import MOST_ITERATIONS, Iterate, NotDefiniteError, con
 from kernelsvm._runtime.memory import MEGABYTE, available_bytes
 from kernelsvm._types import Array, Floats
 from kernelsvm.ridge._dual.costs import Costs, Plan
-from kernelsvm.ridge._dual.direct import cholesky_doubles, noise, solve_directly
+from kernelsvm.ridge._dual.direct import cholesky_doubles, solve_directly
 from kernelsvm.ridge._dual.preconditioner import Preconditioner
 from kernelsvm.ridge._dual.system import KernelSystem
 from kernelsvm.ridge._dual.vecchia import neighbourhoods
@@ -37,12 +37,12 @@ def solve_dual(kernel: Kernel, problem: Problem, solver: str) -> Solution:
         result = _iterate(system, may_store=solver == "auto", competes=False)
         assert result is not None
         warn_if_short(result, problem.tol)
-        return system.solution("cg", result.X, result.n_iter)
-    if solver == "auto" and system.size > FEW_ROWS and problem.alphas.min() > noise(system):
+        return system.solution("cg", result.X, problem.alphas, result.n_iter)
+    if solver == "auto" and system.size > FEW_ROWS and problem.alphas.min() > system.noise:
         with contextlib.suppress(NotDefiniteError):
             if result := _iterate(system, may_store=True, competes=True):
-                return system.solution("cg", result.X, result.n_iter)
-    return system.solution("dual", solve_directly(system))
+                return system.solution("cg", result.X, problem.alphas, result.n_iter)
+    return system.solution("dual", solve_directly(system), problem.alphas)
 
 
 def _iterate(system: KernelSystem, may_store: bool, competes: bool) -> Iterate | None:
@@ -70,7 +70,7 @@ def _attempt(
 ) -> Iterate | None:
     """Plan and run conjugate gradients for one alpha. With `float32`, use float32 where it is faster."""
     problem, costs = system.problem, Costs(system, B.shape[1], float32, may_store)
-    shift = max(alpha, LEAST_SHIFT * noise(system)) or 1.0
+    shift = max(alpha, LEAST_SHIFT * system.noise) or 1.0
     budget = costs.direct() if competes else math.inf
     F, plan = _low_rank_factor(system, shift, costs, budget, float32)
     if plan.cycles > budget:

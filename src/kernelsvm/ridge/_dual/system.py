@@ -4,43 +4,87 @@ With S = diag(sqrt(weights)), and P the projection that removes the direction S 
 
     (P S K S P + alpha I) c = P S y,    a = S c,    b = the weighted mean of y - K a.
 
-Rows without weight are left out.
+Rows without weight are left out. Repeated rows with different targets get coefficients of size 1 / alpha that cancel
+in every prediction, so under a tiny alpha they are merged into one row with their total weight and their mean target.
 """
 
-from functools import cached_property
+import hashlib
 
 import numpy as np
 
 from kernelsvm._kernels.columns import KernelColumns
 from kernelsvm._kernels.functions import Kernel
 from kernelsvm._kernels.matrix import KernelMatrix
-from kernelsvm._linalg.blocked import PANEL, Triangle, column_dots, spans
-from kernelsvm._types import Array, Floats, Indices
-from kernelsvm.ridge._problem import Problem, Solution, mean_row
+from kernelsvm._linalg.blocked import EPSILON, PANEL, Triangle, column_dots, spans
+from kernelsvm._types import Array, Floats, Indices, Matrix
+from kernelsvm.ridge._problem import ACCURACY, Problem, Solution, mean_row, relative_error
 
 SYMMETRY_SAMPLE = 32  # rows on which a callable kernel is checked
 ASYMMETRY = 1e-5  # relative to the largest entry; a kernel computed in float32 stays within it
+# Eigenvalues within this factor of the matrix's rounding error cannot be told from zero.
+NOISE_MARGIN = 4
+# An alpha below this share of the mean diagonal is tiny: coefficients of size 1 / alpha would cost half the digits.
+TINY_ALPHA = 1e-8
 
 
 class KernelSystem:
-    """The matrix A = P S K S P and the right-hand sides `B`."""
+    """The matrix A = P S K S P and the right-hand sides `B`.
 
-    def __init__(self, kernel: Kernel, problem: Problem) -> None:
-        self.problem, weights = problem, problem.weights
+    Attributes
+    ----------
+    given, problem : Problem
+        The problem before and after repeated rows are merged.
+    rows : ndarray
+        The rows of X that the system has.
+    first, share : ndarray
+        For each row of X, the row that it is merged into, and its share of that row's weight.
+    scale, unit : ndarray
+        The diagonal of S as a column, and that column scaled to length 1.
+    trace : float
+        A bound on the trace of S K S.
+    noise : float
+        How far rounding may have moved an eigenvalue.
+    tiny_alpha : float
+    """
+
+    def __init__(self, kernel: Kernel, problem: Problem, may_merge: bool = True) -> None:
+        self.given = self.problem = problem
         self.K = KernelMatrix(kernel, problem.X, centre_linear=problem.fit_intercept)
-        self.rows = np.arange(len(problem.Y)) if weights is None else np.flatnonzero(weights)
+        n = len(problem.Y)
+        weights = np.ones(n) if problem.weights is None else problem.weights
+        self.rows, self.first, self.share = np.flatnonzero(weights), np.arange(n), np.ones(n)
         self.size = len(self.rows)
-        self.scale = np.ones((self.size, 1)) if weights is None else np.sqrt(weights[self.rows, None])
-        self.total_weight = float(column_dots(self.scale, self.scale)[0])
-        self.unit = self.scale / np.sqrt(self.total_weight)
-        self.y_mean = mean_row(problem.Y, weights) * problem.fit_intercept
         with np.errstate(over="ignore", invalid="ignore"):
-            self.B = self.project(self.scale * (problem.Y[self.rows] - self.y_mean))
-            self.trace = float(((self.scale[:, 0] * self.K.sqrt_diagonal[self.rows]) ** 2).sum())  # or a bound on it
+            self.total_weight = float(weights.sum())
+            self.trace = float((weights * self.K.sqrt_diagonal**2)[self.rows].sum())
+            self.tiny_alpha = TINY_ALPHA * self.trace / self.size
+            if may_merge and problem.alphas.min() <= self.tiny_alpha:
+                weights = self._merge_repeats(weights)
+            self.scale = np.sqrt(weights[self.rows, None])
+            self.unit = self.scale / np.sqrt(self.total_weight)
+            self.y_mean = mean_row(problem.Y, problem.weights) * problem.fit_intercept
+            self.B = self.project(self.scale * (self.problem.Y[self.rows] - self.y_mean))
         if not np.isfinite([self.trace, self.total_weight, *column_dots(self.B, self.B)]).all():
             raise ValueError("The sums of squares overflow. Scale X, y or sample_weight.")
         if not kernel.is_builtin:
             self._require_symmetry()
+        self.noise = NOISE_MARGIN * EPSILON * self.trace
+        # K times the weights, over their sum. The intercept centres K by it.
+        self._kernel_means = np.zeros(self.size)
+        if problem.fit_intercept:
+            self._kernel_means = self.columns(self.rows).multiply(self.rows, self.unit[:, 0] ** 2)
+
+    def _merge_repeats(self, weights: Floats) -> Floats:
+        """Give each set of equal rows to the first of them, and return the new weights."""
+        X, Y, seen = self.given.X, self.given.Y, dict[bytes | int, int]()
+        self.first[self.rows] = [seen.setdefault(_fingerprint(X, row), row) for row in self.rows.tolist()]
+        totals = np.bincount(self.first, weights, len(weights)).astype(np.float64)
+        self.share[self.rows] = weights[self.rows] / totals[self.first[self.rows]]
+        means = Y.copy()
+        np.add.at(means, self.first, self.share[:, None] * (Y - Y[self.first]))
+        self.problem = self.given._replace(Y=means, weights=totals)
+        self.rows, self.size = np.flatnonzero(totals), len(seen)
+        return totals
 
     def _require_symmetry(self) -> None:
         """Check all of a stored kernel, and a sample of a callable one."""
@@ -75,16 +119,11 @@ class KernelSystem:
         """Return some rows of K, up to the diagonal."""
         return self.columns(self.rows[rows]).rows(self.rows[: rows.stop]).T
 
-    @cached_property
-    def _mean_column(self) -> Floats:
-        """K times the weights, over their sum."""
-        return self.K.columns(self.rows, self.problem.threads).multiply(self.rows, self.unit[:, 0] ** 2)
-
     def panel(self, rows: slice, lift: float = 0.0) -> Floats:
         """Return some rows of A, up to the diagonal. The direction that P removes gets the eigenvalue `lift`."""
         panel, columns = self.kernel_panel(rows), slice(rows.stop)
         if self.problem.fit_intercept:
-            means = self._mean_column
+            means = self._kernel_means
             panel -= means[columns]
             panel -= means[rows, None] - (means * self.unit[:, 0] ** 2).sum() - lift / self.total_weight
         if self.problem.weights is not None:
@@ -96,9 +135,44 @@ class KernelSystem:
         """Return A, lifted so that the intercept does not make it singular."""
         return Triangle(self.size, lambda rows: self.panel(rows, lift=self.trace / self.size))
 
-    def solution(self, solver: str, C: Array, n_iter: int = 1) -> Solution:
+    def centred_values(self, rows: Indices, coefficients: Floats) -> Floats:
+        """Return K a at some rows of X, less what the intercept takes off, for each column a of `coefficients`."""
+        columns = self.columns(self.rows)
+        blocks = (columns.rows(rows[part]) - self._kernel_means for part in spans(len(rows), PANEL))
+        return np.concatenate([block @ coefficients for block in blocks])
+
+    def error(self, C: Floats, B: Floats, alphas: Floats) -> float:
+        """Return the residual of (A + alpha I) C = B relative to y, which bounds the error of the fitted values.
+
+        C must come from a stable factorisation. Then the residual is only computed if its usual bound is too large.
+        """
+        if (bound := relative_error(self.noise * C, self.B)) <= ACCURACY:
+            return bound
+        K = self.K.symmetric_product(self.rows, self.problem.threads, float32=False, store=False, split=False)
+        with np.errstate(over="ignore", invalid="ignore"):
+            product = K.multiply(np.ascontiguousarray((self.scale * self.project(C)).T))
+            return relative_error(B - self.project(self.scale * product.T) - alphas * C, self.B)
+
+    def solution(self, solver: str, C: Array, alphas: Floats, n_iter: int = 1) -> Solution:
         """Turn the solutions c into a model."""
         dual = np.zeros(self.problem.Y.shape)
         dual[self.rows] = coefficients = self.scale * self.project(C)
-        intercept = self.y_mean - self._mean_column @ coefficients if self.problem.fit_intercept else self.y_mean
-        return Solution(solver, intercept, dual=dual, n_iter=n_iter)
+        if self.problem is not self.given:
+            weights = 1 if self.given.weights is None else self.given.weights[:, None]
+            deviations = weights * (self.given.Y - self.problem.Y[self.first])
+            cancelling = deviations / np.where(alphas > self.tiny_alpha, alphas, np.inf)
+            dual = self.share[:, None] * dual[self.first] + cancelling
+        return Solution(solver, self.y_mean - self._kernel_means @ coefficients, dual=dual, n_iter=n_iter)
+
+
+def _fingerprint(X: Matrix, row: int) -> bytes | int:
+    """Return a key that only equal rows share. Rows that are not numbers all count as different."""
+    if hasattr(X, "indptr"):
+        stored = slice(X.indptr[row], X.indptr[row + 1])
+        values = np.column_stack([X.indices[stored], X.data[stored]])[X.data[stored] != 0]
+    elif isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
+        # Adding zero turns -0.0 into 0.0.
+        values = X[row] + 0
+    else:
+        return row
+    return hashlib.blake2b(values.tobytes()).digest()

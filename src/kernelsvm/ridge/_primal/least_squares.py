@@ -16,19 +16,18 @@ from kernelsvm.ridge._problem import Solution, by_alpha
 # The normal equations serve if, scaled to a unit diagonal, they have no eigenvalue below this.
 LEAST_EIGENVALUE = 1e-6
 RANK_MARGIN = 4  # singular values within this factor of the rounding error count as zero
+# The usual SVD gives enough digits of the singular values that are within this factor of the largest.
+SVD_RANGE = 1e10
 
 
 def solve_primal(
-    summary_of: Callable[[bool], Summary],
-    alphas: Floats,
-    least_eigenvalue: float = LEAST_EIGENVALUE,
-    only_rooted: bool = False,
+    summary_of: Callable[[bool], Summary], alphas: Floats, least_eigenvalue: float = LEAST_EIGENVALUE
 ) -> Solution:
     """Solve by the normal equations where they are accurate, else by QR. ``summary_of(rooted)`` reads the data."""
     coef = None
-    if alphas.all() and not only_rooted:
+    if alphas.all():
         summary = checked(summary_of(False))
-        coef = _by_cholesky(summary, alphas, least_eigenvalue)
+        coef = by_normal_equations(summary, alphas, least_eigenvalue)
     if coef is None:
         summary = checked(summary_of(True))
         coef = Reduced.of(summary, len(alphas)).solve(alphas)
@@ -46,7 +45,8 @@ def checked(summary: Summary) -> Summary:
     return summary
 
 
-def _by_cholesky(summary: Summary, alphas: Floats, least_eigenvalue: float) -> Floats | None:
+def by_normal_equations(summary: Summary, alphas: Floats, least_eigenvalue: float = LEAST_EIGENVALUE) -> Floats | None:
+    """Return w from a squared summary, or None if it is too ill-conditioned to give w accurately."""
     d = len(summary.mean) - len(alphas)
     scatter, coef = summary.matrix.T, np.empty((d, len(alphas)))
     for alpha, targets in by_alpha(alphas):
@@ -66,12 +66,22 @@ def _scaled_panel(matrix: Floats, scale: Floats, rows: slice) -> Floats:
 class Reduced(NamedTuple):
     """The problem ``min ||root x - Y||^2 + alpha ||x||^2`` with w = basis x, where `root` has independent columns.
 
-    The basis is orthonormal and spans the rows of the data. It is None if they span everything.
+    Attributes
+    ----------
+    root, Y : ndarray
+    basis : ndarray or None
+        Orthonormal, and spans the rows of the data. It is None if they span everything.
+    whitener : ndarray
+        The data times this have orthonormal columns, in terms of which `root` and `Y` are given.
+    rounding : float
+        A bound on the error of those columns.
     """
 
     root: Floats
     Y: Floats
     basis: Floats | None
+    whitener: Floats
+    rounding: float
 
     @classmethod
     def of(cls, summary: Summary, n_targets: int) -> "Reduced":
@@ -82,12 +92,25 @@ class Reduced(NamedTuple):
         sizes = np.sqrt(column_dots(R, R) + summary.weight * summary.mean[:d] ** 2)
         sizes[sizes == 0] = 1
         U, values, Vt = thin_svd(R / sizes)
-        kept = values > RANK_MARGIN * EPSILON * (d + math.sqrt(summary.n_rows))
-        if kept.sum() == d:
-            return cls(R, Y, None)
-        order = np.argsort(-sizes)  # QR keeps small rows accurate if the large ones come first
-        basis, triangle = interruptible(np.linalg.qr, (Vt[kept] * sizes).T[order])
-        return cls(values[kept, None] * triangle.T, U[:, kept].T @ Y, basis[np.argsort(order)])
+        cutoff = RANK_MARGIN * EPSILON * (d + math.sqrt(summary.n_rows))
+        rank = np.count_nonzero(values > cutoff)
+        U, values, Vt, null = U[:, :rank], values[:rank], Vt[:rank], Vt[rank:]
+        whitener, rounding = Vt.T / values / sizes[:, None], cutoff / values.min(initial=1)
+        if rank == d:
+            return cls(R, Y, None, whitener @ U.T, rounding)
+        # A column that is in no dependence keeps its own axis. Otherwise rounding would let the difference of two
+        # large, equal columns stand in for a small one.
+        is_alone = (np.linalg.norm(null, axis=0) <= min(rounding, math.sqrt(EPSILON))) & (rank + len(null) == d)
+        alone, others = np.flatnonzero(is_alone), np.flatnonzero(~is_alone)
+        basis = np.zeros((d, rank))
+        basis[alone, np.arange(len(alone))] = 1
+        if rank > len(alone):
+            # QR keeps small rows accurate if the large ones come first and it pivots (Cox and Higham, 1998).
+            others = others[np.argsort(-sizes[others])]
+            span = thin_svd(Vt[:, others])[2][: rank - len(alone)] if len(alone) else Vt[:, others]
+            pivoted_qr = partial(scipy.linalg.qr, mode="economic", pivoting=True)
+            basis[others, len(alone) :] = interruptible(pivoted_qr, (span * sizes[others]).T)[0]
+        return cls(values[:, None] * (Vt * sizes @ basis), U.T @ Y, basis, whitener, rounding)
 
     def solve(self, alphas: Floats) -> Floats:
         """Return w, by a QR factorisation of the root stacked on sqrt(alpha) I."""
@@ -101,9 +124,11 @@ class Reduced(NamedTuple):
             x[:, targets] = scipy.linalg.solve_triangular(R[:rank, :rank], R[:rank, rank:])
         return x if self.basis is None else self.basis @ x
 
-    def spectrum(self) -> tuple[Floats, Floats, Floats]:
-        """Return the singular values, V and U'Y, where the data are U diag(values) V'."""
-        order = np.argsort(-column_dots(self.root, self.root))  # graded columns keep small values accurate
-        U, values, Vt = thin_svd(self.root[:, order])
-        vectors = Vt.T[np.argsort(order)]
-        return values, vectors if self.basis is None else self.basis @ vectors, U.T @ self.Y
+    def spectrum(self, least_alpha: float) -> tuple[Floats, Floats]:
+        """Return the root's left singular vectors and its singular values s, accurate beside ``s^2 + least_alpha``."""
+        U, values, _ = thin_svd(self.root)
+        if len(values) and values[0] > SVD_RANGE * math.sqrt(values[-1] ** 2 + least_alpha):
+            # Jacobi's method is slower, but loses nothing to the columns' sizes (Drmac and Veselic, 2008).
+            values, U, _, work, _, _ = scipy.linalg.lapack.dgejsv(self.root, joba=2, jobv=3)
+            values *= work[0] / work[1]
+        return U, values

@@ -1,0 +1,207 @@
+"""Every route on awkward data, against arithmetic with 160 digits: a fit is right, or else it warns."""
+
+import threading
+import warnings
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose
+from ridge_reference import exact, exact_dual, precisely, weighted_targets
+
+from kernelsvm import ConvergenceWarning, KernelRidge, Ridge, RidgeCV
+from kernelsvm._linalg import blocked
+from kernelsvm.ridge._primal import orthogonal
+
+SEEDS = range(60)
+
+
+def awkward(seed, most_rows=10, most_columns=14):
+    """Return X with some of the faults of real tables, two targets, weights, an alpha and fit_intercept."""
+    rng = np.random.default_rng(seed)
+    n, d = rng.integers(4, most_rows), rng.integers(2, most_columns)
+    X = np.round(rng.normal(size=(n, d)) * 64) / 64 * (rng.random((n, d)) < rng.choice([0.5, 1]))
+    Y = X @ rng.normal(size=(d, 2)) + rng.normal(size=(n, 2))
+    weights = rng.choice([0, 0.5, 1, 30], n) if rng.random() < 0.5 else np.ones(n)
+    weights[:3] += 1
+    faults = rng.random(7) < 0.3
+    if faults[0]:
+        X[:, 0] = np.arange(n) == 2
+    if faults[1]:
+        X[:, -1] = X[:, 0]
+    if faults[2]:
+        X[:, 1] *= 2.0 ** rng.choice([14, 24, 60])
+    if faults[3]:
+        X[:, rng.integers(d)] *= 2.0**-27
+    if faults[4]:
+        X[:, d // 2] += 2.0 ** rng.choice([10, 24])
+    if faults[5]:
+        X[1] = X[0]
+    alpha, fit_intercept = rng.choice([0, 1e-15, 1e-10, 1e-5, 1, 1e3]), bool(rng.random() < 0.7)
+    if faults[6]:
+        # Errors count beside the weighted y, which is little but this row unless an intercept absorbs it.
+        weights[0] = 1e10 if fit_intercept else 1e3
+    return X, Y, weights, alpha, fit_intercept
+
+
+def fit_warns(model, *data):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", ConvergenceWarning)
+        model.fit(*data)
+    return bool(caught)
+
+
+def exact_kernel(kernel, A, B):
+    A, B = exact(A), exact(B)
+    if kernel == "rbf":
+        return np.exp(-((A[:, None] - B) ** 2).sum(axis=2) / 16)
+    return A @ B.T if kernel == "linear" else (A @ B.T / 16 + 1) ** 2
+
+
+def exact_errors(K, Y, alpha, weights, fit_intercept):
+    errors = []
+    for row in range(len(Y)):
+        a, b = exact_dual(K, Y, alpha, weights * (np.arange(len(Y)) != row), fit_intercept)
+        errors.append(exact(Y[row]) - K[row] @ a - b)
+    return np.array(errors, dtype=float)
+
+
+def assert_fits(model, X, Y, weights, want, seed):
+    assert np.abs(model.predict(X) - want.astype(float))[weights > 0].max() < 1e-3 * np.abs(Y).max(), seed
+
+
+@pytest.mark.parametrize("form", [np.array, sp.csr_array])
+@pytest.mark.parametrize("solver", ["auto", "primal", "dual", "cg"])
+def test_linear_fits(solver, form):
+    warned = []
+    for seed in SEEDS:
+        X, Y, weights, alpha, fit_intercept = awkward(seed)
+        model = Ridge(alpha, solver=solver, fit_intercept=fit_intercept, max_iter=300 if solver == "cg" else None)
+        if fit_warns(model, form(X), Y, weights):
+            warned.append(seed)
+            continue
+        with precisely():
+            a, b = exact_dual(exact_kernel("linear", X, X), Y, alpha, weights, fit_intercept)
+            coef = exact(X).T @ a
+            assert_fits(model, X, Y, weights, exact(X) @ coef + b, seed)
+        effects = np.ptp(X, axis=0)[:, None] * np.abs([model.coef_.T - coef.astype(float), coef.astype(float)])
+        assert effects[0].max() <= 1e-3 * effects[1].max() + 1e-9, seed
+    assert len(warned) <= (len(SEEDS) / 4 if solver == "cg" else 0), warned
+
+
+@pytest.mark.parametrize("solver", ["auto", "cg"])
+@pytest.mark.parametrize("kernel", ["rbf", "poly"])
+def test_kernel_fits(kernel, solver):
+    right = 0
+    for seed in SEEDS:
+        X, Y, weights, alpha, fit_intercept = awkward(seed, 16, 5)
+        options = {"kernel": kernel, "gamma": 1 / 16, "degree": 2, "coef0": 1, "fit_intercept": fit_intercept}
+        model = Ridge(alpha, solver=solver, max_iter=300, **options)
+        try:
+            if fit_warns(model, sp.csr_array(X) if seed % 2 else X, Y, weights):
+                continue
+        except ValueError as error:
+            assert solver == "cg" and "positive definite" in str(error)
+            continue
+        with precisely():
+            K = exact_kernel(kernel, X, X)
+            a, b = exact_dual(K, Y, alpha, weights, fit_intercept)
+            assert_fits(model, X, Y, weights, K @ a + b, seed)
+        right += 1
+    assert right > len(SEEDS) / 4
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf", "poly"])
+def test_leave_one_out(kernel):
+    warned = []
+    for seed in SEEDS:
+        X, Y, weights, alpha, fit_intercept = awkward(seed)
+        options = {"kernel": kernel, "gamma": 1 / 16, "degree": 2, "coef0": 1, "fit_intercept": fit_intercept}
+        model = RidgeCV([alpha or 1e-20], store_cv_results=True, **options)
+        if fit_warns(model, sp.csr_array(X) if seed % 2 else X, Y, weights):
+            warned.append(seed)
+            continue
+        with precisely():
+            K = exact_kernel(kernel, X, X)
+            a, b = exact_dual(K, Y, alpha or 1e-20, weights, fit_intercept)
+            assert_fits(model, X, Y, weights, K @ a + b, seed)
+            want = np.sqrt(weights)[:, None] * np.abs(exact_errors(K, Y, alpha or 1e-20, weights, fit_intercept))
+        assert np.abs(np.sqrt(model.cv_results_[:, :, 0]) - want).max() < 1e-2 * want.max(), seed
+    assert len(warned) <= {"linear": 0, "rbf": 0.2, "poly": 0.7}[kernel] * len(SEEDS), warned
+
+
+def text_with_a_timestamp(n, d, stamp):
+    """Return the rows, their targets, and the fitted values, for which the timestamp is as good as unpenalised."""
+    rng = np.random.default_rng(0)
+    words = sp.csr_array((np.full(10 * n, 0.3), (np.repeat(np.arange(n), 10), rng.integers(d, size=10 * n))), (n, d))
+    time, y = rng.random(n), words @ rng.normal(size=d)
+    free = np.c_[np.ones(n), time]
+    matrix = np.block([[(words @ words.T).toarray() + np.eye(n), free], [free.T, np.zeros((2, 2))]])
+    inverse = np.linalg.inv(matrix)[:n, :n]
+    X = sp.hstack([words, stamp * (85 + time[:, None])], format="csr")
+    return X, y, inverse @ y, inverse.diagonal()
+
+
+@pytest.mark.parametrize("stamp", [2e7, 2e16], ids=["seconds", "nanoseconds"])
+@pytest.mark.parametrize("d", [70, 600])
+@pytest.mark.parametrize("condensed", [False, True])
+def test_one_huge_column_hides_no_other(condensed, d, stamp, monkeypatch):
+    if condensed:
+        monkeypatch.setattr(orthogonal, "BRIEF_FLOPS", 0)
+    X, y, residuals, diagonal = text_with_a_timestamp(100, d, stamp)
+    search = RidgeCV([1.0], store_cv_results=True)
+    for data in X, X.toarray():
+        for model in *(Ridge(solver=solver) for solver in ("auto", "primal", "dual", "cg")), search:
+            assert_allclose(y - model.fit(data, y).predict(data), residuals, atol=1e-6)
+        assert_allclose(search.cv_results_[:, 0], (residuals / diagonal) ** 2, atol=1e-6)
+
+
+def test_large_sparse_rows_with_a_huge_column_are_iterated():
+    X, y, residuals, _ = text_with_a_timestamp(1000, 5000, 2e7)
+    model = Ridge().fit(X, y)
+    assert model.solver_ == "cg"
+    assert_allclose(y - model.predict(X), residuals, atol=1e-6)
+
+
+@pytest.mark.parametrize("size", [1e6, 1e15])
+def test_leaving_out_a_row_with_a_huge_value(size):
+    X, Y, weights = weighted_targets(12, 3)
+    X[0, 0], weights[0] = size, 1
+    with precisely():
+        want = exact_errors(exact_kernel("linear", X, X), Y, 0.1, weights, True)
+    model = RidgeCV([0.1], store_cv_results=True).fit(X, Y, weights)
+    assert_allclose(model.cv_results_[:, :, 0], weights[:, None] * want**2, rtol=1e-6)
+
+
+def test_rare_categories_need_no_refits(monkeypatch):
+    monkeypatch.delattr(orthogonal.OrthogonalSolver, "_refit_without")
+    X, y = np.eye(9)[np.r_[:6, [6, 7, 8] * 4]], np.random.default_rng(0).normal(size=(18, 1))
+    model = RidgeCV([1e-14, 1e-6, 1], store_cv_results=True).fit(X, y)
+    with precisely():
+        want = [exact_errors(exact(X @ X.T), y, alpha, np.ones(18), True) for alpha in model.alphas]
+    assert_allclose(model.cv_results_, np.dstack(want) ** 2, rtol=1e-8)
+
+
+@pytest.mark.parametrize("alpha", [0, 1e-15, 1e-12, 1e-9])
+@pytest.mark.parametrize("solver", ["dual", "cg"])
+def test_repeated_rows_under_a_tiny_alpha(solver, alpha):
+    X, Y, _ = weighted_targets(40)
+    X[20:] = X[:20]
+    model = Ridge(alpha, kernel="rbf", solver=solver).fit(X, Y)
+    assert_allclose(model.predict(X[:20]), (Y[:20] + Y[20:]) / 2, atol=1e-7)
+
+
+def test_a_kernel_that_rounding_has_emptied_is_named():
+    X, Y, _ = weighted_targets()
+    X[:, 0] *= 1e9
+    with pytest.warns(ConvergenceWarning, match="Raise alpha, or scale X"):
+        KernelRidge(kernel="precomputed").fit(X @ X.T, Y)
+
+
+def test_a_decomposition_goes_on_without_a_thread(monkeypatch):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(blocked, "BRIEF_FLOPS", 0)
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    assert_allclose(blocked.interruptible(np.linalg.eigvalsh, np.diag([2.0, 1.0])), [1, 2])
