@@ -21,10 +21,10 @@ from kernelsvm import ConvergenceWarning, KernelRidge, Ridge, RidgeCV
 from kernelsvm._base.validation import check_matrix
 from kernelsvm._kernels.functions import kernel_class
 from kernelsvm._kernels.matrix import KernelMatrix
+from kernelsvm._kernels.nystrom import Basis
 from kernelsvm._linalg import blocked
 from kernelsvm._runtime.core import Threads
 from kernelsvm.ridge._dual import costs
-from kernelsvm.ridge._primal.nystrom import Basis
 from kernelsvm.ridge._primal.summary import Summary
 
 

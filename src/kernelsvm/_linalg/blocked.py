@@ -18,7 +18,7 @@ T = TypeVar("T")
 EPSILON = float(np.finfo(np.float64).eps)
 PANEL = 512  # rows of a panel: enough for BLAS to run at full speed
 BRIEF_FLOPS = 2e10  # a call this long takes under a second on one core
-BLOCK_ENTRIES = 1 << 22  # the most values in a temporary block of rows (32 MB)
+SLAB_ENTRIES = 1 << 21  # the most values in a temporary slab of rows (16 MB)
 MEMORY_SHARE = 0.8  # of the free memory, the most that one solver may take
 SURELY_FREE = 32 * MEGABYTE  # asking the system takes longer than a fit this small
 INVERSE_ITERATIONS = 3  # a nearly singular matrix shows itself in the first
@@ -29,10 +29,14 @@ def spans(count: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
-def row_blocks(n_rows: int, width: int) -> list[slice]:
-    """Cut rows into blocks that are small to hold and brief to square."""
-    size = min(BLOCK_ENTRIES // width, int(BRIEF_FLOPS / width**2))
-    return spans(n_rows, max(size, PANEL // 8))
+def slabs(n_rows: int, width: int) -> list[slice]:
+    """Cut rows into slabs that are small to hold, at `width` values to a row."""
+    return spans(n_rows, max(1, SLAB_ENTRIES // width))
+
+
+def slabs_to_square(n_rows: int, width: int) -> list[slice]:
+    """Cut rows into slabs that are brief to multiply by their transpose, but thick enough for BLAS."""
+    return spans(n_rows, max(PANEL // 8, min(2 * SLAB_ENTRIES // width, int(BRIEF_FLOPS / width**2))))
 
 
 def fits(n_doubles: float) -> bool:

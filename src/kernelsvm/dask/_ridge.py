@@ -9,12 +9,12 @@ import numpy as np
 from kernelsvm._base.parameters import make_generator
 from kernelsvm._base.validation import check_targets
 from kernelsvm._kernels.functions import kernel_class, resolve_kernel
+from kernelsvm._kernels.nystrom import Basis, choose_centres
 from kernelsvm._linalg.blocked import require_memory
 from kernelsvm._runtime.threads import make_threads
 from kernelsvm.dask._blocks import Blocks
 from kernelsvm.dask._first_pass import survey
 from kernelsvm.dask._rows import Rows
-from kernelsvm.ridge._primal.nystrom import Basis, choose_centres
 from kernelsvm.ridge._primal.solve import PRIMAL_MATRICES
 from kernelsvm.ridge._primal.summary import Summary
 from kernelsvm.ridge._ridge import Ridge

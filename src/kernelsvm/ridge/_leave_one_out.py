@@ -11,7 +11,7 @@ import numpy as np
 
 from kernelsvm._exceptions import warn
 from kernelsvm._kernels.functions import Kernel
-from kernelsvm._linalg.blocked import row_blocks
+from kernelsvm._linalg.blocked import slabs
 from kernelsvm._types import Floats
 from kernelsvm.ridge._dual.direct import SINGULAR, Spectrum
 from kernelsvm.ridge._dual.system import KernelSystem
@@ -66,7 +66,7 @@ def _dual_path(system: KernelSystem, alphas: Floats) -> Path | None:
     shrunk = (spectrum.vectors.T @ system.B)[:, :, None] * shrinkage[:, None]
     shrunk = shrunk.reshape(len(shifted), n_targets * len(alphas))
     residuals, diagonal = np.zeros((n, n_targets * len(alphas))), np.ones((n, len(alphas)))
-    for rows in row_blocks(system.size, system.size):
+    for rows in slabs(system.size, system.size):
         residuals[system.rows[rows]] = spectrum.vectors[rows] @ shrunk / system.scale[rows]
         diagonal[system.rows[rows]] = spectrum.vectors[rows] ** 2 @ shrinkage
     if system.given.weights is not None and len(unused := np.flatnonzero(system.given.weights == 0)):

@@ -9,12 +9,11 @@ from numpy.typing import ArrayLike
 
 from kernelsvm._base.parameters import COMMON_RULES, FLAG, NONE, Rule, integer, make_generator, one_of
 from kernelsvm._kernels.functions import Linear, kernel_class, resolve_kernel
+from kernelsvm._kernels.nystrom import Basis, choose_centres
 from kernelsvm._runtime.threads import make_threads
 from kernelsvm._types import Floats, Matrix
 from kernelsvm.ridge._base import ALPHAS, RidgeModel, alpha_per_target, solve
-from kernelsvm.ridge._primal import nystrom
-from kernelsvm.ridge._primal.least_squares import solve_primal
-from kernelsvm.ridge._primal.nystrom import Basis, choose_centres
+from kernelsvm.ridge._primal.least_squares import LEAST_FEATURE_EIGENVALUE, solve_primal
 from kernelsvm.ridge._primal.summary import Summary, summarise
 from kernelsvm.ridge._problem import Problem, Solution
 
@@ -176,7 +175,7 @@ class Ridge(RidgeModel):
         if basis is None:
             fitted = self._attributes(Linear(), None, solve_primal(summary_of, alphas), not target_shape)
         else:
-            inner = solve_primal(summary_of, alphas, nystrom.LEAST_EIGENVALUE)
+            inner = solve_primal(summary_of, alphas, LEAST_FEATURE_EIGENVALUE)
             assert inner.coef is not None
             solution = Solution("primal", inner.intercept, dual=basis.dual(inner.coef))
             fitted = self._attributes(basis.kernel, basis.centres, solution, not target_shape)

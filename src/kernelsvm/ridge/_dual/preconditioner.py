@@ -9,7 +9,7 @@ Cholesky factor W. Without that step, W is I / sqrt(alpha). With G = W F, Woodbu
 import numpy as np
 import scipy
 
-from kernelsvm._linalg.blocked import row_blocks, spans
+from kernelsvm._linalg.blocked import slabs_to_square, spans
 from kernelsvm._linalg.cg import NotDefiniteError
 from kernelsvm._linalg.matvec import Dense
 from kernelsvm._runtime.core import PANEL_SIZE
@@ -29,7 +29,7 @@ class Preconditioner:
             G[rows, :rank] = F[rows]
         self._W = SparseFactor(system, G, alpha, pairs) if pairs else None
         core = np.zeros((G.shape[1], G.shape[1]), order="F")
-        for rows in row_blocks(*G.shape):
+        for rows in slabs_to_square(*G.shape):
             core += syrk(1, G[rows].T, lower=True)
         np.einsum("ii->i", core)[:] += 1 if pairs else alpha
         root, failed = lapack.dpotrf(core, lower=True, overwrite_a=True)

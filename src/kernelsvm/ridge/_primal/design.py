@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kernelsvm._linalg.blocked import row_blocks
+from kernelsvm._linalg.blocked import slabs
 from kernelsvm._types import Floats
 from kernelsvm.ridge._problem import Problem, Solution, mean_row, relative_error
 
@@ -13,7 +13,7 @@ class Design:
     def __init__(self, problem: Problem) -> None:
         X, (n, d) = problem.X, problem.X.shape
         self.weights = np.ones(n) if problem.weights is None else problem.weights
-        self.blocks = row_blocks(n, d)
+        self.slabs = slabs(n, d)
         self._is_dense = isinstance(X, np.ndarray)
         origin = np.zeros(d)
         if problem.fit_intercept and not self._is_dense:
@@ -38,20 +38,20 @@ class Design:
     def project(self, W: Floats) -> Floats:
         """Return (X - mean) W."""
         if self._is_dense:
-            return np.concatenate([self.block(rows) @ W for rows in self.blocks])
+            return np.concatenate([self.block(rows) @ W for rows in self.slabs])
         return self._X @ W - np.einsum("i,ij->j", self._shift, W)
 
     def combine(self, A: Floats) -> Floats:
         """Return (X - mean)' A."""
         if self._is_dense:
-            return sum((self.block(rows).T @ A[rows] for rows in self.blocks), np.zeros((1, 1)))
+            return sum((self.block(rows).T @ A[rows] for rows in self.slabs), np.zeros((1, 1)))
         return self._X.T @ A - self._shift[:, None] * A.sum(axis=0)
 
     def squares(self) -> Floats:
         """Return the weighted sum of squares of each centred column."""
         with np.errstate(over="ignore", invalid="ignore"):
             if self._is_dense:
-                squares = sum((self.weights[rows] @ self.block(rows) ** 2 for rows in self.blocks), np.zeros(1))
+                squares = sum((self.weights[rows] @ self.block(rows) ** 2 for rows in self.slabs), np.zeros(1))
             else:
                 squares = np.maximum(0, self._X.power(2).T @ self.weights - self.weights.sum() * self._shift**2)
             if not (np.isfinite(squares).all() and np.isfinite(self.weights @ self.Y**2).all()):

@@ -74,7 +74,7 @@ class OrthogonalSolver:
         null_residuals, null_diagonal = np.empty((n, n_targets)), np.empty(n)
         errors, diagonal = np.empty((n, n_targets, len(alphas))), np.empty((n, len(alphas)))
         intercept_leverage = self._problem.fit_intercept / design.weights.sum()
-        for rows in design.blocks:
+        for rows in design.slabs:
             scores = design.block(rows) @ directions
             null_residuals[rows] = design.Y[rows] - scores @ loadings
             null_diagonal[rows] = 1 - design.weights[rows] * (column_dots(scores.T, scores.T) + intercept_leverage)
@@ -106,7 +106,7 @@ class OrthogonalSolver:
         along_intercept = self._problem.fit_intercept * roots[high].T / design.weights.sum()
         pulls = directions @ own.T
         residuals, squares = np.zeros((len(high), design.Y.shape[1])), np.zeros(len(high))
-        for rows in design.blocks:
+        for rows in design.slabs:
             N = -roots[rows] * (design.block(rows) @ pulls + along_intercept)
             N[np.arange(rows.start, rows.stop)[:, None] == high] = 0
             residuals += N.T @ (roots[rows] * null_residuals[rows])

@@ -5,7 +5,7 @@ import contextlib
 import numpy as np
 
 from kernelsvm._kernels.functions import Linear
-from kernelsvm._linalg.blocked import BRIEF_FLOPS, fits, require_memory, row_blocks
+from kernelsvm._linalg.blocked import BRIEF_FLOPS, fits, require_memory, slabs
 from kernelsvm._linalg.cg import NotDefiniteError, warn_if_short
 from kernelsvm.ridge._dual.direct import by_cholesky, cholesky_doubles
 from kernelsvm.ridge._dual.system import KernelSystem
@@ -91,7 +91,7 @@ def with_dual(problem: Problem, solution: Solution) -> Solution:
     if not problem.alphas.all():
         return solution
     X = problem.X
-    parts = [X[rows] for rows in row_blocks(*X.shape)] if X.dtype == np.float32 else [X]  # converted one by one
+    parts = [X[rows] for rows in slabs(*X.shape)] if X.dtype == np.float32 else [X]  # converted one by one
     fitted = np.concatenate([part @ solution.coef for part in parts])
     residuals = problem.Y - solution.intercept - fitted
     weights = 1 if problem.weights is None else problem.weights[:, None]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from kernelsvm._linalg.blocked import PANEL, row_blocks, spans
+from kernelsvm._linalg.blocked import PANEL, slabs_to_square, spans
 from kernelsvm._types import Floats, Matrix
 
 LARGEST_SYRK = 16 * PANEL  # OpenBLAS's threaded symmetric routines can crash on matrices twice this size
@@ -82,7 +82,7 @@ def summarise(
             if summary is not None:
                 return summary
         total = total._replace(mean=np.zeros(width), matrix=np.zeros((0 if rooted else width, width), order="F"))
-        for rows in row_blocks(len(Y), width):
+        for rows in slabs_to_square(len(Y), width):
             if weights[rows].any():
                 block = features(X[rows]) if features else X[rows]
                 total = _absorb(total, block, Y[rows], weights[rows], fit_intercept)
@@ -120,7 +120,7 @@ def add_to_root(root: Floats, Z: Floats) -> Floats:
         return np.vstack([root, Z])  # so few rows are their own best root
     if len(root) != width:
         root, Z = np.zeros((width, width), order="F"), np.vstack([root, Z])
-    for rows in row_blocks(len(Z), width):
+    for rows in slabs_to_square(len(Z), width):
         root = scipy.linalg.lapack.dtpqrt(0, min(QR_BLOCK, width), root, Z[rows], overwrite_a=True)[0]
     return root
 

@@ -1,6 +1,6 @@
 """The Nystrom approximation: f is confined to the span of K(., c) for a few centres c.
 
-With K(C, C) = L L', that is linear ridge regression on the features L^-1 K(C, x).
+With K(C, C) = L L', that is a linear model of the features L^-1 K(C, x).
 """
 
 from typing import NamedTuple
@@ -16,10 +16,10 @@ from kernelsvm._linalg.blocked import require_memory, times
 from kernelsvm._runtime.core import Threads
 from kernelsvm._types import Floats, Indices, Matrix
 
-# The features matter only through the predictions, which the normal equations give well down to here.
-LEAST_EIGENVALUE = 1e-11
-SQUARE_MATRICES = 4  # the factor, the scatter, and their copies
-MISFIT = 1e-5  # L L' misses K(C, C) by more than this only if that is indefinite
+# The factor, a solver's scatter matrix and their copies make this many matrices of centres by centres.
+SQUARE_MATRICES = 4
+# L L' misses K(C, C) by more than this share only if that is indefinite.
+MISFIT = 1e-5
 
 
 def choose_centres(n_rows: int, count: int, weights: Floats | None, generator: "np.random.Generator") -> Indices:
