@@ -48,6 +48,7 @@ foreach module : compiled
     module + '.pyx',
     # Only one module links the native code, so that the process has one thread pool.
     dependencies: module == '_runtime/core' ? native : [],
+    include_directories: module == 'io/_parser' ? '../../vendor' : [],
     install: true,
     subdir: fs.parent('kernelsvm' / module),
   )

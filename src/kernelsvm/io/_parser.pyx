@@ -1,15 +1,30 @@
 """Parse lines of the form ``number ... [qid:integer] index:value ... [# comment]``."""
 
 from libc.math cimport isfinite
-from libc.stdint cimport INT64_MAX, int64_t
+from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 
 import numpy as np
 
-include "_decimal.pxi"
+
+cdef extern from "fast_float/fast_float.h":
+    """
+    static const char *read_decimal(const char *start, const char *end, double *value) {
+        using format = fast_float::chars_format;
+        const char *stop = fast_float::from_chars(start, end, *value, format::general | format::allow_leading_plus).ptr;
+        return stop == start ? nullptr : stop;
+    }
+    """
+    # This reads the nearest float64, in any locale. It returns where the number ends, or NULL if there is none.
+    const char *read_decimal(const char *start, const char *end, double *value) noexcept nogil
 
 
 cdef enum:
-    SHOWN_BYTES = 40  # of a faulty word, in a message
+    # A message shows at most this much of a faulty word.
+    SHOWN_BYTES = 40
+
+
+cdef inline bint is_digit(char c) noexcept nogil:
+    return c'0' <= c <= c'9'
 
 
 cdef inline bint is_blank(char c) noexcept nogil:
@@ -75,9 +90,11 @@ cdef class RowParser:
     cdef Py_ssize_t n_leading
     cdef bint multilabel, finite, keep_queries
     cdef int64_t min_index, max_index
-    cdef int rows_have_queries  # -1 until the first row
+    # This is -1 until the first row has been read.
+    cdef int rows_have_queries
 
-    # The block's output, and how much of each array is filled.
+    # These are the end of the current block, its output, and how much of each array is filled.
+    cdef const char *end
     cdef double[::1] leading, values
     cdef int64_t[::1] indices, queries, leading_counts, value_counts
     cdef Py_ssize_t n_numbers, n_values, n_queries
@@ -94,14 +111,15 @@ cdef class RowParser:
 
     def parse(self, bytes text not None):
         """Return the leading numbers, their count per row, values, indices, their count per row, and query ids."""
+        # Every scan stops at a newline, so with one at the end none needs a bounds check.
         if text and not text.endswith(b"\n"):
-            text += b"\n"  # every scan stops at a newline, so none needs a bounds check
+            text += b"\n"
         cdef const char *p = text
-        cdef const char *end = p + len(text)
         cdef Py_ssize_t n_rows = 0, numbers_before, values_before
+        self.end = p + len(text)
         self.allocate(p, len(text))
 
-        while p < end:
+        while p < self.end:
             p = skip_blanks(p)
             if not ends_row(p[0]):
                 numbers_before, values_before = self.n_numbers, self.n_values
@@ -149,7 +167,7 @@ cdef class RowParser:
 
     cdef const char *read_label(self, const char *word) except NULL:
         cdef double value = 0
-        cdef const char *p = read_decimal(word, &value)
+        cdef const char *p = read_decimal(word, self.end, &value)
         if p == NULL or not (ends_word(p[0]) or self.multilabel and p[0] == c','):
             raise fault(word, "is not a numeric label" if self.n_leading == 1 else "is not a number")
         if not isfinite(value):
@@ -214,7 +232,8 @@ cdef class RowParser:
                 raise fault(word, f"has index {index}, but indices start at {self.min_index}")
             if index > self.max_index:
                 raise fault(word, f"has an index above {self.max_index}, the limit for this number of features")
-            p = read_decimal(skip_blanks(p + 1), &value)  # LIBSVM allows blanks after the colon
+            # LIBSVM allows blanks after the colon.
+            p = read_decimal(skip_blanks(p + 1), self.end, &value)
             if p == NULL or not ends_word(p[0]):
                 raise fault(word, "has a value that is missing or not a number")
             if not isfinite(value):
