@@ -1,6 +1,10 @@
-"""Model files that every release must open. Run this to add the missing ones; it never rewrites one."""
+"""Model files and pickles that every later release must open.
+
+Run this with a release installed, to add the missing ones. It never rewrites one.
+"""
 
 import json
+import pickle
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,6 +15,7 @@ from kernelsvm.io._scaled import ScaledModel
 from kernelsvm.io._scaling import find_ranges, scale_features
 
 FOLDER = FIXTURES / "models-v1"
+PICKLES = FIXTURES / "pickles"
 METHODS = ("predict", "decision_function", "predict_proba")
 
 
@@ -43,10 +48,24 @@ def outputs(model, X):
     return {method: getattr(model, method)(X) for method in METHODS if hasattr(model, method)}
 
 
-if __name__ == "__main__":
+def models_with_callables():
+    X, labels, target = sample()
+    return {
+        "SVC-callable": K.SVC(kernel=np.inner).fit(X, labels),
+        "KernelRidge-callable": K.KernelRidge(kernel=np.inner).fit(X, target),
+    }
+
+
+def _freeze(models, folder, suffix, save):
     queries = sample(6, seed=1)[0]
-    for name, model in fitted_models().items():
-        if not (path := FOLDER / f"{name}.model").exists():
-            K.save_model(model, path)
+    for name, model in models.items():
+        if not (path := folder / f"{name}{suffix}").exists():
+            save(model, path)
             expected = {method: values.tolist() for method, values in outputs(model, queries).items()}
             path.with_suffix(".json").write_text(json.dumps({"X": queries.tolist(), **expected}) + "\n")
+
+
+if __name__ == "__main__":
+    _freeze(fitted_models(), FOLDER, ".model", K.save_model)
+    everything = fitted_models() | models_with_callables()
+    _freeze(everything, PICKLES, ".pickle", lambda model, path: path.write_bytes(pickle.dumps(model, protocol=5)))

@@ -1,6 +1,8 @@
 import copy
 import datetime
 import json
+import pickle
+import pickletools
 import tracemalloc
 import zlib
 from decimal import Decimal
@@ -12,7 +14,7 @@ import pytest
 import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from model_fixtures import FOLDER, fitted_models, outputs, sample
+from model_fixtures import FOLDER, PICKLES, fitted_models, models_with_callables, outputs, sample
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import KFold
 
@@ -57,11 +59,15 @@ def assert_round_trips(model, queries=QUERIES):
 def test_every_estimator_has_a_schema_and_a_fixture():
     public = {name for name in K.__all__ if hasattr(getattr(K, name), "fit")}
     assert public <= set(SCHEMAS) == {path.stem for path in FOLDER.glob("*.model")}
+    assert set(SCHEMAS) <= {path.stem for path in PICKLES.glob("*.pickle")}
 
 
-@pytest.mark.parametrize("name", SCHEMAS)
-def test_version_1_files_keep_their_predictions(name):
-    model, expected = K.load_model(FOLDER / f"{name}.model"), json.loads((FOLDER / f"{name}.json").read_text())
+@pytest.mark.parametrize(
+    "path", [*sorted(FOLDER.glob("*.model")), *sorted(PICKLES.glob("*.pickle"))], ids=lambda p: p.name
+)
+def test_frozen_models_keep_their_predictions(path):
+    model = K.load_model(path) if path.suffix == ".model" else pickle.loads(path.read_bytes())
+    name, expected = path.stem.split("-")[0], json.loads(path.with_suffix(".json").read_text())
     found = outputs(model, expected.pop("X"))
     assert type(model).__name__ == name and found.keys() == expected.keys()
     for method, values in found.items():
@@ -69,6 +75,14 @@ def test_version_1_files_keep_their_predictions(name):
             assert_allclose(values, expected[method], rtol=1e-10, atol=1e-12)  # processors round differently
         else:
             assert values.tolist() == expected[method]
+
+
+def test_pickles_name_no_module_that_may_move():
+    for model in (fitted_models() | models_with_callables()).values():
+        model.predict(QUERIES)
+        named = {name for code, name, _ in pickletools.genops(pickle.dumps(model, protocol=3)) if code.name == "GLOBAL"}
+        private = {name for name in named if name.startswith("kernelsvm.")}
+        assert private <= {"kernelsvm.io._scaled ScaledModel", "kernelsvm.ridge._kernel_ridge PairByPair"}
 
 
 def test_every_estimator_round_trips():
