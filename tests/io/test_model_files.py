@@ -26,6 +26,7 @@ from kernelsvm.io._schema import SCHEMAS
 
 X, LABELS, TARGET = sample()
 QUERIES = sample(150, seed=1)[0]
+FROZEN = sorted([*FOLDER.glob("*.model"), *PICKLES.glob("*.pickle")])
 
 
 def saved(model):
@@ -62,9 +63,7 @@ def test_every_estimator_has_a_schema_and_a_fixture():
     assert set(SCHEMAS) <= {path.stem for path in PICKLES.glob("*.pickle")}
 
 
-@pytest.mark.parametrize(
-    "path", [*sorted(FOLDER.glob("*.model")), *sorted(PICKLES.glob("*.pickle"))], ids=lambda p: p.name
-)
+@pytest.mark.parametrize("path", FROZEN, ids=lambda path: path.name)
 def test_frozen_models_keep_their_predictions(path):
     model = K.load_model(path) if path.suffix == ".model" else pickle.loads(path.read_bytes())
     name, expected = path.stem.split("-")[0], json.loads(path.with_suffix(".json").read_text())

@@ -11,13 +11,13 @@ from kernelsvm._kernels.functions import KERNELS
 
 
 class Rule(NamedTuple):
-    """A test of a value, and the words that complete "must be ..."."""
+    """A test of a value, and the words that complete "must be ...". A model file's tests also take its sizes."""
 
-    allows: Callable[[Any], bool]
+    allows: Callable[..., bool]
     wording: str
 
     def __or__(self, other: "Rule") -> "Rule":
-        return Rule(lambda value: self.allows(value) or other.allows(value), f"{self.wording}, or {other.wording}")
+        return Rule(lambda *given: self.allows(*given) or other.allows(*given), f"{self.wording}, or {other.wording}")
 
 
 def number(test: Callable[[Any], bool], wording: str) -> Rule:

@@ -1,36 +1,28 @@
 """The terms in which a schema is written: what one fitted attribute may be."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-Sizes = dict[str, int]  # a named size is set by the first field that has it, and binds the rest
+from kernelsvm._base.parameters import Rule
+
+# A named size is set by the first field that has it, and binds the rest.
+Sizes = dict[str, int]
+
+# This stands for the value of an attribute that a file does not have.
+_ABSENT = object()
 
 
-class Field(NamedTuple):
-    """A test of an attribute, and the words that complete "must be ..."."""
-
-    allows: Callable[[Any, Sizes], bool]
-    wording: str
-    required: bool = True
-
-    def __or__(self, other: "Field") -> "Field":
-        def allows(value: Any, sizes: Sizes) -> bool:
-            return self.allows(value, sizes) or other.allows(value, sizes)
-
-        return Field(allows, f"{self.wording}, or {other.wording}")
-
-
-def optional(field: Field) -> Field:
+def optional(field: Rule) -> Rule:
     """Allow the attribute to be absent."""
-    return field._replace(required=False)
+    return Rule(lambda value, sizes: value is _ABSENT or field.allows(value, sizes), field.wording)
 
 
-def instance(kind: type) -> Field:
+def instance(kind: type) -> Rule:
     """Allow any value of a type."""
-    return Field(lambda value, _: isinstance(value, kind), f"of type {kind.__name__}")
+    return Rule(lambda value, _: isinstance(value, kind), f"of type {kind.__name__}")
 
 
 def array(
@@ -38,7 +30,7 @@ def array(
     test: Callable[[Any], Any] = lambda _: True,
     what: str = "an array",
     sparse: bool = False,
-) -> Field:
+) -> Rule:
     """Allow an array of the given shape whose stored values pass `test`."""
 
     def allows(value: Any, sizes: Sizes) -> bool:
@@ -52,45 +44,44 @@ def array(
         )
         return value.shape == tuple(wanted)
 
-    return Field(allows, f"{what} of shape ({', '.join(map(str, dims))})")
+    return Rule(allows, f"{what} of shape ({', '.join(map(str, dims))})")
 
 
-def floats(*dims: str | int, sparse: bool = False, float32: bool = False) -> Field:
+def floats(*dims: str | int, sparse: bool = False, float32: bool = False) -> Rule:
     """Allow a finite float64 array; also a CSR matrix if `sparse`, and float32 if `float32`."""
     types = (np.float64, np.float32) if float32 else (np.float64,)
     return array(dims, lambda a: a.dtype in types and np.isfinite(a).all(), "finite floats", sparse)
 
 
-def scores(*dims: str | int) -> Field:
+def scores(*dims: str | int) -> Rule:
     """Allow a float64 array that prediction does not use, and that may hold NaN or infinity."""
     return array(dims, lambda a: a.dtype == np.float64, "floats")
 
 
-def counts(*dims: str | int) -> Field:
+def counts(*dims: str | int) -> Rule:
     """Allow an array of integers that are not negative."""
     return array(dims, lambda a: a.dtype.kind == "i" and (a >= 0).all(), "integers from 0 up")
 
 
-def names(size: str) -> Field:
+def names(size: str) -> Rule:
     """Allow a vector of Python strings."""
     return array((size,), lambda a: a.dtype == object and all(isinstance(name, str) for name in a), "strings")
 
 
-NONE = Field(lambda value, _: value is None, "None")
-NUMBER = Field(lambda value, _: isinstance(value, float) and bool(np.isfinite(value)), "a finite float")
-COUNT = Field(lambda value, _: isinstance(value, int | np.integer) and bool(value >= 0), "an integer from 0 up")
+NONE = Rule(lambda value, _: value is None, "None")
+NUMBER = Rule(lambda value, _: isinstance(value, float) and bool(np.isfinite(value)), "a finite float")
+COUNT = Rule(lambda value, _: isinstance(value, int | np.integer) and bool(value >= 0), "an integer from 0 up")
 
 
-def check_fields(fields: dict[str, Field], state: dict[str, Any]) -> Sizes:
+def check_fields(fields: dict[str, Rule], state: dict[str, Any]) -> Sizes:
     """Raise ValueError unless `state` is as `fields` describe it. Return the named sizes."""
     if unknown := [name for name in state if name not in fields]:
         raise ValueError(f"the attribute {unknown[0]!r} is unknown; the file may need a later release")
     sizes: Sizes = {}
     for name, field in fields.items():
-        if name not in state:
-            if field.required:
+        if not field.allows(state.get(name, _ABSENT), sizes):
+            if name not in state:
                 raise ValueError(f"the attribute {name!r} is missing")
-        elif not field.allows(state[name], sizes):
             known = ", ".join(f"{dim} = {size}" for dim, size in sizes.items() if dim in field.wording)
             raise ValueError(f"{name} must be {field.wording}" + f", where {known}" * bool(known))
     return sizes

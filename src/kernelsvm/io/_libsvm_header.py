@@ -1,32 +1,32 @@
 """The header of a LIBSVM model file: lines of a keyword and its values, up to the line ``SV``."""
 
 import math
-from collections.abc import Callable
 from typing import IO, Any
 
+from kernelsvm._base.parameters import NOT_NEGATIVE, Rule, integer, number, one_of
 from kernelsvm._kernels.functions import KERNELS
 from kernelsvm.io._rows import MAX_LINE_BYTES, exact_text
 
-# In the order of svm-train's -s and -t.
+# These are in the order of svm-train's -s and -t.
 SVM_TYPES = ("c_svc", "nu_svc", "one_class", "epsilon_svr", "nu_svr")
 KERNEL_TYPES = {kind.libsvm_name: kind for kind in KERNELS.values() if kind.libsvm_name}
-LABEL_LIMIT = 2**31  # LIBSVM holds labels and counts in C ints
+# LIBSVM holds labels and counts in C ints.
+LABEL_LIMIT = 2**31
 
 Header = dict[str, list[Any]]
-Reader = tuple[Callable[[str], Any], Callable[[Any], bool], str]
 
-_REAL: Reader = (float, math.isfinite, "a finite number")
-_COUNT: Reader = (int, lambda value: 0 <= value < LABEL_LIMIT, "a 32-bit integer from 0 up")
-KEYWORDS: dict[str, Reader] = {
-    "svm_type": (str, SVM_TYPES.__contains__, f"one of {', '.join(SVM_TYPES)}"),
-    "kernel_type": (str, KERNEL_TYPES.__contains__, f"one of {', '.join(KERNEL_TYPES)}"),
+_REAL = float, number(math.isfinite, "a finite number")
+_COUNT = int, integer(lambda value: 0 <= value < LABEL_LIMIT, "a 32-bit integer from 0 up")
+KEYWORDS: dict[str, tuple[type, Rule]] = {
+    "svm_type": (str, one_of(*SVM_TYPES)),
+    "kernel_type": (str, one_of(*KERNEL_TYPES)),
     "degree": _COUNT,
-    "gamma": (float, lambda value: 0 <= value < math.inf, "a finite number, not negative"),
+    "gamma": (float, NOT_NEGATIVE),
     "coef0": _REAL,
     "nr_class": _COUNT,
     "total_sv": _COUNT,
     "rho": _REAL,
-    "label": (int, lambda value: -LABEL_LIMIT <= value < LABEL_LIMIT, "a 32-bit integer"),
+    "label": (int, integer(lambda value: -LABEL_LIMIT <= value < LABEL_LIMIT, "a 32-bit integer")),
     "probA": _REAL,
     "probB": _REAL,
     "prob_density_marks": _REAL,
@@ -43,24 +43,24 @@ def format_header(header: Header) -> bytes:
 def read_header(stream: IO[bytes], name: str) -> tuple[Header, int]:
     """Return a complete and consistent header, and the number of the line after it."""
     header: Header = {}
-    for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE_BYTES), b""), 1):
+    for line_number, line in enumerate(iter(lambda: stream.readline(MAX_LINE_BYTES), b""), 1):
         keyword, *words = line.decode("utf-8-sig", "replace").split() or [""]
         if keyword == "SV" and not words:
             try:
                 _check(header)
             except ValueError as error:
                 raise ValueError(f"{name}: {error}") from None
-            return header, number + 1
+            return header, line_number + 1
         if keyword in KEYWORDS and keyword not in header:
-            header[keyword] = [_read(keyword, word, f"{name}, line {number}") for word in words]
+            header[keyword] = [_read(keyword, word, f"{name}, line {line_number}") for word in words]
         elif keyword:
             cause = "is repeated" if keyword in header else "is not a keyword of a LIBSVM model file"
-            raise ValueError(f"{name}, line {number}: {keyword[:40]!r} {cause}")
+            raise ValueError(f"{name}, line {line_number}: {keyword[:40]!r} {cause}")
     raise ValueError(f"{name}: the file is truncated: it ends before the line 'SV'")
 
 
 def _read(keyword: str, word: str, place: str) -> Any:
-    convert, allows, wording = KEYWORDS[keyword]
+    convert, (allows, wording) = KEYWORDS[keyword]
     try:
         if allows(value := convert(word)):
             return value

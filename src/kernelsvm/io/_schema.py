@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kernelsvm._base.estimator import Estimator
-from kernelsvm._base.parameters import COMMON_RULES, NOT_NEGATIVE
+from kernelsvm._base.parameters import COMMON_RULES, NOT_NEGATIVE, Rule
 from kernelsvm._base.validation import MAX_FEATURES
 from kernelsvm._kernels.functions import KERNELS
 from kernelsvm._search._search_cv import KernelSearchCV
@@ -17,7 +17,6 @@ from kernelsvm.io._fields import (
     COUNT,
     NONE,
     NUMBER,
-    Field,
     Sizes,
     array,
     counts,
@@ -43,7 +42,7 @@ class Schema(NamedTuple):
     """An estimator's class, its fields, and a check of what the fields cannot say one by one."""
 
     kind: type[Estimator]
-    fields: dict[str, Field]
+    fields: dict[str, Rule]
     check: Callable[[State, Sizes], None]
 
 
@@ -64,11 +63,11 @@ def _is_shape(value: Any, _: Sizes) -> bool:
 
 
 INPUT = {
-    "n_features_in_": Field(_is_width, f"an integer from 1 to {MAX_FEATURES:,}"),
+    "n_features_in_": Rule(_is_width, f"an integer from 1 to {MAX_FEATURES:,}"),
     "feature_names_in_": optional(names("features")),
     "_weight_requests": optional(instance(dict)),
 }
-KERNEL = {"_kernel": Field(_is_kernel, "a built-in kernel with valid gamma, degree and coef0")}
+KERNEL = {"_kernel": Rule(_is_kernel, "a built-in kernel with valid gamma, degree and coef0")}
 
 MACHINE = {
     **INPUT,
@@ -80,7 +79,7 @@ MACHINE = {
     "_coef": NONE | floats("functions", "features", sparse=True),
     "n_support_": counts(1),
     "n_iter_": COUNT,
-    "shape_fit_": Field(_is_shape, "the shape of a matrix"),
+    "shape_fit_": Rule(_is_shape, "the shape of a matrix"),
     "fit_status_": COUNT,
     "fit_report_": instance(dict),
 }
@@ -114,7 +113,7 @@ RIDGE_CV = RIDGE | {
     "cv_results_": optional(scores("samples", "alphas") | scores("samples", "targets", "alphas")),
 }
 
-FITTED = Field(lambda value, _: isinstance(value, Estimator) and value.__sklearn_is_fitted__(), "a fitted estimator")
+FITTED = Rule(lambda value, _: isinstance(value, Estimator) and value.__sklearn_is_fitted__(), "a fitted estimator")
 SEARCH = INPUT | {
     "best_estimator_": optional(FITTED),
     "best_params_": instance(dict),
