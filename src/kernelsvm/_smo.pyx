@@ -1,315 +1,318 @@
-"""Sequential minimal optimisation, for the one dual problem behind every SVM here:
+"""Sequential minimal optimisation (Platt, 1998), for the one dual problem behind every SVM here:
 
-    minimise 1/2 beta' K beta - target' beta,  each beta[v] between 0 and bound[v],  each group's sum fixed.
+    minimise   f(beta) = 1/2 beta' K beta - p' beta
+    such that  lower[v] <= beta[v] <= upper[v],  and the sum of beta is fixed.
 
-Each round of `Solver.run_rounds` chooses a working set of violators and computes its block of K. `take_steps` runs
-SMO on that block, with second-order selection (Fan, Chen and Lin, JMLR 2005). The fitted values K beta are then
-updated for the variables that moved.
+For a classifier, beta[v] = y[v] alpha[v] and p = y. Some formulations fix the sums of two groups of variables, and all
+that follows then holds within each group.
 
-Shrinking hands the rows that still matter to a smaller solver. A Newton step settles all the free variables at
-once, where SMO would crawl. `_pacing` says when either is worth its cost.
+Optimality. Write g = p - K beta for the negative gradient. Raising beta[i] and lowering beta[j] by the same small
+amount keeps the sum, and lowers f at the rate g[i] - g[j]. Such a step is possible for
+
+    i in I_up = {v: beta[v] < upper[v]}    and    j in I_low = {v: beta[v] > lower[v]}.
+
+So beta is optimal when no such pair has g[i] > g[j]. These are the KKT conditions, and the solver stops when
+
+    the KKT gap,  max(g over I_up) - min(g over I_low),  is at most tol.
+
+A step. SMO takes the i with the largest g. Along the line of a pair, f has the curvature a = K[i, i] + K[j, j] -
+2 K[i, j], so its minimum is (g[i] - g[j]) / a away and (g[i] - g[j])^2 / 2a lower. The j that promises most is taken:
+this is the second-order selection of Fan, Chen and Lin (JMLR 2005). The step is clipped to the bounds, and g is updated
+from two rows of K.
+
+A round. A step on the whole problem would pass over every variable in order to move two. So, as in SVMlight (Joachims,
+1999) and ThunderSVM (Wen, Shi, Li, He and Chen, JMLR 2018), each round selects a working set of some hundreds of
+violators, takes many steps on its small block of K, and only then updates the whole gradient.
+
+    here    beta        g       max(g over I_up)    min(g over I_low)    multiplier
+    LIBSVM  y alpha     -y G    m(alpha)            M(alpha)             -rho
 """
 
 import numpy as np
 
 cimport cython
-from libcpp.vector cimport vector
+from libc.math cimport INFINITY
 
+from kernelsvm._runtime.primitives cimport BlockScan, Index, Partner, real
+from kernelsvm._solver.gradient cimport GradientUpdater
 from kernelsvm._solver.kernel_cache cimport KernelCache
-from kernelsvm._solver.limits cimport BLOCK, NEWTON, SELECT, STEPS, UPDATE, Effort
-from kernelsvm._solver.strategy cimport Strategy
-from kernelsvm._runtime.primitives cimport BLOCKED, LANES, Index, Partner, real, round_up
+from kernelsvm._solver.limits cimport BLOCK, CONVERGED, NEWTON, RUNNING, SELECT, STALLED, STEPS, Limits, Outcome
 from kernelsvm._solver.selection cimport Selector
+from kernelsvm._solver.strategy cimport NewtonRecord, Strategy
 from kernelsvm._solver.variables cimport Variables
-from kernelsvm._solver.working_set cimport WorkingSet
+from kernelsvm._solver.working_set cimport DIAGONAL, LOW_MASK, NEG_GRADIENT, UP_MASK, WorkingSet, set_masks
 
+from kernelsvm._runtime import costs
+from kernelsvm._runtime.core import TIER
+from kernelsvm._solver.dual import padded
 from kernelsvm._solver.newton import newton_step
 
-# How far a part of the problem is solved, as a share of the whole's gap. The rest will soon disturb it again.
-cdef double PART_REDUCTION = 0.1
-cdef double COVER_REDUCTION = 0.01  # for a working set that holds every violator, or a shrunk problem with spare rows
-cdef double SPARE_WIDENING = 1.5  # which is to say this many for each that it needs
-cdef double FLOAT32_REDUCTION = 1e-3, FLOAT64_REDUCTION = 1e-9  # the least that the scans resolve
-# And the least, as a share of tol. Aiming a part just under tol would end in many rounds of few steps.
-cdef double PART_AIM = 0.5, WHOLE_AIM = 0.9
-cdef Index STEPS_PER_VARIABLE = 8  # a working set that needs more is ill-conditioned, and work for a Newton step
+# ----------------------------------------------------------------------------------------------------------------------
+# The steps, on a working set. Its variables are numbered from 0, and a group of them is the range [begin, end).
+# ----------------------------------------------------------------------------------------------------------------------
 
-# Nominal cycles: a step's fixed and scanned parts, and selection's per variable and per choice.
-cdef double STEP_CYCLES = 150, SCAN_CYCLES_PER_BYTE = 0.25, SURVEY_CYCLES = 2, CHOICE_CYCLES = 100
+# Curvature below this, as between equal points or under an indefinite kernel, counts as barely positive.
+cdef double FLAT = 1e-200
 
 
-cpdef enum Outcome:
-    CONVERGED  # to the tolerance, or as far as rounding error allows
-    STALLED
-    SPENT  # a limit of the effort was reached
-    WANTS_SHRINKING
-    WANTS_NEWTON
+cdef Index select_i(WorkingSet work, const real[::1] g, Index begin, Index end) noexcept nogil:
+    """Return the variable of I_up with the largest negative gradient, or -1 if I_up is empty."""
+    cdef Index v, i = -1
+    for v in range(begin, end):
+        if work.beta[v] < work.upper[v] and (i < 0 or g[v] > g[i]):
+            i = v
+    return i
 
 
-cdef long long take_steps(WorkingSet work, const real* block, double goal, long long max_steps) noexcept nogil:
-    """Move pairs of variables until the working set's gap is at most `goal`. Return the number of steps."""
-    cdef const real* slope = <const real*>work.scan.slope
-    cdef const real* diagonal = <const real*>work.scan.diagonal
-    cdef Index i = 0, j = 0, stride = work.stride, begin, end, steepest
-    cdef double step = 0, gap, gain, curvature, room_i, room_j
-    cdef const real* row_i
-    cdef const real* row_j
+cdef Partner select_j(WorkingSet work, const real[:, ::1] K, const real[::1] g, Index i, Index begin,
+                      Index end) noexcept nogil:
+    """Return the variable of I_low whose step with i would gain most, twice that gain, and the KKT gap."""
+    cdef Partner best = Partner(index=i, gain=-1, gap=0)
+    cdef double violation, gain
+    cdef Index v
+    for v in range(begin, end):
+        violation = <double>g[i] - g[v]
+        if work.beta[v] > work.lower[v] and violation > 0:
+            best.gap = max(best.gap, violation)
+            gain = violation * violation / max(curvature(K, i, v), FLAT)
+            if gain > best.gain:
+                best.index, best.gain = v, gain
+    return best
+
+
+cdef inline double curvature(const real[:, ::1] K, Index i, Index j) noexcept nogil:
+    return <double>K[i, i] + K[j, j] - 2.0 * K[i, j]
+
+
+cdef inline double clipped_step(WorkingSet work, Index i, Index j, double violation, double curvature) noexcept nogil:
+    """Raise beta[i] and lower beta[j] to the minimum along their line, or to the first bound. Return how far."""
+    cdef double room_i = work.upper[i] - work.beta[i], room_j = work.beta[j] - work.lower[j]
+    cdef double step = min(room_i, room_j, violation / curvature if curvature > 0 else INFINITY)
+    # A variable that reaches its bound is put exactly there, so that rounding cannot leave it free.
+    work.beta[i] = work.upper[i] if step == room_i else min(work.beta[i] + step, work.upper[i])
+    work.beta[j] = work.lower[j] if step == room_j else max(work.beta[j] - step, work.lower[j])
+    return step
+
+
+cdef void update_gradient(const real[:, ::1] K, real[::1] g, Index i, Index j, real step, Index size) noexcept nogil:
+    cdef Index v
+    for v in range(size):
+        g[v] -= step * (K[i, v] - K[j, v])
+
+
+cdef long long take_steps(WorkingSet work, real[:, ::1] K, double goal, long long max_steps) noexcept nogil:
+    """Move pairs of variables until the working set's KKT gap is at most `goal`. Return the number of steps."""
+    cdef real[::1] g = K[work.capacity + NEG_GRADIENT]
+    cdef Index i = 0, j = 0, candidate
+    cdef double gap, gain, step
     cdef Partner partner
     cdef long long steps
     cdef int group
     for steps in range(max_steps):
-        # Apply the last step to the slopes, and select the pair whose step promises most.
-        row_i, row_j, gap, gain = block + i * stride, block + j * stride, 0, -1
+        gap, gain = 0, -1
         for group in range(2):
-            begin, end = work.edges[group], work.edges[group + 1]
-            if begin < end:
-                steepest = work.ops.step_and_rank(work.scan, row_i, row_j, step / work.unit, begin, end)
-                partner = work.ops.best_partner(work.scan, block + steepest * stride, steepest, begin, end)
+            candidate = select_i(work, g, work.edges[group], work.edges[group + 1])
+            if candidate >= 0:
+                partner = select_j(work, K, g, candidate, work.edges[group], work.edges[group + 1])
                 gap = max(gap, partner.gap)
-                if partner.gain > gain and partner.gap > 0:
-                    i, j, gain = steepest, partner.index, partner.gain
-        if gap <= goal or not slope[i] > slope[j]:
+                if partner.gain > gain:
+                    i, j, gain = candidate, partner.index, partner.gain
+        if gap <= goal:
             return steps
-
-        # Raise i and lower j to the minimum along that line, or to the first bound.
-        curvature = <double>diagonal[i] + diagonal[j] - 2.0 * block[i * stride + j]
-        room_i, room_j = work.upper[i] - work.beta[i], work.beta[j] - work.lower[j]
-        step = min(room_i, room_j)
-        if curvature > 0:
-            step = min(step, work.unit * (<double>slope[i] - slope[j]) / curvature)
-        move(work, i, work.upper[i] if step == room_i else work.beta[i] + step, block)
-        move(work, j, work.lower[j] if step == room_j else work.beta[j] - step, block)
+        step = clipped_step(work, i, j, <double>g[i] - g[j], curvature(K, i, j))
+        update_gradient(K, g, i, j, <real>step, work.edges[2])
     return max_steps
 
 
-cdef inline void move(WorkingSet work, Index k, double value, const real* block) noexcept nogil:
-    work.beta[k] = value = min(max(value, work.lower[k]), work.upper[k])
-    (<real*>work.scan.rise)[k] = 0 if value < work.upper[k] else -BLOCKED
-    (<real*>work.scan.fall)[k] = 0 if value > work.lower[k] else BLOCKED
+cdef long long take_vector_steps(WorkingSet work, real[:, ::1] K, double goal, long long max_steps) noexcept nogil:
+    """Do as `take_steps` does, with the vector scans. One of them updates the gradient while it selects the next i."""
+    cdef Index i = 0, j = 0, candidate, last_i, last_j, begin, end, vectors = work.capacity
+    cdef real[::1] g = K[vectors + NEG_GRADIENT], diagonal = K[vectors + DIAGONAL]
+    cdef BlockScan scan = BlockScan(&g[0], &K[vectors + UP_MASK, 0], &K[vectors + LOW_MASK, 0], &diagonal[0])
+    cdef double gap, gain, step = 0
+    cdef Partner partner
+    cdef long long steps
+    cdef int group
+    for steps in range(max_steps):
+        last_i, last_j, gap, gain = i, j, 0, -1
+        for group in range(2):
+            begin, end = work.edges[group], work.edges[group + 1]
+            if begin < end:
+                candidate = work.ops.update_and_select_i(scan, &K[last_i, 0], &K[last_j, 0], step, begin, end)
+                partner = work.ops.select_j(scan, &K[candidate, 0], candidate, begin, end)
+                gap = max(gap, partner.gap)
+                if partner.gain > gain and partner.gap > 0:
+                    i, j, gain = candidate, partner.index, partner.gain
+        if gap <= goal or not g[i] > g[j]:
+            return steps
+        step = clipped_step(work, i, j, <double>g[i] - g[j], <double>diagonal[i] + diagonal[j] - 2.0 * K[i, j])
+        set_masks(work, K, i)
+        set_masks(work, K, j)
+    return max_steps
 
 
-cdef void read_variables(WorkingSet work, Variables variables, const real* block) noexcept nogil:
-    """Slopes are taken from their group's middle and in units of the gap, so that float32 can hold them."""
-    cdef double[2] middle = [variables.middle(0), variables.middle(1)]
-    cdef Index k, v
-    work.unit = variables.gap
-    for k in range(work.edges[2]):
-        v = work.members[k]
-        (<real*>work.scan.diagonal)[k], (<real*>work.scan.slope)[k] = block[k * work.stride + k], 0
-        if v >= 0:
-            work.lower[k], work.upper[k] = min(variables.bound[v], 0), max(variables.bound[v], 0)
-            (<real*>work.scan.slope)[k] = <real>((variables.slope(v) - middle[variables.group_of(v)]) / work.unit)
-        move(work, k, variables.beta[v] if v >= 0 else 0, block)
+# ----------------------------------------------------------------------------------------------------------------------
+# The rounds, on the whole problem.
+# ----------------------------------------------------------------------------------------------------------------------
 
+# A part of the problem is solved only to this share of the whole's KKT gap, since the rest will soon disturb it again.
+cdef double PART_REDUCTION = 0.1
+# A part that is seldom disturbed is solved further: a working set that holds every violator, or a shrunk problem with
+# ROOMY times as many rows as it needs.
+cdef double COVER_REDUCTION = 0.01, ROOMY = 1.5
+# The gradient of a working set cannot resolve less than this share of the gap, in float32 and in float64.
+cdef double FLOAT32_REDUCTION = 1e-3, FLOAT64_REDUCTION = 1e-9
+# A working set aims well below tol, or the last rounds would take only a few steps each. The whole problem need not.
+cdef double PART_AIM = 0.5, WHOLE_AIM = 0.9
+# A working set that needs more steps than this for each variable is ill-conditioned, and is work for a Newton step.
+cdef Index STEPS_PER_VARIABLE = 8
 
-cdef long long optimise(WorkingSet work, Variables variables, double goal, long long max_steps) noexcept nogil:
-    if work.ops.itemsize == sizeof(float):
-        read_variables(work, variables, <float*>work.memory.data)
-        return take_steps(work, <float*>work.memory.data, max(goal / work.unit, FLOAT32_REDUCTION), max_steps)
-    read_variables(work, variables, <double*>work.memory.data)
-    return take_steps(work, <double*>work.memory.data, max(goal / work.unit, FLOAT64_REDUCTION), max_steps)
+cdef double STEP_CYCLES = costs.SMO_STEP_CYCLES, SCAN_CYCLES_PER_BYTE = costs.SMO_SCAN_CYCLES_PER_BYTE
 
 
 @cython.final
 cdef class Solver:
-    """Solves dual problems on the points `rows` of `K`, with kernel values in float32 if `float32`.
+    """Solves dual problems on the points `rows` of K. Its kernel cache lasts from one `solve` to the next.
 
-    The cache lasts from one `solve` to the next.
+    With `vectorised` false, as on the baseline tier, the steps are those of the plain `take_steps`.
     """
 
     cdef object K, rows, sqrt_diagonal
-    cdef bint float32, reads_block
-    cdef Effort effort
+    cdef bint float32
+    cdef public bint vectorised
+    cdef Limits limits
     cdef KernelCache cache
     cdef WorkingSet work
+    cdef GradientUpdater updater
+    cdef NewtonRecord newton_record
+    # These three belong to the problem that is being solved.
     cdef Variables variables
     cdef Selector selector
     cdef Strategy strategy
-    # The last commit: the variables that moved, their rows and changes, and how many were and stayed free.
-    cdef vector[Index] moved, moved_rows
-    cdef vector[double] changes
-    cdef Index n_reworked
 
-    def __init__(self, K, rows, bint float32, Effort effort, budget=None):
+    def __init__(self, K, rows, bint float32, Limits limits, double cache_bytes):
         self.K, self.rows, self.sqrt_diagonal = K, rows, K.sqrt_diagonal[rows]
-        self.float32, self.effort = float32, effort
-        self.cache = KernelCache(K, rows, float32, effort, effort.cache_bytes if budget is None else budget)
+        self.float32, self.vectorised = float32, TIER != "baseline"
+        self.limits, self.newton_record = limits, NewtonRecord()
+        self.cache = KernelCache(K, rows, float32, cache_bytes, limits.threads, limits.stats)
         self.work = WorkingSet(self.cache)
-        self.reads_block = not (float32 or K.has_weight_vector)  # those have more accurate ways to form their sums
+        self.updater = GradientUpdater(self.cache, self.work, self.sqrt_diagonal)
 
-    def solve(self, dual, beta, fitted, double tol):
-        """Improve a feasible `beta`, and `fitted` with it, in place. Return the `Outcome` and the `Variables`."""
+    def solve(self, dual, beta, K_beta, double tol):
+        """Improve a feasible `beta`, and `K_beta` with it, in place. Return the `Outcome` and the `Variables`."""
         cdef Outcome outcome
-        cdef Index v
-        self.variables = Variables(dual, beta, fitted, self.sqrt_diagonal)
-        self.selector, self.strategy = Selector(self.variables), Strategy(self.variables, self.cache, self.effort)
-        self.cache.is_free[:] = False
-        for v in range(self.variables.count):
-            if self.variables.is_free(v):
-                self.mark_free(v)
-        while True:
-            with nogil:
-                outcome = self.run_rounds(tol)
-            if outcome == WANTS_SHRINKING:
-                self.solve_shrunk(tol)
-            elif outcome == WANTS_NEWTON:
-                self.take_newton_step()
-            else:
-                return outcome, self.variables
+        self.variables = Variables(dual, beta, K_beta, self.sqrt_diagonal)
+        self.selector = Selector(self.variables)
+        self.strategy = Strategy(self.variables, self.cache, self.limits, self.newton_record)
+        self.updater.begin(self.variables)
+        with nogil:
+            while (outcome := self.select(tol)) == RUNNING:
+                if self.strategy.shrinking_pays(self.selector.n_contenders):
+                    self.solve_shrunk(tol)
+                elif self.strategy.newton_pays():
+                    self.take_newton_step()
+                else:
+                    self.run_round(tol)
+        return outcome, self.variables
 
-    cdef Outcome run_rounds(self, double tol) except? SPENT nogil:
-        while True:
-            self.selector.select(self.strategy.working_set_size(), self.strategy.covering_size())
-            self.effort.lap(SELECT)
-            self.effort.check_in(self.variables.gap, self.variables.n_support)
-            if self.variables.gap <= max(tol, self.variables.rounding(self.float32)):
-                return CONVERGED
-            if self.effort.is_spent():
-                return SPENT
-            if self.strategy.has_stalled():
-                return STALLED
-            if self.strategy.shrinking_pays(self.selector.n_contenders):
-                return WANTS_SHRINKING
-            if self.strategy.newton_pays():
-                return WANTS_NEWTON
-            self.run_round(tol)
+    cdef Outcome select(self, double tol) except? STALLED nogil:
+        """Measure the KKT gap and select the next working set, in one pass. Tell whether to go on."""
+        self.selector.select(self.strategy.working_set_size(), self.strategy.covering_size())
+        self.strategy.record_selection(self.selector.n_contenders)
+        self.limits.stats.lap(SELECT)
+        self.limits.check_in(self.variables.kkt_gap, self.variables.n_support)
+        if self.variables.kkt_gap <= max(tol, self.variables.least_gap(self.float32)):
+            return CONVERGED
+        if self.limits.reached() != RUNNING:
+            return self.limits.reached()
+        return STALLED if self.strategy.has_stalled() else RUNNING
 
     cdef int run_round(self, double tol) except -1 nogil:
-        cdef Index size = self.selector.chosen.size()
-        cdef double spent = self.effort.cycles
+        """Gather the working set's block of K, take steps on it, and update the whole gradient."""
+        cdef double spent = self.limits.stats.cycles
         self.work.load(self.selector.chosen, self.variables)
-        self.effort.lap(BLOCK)
+        self.limits.stats.lap(BLOCK)
 
-        cdef double reduction = COVER_REDUCTION if self.selector.covers else PART_REDUCTION
-        cdef double goal = max(PART_AIM * tol, reduction * self.variables.gap)
-        if size == self.variables.count:
-            goal = WHOLE_AIM * tol
-        cdef long long max_steps = min(STEPS_PER_VARIABLE * self.work.edges[2],
-                                       self.effort.max_iterations - self.effort.iterations)
-        cdef long long steps = optimise(self.work, self.variables, goal, max_steps)
-        self.effort.iterations += steps
-        self.effort.cycles += (steps * (STEP_CYCLES + SCAN_CYCLES_PER_BYTE * size * self.work.ops.itemsize)
-                               + SURVEY_CYCLES * self.variables.count + CHOICE_CYCLES * size)
-        self.effort.lap(STEPS)
+        cdef bint is_settled = self.solve_working_set(self.working_set_goal(tol))
+        self.limits.stats.lap(STEPS)
 
-        cdef double gain = self.commit(self.work.members.data(), self.work.beta.data(), self.work.edges[2])
-        cdef double reworked_share = 1 if steps == max_steps else self.n_reworked / max(<double>self.moved.size(), 1)
-        self.strategy.record_round(self.effort.cycles - spent, gain, reworked_share)
+        cdef double gain = self.updater.commit(self.work.members.data(), self.work.values(self.variables),
+                                               self.work.edges[2], self.selector.multipliers)
+        cdef double reworked = self.updater.n_reworked / max(<double>self.updater.moved.size(), 1) if is_settled else 1
+        self.limits.stats.cycles += self.selector.cycles()
+        self.strategy.record_round(self.limits.stats.cycles - spent, gain, reworked)
         return 0
 
-    cdef solve_shrunk(self, double tol):
-        """Solve for the rows that still matter, then update the others once for the net change."""
+    cdef double working_set_goal(self, double tol) noexcept nogil:
+        cdef double goal, gap = self.variables.kkt_gap
+        if <Index>self.selector.chosen.size() == self.variables.count:
+            goal = WHOLE_AIM * tol
+        else:
+            goal = max(PART_AIM * tol, (COVER_REDUCTION if self.selector.covers else PART_REDUCTION) * gap)
+        return max(goal, (FLOAT32_REDUCTION if self.float32 else FLOAT64_REDUCTION) * gap)
+
+    cdef bint solve_working_set(self, double goal) noexcept nogil:
+        """Take steps towards a KKT gap of `goal`, and tell whether they reached it."""
+        cdef long long steps, most = min(STEPS_PER_VARIABLE * self.work.edges[2],
+                                         self.limits.max_iterations - self.limits.stats.iterations)
+        goal /= self.work.unit
+        if self.float32 and self.vectorised:
+            steps = take_vector_steps(self.work, self.work.float32_block, goal, most)
+        elif self.vectorised:
+            steps = take_vector_steps(self.work, self.work.float64_block, goal, most)
+        elif self.float32:
+            steps = take_steps(self.work, self.work.float32_block, goal, most)
+        else:
+            steps = take_steps(self.work, self.work.float64_block, goal, most)
+        cdef double row_bytes = self.selector.chosen.size() * self.work.ops.itemsize
+        self.limits.stats.iterations += steps
+        self.limits.stats.cycles += steps * (STEP_CYCLES + SCAN_CYCLES_PER_BYTE * row_bytes)
+        return steps < most
+
+    cdef int solve_shrunk(self, double tol) except -1 with gil:
+        """Shrink: solve for only the rows that still matter, then update the others once for the net change."""
+        self.strategy.record_shrinking()
         cdef Index size = self.strategy.shrunk_size(self.selector.n_contenders)
         positions = self.selector.contenders(size)
         dual, members = self.variables.dual.restrict(positions, self.variables.n_rows)
-        beta, fitted = np.asarray(self.variables.beta)[members], padded(np.asarray(self.variables.fitted)[positions])
-        reduction = COVER_REDUCTION if size > SPARE_WIDENING * self.selector.n_contenders else PART_REDUCTION
-        tol = max(tol, reduction * self.variables.gap, self.variables.rounding(self.float32))
-        cdef Index set_aside = self.variables.n_support - np.count_nonzero(beta)
-        self.effort.support_set_aside += set_aside
-        self.shrunk_to(positions).solve(dual, beta, fitted, tol)
-        self.effort.support_set_aside -= set_aside
-        self.adopt_shrunk(members, beta, positions, fitted)
-
-    cdef Solver shrunk_to(self, positions):
-        cdef Solver shrunk = Solver(self.K, self.rows[positions], self.float32, self.effort, self.lend())
+        beta, K_beta = np.asarray(self.variables.beta)[members], padded(np.asarray(self.variables.K_beta)[positions])
+        reduction = COVER_REDUCTION if size > ROOMY * self.selector.n_contenders else PART_REDUCTION
+        cdef Solver shrunk = self.for_rows(self.rows[positions], self.float32, self.spare_bytes())
         shrunk.cache.inherit(self.cache, positions)
-        return shrunk
+        cdef Index set_aside = self.variables.n_support - np.count_nonzero(beta)
+        self.limits.support_set_aside += set_aside
+        shrunk.solve(dual, beta, K_beta, max(tol, reduction * self.variables.kkt_gap,
+                                             self.variables.least_gap(self.float32)))
+        self.limits.support_set_aside -= set_aside
+        # Its cache must go before this one's grows again.
+        shrunk = None
+        self.updater.commit_shrunk(members, beta, positions, K_beta)
+        return 0
 
-    cdef adopt_shrunk(self, const Index[::1] members, const double[::1] values, positions, fitted):
-        """Commit a shrunk problem's solution. The fitted values of its own rows are already known."""
-        self.assign(&members[0], &values[0], members.shape[0])
-        all_fitted, n_rows = np.asarray(self.variables.fitted), self.variables.n_rows
-        if self.cache.recomputing_pays(self.moved_rows.data(), self.moved.size(), n_rows - len(positions)):
-            outside = np.delete(np.arange(n_rows), positions)
-            all_fitted[outside] += self.cache.sum_rows_at(self.moved_rows.data(), self.changes.data(),
-                                                          self.moved.size(), outside)
-        else:
-            with nogil:
-                self.update_fitted()
-        all_fitted[positions] = fitted[:len(positions)]
-        self.effort.lap(UPDATE)
-
-    cdef take_newton_step(self):
-        cdef double spent = self.effort.cycles, gain
+    cdef int take_newton_step(self) except -1 with gil:
+        """Settle all the free variables at once, where SMO would crawl."""
+        cdef double spent = self.limits.stats.cycles, gain
         cdef const Index[::1] members
         cdef const double[::1] values
-        if self.variables.n_free * self.variables.n_free * sizeof(double) > self.lend():
+        if self.variables.n_free * self.variables.n_free * sizeof(double) > self.spare_bytes():
             self.cache.empty()
-        members, values = newton_step(self.variables, self.cache, self.work.blocks)
-        self.effort.lap(NEWTON)
+        members, values = newton_step(self.variables, self.work.blocks, self.limits)
+        self.limits.stats.lap(NEWTON)
         with nogil:
-            gain = self.commit(&members[0], &values[0], members.shape[0])
-        self.strategy.record_newton(self.effort.cycles - spent, gain)
-
-    cdef double commit(self, const Index* members, const double* values, Index count) except? -1 nogil:
-        """Give variables new values, and bring the fitted values up to date. Return the fall in the objective."""
-        self.assign(members, values, count)
-        cdef double rate_before = self.rate_of_gain()
-        self.update_fitted()
-        return (rate_before + self.rate_of_gain()) / 2
-
-    cdef int assign(self, const Index* members, const double* values, Index count) except -1 nogil:
-        cdef Index k, v
-        cdef bint was_free
-        self.moved.clear()
-        self.moved_rows.clear()
-        self.changes.clear()
-        self.n_reworked = 0
-        for k in range(count):
-            v = members[k]
-            if v >= 0 and values[k] != self.variables.beta[v]:
-                self.moved.push_back(v)
-                self.moved_rows.push_back(self.variables.row_of(v))
-                self.changes.push_back(values[k] - self.variables.beta[v])
-                was_free = self.variables.is_free(v)
-                self.variables.assign(v, values[k])
-                self.n_reworked += was_free and self.variables.is_free(v)
-                self.mark_free(v)
+            gain = self.updater.commit(&members[0], &values[0], members.shape[0], self.selector.multipliers)
+        self.strategy.record_newton(self.limits.stats.cycles - spent, gain)
         return 0
 
-    cdef int update_fitted(self) except -1 nogil:
-        cdef double* fitted = &self.variables.fitted[0]
-        if self.reads_block and not self.work.places.empty():
-            self.work.add_rows(self.moved_rows, self.changes.data(), fitted)
-        else:
-            self.cache.add_rows(self.moved_rows.data(), self.changes.data(), self.moved.size(), fitted)
-        self.effort.lap(UPDATE)
-        return 0
+    def for_rows(self, rows, bint float32, double cache_bytes):
+        """Return a solver for other rows or another precision, within the same limits."""
+        cdef Solver solver = Solver(self.K, rows, float32, self.limits, cache_bytes)
+        solver.newton_record, solver.vectorised = self.newton_record, self.vectorised
+        return solver
 
-    cdef double rate_of_gain(self) noexcept nogil:
-        """The slope along the last commit's change."""
-        cdef double rate = 0
-        cdef Index k, v
-        for k in range(<Index>self.moved.size()):
-            v = self.moved[k]
-            rate += self.changes[k] * (self.variables.slope(v) - self.selector.levels[self.variables.group_of(v)])
-        return rate
+    def add_change(self, before, after, K_beta):
+        """K_beta += K @ (after - before), for two values of beta."""
+        self.updater.add_change(before, after, K_beta)
 
-    cdef void mark_free(self, Index v) noexcept nogil:
-        cdef Index row = self.variables.row_of(v), twin = row + self.variables.count - self.variables.n_rows
-        self.cache.is_free[row] = self.variables.is_free(row) or self.variables.is_free(twin)
-
-    def add_change(self, const double[::1] before, const double[::1] after, double[::1] fitted):
-        """fitted += K @ (after - before), for two values of beta."""
-        cdef Index v, n_rows = self.cache.rows.shape[0]
-        self.moved_rows.clear()
-        self.changes.clear()
-        with nogil:
-            for v in range(min(before.shape[0], after.shape[0])):
-                if after[v] != before[v]:
-                    self.moved_rows.push_back(v if v < n_rows else v - n_rows)
-                    self.changes.push_back(after[v] - before[v])
-            self.cache.add_rows(self.moved_rows.data(), self.changes.data(), self.changes.size(), &fitted[0])
-        self.effort.lap(UPDATE)
-
-    def lend(self):
+    def spare_bytes(self):
         """Return the bytes of the cache's budget that another solver may use."""
-        return self.cache.lend()
-
-
-def padded(values):
-    """Return a copy of `values` with zeros added to fill whole panels."""
-    result = np.zeros(round_up(len(values), LANES))
-    result[:len(values)] = values
-    return result
+        return self.cache.spare_bytes()

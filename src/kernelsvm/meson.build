@@ -19,6 +19,7 @@ compiled = [
   '_kernels/symmetric_product',
   '_base/symmetry',
   '_solver/feasible_start',
+  '_solver/gradient',
   '_solver/kernel_block',
   '_solver/kernel_cache',
   '_solver/limits',

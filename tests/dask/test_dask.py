@@ -26,6 +26,7 @@ from kernelsvm import (
     load_model,
     save_model,
 )
+from kernelsvm._runtime.threads import make_threads
 
 distributed = pytest.importorskip("distributed")
 
@@ -121,8 +122,8 @@ def test_cluster_reports_bad_rows(client):
 def test_each_worker_gets_one_copy_of_the_model_and_one_thread(client, as_frame):
     class Telltale(SVR):
         def predict(self, X):
-            copy_number = self._memo.setdefault("copy", uuid.uuid4().int % 2**40)
-            return np.tile([os.getpid(), copy_number, self.n_jobs], (len(X), 1))
+            copy_number = vars(self).setdefault(f"copy in {os.getpid()}", uuid.uuid4().int % 2**40)
+            return np.tile([os.getpid(), copy_number, make_threads(self.n_jobs).size], (len(X), 1))
 
     X, y = wave(400)
     lazy = dd.from_pandas(pd.DataFrame(X), npartitions=20) if as_frame else split(X, 20)

@@ -8,8 +8,8 @@ from reference import blobs, gap, wave
 from scipy.optimize import minimize
 
 from kernelsvm import SVC, SVR, NotFittedError, NuSVC, NuSVR, OneClassSVM
+from kernelsvm._prediction.coupling import couple, minimise_exactly
 from kernelsvm._training.platt import fit_sigmoid
-from kernelsvm.svm._probability import probabilities
 
 
 def test_infeasible_nu_says_what_is_feasible():
@@ -102,7 +102,7 @@ def test_sigmoid_is_the_maximum_likelihood_fit():
 def test_coupling_recovers_consistent_probabilities():
     p = np.array([0.1, 0.2, 0.3, 0.4])
     first, second = np.triu_indices(4, 1)
-    assert_allclose(probabilities(np.log(p[first] / p[second])[None], -np.ones(6), np.zeros(6), 4), [p])
+    assert_allclose(couple(np.log(p[second] / p[first])[None], 4, minimise_exactly), [p])
 
 
 def test_predict_proba_needs_the_flag():

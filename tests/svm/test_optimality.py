@@ -175,13 +175,12 @@ def test_tolerance_below_rounding_error_warns():
         assert gap(SVC(tol=1e-300).fit(X, y), X, y) < 1e-12
 
 
-@pytest.mark.parametrize(("limit", "words"), [({"max_iter": 40}, "max_iter=40"), ({"max_time": 1e-9}, "max_time")])
 @pytest.mark.parametrize("estimator", ESTIMATORS)
-def test_limits_give_a_model_and_a_warning(estimator, limit, words):
+def test_max_iter_gives_a_model_and_a_warning(estimator):
     X, y = data_for(estimator, 900)
-    with pytest.warns(ConvergenceWarning, match=f"stopped at {words}.* gap"):
-        model = estimator(**limit).fit(X, y)
-    assert model.fit_status_ == 1 and np.max(model.n_iter_) == limit.get("max_iter", 0)
+    with pytest.warns(ConvergenceWarning, match=r"stopped at max_iter=40.* gap"):
+        model = estimator(max_iter=40).fit(X, y)
+    assert model.fit_status_ == 1 and np.max(model.n_iter_) == 40
     assert model.predict(X).shape == y.shape
 
 

@@ -3,15 +3,17 @@
 Only the hooks that scikit-learn itself calls import it, so it is loaded by then.
 """
 
+import copy
 import inspect
-from collections.abc import Callable
-from typing import Any, ClassVar, Self, TypeVar, cast
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from kernelsvm._base.parameters import COMMON_RULES, Rule
 from kernelsvm._base.scores import accuracy, r_squared
+from kernelsvm._base.snapshot import Snapshot
 from kernelsvm._base.validation import (
     check_kernel_input,
     check_labels,
@@ -22,39 +24,28 @@ from kernelsvm._base.validation import (
 )
 from kernelsvm._exceptions import NotFittedError, catchable, warn
 from kernelsvm._kernels.functions import kernel_class
+from kernelsvm._prediction.model import FittedModel
 from kernelsvm._types import Matrix
 
-T = TypeVar("T")
+E = TypeVar("E", bound="Estimator")
 
 UNCHANGED = "$UNCHANGED$"  # scikit-learn's marker
-
-
-def derived(compute: Callable[[Any], T]) -> T:
-    """Make a property that is computed on first use after each fit, and is never pickled."""
-    name = compute.__name__
-
-    def get(estimator: "Estimator") -> T:
-        if name not in estimator._memo:
-            estimator._memo[name] = compute(estimator)
-        return estimator._memo[name]
-
-    return cast(T, property(get, doc=compute.__doc__))
 
 
 class Estimator:
     """Parameters, input checks and pickling for every estimator.
 
-    Whatever a subclass derives from its fitted attributes, such as compiled layouts, is `derived`.
-    That keeps `__dict__` to plain data, which prediction does not change.
+    `__dict__` holds only parameters and fitted attributes, as plain data. Prediction goes through the `FittedModel`
+    that `_read_model` makes of them, which is kept apart until they change.
 
     A public estimator sets ``__module__ = "kernelsvm"``, so that its pickles name a path that never moves.
     """
 
-    __slots__ = ("__dict__", "__weakref__", "_memo")
+    __slots__ = ("__dict__", "__weakref__", "_snapshot")
 
     _rules: ClassVar[dict[str, Rule]] = COMMON_RULES
     _defaults: ClassVar[dict[str, Any]]
-    _memo: dict[str, Any]
+    _snapshot: Snapshot | None
     n_features_in_: int
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -113,8 +104,9 @@ class Estimator:
         return dict(self.__dict__)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
-        self._memo = {}
+        # A parameter that was added after the state was stored gets its default.
+        defaults = {name: value for name, value in self._defaults.items() if value is not inspect.Parameter.empty}
+        self.__dict__ = defaults | self.__dict__ | state
 
     def _check_params(self) -> None:
         for name, default in self._defaults.items():
@@ -127,36 +119,48 @@ class Estimator:
     def _replace_fit(self, given: Any, X: Matrix, **fitted: Any) -> Self:
         """Swap any earlier fit for this one, made from the input `given`, checked as X.
 
-        Called last in `fit`, so a fit that fails or is interrupted changes nothing.
+        This comes last in `fit`, so a fit that fails or is interrupted changes nothing. The swap is one assignment,
+        so a thread that is predicting meanwhile sees all of the old fit or all of the new.
         """
-        state, self._memo = self.__dict__, {}
-        for name in [name for name in state if name[-1] == "_" and name[0] != "_"]:
-            del state[name]
-        state.update(fitted)
+        state = {name: value for name, value in self.__dict__.items() if name[-1] != "_" or name[0] == "_"} | fitted
         if X.ndim == 2:
-            self.n_features_in_ = X.shape[1]
+            state["n_features_in_"] = X.shape[1]
         if (names := feature_names(given)) is not None:
-            self.feature_names_in_ = names
+            state["feature_names_in_"] = names
+        self.__dict__, self._snapshot = state, None
         return self
 
     def _require_fit(self) -> None:
         if not self.__sklearn_is_fitted__():
             raise catchable(NotFittedError)(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
-    def _check_queries(self, given: Any) -> Matrix:
-        """Check the X given to a fitted model."""
-        self._require_fit()
-        state, name = self.__dict__, type(self).__name__
+    def _read_model(self, attributes: Mapping[str, Any]) -> FittedModel:
+        """Make the model that the fitted attributes and parameters describe. Read them only from `attributes`."""
+        raise NotImplementedError
+
+    def _model(self, state: dict[str, Any]) -> FittedModel:
+        snapshot = getattr(self, "_snapshot", None)
+        if snapshot is None or not snapshot.is_current(state):
+            self._require_fit()
+            self._snapshot = snapshot = Snapshot(state, self._read_model)
+        return snapshot.model
+
+    def _model_and_queries(self, X: Any) -> tuple[FittedModel, Matrix]:
+        """Return the fitted model, and X checked against the same fit."""
+        state = self.__dict__
+        return self._model(state), self._check_queries(X, state)
+
+    def _check_queries(self, given: Any, state: dict[str, Any]) -> Matrix:
+        """Check the X given to a fitted estimator whose `__dict__` is `state`."""
+        name = type(self).__name__
         if "feature_names_in_" in state:
             if (names := feature_names(given)) is None:
                 warn(f"X does not have valid feature names, but {name} was fitted with feature names", UserWarning)
             else:
-                check_same_names(names, self.feature_names_in_)
+                check_same_names(names, state["feature_names_in_"])
         X = check_kernel_input(given, state.get("kernel"))
-        if X.ndim == 2 and X.shape[1] != state.get("n_features_in_", X.shape[1]):
-            raise ValueError(
-                f"X has {X.shape[1]} features, but {name} is expecting {self.n_features_in_} features as input."
-            )
+        if X.ndim == 2 and X.shape[1] != (width := state.get("n_features_in_", X.shape[1])):
+            raise ValueError(f"X has {X.shape[1]} features, but {name} is expecting {width} features as input.")
         return X
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -172,10 +176,10 @@ class Estimator:
     def __sklearn_clone__(self) -> Self:
         from sklearn.base import clone
 
-        twin = type(self)(**{name: clone(value, safe=False) for name, value in self.get_params(deep=False).items()})
+        unfitted = type(self)(**{name: clone(value, safe=False) for name, value in self.get_params(deep=False).items()})
         if "_weight_requests" in self.__dict__:
-            twin._weight_requests = dict(self._weight_requests)
-        return twin
+            unfitted._weight_requests = dict(self._weight_requests)
+        return unfitted
 
     def get_metadata_routing(self) -> Any:
         """Tell scikit-learn's metadata routing which methods want ``sample_weight``.
@@ -211,6 +215,36 @@ class Estimator:
         if alias != UNCHANGED:
             self._weight_requests: dict[str, Any] = {**self.__dict__.get("_weight_requests", {}), method: alias}
         return self
+
+
+# The layers above the estimators use these functions, and never an estimator's private members.
+
+
+def fitted_model(estimator: Estimator) -> FittedModel:
+    """Return what a fitted estimator predicts with. It shares arrays with the estimator's attributes."""
+    return estimator._model(estimator.__dict__)
+
+
+def require_fit(estimator: Estimator) -> None:
+    """Raise `NotFittedError` unless the estimator is fitted."""
+    estimator._require_fit()
+
+
+def check_params(estimator: Estimator) -> None:
+    """Raise `ValueError` if a parameter is not valid."""
+    estimator._check_params()
+
+
+def replace_fit(estimator: E, given: Any, X: Matrix, attributes: dict[str, Any]) -> E:
+    """Give an estimator the fitted attributes of a fit to `given`, which was checked as X."""
+    return estimator._replace_fit(given, X, **attributes)
+
+
+def without_feature_names(estimator: E) -> E:
+    """Return a shallow copy for rows whose column names have been checked already."""
+    unnamed = copy.copy(estimator)
+    vars(unnamed).pop("feature_names_in_", None)
+    return unnamed
 
 
 class Supervised(Estimator):

@@ -1,7 +1,6 @@
 """f(x) = sum_j weights[j] K(x, centre_j) + intercept: the form that every fitted model takes."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,13 +11,14 @@ from kernelsvm._kernels.functions import Kernel, Linear
 from kernelsvm._kernels.matrix import KernelMatrix, as_form
 from kernelsvm._kernels.points import Points
 from kernelsvm._prediction.votes import count_votes
-from kernelsvm._runtime.core import PANEL_SIZE, Threads
+from kernelsvm._runtime import costs
+from kernelsvm._runtime.core import Threads
+from kernelsvm._runtime.lazy import lazy
 from kernelsvm._runtime.threads import make_threads
 from kernelsvm._types import Array, Floats, Indices, Matrix
 
-FEW_ROWS = 8  # up to here, rows taken one by one beat a mostly empty panel
-SCREENED_ROWS = 2 * PANEL_SIZE  # with fewer, settling one doubtful row costs more than float32 saved
-SLAB_ENTRIES = 1 << 21  # the most values held at once when queries must be converted or a kernel called (16 MB)
+# This many values (16 MB) are held at once where queries must be converted or a kernel called.
+SLAB_ENTRIES = 1 << 21
 
 
 class Expansion:
@@ -38,36 +38,55 @@ class Expansion:
         self.weights = sp.csr_array(weights, dtype=np.float64, copy=True)
         self.weights.sum_duplicates()
         self.intercept = np.array(intercept, dtype=np.float64)
-        if self.weights.shape != (len(self.intercept), centres.shape[0]):
+        if self.intercept.ndim != 1 or self.weights.shape != (len(self.intercept), centres.shape[0]):
             raise ValueError("The model's coefficients, support vectors and intercepts do not match in size.")
+        if not (np.isfinite(self.weights.data).all() and np.isfinite(self.intercept).all()):
+            raise ValueError("The model's coefficients or intercepts contain NaN or infinity.")
+        # This says that the centres are the weight vectors of linear functions, one for each output.
+        self.holds_weight_vectors = False
+        self._squared_norms: Floats | None = None
         self._is_compiled = kernel.is_builtin and centres.shape[0] > 0
 
     @classmethod
     def linear(cls, coef: Matrix, intercept: Floats) -> "Expansion":
         """Return the functions ``X @ coef.T + intercept``."""
-        return cls(Linear(), coef, sp.identity(coef.shape[0], format="csr"), intercept)
+        n = coef.shape[0]
+        expansion = cls(Linear(), coef, sp.csr_array((np.ones(n), np.arange(n), np.arange(n + 1))), intercept)
+        expansion.holds_weight_vectors = True
+        return expansion
 
     def values(self, X: Matrix, n_jobs: int | None) -> Floats:
         """Return every output at every row of X, computed in float64."""
         if not self._runs_compiled(X):
             return self._by_slab(X, self._values_in_python, max(self.weights.shape))
-        threads = self._team(X, n_jobs)
+        threads = self._threads(X, n_jobs)
         try:
-            return self._in_own_form(X, lambda slab: self._exact.values(Points(slab), threads))
+            return self._in_own_form(X, lambda slab: self._float64.values(Points(slab), threads))
         except OverflowError:
             raise self._overflow() from None
 
     def winners(self, X: Matrix, n_jobs: int | None) -> Indices:
         """Take the outputs as those of the class pairs (0, 1), (0, 2), ..., and return each row's most voted class.
 
-        The result is always that of `values`. Most rows are settled in float32, and the doubtful ones in float64.
+        The result is always that of `values`. Most rows are settled in float32, and the unsure ones in float64.
         """
         if not self._runs_compiled(X):
             return self._by_slab(
                 X, lambda slab: count_votes(self._values_in_python(slab)).argmax(axis=1), max(self.weights.shape)
             )
-        threads = self._team(X, n_jobs)
+        threads = self._threads(X, n_jobs)
         return self._in_own_form(X, lambda slab: self._settle(slab, threads))
+
+    def squared_norms(self, n_jobs: int | None) -> Floats:
+        """Return each output's ``|w|^2`` in the kernel's feature space. The centres must be points."""
+        if self._squared_norms is None:
+            centres, weights = self.centres, self.weights
+            if self.holds_weight_vectors:
+                terms = centres.power(2) if sp.issparse(centres) else centres**2
+            else:
+                terms = weights.multiply((self.values(centres, n_jobs) - self.intercept).T)
+            self._squared_norms = np.asarray(terms.sum(axis=1)).ravel()
+        return self._squared_norms
 
     def _runs_compiled(self, X: Matrix) -> bool:
         """Sparse rows meet dense linear centres in SciPy's product, so that they need not be made dense."""
@@ -76,19 +95,19 @@ class Expansion:
         return self._is_compiled
 
     def _settle(self, X: Matrix, threads: Threads | None) -> Indices:
-        if X.shape[0] >= SCREENED_ROWS and self._screened:
-            winners = self._screened.winners(Points(X), threads)
-            doubtful = np.flatnonzero(winners < 0)
-            if len(doubtful):
-                winners[doubtful] = self._exact.winners(Points(X[doubtful]), threads)
+        if X.shape[0] >= costs.FLOAT32_VOTE_ROWS and self._float32:
+            winners = self._float32.winners(Points(X), threads)
+            unsure = np.flatnonzero(winners < 0)
+            if len(unsure):
+                winners[unsure] = self._float64.winners(Points(X[unsure]), threads)
         else:
-            winners = self._exact.winners(Points(X), threads)
+            winners = self._float64.winners(Points(X), threads)
         if (winners[0] if len(winners) == 1 else winners.min()) < 0:
             raise self._overflow()
         return winners
 
-    def _team(self, X: Matrix, n_jobs: int | None) -> Threads | None:
-        return None if X.shape[0] <= FEW_ROWS and not self._K.sparse else make_threads(n_jobs)
+    def _threads(self, X: Matrix, n_jobs: int | None) -> Threads | None:
+        return None if X.shape[0] <= costs.ONE_BY_ONE_ROWS and not self._K.sparse else make_threads(n_jobs)
 
     def _in_own_form(self, X: Matrix, evaluate: Callable[[Matrix], Array]) -> Array:
         """Evaluate on X, made dense or sparse like the centres."""
@@ -119,14 +138,14 @@ class Expansion:
     def _overflow(self) -> ValueError:
         return ValueError(f"The {self.kernel.name} kernel overflows on X, whose values are too large for this model.")
 
-    @cached_property
+    @lazy
     def _K(self) -> KernelMatrix:
         return KernelMatrix(self.kernel, self.centres)
 
-    @cached_property
-    def _exact(self) -> Evaluator:
+    @lazy
+    def _float64(self) -> Evaluator:
         return self._K.evaluator(self.weights, self.intercept)
 
-    @cached_property
-    def _screened(self) -> Evaluator | None:
+    @lazy
+    def _float32(self) -> Evaluator | None:
         return self._K.float32_evaluator(self.weights, self.intercept)

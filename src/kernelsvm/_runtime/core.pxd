@@ -16,6 +16,7 @@ cdef class Threads:
     cdef readonly int size
     cdef public int leaders
     cdef public bint cancelled
+    cdef public double deadline
     cdef unsigned long owner
     cdef double next_poll
 

@@ -3,6 +3,7 @@
 import os
 
 from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport INFINITY
 
 from kernelsvm._runtime.primitives cimport (
     CACHE_LINE, LANES, Poll, monotonic_seconds, parallel_for, tier_name, tier_primitives,
@@ -78,6 +79,10 @@ class Cancelled(Exception):
     """Another thread of the team failed or was interrupted."""
 
 
+class OutOfTime(Exception):
+    """The work was abandoned, because its deadline had passed."""
+
+
 cdef int poll_threads(void* threads) except -1 nogil:
     # The pool hands -1 back to `Threads.run`, with the exception still set.
     return (<Threads>threads).poll()
@@ -94,18 +99,24 @@ cdef class Threads:
         How many of them are Python threads busy with problems of their own. The rest help through the pool.
     cancelled : bool
         Set to make every leader stop.
+    deadline : float
+        The time on the `clock` after which work is abandoned.
     """
 
     def __cinit__(self, int size):
         self.size, self.leaders = size, 1
+        self.deadline = INFINITY
         self.owner = PyThread_get_thread_ident()
         self.next_poll = now() + POLL_SECONDS
 
     cdef int poll(self) except -1 nogil:
-        """Raise on Ctrl-C or cancellation."""
+        """Raise on Ctrl-C, on cancellation, or past the deadline."""
         if self.cancelled:
             with gil:
                 raise Cancelled
+        if self.deadline < INFINITY and now() > self.deadline:
+            with gil:
+                raise OutOfTime
         if PyThread_get_thread_ident() == self.owner and now() > self.next_poll:
             with gil:
                 PyErr_CheckSignals()

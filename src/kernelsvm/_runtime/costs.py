@@ -13,6 +13,77 @@ Accuracy limits and memory layouts are not costs, and stay beside the code that 
 
 # Kernel values and prediction -----------------------------------------------------------------------------------------
 
+# Up to this many rows are predicted one by one, which beats a mostly empty panel.
+ONE_BY_ONE_ROWS = 8
+# With fewer rows than this, settling one unsure vote in float64 costs more than voting in float32 saves.
+FLOAT32_VOTE_ROWS = 128
+
 # The SVM solver -------------------------------------------------------------------------------------------------------
+
+# An SMO step has a fixed cost, and a cost for each byte of a row of the block.
+SMO_STEP_CYCLES = 150
+SMO_SCAN_CYCLES_PER_BYTE = 0.25
+# Selection has a cost for each variable that it scans, and for each that it chooses.
+SCANNED_VARIABLE_CYCLES = 2
+CHOSEN_VARIABLE_CYCLES = 100
+
+# A working set's block costs its size squared, and its update the size times the rows, so the size grows with the
+# root of the rows. Free variables converge only together, so it also holds a share of them.
+WORKING_SET_PER_ROOT_ROW = 2
+WORKING_SET_PER_FREE = 0.5
+# The steps are serial, and a larger block than this leaves the CPU's caches. Sizes are rounded up to the next panel.
+WORKING_SET_LIMIT = 1024
+# Up to this size, a working set that takes every violator at once saves rounds.
+COVERING_WORKING_SET = 512
+# With an expensive kernel, extra rounds cost less than rows that turn out not to matter, so sizes get this factor.
+EXPENSIVE_WORKING_SET_FACTOR = 0.5
+
+# A kernel is expensive if an entry costs more than storing it in fresh memory and reading it back.
+EXPENSIVE_ENTRY_CYCLES = 4
+# The rows of a cheap kernel are kept only in about as much memory as a CPU's cache has, and only if that holds at
+# least so many of them. A problem of up to UNCACHED_ROWS is solved in a round or two, and wants no row again.
+CHEAP_CACHE_BYTES = 16 << 20
+CHEAP_CACHE_SLOTS = 200
+UNCACHED_ROWS = 256
+# These are the costs of reading a cached row in order, of copying an entry to a shrunk problem's cache, and of
+# reading one entry on its own.
+CACHE_READ_CYCLES_PER_BYTE = 0.15
+CACHE_COPY_CYCLES = 3
+CACHE_GATHER_CYCLES = 12
+# A cache of up to this size is taken without asking the system what is free.
+UNASKED_CACHE_BYTES = 64 << 20
+# A Newton step or the interior point method may have a matrix of this size, however small the cache is.
+UNCACHED_MATRIX_BYTES = 16 << 20
+
+# Shrinking costs this much to set up a smaller solver, with the rounds that it takes to settle.
+SHRINKING_CYCLES = 4e6
+# A Newton step costs this much to set up. Each variable that it drops costs so much for each entry of its matrix.
+NEWTON_CYCLES = 2e5
+NEWTON_PIVOT_CYCLES = 0.25
+
+# SMO gets the cost of this many interior point steps, a third of a typical run. SMO that needs longer than that
+# usually needs far longer.
+INTERIOR_PRICED_STEPS = 12
+# A step has a fixed cost, and costs for each row, each stored value, and each dense or sparse product of two values.
+INTERIOR_STEP_CYCLES = 1e6
+INTERIOR_ROW_CYCLES = 200
+INTERIOR_VALUE_CYCLES = 6
+INTERIOR_PRODUCT_CYCLES = 0.15
+INTERIOR_SPARSE_PRODUCT_CYCLES = 2
+# With more features than this, one step takes too long to answer Ctrl-C or a deadline.
+INTERIOR_FEATURES = 4096
+
+# On fewer rows than this, auditing float32 costs more than float32 saves. Each further solve adds an audit.
+FLOAT32_ROWS = 320
+FLOAT32_ROWS_PER_SOLVE = 64
+# Repeated rows are merged in a problem of at least this many rows, if they make up this share of it.
+MERGING_ROWS = 2000
+MERGING_SHARE = 0.03
+# An entry of a stored kernel matrix costs this much to write to fresh memory and to read back in scattered places.
+STORED_ENTRY_CYCLES = 30
+# Threads take a subproblem each if there are this many for each thread, and their matrices have so many entries in
+# all that a new thread pays for itself.
+JOBS_PER_THREAD = 1.5
+THREADED_ENTRIES = 200_000
 
 # Ridge regression -----------------------------------------------------------------------------------------------------

@@ -72,27 +72,27 @@ cdef extern from "_runtime/native/primitives.h" namespace "kernelsvm" nogil:
 
     Index place_of(const ColumnIndex&, int32_t column)
 
-    struct Scan:
-        void* slope
-        void* rise
-        void* fall
+    struct BlockScan:
+        void* neg_gradient
+        void* up_mask
+        void* low_mask
         void* diagonal
 
     struct Partner:
         Index index
         double gain, gap
 
-    struct Survey:
-        const double* rise
-        const double* fall
-        const double* fitted
+    struct ViolationScan:
+        const double* up_term
+        const double* low_term
+        const double* K_beta
         Index count, n_buckets
-        double level, margin
-        double* top
-        double* top_deal
-        double* bottom
-        double* bottom_deal
-        Index n_beyond, n_near
+        double multiplier, margin
+        double* max_up
+        double* max_up_deal
+        double* min_low
+        double* min_low_deal
+        Index n_violating, n_near
 
     cppclass Primitives:
         Index itemsize
@@ -121,11 +121,11 @@ cdef extern from "_runtime/native/primitives.h" namespace "kernelsvm" nogil:
         void add_multiple(void* a, const void* b, Index count, double weight) const
         void split(const double* values, Index count, double least, float* high, float* low) const
         void join(const float* high, const float* low, Index count, double* values) const
-        Index step_and_rank(const Scan&, const void* row_i, const void* row_j, double step, Index begin,
-                            Index end) const
-        Partner best_partner(const Scan&, const void* row_i, Index i, Index begin, Index end) const
-        void survey(Survey&) const
-        Index list_near(const Survey&, Index* out) const
+        Index update_and_select_i(const BlockScan&, const void* row_i, const void* row_j, double step, Index begin,
+                                  Index end) const
+        Partner select_j(const BlockScan&, const void* row_i, Index i, Index begin, Index end) const
+        void scan_violations(ViolationScan&) const
+        Index list_near(const ViolationScan&, Index* out) const
 
     const char* tier_name(int tier)
     const Primitives* tier_primitives(int tier, bint float32)

@@ -2,7 +2,9 @@
 
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from kernelsvm._runtime.core import Cancelled, Threads
@@ -10,6 +12,8 @@ from kernelsvm._runtime.core import Cancelled, Threads
 T = TypeVar("T")
 
 MAX_THREADS = 1024
+
+_WORKS_ALONE = ContextVar("works_alone", default=False)
 
 
 def usable_cores() -> int:
@@ -19,8 +23,20 @@ def usable_cores() -> int:
     return min(cores, int(limit)) if limit.isdecimal() and int(limit) > 0 else cores
 
 
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Keep all the work that this thread starts to this thread, whatever any `n_jobs` says."""
+    token = _WORKS_ALONE.set(True)
+    try:
+        yield
+    finally:
+        _WORKS_ALONE.reset(token)
+
+
 def make_threads(n_jobs: int | None) -> Threads:
     """Make the team for one call: None and -1 mean every usable core, -2 all but one, and so on."""
+    if _WORKS_ALONE.get():
+        return Threads(1)
     if n_jobs is not None and n_jobs > 0:
         return Threads(min(n_jobs, MAX_THREADS))
     return Threads(max(1, usable_cores() + 1 + (n_jobs or -1)))

@@ -5,28 +5,36 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kernelsvm._base.estimator import replace_fit
 from kernelsvm._base.folds import Fold
+from kernelsvm._base.validation import check_weights
 from kernelsvm._kernels.functions import Kernel, kernel_class
 from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._runtime.core import clock
-from kernelsvm._runtime.threads import make_threads
-from kernelsvm._search._fold_predictions import respond, values_by_slab
+from kernelsvm._search._fold_predictions import values_by_slab
 from kernelsvm._search._paths import Bundle, Candidate, Solved, find_paths, solve_bundle
 from kernelsvm._search._results import Record
 from kernelsvm._search._scoring import Metric, call_scorer
-from kernelsvm._training.scheduler import Function, Job, Training
+from kernelsvm._training.decision_function import DecisionFunction, Status
+from kernelsvm._training.plan import FitPlan
+from kernelsvm._training.scheduler import Job, Scheduler, SolverOptions
 from kernelsvm._types import Array, Floats, Indices, Matrix
-from kernelsvm.svm._base import Task
+from kernelsvm.svm._base import readout_of, settings_of
+from kernelsvm.svm._fitted import FittedSVM
+from kernelsvm.svm._settings import fit_svm
 
-WAVE_COEFFICIENTS = 1 << 24  # the most that wait to be scored (256 MB), unless one fit alone has more
-FUNCTION_OVERHEAD = 40  # a function's Python objects, in coefficients
-SHARED_ROWS = 0.5  # a fold that trains on a smaller share of the rows does better with a cache of its own
+# At most this many coefficients (256 MB) wait to be scored, unless one fit alone has more.
+WAVE_COEFFICIENTS = 1 << 24
+# The Python objects of one function take as much memory as this many coefficients.
+FUNCTION_OVERHEAD = 40
+# A fold that trains on less than this share of the rows does better with a cache of its own.
+SHARED_ROWS = 0.5
 
 
-class Data(NamedTuple):
-    """The input of a search."""
+class SearchInput(NamedTuple):
+    """The input of a search. `given` is X as the user has it, for the user's scorer."""
 
-    given: Any  # X as the user has it, for the user's scorer
+    given: Any
     X: Matrix
     y: Any
     weights: Floats | None
@@ -37,29 +45,31 @@ def with_params(estimator: Any, params: dict[str, Any]) -> Any:
     return type(estimator)(**estimator.get_params(deep=False)).set_params(**params)
 
 
-class Validator:
+class CrossValidation:
     """Fills a `Record` with the scores of candidates."""
 
     def __init__(
-        self, estimator: Any, data: Data, folds: list[Fold], scoring: Metric | Callable[..., Any], record: Record
+        self, estimator: Any, data: SearchInput, folds: list[Fold], scoring: Metric | Callable[..., Any], record: Record
     ) -> None:
         self.estimator, self.data, self.folds, self.scoring, self.record = estimator, data, folds, scoring, record
         self.n_rows = data.X.shape[0]
-        self._points = data.X  # dense or sparse as the kernels prefer, so that spaces share one copy
+        # The points are kept dense or sparse as the kernels prefer, so that all kernel matrices share one copy.
+        self._points = data.X
 
     def evaluate(self, params: list[dict[str, Any]]) -> int:
         """Score more candidates, and return the row of the best so far."""
         first = len(self.record.params)
-        candidates = [Candidate(first + i, with_params(self.estimator, changed)) for i, changed in enumerate(params)]
-        for _, estimator in candidates:
-            estimator._check_params()
+        estimators = [with_params(self.estimator, changed | {"verbose": 0}) for changed in params]
+        candidates = [Candidate(first + i, estimator, settings_of(estimator)) for i, estimator in enumerate(estimators)]
+        for estimator in estimators:
             if kernel_class(estimator.kernel).is_precomputed != kernel_class(self.estimator.kernel).is_precomputed:
                 raise ValueError("A precomputed kernel cannot be searched beside others, as it takes another X.")
         self.record.add(params)
         wave: list[Bundle] = []
         held = 0
         for path in find_paths(candidates, params):
-            if callable(self.scoring) and getattr(path[0].estimator, "probability", False):
+            settings = path[0].settings
+            if settings.options.max_time is not None or (settings.probability and callable(self.scoring)):
                 self._fit_one_by_one(path)
                 continue
             for bundle in self._bundles(path):
@@ -74,40 +84,42 @@ class Validator:
         return self.record.best()
 
     def _bundles(self, path: list[Candidate]) -> Iterator[Bundle]:
-        """Pose each fold's problems, and bundle neighbouring folds while they agree and fit in a wave."""
-        estimator, tasks, shared = path[0].estimator, dict[int, Task](), None
+        """Plan each fold, and bundle neighbouring folds while they agree and fit in a wave."""
+        settings, plans, shared = path[0].settings, dict[int, FitPlan](), None
         for number, fold in enumerate(self.folds):
             weights = fold.weights(self.n_rows, self.data.weights)
             try:
                 if not weights.any():
                     raise ValueError("A fold's training rows have no weight.")
-                task = estimator._pose(self.data.y, self.n_rows, weights)
-                kernel = estimator._resolve_kernel(self.data.X, weights)
+                plan = settings.plan(self.data.y, self.n_rows, weights)
+                kernel = settings.kernel(self.data.X, weights)
             except ValueError as error:
                 self._fail(error, len(path))
                 continue
             is_small = np.count_nonzero(weights) < SHARED_ROWS * self.n_rows - 1
-            key = kernel, list(task.attributes.get("classes_", ())), number if is_small else None
-            if shared and (key != shared or (len(tasks) + 1) * len(path) * _size(task) > WAVE_COEFFICIENTS):
-                yield from self._bundle(path, shared[0], tasks)
-                tasks = {}
-            tasks[number], shared = task, key
+            key = kernel, None if plan.classes is None else list(plan.classes), number if is_small else None
+            if shared and (key != shared or (len(plans) + 1) * len(path) * _size(plan) > WAVE_COEFFICIENTS):
+                yield from self._bundle(path, shared[0], plans)
+                plans = {}
+            plans[number], shared = plan, key
         if shared:
-            yield from self._bundle(path, shared[0], tasks)
+            yield from self._bundle(path, shared[0], plans)
 
-    def _bundle(self, path: list[Candidate], kernel: Kernel, tasks: dict[int, Task]) -> Iterator[Bundle]:
-        estimator = path[0].estimator
+    def _bundle(self, path: list[Candidate], kernel: Kernel, plans: dict[int, FitPlan]) -> Iterator[Bundle]:
+        settings = path[0].settings
         try:
-            K = KernelMatrix(kernel, self.data.X if kernel.function else self._points, estimator._sums_to_zero)
+            K = KernelMatrix(
+                kernel, self.data.X if kernel.function else self._points, settings.formulation.sums_to_zero
+            )
         except ValueError as error:
-            self._fail(error, len(path) * len(tasks))
+            self._fail(error, len(path) * len(plans))
             return
         self._points = K.X
-        whole = estimator._pose(self.data.y, self.n_rows, sum(task.weights for task in tasks.values()))
-        length = max(1, WAVE_COEFFICIENTS // (len(tasks) * _size(whole)))
-        tests = self._test_positions(whole.problems[0].rows, tasks) if len(whole.problems) == 1 else {}
+        whole = settings.plan(self.data.y, self.n_rows, np.sum([plan.weights for plan in plans.values()], axis=0))
+        length = max(1, WAVE_COEFFICIENTS // (len(plans) * _size(whole)))
+        tests = self._test_positions(whole.subproblems[0].rows, plans) if len(whole.subproblems) == 1 else {}
         for start in range(0, len(path), length):
-            yield Bundle(path[start : start + length], K, whole, tasks, tests)
+            yield Bundle(path[start : start + length], K, whole, plans, tests)
 
     def _test_positions(self, rows: Indices, numbers: Iterable[int]) -> dict[int, Indices]:
         """Find the folds' test rows among `rows`, leaving out any fold that has others."""
@@ -121,86 +133,95 @@ class Validator:
         self.record.tick(n_fits)
 
     def _run(self, wave: list[Bundle]) -> None:
-        wave.sort(key=lambda bundle: -bundle.K.kernel.gamma)  # slowest first, so that threads finish together
-        training = Training(with_params(wave[0].path[0].estimator, {"verbose": 0}), make_threads(self.estimator.n_jobs))
-        jobs = [
-            Job(bundle.K, problem, (bundle, index), len(bundle.path) * len(bundle.folds))
-            for bundle in wave
-            for index, problem in enumerate(bundle.whole.problems)
-        ]
-        done = iter(training.run(lambda solver, job: solve_bundle(solver, job[0], job[1], self.record.tick), jobs))
+        # The slowest go first, so that the threads finish together.
+        wave.sort(key=lambda bundle: -bundle.K.kernel.gamma)
+        parts = [(bundle, index) for bundle in wave for index in range(len(bundle.whole.subproblems))]
+        jobs = [Job(b.K, b.whole.subproblems[index], len(b.path) * len(b.folds)) for b, index in parts]
+        scheduler = Scheduler(_limits(wave[0])._replace(n_jobs=self.estimator.n_jobs))
+        done = iter(scheduler.run(jobs, lambda solver, k: solve_bundle(solver, *parts[k], self.record.tick)))
         for bundle in wave:
-            by_problem = [next(done) for _ in bundle.whole.problems]
+            by_problem = [next(done) for _ in bundle.whole.subproblems]
             for number, by_fold in zip(bundle.folds, zip(*by_problem, strict=True), strict=True):
                 self._score_fold(bundle, number, list(zip(*by_fold, strict=True)))
 
     def _score_fold(self, bundle: Bundle, number: int, by_candidate: list[tuple[Solved, ...]]) -> None:
         record, fits, known_values = self.record, {}, []
-        for (row, _), solved in zip(bundle.path, by_candidate, strict=True):
+        for (row, *_), solved in zip(bundle.path, by_candidate, strict=True):
             record.fit_seconds[row, number] = sum(part.seconds for part in solved)
             if errors := [part.function for part in solved if isinstance(part.function, ValueError)]:
                 record.failures[_reason(errors[0])] += 1
                 continue
-            fits[row] = [part.function for part in solved if isinstance(part.function, Function)]
+            fits[row] = [part.function for part in solved if isinstance(part.function, DecisionFunction)]
             known_values += [part.test_values for part in solved if part.test_values is not None]
-            if any(function.trouble for function in fits[row]):
+            if any(function.quality.status != Status.OPTIMAL for function in fits[row]):
                 record.unconverged.append(row)
         if not fits:
             return
-        started, task, test = clock(), bundle.folds[number], self.folds[number].test
-        y, weights = _take(self.data.y, test), _take(self.data.weights, test)
-        if weights is not None and not weights.any():
-            raise ValueError(f"The test rows of fold {number} have no weight, so it cannot be scored.")
+        started, plan, test = clock(), bundle.folds[number], self.folds[number].test
+        y, weights = self._test_targets(number)
         if isinstance(self.scoring, Metric):
             responses = self._responses(bundle, number, list(fits.values()), known_values, self.scoring.response)
             scores = [self.scoring.measure(y, response, weights) for response in responses]
         else:
             X = self._given(test)
-            models = (self._model(c.estimator, bundle.K, task, fits[c.row]) for c in bundle.path if c.row in fits)
+            fitted = (FittedSVM.from_functions(bundle.K.kernel, self.data.X, plan, fit) for fit in fits.values())
+            estimators = (candidate.estimator for candidate in bundle.path if candidate.row in fits)
+            models = (self._model(*pair, self.data.X) for pair in zip(estimators, fitted, strict=True))
             scores = [call_scorer(self.scoring, model, X, y, weights) for model in models]
         record.scores[list(fits), number] = scores
         record.score_seconds[list(fits), number] = (clock() - started) / len(fits)
 
     def _responses(
-        self, bundle: Bundle, number: int, fits: list[list[Function]], known_values: list[Floats], method: str
+        self, bundle: Bundle, number: int, fits: list[list[DecisionFunction]], known_values: list[Floats], method: str
     ) -> Array:
         """Return a row for each fit: what its `method` gives on the fold's test rows."""
-        functions, estimator = [function for fit in fits for function in fit], bundle.path[0].estimator
+        functions, readout = (
+            [f for fit in fits for f in fit],
+            readout_of(bundle.path[0].estimator, bundle.folds[number]),
+        )
+        respond = readout.predictions if method == "predict" else readout.decision_values
         computed = values_by_slab(bundle.K, functions, self.folds[number].test, self.estimator.n_jobs)
         slabs = [np.array(known_values).T] if known_values else computed
-        answers = [respond(estimator, bundle.folds[number], method, values) for values in slabs]
+        answers = [respond(values.reshape(-1, len(fits[0]))) for values in slabs]
         return np.concatenate(answers).reshape(-1, len(fits)).T
 
-    def _model(self, estimator: Any, K: KernelMatrix, task: Task, functions: list[Function]) -> Any:
-        fitted = estimator._attributes(K, self.data.X, task, functions)
-        if hasattr(estimator, "probability"):
-            fitted |= {"probA_": np.empty(0), "probB_": np.empty(0)}
-        return with_params(estimator, {})._replace_fit(self.data.given, self.data.X, **fitted)
+    def _model(self, estimator: Any, fitted: FittedSVM, X: Matrix) -> Any:
+        return replace_fit(with_params(estimator, {}), self.data.given, X, fitted.attributes())
+
+    def _test_targets(self, number: int) -> tuple[Any, Floats | None]:
+        """Return y and the weights of a fold's test rows."""
+        test = self.folds[number].test
+        weights = _take(self.data.weights, test)
+        if weights is not None and not weights.any():
+            raise ValueError(f"The test rows of fold {number} have no weight, so it cannot be scored.")
+        return _take(self.data.y, test), weights
 
     def _given(self, rows: Indices) -> Any:
         """Return rows of X for the user's scorer: of the data frame, if it was one."""
         return self.data.given.iloc[rows] if hasattr(self.data.given, "iloc") else self.data.X[rows]
 
     def _fit_one_by_one(self, path: list[Candidate]) -> None:
-        """Fit in the ordinary way, for a scorer that may want probabilities, which have folds of their own."""
-        data, record = self.data, self.record
-        for row, estimator in path:
+        """Fit in the ordinary way. Probabilities need folds of their own, and `max_time` needs a clock for each fit."""
+        data, record, scoring = self.data, self.record, self.scoring
+        for row, estimator, settings in path:
+            is_precomputed = kernel_class(estimator.kernel).is_precomputed
             for number, fold in enumerate(self.folds):
-                started, model = clock(), with_params(estimator, {"verbose": 0})
-                X, X_test = (
-                    fold.split(data.X, True)
-                    if kernel_class(estimator.kernel).is_precomputed
-                    else map(self._given, fold)
-                )
+                started, (X, X_test) = clock(), fold.split(data.X, is_precomputed)
                 try:
-                    model.fit(X, data.y[fold.train], _take(data.weights, fold.train))
+                    weights = check_weights(_take(data.weights, fold.train), len(fold.train))
+                    fitted, _ = fit_svm(settings, X, _take(data.y, fold.train), weights)
                 except ValueError as error:
                     self._fail(error, 1)
                     continue
-                fitted, weights = clock(), _take(data.weights, fold.test)
-                assert callable(self.scoring)
-                record.scores[row, number] = call_scorer(self.scoring, model, X_test, data.y[fold.test], weights)
-                record.fit_seconds[row, number], record.score_seconds[row, number] = fitted - started, clock() - fitted
+                record.unconverged += [row] * (not fitted.report["converged"])
+                model, finished = self._model(estimator, fitted, X), clock()
+                X_test, (y, weights) = X_test if is_precomputed else self._given(fold.test), self._test_targets(number)
+                if isinstance(scoring, Metric):
+                    record.scores[row, number] = scoring.measure(y, getattr(model, scoring.response)(X_test), weights)
+                else:
+                    record.scores[row, number] = call_scorer(scoring, model, X_test, y, weights)
+                record.fit_seconds[row, number] = finished - started
+                record.score_seconds[row, number] = clock() - finished
                 record.tick(1)
 
 
@@ -212,12 +233,11 @@ def _reason(error: ValueError) -> str:
     return str(error) or "Two classes cannot be separated, so there is no hard margin."
 
 
-def _size(task: Task) -> int:
+def _size(plan: FitPlan) -> int:
     """Bound the coefficients of one fit."""
-    return sum(len(problem.rows) + FUNCTION_OVERHEAD for problem in task.problems)
+    return sum(len(problem.rows) + FUNCTION_OVERHEAD for problem in plan.subproblems)
 
 
-def _limits(bundle: Bundle) -> tuple[Any, ...]:
-    """Return the parameters that one `Training` applies to all of its jobs."""
-    estimator = bundle.path[0].estimator
-    return estimator.cache_size, estimator.shrinking, estimator.max_iter
+def _limits(bundle: Bundle) -> SolverOptions:
+    """Return the options that one `Scheduler` applies to all of its jobs. Each fit has its own tol."""
+    return bundle.path[0].settings.options._replace(tol=0)

@@ -1,21 +1,19 @@
 """What many fitted models would answer on a fold's test rows, without making the models."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._prediction.expansion import SLAB_ENTRIES, Expansion
-from kernelsvm._prediction.votes import count_votes
-from kernelsvm._training.scheduler import Function
-from kernelsvm._types import Array, Floats, Indices
-from kernelsvm.svm._base import Task
-from kernelsvm.svm._one_vs_one import one_vs_rest
+from kernelsvm._training.decision_function import DecisionFunction
+from kernelsvm._types import Floats, Indices
 
 
-def values_by_slab(K: KernelMatrix, functions: list[Function], rows: Indices, n_jobs: int | None) -> Iterator[Floats]:
+def values_by_slab(
+    K: KernelMatrix, functions: list[DecisionFunction], rows: Indices, n_jobs: int | None
+) -> Iterator[Floats]:
     """Yield every function's values on some of the rows at a time. Kernel values are computed once for them all."""
     expansion = _joint_expansion(K, functions)
     step = max(1, SLAB_ENTRIES // len(functions))
@@ -23,7 +21,7 @@ def values_by_slab(K: KernelMatrix, functions: list[Function], rows: Indices, n_
         yield expansion.values(K.X[rows[start : start + step]], n_jobs)
 
 
-def _joint_expansion(K: KernelMatrix, functions: list[Function]) -> Expansion:
+def _joint_expansion(K: KernelMatrix, functions: list[DecisionFunction]) -> Expansion:
     """Return the functions as outputs of one expansion, over the union of their support vectors."""
     intercepts = np.array([function.intercept for function in functions])
     if functions[0].w is not None:
@@ -34,15 +32,3 @@ def _joint_expansion(K: KernelMatrix, functions: list[Function]) -> Expansion:
     weights = sp.csr_array((coef, (is_support.cumsum() - 1)[rows], starts), shape=(len(functions), len(support)))
     centres = support if K.kernel.is_precomputed else K.X[support]
     return Expansion(K.kernel, centres, weights, intercepts)
-
-
-def respond(estimator: Any, task: Task, method: str, values: Floats) -> Array:
-    """Turn the values of several models' functions into what each one's `method` returns, flattened."""
-    values = values.reshape(-1, len(task.problems))
-    if estimator._estimator_type != "classifier":
-        is_verdict = estimator._estimator_type == "outlier_detector" and method == "predict"
-        return np.where(values[:, 0] < 0, -1, 1) if is_verdict else values[:, 0]
-    if method == "decision_function":
-        return -values[:, 0]
-    votes = one_vs_rest(values) if estimator.break_ties else count_votes(values)
-    return task.attributes["classes_"][votes.argmax(axis=1)]

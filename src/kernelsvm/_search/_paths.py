@@ -4,7 +4,6 @@ A path is a run of candidates that differ only in C, nu or epsilon, and so share
 held-out rows zero weight, so folds share that matrix too.
 """
 
-import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -12,47 +11,53 @@ import numpy as np
 
 from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._runtime.core import clock
-from kernelsvm._solver.feasible_start import SNAP
+from kernelsvm._solver.dual import SNAP, DualSolution
+from kernelsvm._training.decision_function import DecisionFunction, ScaledSolution
 from kernelsvm._training.dual_solver import DualSolver
-from kernelsvm._training.formulations import Result
-from kernelsvm._training.scheduler import Function, keep
+from kernelsvm._training.formulations import Formulation
+from kernelsvm._training.plan import FitPlan
 from kernelsvm._types import Floats, Indices
-from kernelsvm.svm._base import Task
+from kernelsvm.svm._settings import SVMSettings
 
 PATH_PARAMETERS = ("C", "nu", "epsilon")
-MOST_GROWTH = 1024  # of C: a solution from farther away is no guide, and would bring its rounding error along
+# A solution for a C that differs by more than this factor is no guide.
+MOST_GROWTH = 1024
 
 
 class Candidate(NamedTuple):
-    """A point of the grid: its row in the results, and an unfitted estimator with its parameters."""
+    """A point of the grid: its row in the results, an unfitted estimator with its parameters, and their settings."""
 
     row: int
     estimator: Any
+    settings: SVMSettings
 
 
 class Bundle(NamedTuple):
-    """A path, and the folds that have the same kernel and classes."""
+    """A path, and the folds that have the same kernel and classes.
+
+    Attributes
+    ----------
+    whole : FitPlan
+        The plan for every row that one of the folds trains on.
+    folds : dict
+        The plan of each fold, by its number.
+    tests : dict
+        For each fold whose test rows are all in the one subproblem, their positions there.
+    """
 
     path: list[Candidate]
     K: KernelMatrix
-    whole: Task  # on every row that one of the folds trains on
-    folds: dict[int, Task]  # by number
-    tests: dict[int, Indices]  # for folds whose test rows are all in the one problem, their positions there
-
-
-class Step(NamedTuple):
-    """A solution, and the estimator whose parameters it is for."""
-
-    estimator: Any
-    result: Result
+    whole: FitPlan
+    folds: dict[int, FitPlan]
+    tests: dict[int, Indices]
 
 
 class Solved(NamedTuple):
-    """One problem of one fit."""
+    """One subproblem of one fit, with the function's values on the fold's test rows if the solver had them anyway."""
 
-    function: Function | ValueError
+    function: DecisionFunction | ValueError
     seconds: float
-    test_values: Floats | None = None  # the function on the fold's test rows, if the solver had them anyway
+    test_values: Floats | None = None
 
 
 def find_paths(candidates: list[Candidate], params: list[dict[str, Any]]) -> list[list[Candidate]]:
@@ -69,47 +74,48 @@ def _identity(value: Any) -> Any:
 
 
 def _roughness(candidate: Candidate) -> tuple[float, ...]:
-    epsilon, nu, C = (getattr(candidate.estimator, name, 0) for name in ("epsilon", "nu", "C"))
+    epsilon, nu, C = (getattr(candidate.settings.formulation, name, 0) for name in ("epsilon", "nu", "C"))
     return -epsilon, -nu, C
 
 
 def solve_bundle(solver: DualSolver, bundle: Bundle, index: int, tick: Callable[[float], None]) -> list[list[Solved]]:
-    """Solve problem `index` for each fold and each candidate. `tick` is told of every share of a fit that is done."""
-    problem, by_fold = bundle.whole.problems[index], []
-    first: Step | None = None  # a fold's path starts from where the last fold's started
-    for number, task in bundle.folds.items():
-        weights, solved = task.weights[problem.rows], list[Solved]()
+    """Solve subproblem `index` for each fold and each candidate. `tick` is told of each share of a fit that is done."""
+    (rows, y, _), by_fold = bundle.whole.subproblems[index], []
+    # A fold's path starts from where the last fold's started.
+    first: tuple[Formulation, ScaledSolution] | None = None
+    for number, plan in bundle.folds.items():
+        weights, solved = plan.weights[rows], list[Solved]()
         last, first = first, None
-        for _, estimator in bundle.path:
-            started = clock()
-            solver.effort.renew()
-            solver.effort.deadline = started + (estimator.max_time or math.inf)
+        for candidate in bundle.path:
+            started, formulation = clock(), candidate.settings.formulation
+            solver.limits.stats.iterations = 0
             try:
-                start = _carry_over(last, estimator, weights) if last else None
-                last = Step(estimator, estimator._solve(solver, problem, weights, start, estimator.tol))
+                start = _carry_over(*last, formulation, weights) if last else None
+                solution = formulation.solve(solver, y, weights, candidate.settings.options.tol, start)
             except ValueError as error:
                 solved.append(Solved(error.with_traceback(None), clock() - started))
             else:
+                last = formulation, solution
                 first = first or last
-                values = last.result.values[bundle.tests[number]] if number in bundle.tests else None
-                solved.append(Solved(keep(solver, last.result), clock() - started, values))
-            tick(1 / len(task.problems))
+                values = solution.values[bundle.tests[number]] if number in bundle.tests else None
+                solved.append(Solved(DecisionFunction.of(solver, solution), clock() - started, values))
+            tick(1 / len(plan.subproblems))
         by_fold.append(solved)
     return by_fold
 
 
-def _carry_over(last: Step, after: Any, weights: Floats) -> Result | None:
+def _carry_over(before: Formulation, last: ScaledSolution, after: Formulation, weights: Floats) -> DualSolution | None:
     """Make a start from the last solution on the path.
 
     Coefficients at their bound grow with C and free ones hardly move, so the majority decides whether to scale them.
-    That takes fewer steps than always or never scaling, and than taking every start from another fold.
+    That takes fewer steps than always or never scaling, and than taking every start from another fold. With nu they
+    are always scaled, since their sum is tied to C.
     """
-    C, result = getattr(last.estimator, "C", 1), last.result
+    C = getattr(before, "C", 1)
     growth = getattr(after, "C", 1) / C
     if not 1 / MOST_GROWTH <= growth <= MOST_GROWTH:
         return None
-    n_bounded = np.count_nonzero((np.abs(result.coef) >= (1 - SNAP) * C * weights) & (weights > 0))
-    if 2 * n_bounded <= np.count_nonzero(result.coef) and not hasattr(after, "nu"):  # nu ties their sum to C
-        return result
-    solution = result.solution
-    return result._replace(solution=solution._replace(beta=growth * solution.beta, fitted=growth * solution.fitted))
+    n_bounded = np.count_nonzero((np.abs(last.coef) >= (1 - SNAP) * C * weights) & (weights > 0))
+    if 2 * n_bounded <= np.count_nonzero(last.coef) and not hasattr(after, "nu"):
+        return last.dual
+    return last.dual.times(growth)

@@ -6,12 +6,19 @@ from typing import Any, ClassVar, Self
 
 from numpy.typing import ArrayLike
 
-from kernelsvm._base.estimator import Supervised
+from kernelsvm._base.estimator import Supervised, check_params, fitted_model
 from kernelsvm._base.folds import CV_RULE, make_folds
 from kernelsvm._base.parameters import COMMON_RULES, FLAG, NONE, Rule
-from kernelsvm._base.validation import check_labels, check_targets, check_training_input, check_weights
+from kernelsvm._base.validation import (
+    check_kernel_input,
+    check_labels,
+    check_targets,
+    check_training_input,
+    check_weights,
+)
 from kernelsvm._exceptions import NotFittedError, catchable
-from kernelsvm._search._cross_validation import Data, Validator, with_params
+from kernelsvm._prediction.model import FittedModel
+from kernelsvm._search._cross_validation import CrossValidation, SearchInput, with_params
 from kernelsvm._search._grid import choose_axes, expand, refine
 from kernelsvm._search._results import Record
 from kernelsvm._search._scoring import call_scorer, find_metric
@@ -160,19 +167,20 @@ class KernelSearchCV(Supervised):
         self._check_params()
         n_jobs = {} if self.n_jobs is None else {"n_jobs": self.n_jobs}
         estimator = with_params(self.estimator, n_jobs)
-        estimator._check_params()
+        check_params(estimator)
         checked = check_training_input(X, estimator.kernel)
         n_rows, kind = checked.shape[0], estimator._estimator_type
-        data = Data(X, checked, self._check_y(y, n_rows), check_weights(sample_weight, n_rows))
+        data = SearchInput(X, checked, self._check_y(y, n_rows), check_weights(sample_weight, n_rows))
         scoring = self.scoring if callable(self.scoring) else find_metric(self.scoring, kind, data.y)
         folds = make_folds(self.cv, X, data.y, groups, n_rows, stratify=kind == "classifier")
         record = Record(len(folds), bool(self.verbose))
-        validator = Validator(estimator, data, folds, scoring, record)
+        validation = CrossValidation(estimator, data, folds, scoring, record)
         if self.param_grid is None:
-            refine(choose_axes(estimator, checked, data.y, data.weights), validator.evaluate)
+            refine(choose_axes(estimator, checked, data.y, data.weights), validation.evaluate)
         else:
-            validator.evaluate(expand(self.param_grid))
-        record.finish(warn_of_failures=self.param_grid is not None)
+            validation.evaluate(expand(self.param_grid))
+        # Points of our own grid may be infeasible, which is no news. An error in the user's kernel is.
+        record.finish(warn_of_failures=self.param_grid is not None or callable(estimator.kernel))
 
         best, results = record.best(), record.table()
         fitted: dict[str, Any] = {"best_index_": best, "best_params_": dict(record.params[best])}
@@ -202,12 +210,15 @@ class KernelSearchCV(Supervised):
         float
         """
         model = self._best()
-        n_rows = model._check_queries(X).shape[0]
+        n_rows = check_kernel_input(X, model.kernel).shape[0]
         targets, weights = self._check_y(y, n_rows), check_weights(sample_weight, n_rows)
         if callable(self.scoring):
             return call_scorer(self.scoring, model, X, targets, weights)
         metric = find_metric(self.scoring, self._estimator_type, getattr(model, "classes_", targets))
         return metric.measure(targets, getattr(model, metric.response)(X), weights)
+
+    def _model(self, state: dict[str, Any]) -> FittedModel:
+        return fitted_model(self._best())
 
     def _best(self) -> Any:
         self._require_fit()

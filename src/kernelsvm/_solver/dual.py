@@ -1,22 +1,32 @@
-"""The dual problem that every formulation states, and what solving it gives."""
+"""The dual problem that every formulation states, and what solving it gives.
+
+Four kinds of index appear in the solver:
+
+row       a row of the training data
+position  a row's place among those that one solver works on
+variable  an entry of beta. It equals its row's position, except that in regression v + n_rows shares the row of v.
+slot      a place in the kernel cache
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from kernelsvm._smo import Outcome
-from kernelsvm._solver.feasible_start import SNAP
+from kernelsvm._runtime.core import PANEL_SIZE
+from kernelsvm._solver.limits import Outcome
 from kernelsvm._types import Floats, Indices
+
+# A relative difference this small, from a bound or from a total, is rounding error.
+SNAP = 1e-12
 
 
 class Dual(NamedTuple):
-    """Minimise ``1/2 beta' K beta - target' beta``, with each ``beta[v]`` between 0 and ``bound[v]``.
+    """Minimise ``1/2 beta' K beta - linear_term' beta``, with each ``beta[v]`` between 0 and ``bound[v]``.
 
-    There is one variable per row or, in regression, two: v and v + n_rows share a row of K. `totals` fixes either
-    the sum of all the variables, or the sums of the positive and of the negative ones.
+    The variables form one group, or two by the signs of their bounds. `totals` holds the fixed sum of each group.
     """
 
-    target: Floats
+    linear_term: Floats
     bound: Floats
     totals: tuple[float, ...] = (0.0,)
 
@@ -25,21 +35,21 @@ class Dual(NamedTuple):
         """Whether the positive and the negative variables form separate groups."""
         return len(self.totals) == 2
 
-    def objective(self, beta: Floats, fitted: Floats, n_rows: int) -> float:
-        """Return the objective at `beta`, given K beta."""
-        return float((per_row(beta, n_rows) * fitted[:n_rows]).sum() / 2 - (self.target * beta).sum())
+    def objective(self, beta: Floats, K_beta: Floats, n_rows: int) -> float:
+        """Return the objective at `beta`."""
+        return float((per_row(beta, n_rows) * K_beta[:n_rows]).sum() / 2 - (self.linear_term * beta).sum())
 
     def restrict(self, positions: Indices, n_rows: int) -> tuple["Dual", Indices]:
         """Return the problem on some rows, for a solver that keeps sums as it finds them, and its variables."""
-        members = positions if len(self.target) == n_rows else np.concatenate([positions, positions + n_rows])
-        return Dual(self.target[members], self.bound[members], self.totals), members
+        members = positions if len(self.bound) == n_rows else np.concatenate([positions, positions + n_rows])
+        return Dual(self.linear_term[members], self.bound[members], self.totals), members
 
     def snap(self, beta: Floats) -> bool:
         """Put a group on its bounds if only rounding error keeps it off them, and tell whether `beta` changed.
 
         Without free variables the intercept is the middle of a range. A stray one would pin it to an end.
         """
-        nearest = np.where(2 * np.abs(beta) > np.abs(self.bound), self.bound, 0)
+        nearest = np.where(np.abs(beta) > np.abs(self.bound) / 2, self.bound, 0)
         changed = False
         for in_group in (self.bound > 0, self.bound < 0) if self.by_sign else (self.bound != 0,):
             if 0 < np.abs(beta - nearest)[in_group].max(initial=0) <= SNAP * np.abs(nearest).max():
@@ -47,21 +57,56 @@ class Dual(NamedTuple):
         return changed
 
 
+class DualSolution(NamedTuple):
+    """The outcome of solving a `Dual`.
+
+    Attributes
+    ----------
+    K_beta : ndarray
+        K beta at each row, `padded`.
+    multipliers : tuple
+        The Lagrange multiplier of each group's sum. With one group it is the intercept, LIBSVM's -rho.
+    squared_norm : float
+        beta' K beta.
+    gap_error : float
+        How far rounding error may have moved `kkt_gap`.
+    float32 : bool
+        Whether kernel values were float32 to the end.
+    largest_change, path_length : float
+        The largest and the root sum of squares of all the changes that were added into `K_beta`, each measured in
+        feature space. They set the rounding error that it has gathered.
+    """
+
+    beta: Floats
+    K_beta: Floats
+    multipliers: tuple[float, float]
+    squared_norm: float
+    objective: float
+    duality_gap: float
+    kkt_gap: float
+    gap_error: float
+    outcome: Outcome
+    float32: bool
+    largest_change: float
+    path_length: float
+
+    def times(self, factor: float) -> "DualSolution":
+        """Return a start with every coefficient multiplied."""
+        return self._replace(
+            beta=factor * self.beta,
+            K_beta=factor * self.K_beta,
+            largest_change=factor * self.largest_change,
+            path_length=factor * self.path_length,
+        )
+
+
 def per_row(beta: Floats, n_rows: int) -> Floats:
     """Add up the variables that share a row."""
     return beta if len(beta) == n_rows else beta[:n_rows] + beta[n_rows:]
 
 
-class Solution(NamedTuple):
-    """The outcome of solving a `Dual`."""
-
-    beta: Floats
-    fitted: Floats  # K beta, padded
-    levels: tuple[float, float]  # each group's Lagrange multiplier
-    squared_norm: float  # beta' K beta
-    objective: float
-    duality_gap: float
-    gap: float
-    doubt: float  # how far rounding error may have moved the gap
-    outcome: Outcome
-    float32: bool  # whether kernel values were float32 to the end
+def padded(values: Floats) -> Floats:
+    """Return a copy of `values` with zeros added to fill whole panels, which the vector code works in."""
+    result = np.zeros(-(-len(values) // PANEL_SIZE) * PANEL_SIZE)
+    result[: len(values)] = values
+    return result

@@ -1,7 +1,4 @@
-from typing import Any
-
+from kernelsvm._solver.dual import Dual
 from kernelsvm._types import Floats
 
-SNAP: float
-
-def feasible(dual: Any, guess: Floats, fitted: Floats) -> Floats: ...
+def feasible(dual: Dual, guess: Floats, K_beta: Floats) -> Floats: ...

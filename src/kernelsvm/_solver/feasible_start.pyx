@@ -9,16 +9,16 @@ from libcpp.vector cimport vector
 
 from kernelsvm._runtime.primitives cimport Index
 
-SNAP = 1e-12  # a relative difference this small, from a bound or a total, is rounding error
+from kernelsvm._solver.dual import SNAP
 
 cdef double NEARLY_ONE = 1 - SNAP
 cdef double EPSILON = 2.0 ** -52
 
 
-def feasible(dual, const double[::1] guess, const double[::1] fitted):
-    """Clip `guess` to the bounds, and put the sums right by moving few variables: the steepest, given `fitted`."""
-    cdef const double[::1] target = dual.target, bound = dual.bound
-    if not guess.shape[0] == bound.shape[0] <= 2 * fitted.shape[0]:
+def feasible(dual, const double[::1] guess, const double[::1] K_beta):
+    """Clip `guess` to the bounds, and put the sums right by moving the variables that gain most, given `K_beta`."""
+    cdef const double[::1] linear_term = dual.linear_term, bound = dual.bound
+    if not guess.shape[0] == bound.shape[0] <= 2 * K_beta.shape[0]:
         raise ValueError("The guess does not match the problem in size.")
     cdef double[::1] beta = np.empty(bound.shape[0])
     cdef double total, value
@@ -28,18 +28,19 @@ def feasible(dual, const double[::1] guess, const double[::1] fitted):
         value = min(max(guess[v], min(bound[v], 0)), max(bound[v], 0))
         beta[v] = bound[v] if fabs(value) >= NEARLY_ONE * fabs(bound[v]) else value
     for total, sign in zip(dual.totals, [1, -1] if dual.by_sign else [0]):
-        meet_total(beta, bound, target, fitted, sign, total)
+        meet_total(beta, bound, linear_term, K_beta, sign, total)
     return beta.base
 
 
-cdef meet_total(double[::1] beta, const double[::1] bound, const double[::1] target, const double[::1] fitted,
+cdef meet_total(double[::1] beta, const double[::1] bound, const double[::1] linear_term, const double[::1] K_beta,
                 int sign, double total):
     """Make the variables whose bounds have this sign, or all if it is 0, sum to `total`."""
     cdef double shortfall = total, lost = 0, size = 0, term, before, way, edge, room
     cdef vector[pair[double, Index]] movable
     cdef Index v, row
     for v in range(beta.shape[0]):
-        if sign * bound[v] >= 0:  # Kahan's summation, lest its own rounding be taken for a shortfall
+        if sign * bound[v] >= 0:
+            # This is Kahan's summation, lest the sum's own rounding be taken for a shortfall.
             term, before = -beta[v] - lost, shortfall
             shortfall += term
             lost, size = (shortfall - before) - term, size + fabs(beta[v])
@@ -48,8 +49,8 @@ cdef meet_total(double[::1] beta, const double[::1] bound, const double[::1] tar
     way, shortfall = 1 if shortfall > 0 else -1, fabs(shortfall)
     for v in range(beta.shape[0]):
         if sign * bound[v] >= 0 and way * beta[v] < max(way * bound[v], 0):
-            row = v if v < fitted.shape[0] else v - fitted.shape[0]
-            movable.push_back(pair[double, Index](way * (target[v] - fitted[row]), -v))
+            row = v if v < K_beta.shape[0] else v - K_beta.shape[0]
+            movable.push_back(pair[double, Index](way * (linear_term[v] - K_beta[row]), -v))
     make_heap(movable.begin(), movable.end())
     while shortfall > 0 and not movable.empty():
         pop_heap(movable.begin(), movable.end())

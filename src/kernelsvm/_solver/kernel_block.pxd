@@ -1,18 +1,20 @@
 from libcpp.vector cimport vector
 
-from kernelsvm._solver.kernel_cache cimport KernelCache
 from kernelsvm._kernels.columns cimport KernelColumns
-from kernelsvm._runtime.primitives cimport Index
 from kernelsvm._runtime.core cimport Buffer
+from kernelsvm._runtime.primitives cimport Index
+from kernelsvm._solver.kernel_cache cimport KernelCache
 
 
 cdef class BlockMaker:
     cdef KernelCache cache
     cdef KernelColumns columns
+    cdef bint gathers
+    # These are the block's rows that are not cached, and for each of its rows the number among those, or -1.
+    cdef vector[Index] missed, missed_number
+    # This holds K[missed, missed], unless that is the whole block.
     cdef Buffer fresh
-    cdef vector[Index] missed, places  # a place is a row's number among the missed, or -1
-    cdef vector[char*] destinations
-    # The block under way.
+    # These describe the block that is being filled.
     cdef const Index* positions
     cdef char* out
     cdef Index count, stride

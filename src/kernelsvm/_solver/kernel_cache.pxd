@@ -1,29 +1,37 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libcpp.vector cimport vector
 
-from kernelsvm._solver.limits cimport Effort
 from kernelsvm._kernels.columns cimport KernelColumns, Sink
+from kernelsvm._runtime.core cimport Threads
 from kernelsvm._runtime.primitives cimport Index, Primitives
+from kernelsvm._solver.limits cimport SolveStats
 
 
 cdef class KernelCache:
+    # The cache serves K[rows, rows], whose columns compute the rows that it lacks.
     cdef object K
-    cdef KernelColumns columns
-    cdef Effort effort
-    cdef const Primitives* ops
     cdef const Index[::1] rows
+    cdef KernelColumns columns
     cdef bint float32, is_expensive
+    cdef const Primitives* ops
+    cdef Threads threads
+    cdef SolveStats stats
+
+    # Each slot holds one row, padded to whole panels. Only the array of the cache's precision exists.
+    cdef float[:, ::1] float32_slots
+    cdef double[:, ::1] float64_slots
+    # The budget, in bytes, allows `capacity` slots, of which the first `used` have been touched.
     cdef double budget
-    cdef Index capacity, used, hand, row_bytes
-    cdef int64_t clock
-    cdef uint8_t[:, ::1] store
+    cdef readonly Index capacity, used
+    cdef Index row_bytes
+    # These map a position to its slot or -1, and a used slot to its position.
     cdef int32_t[::1] slot_of, owner
-    cdef int64_t[::1] last_use
+    # The row of a free variable is never evicted, and nor is one that the current call has used.
     cdef uint8_t[::1] is_free
-    # The sum of cached rows that is under way.
-    cdef vector[int32_t] hit_slots
-    cdef vector[double] hit_weights
-    cdef double* sums
+    cdef int64_t[::1] last_call
+    cdef int64_t calls
+    # The search for a slot to evict goes round like the hand of a clock.
+    cdef Index hand
 
     cdef int add_rows(self, const Index* positions, const double* weights, Index count, double* sums) except -1 nogil
     cdef sum_rows_at(self, const Index* positions, const double* weights, Index count, targets)
@@ -31,16 +39,21 @@ cdef class KernelCache:
                           const double* weights, double* sums, char** destinations) except -1 nogil
     cdef int add_cached(self, const vector[Index]& order, const Index* positions, const double* weights,
                         double* sums) except -1 nogil
-    cdef int sweep(self, KernelColumns columns, const Index* sources, Index count, Sink sink) except -1 nogil
     cdef Index claim_slot(self, Index position) noexcept nogil
-    cdef inherit(self, KernelCache parent, const Index[::1] positions)
+    cpdef inherit(self, KernelCache parent, const Index[::1] positions)
     cdef bint recomputing_pays(self, const Index* positions, Index count, Index n_targets) noexcept nogil
     cdef double row_cycles(self) noexcept nogil
     cdef double refill_cycles(self, Index n_free, Index n_rows) noexcept nogil
     cdef bint is_crowded(self) noexcept nogil
-    cdef double lend(self) except -1
-    cdef empty(self)
+    cpdef double spare_bytes(self) except -1
+    cpdef empty(self)
 
-    cdef inline char* row(self, Index position) noexcept nogil:
-        """The cached row, or NULL."""
-        return <char*>&self.store[self.slot_of[position], 0] if self.slot_of[position] >= 0 else NULL
+    cdef inline bint holds(self, Index position) noexcept nogil:
+        return self.slot_of[position] >= 0
+
+    cdef inline char* address(self, Index slot) noexcept nogil:
+        return <char*>&self.float32_slots[slot, 0] if self.float32 else <char*>&self.float64_slots[slot, 0]
+
+
+cdef int charged_sweep(KernelColumns columns, const Index* sources, Index count, Sink sink,
+                       SolveStats stats) except -1 nogil

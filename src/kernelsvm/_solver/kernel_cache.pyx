@@ -1,7 +1,7 @@
 """The kernel cache: rows of K for one set of points, kept only where reading beats recomputing.
 
-A dear kernel keeps every row that the budget allows. A cheap one is recomputed as fast as main memory is read, so
-it keeps only the rows of free variables, which are sure to move again, and only what a CPU cache can hold.
+An expensive kernel keeps every row that the budget allows. A cheap one is recomputed as fast as main memory is read,
+so it keeps only the rows of free variables, which are sure to move again, and only what a CPU cache can hold.
 Those rows are never evicted: when they outnumber the slots, replacing them in turn would give no hits at all.
 """
 
@@ -9,72 +9,123 @@ import numpy as np
 
 from kernelsvm._runtime.primitives cimport LANES, pieces, real, round_up
 
-cdef double EXPENSIVE_CYCLES = 4  # per entry: about what it costs to store one in fresh memory and read it back
-cdef double CHEAP_BYTES = 16 << 20
-cdef Index FEW_ROWS = 256  # these are solved in a round or two, so no row is wanted again
-cdef Index LEAST_SLOTS = 200  # with fewer, storing cheap rows costs more than their few hits save
-cdef double READ_CYCLES_PER_BYTE = 0.15
-cdef double INHERIT_CYCLES = 3  # to copy an entry, where a good share of its row is read in order
-cdef Index STREAMS = 16  # rows read side by side: as many as hardware prefetchers follow
-cdef Index SPAN = 16 * LANES  # values of each row that one task reads
+from kernelsvm._runtime import costs
+from kernelsvm._runtime.fast_paths import is_on
+
+cdef double READ_CYCLES_PER_BYTE = costs.CACHE_READ_CYCLES_PER_BYTE, COPY_CYCLES = costs.CACHE_COPY_CYCLES
+cdef bint CACHE_IS_ON = is_on("cache")
+# This many rows are read side by side, which is as many as hardware prefetchers follow.
+cdef Index STREAMS = 16
+# One task reads this many values of each row.
+cdef Index SPAN = 16 * LANES
 
 
-cdef struct Bequest:
+# The tasks of `add_cached` add these slots, with these weights, into the sums.
+cdef struct CachedSum:
+    void* cache
+    const int32_t* slots
+    const double* weights
+    Index count
+    double* sums
+
+
+# The tasks of `inherit` copy rows to the heir, whose points are at `positions` in the parent.
+cdef struct RowCopy:
     void* parent
     void* heir
     const Index* positions
 
 
 cdef class KernelCache:
-    """Serves the kernel matrix of `K`'s points `rows`, which callers name by their positions in `rows`."""
+    """Serves K[rows, rows] within a budget of bytes. Callers name a row by its position in `rows`."""
 
-    def __init__(self, K, const Index[::1] rows, bint float32, Effort effort, double budget):
-        self.K, self.rows, self.float32, self.effort, self.budget = K, rows, float32, effort, budget
-        self.columns = K.columns(rows, effort.threads, float32)
+    def __init__(self, K, const Index[::1] rows, bint float32, double budget, Threads threads, SolveStats stats):
+        self.K, self.rows, self.float32 = K, rows, float32
+        self.budget, self.threads, self.stats = budget, threads, stats
+        self.columns = K.columns(rows, threads, float32)
         self.ops = self.columns.ops
         cdef Index n = rows.shape[0]
         self.row_bytes = round_up(n, LANES) * self.ops.itemsize
-        self.is_expensive = self.columns.entry_cycles >= EXPENSIVE_CYCLES
-        cdef bint pays = self.is_expensive or (n > FEW_ROWS and LEAST_SLOTS * self.row_bytes <= CHEAP_BYTES)
-        if pays and not K.has_weight_vector:  # with a normal, K v needs no rows
-            self.capacity = <Index>min(n, (budget if self.is_expensive else min(budget, CHEAP_BYTES)) / self.row_bytes)
-        self.store = np.empty((self.capacity, self.row_bytes), np.uint8)  # untouched pages cost nothing
-        self.owner, self.last_use = np.empty(self.capacity, np.int32), np.empty(self.capacity, np.int64)
-        self.slot_of, self.is_free = np.full(n, -1, np.int32), np.zeros(n, np.uint8)
+        self.is_expensive = self.columns.entry_cycles >= costs.EXPENSIVE_ENTRY_CYCLES
+        cdef bint pays = self.is_expensive or (
+            n > costs.UNCACHED_ROWS and costs.CHEAP_CACHE_SLOTS * self.row_bytes <= costs.CHEAP_CACHE_BYTES
+        )
+        # With a weight vector, K v needs no rows.
+        if pays and CACHE_IS_ON and not K.has_weight_vector:
+            budget = budget if self.is_expensive else min(budget, <double>costs.CHEAP_CACHE_BYTES)
+            self.capacity = <Index>min(n, budget / self.row_bytes)
+            self.owner, self.last_call = np.empty(self.capacity, np.int32), np.empty(self.capacity, np.int64)
+        self.slot_of, self.is_free = np.empty(n, np.int32), np.zeros(n, np.uint8)
+        self.empty()
+
+    cpdef empty(self):
+        """Drop every row, and give the memory back. Pages that are never touched cost nothing."""
+        self.slot_of[:] = -1
+        self.used = 0
+        cdef Index capacity = self.capacity
+        shape = capacity, round_up(self.rows.shape[0], LANES)
+        # If the allocation fails, the cache must have no slots.
+        self.capacity, self.float32_slots, self.float64_slots = 0, None, None
+        if self.float32:
+            self.float32_slots = np.empty(shape, np.float32)
+        else:
+            self.float64_slots = np.empty(shape)
+        self.capacity = capacity
+
+    def multiply(self, const Index[::1] positions, const double[::1] weights, is_free):
+        """Return K[:, positions] @ weights, where `is_free` marks the rows of free variables."""
+        cdef double[::1] sums = np.zeros(round_up(self.rows.shape[0], LANES))
+        self.is_free = np.array(is_free, np.uint8).reshape(self.rows.shape[0])
+        self.add_rows(&positions[0], &weights[0], min(positions.shape[0], weights.shape[0]), &sums[0])
+        return sums.base[:self.rows.shape[0]]
 
     cdef int add_rows(self, const Index* positions, const double* weights, Index count, double* sums) except -1 nogil:
         """sums += K[:, positions] @ weights. `sums` is padded to whole panels."""
         cdef vector[Index] hits, misses, computed
         cdef vector[char*] destinations
-        cdef Index k
-        cdef bint storing = False, has_room = True
-        self.clock += 1
+        cdef Index k, slot
+        cdef bint is_filled = False, has_room = True
+        self.calls += 1
         for k in range(count):
-            if self.row(positions[k]):
-                self.last_use[self.slot_of[positions[k]]] = self.clock  # so that no miss of this call evicts it
+            if self.holds(positions[k]):
+                self.last_call[self.slot_of[positions[k]]] = self.calls
                 hits.push_back(k)
             else:
                 misses.push_back(k)
         balance(misses, weights)
-        for k in misses:
-            if self.row(positions[k]):  # the other variable of its row has just claimed a slot
-                hits.push_back(k)
-                continue
-            if has_room and (self.is_expensive or self.is_free[positions[k]]):
-                has_room = self.claim_slot(positions[k]) >= 0
-                storing |= has_room
-            computed.push_back(k)
-            destinations.push_back(self.row(positions[k]))
-        self.add_computed(self.columns, computed, positions, weights, sums, destinations.data() if storing else NULL)
+        cdef Index n_claimed = 0
+        try:
+            for k in misses:
+                if self.holds(positions[k]):
+                    # The other variable of this row has just claimed a slot.
+                    hits.push_back(k)
+                    continue
+                slot = -1
+                if has_room and (self.is_expensive or self.is_free[positions[k]]):
+                    slot = self.claim_slot(positions[k])
+                    has_room = slot >= 0
+                    n_claimed += has_room
+                computed.push_back(k)
+                destinations.push_back(self.address(slot) if slot >= 0 else NULL)
+            self.add_computed(self.columns, computed, positions, weights, sums,
+                              destinations.data() if n_claimed else NULL)
+            is_filled = True
+        finally:
+            # If the kernel raised or the work was interrupted, the slots that were claimed hold no rows.
+            for k in range(0 if is_filled else <Index>misses.size()):
+                self.slot_of[positions[misses[k]]] = -1
         balance(hits, weights)
         return self.add_cached(hits, positions, weights, sums)
 
     cdef sum_rows_at(self, const Index* positions, const double* weights, Index count, targets):
         """Return K[targets, positions] @ weights, computed afresh."""
-        cdef KernelColumns columns = self.K.columns(np.asarray(self.rows)[targets], self.effort.threads, self.float32)
+        cdef KernelColumns columns = self.K.columns(np.asarray(self.rows)[targets], self.threads, self.float32)
         cdef double[::1] sums = np.zeros(len(targets))
-        cdef vector[Index] order = range(count)
+        cdef vector[Index] order
+        cdef Index k
         with nogil:
+            for k in range(count):
+                order.push_back(k)
             balance(order, weights)
             self.add_computed(columns, order, positions, weights, &sums[0], NULL)
         return sums.base
@@ -87,96 +138,96 @@ cdef class KernelCache:
         for k in range(count):
             sources.push_back(self.rows[positions[order[k]]])
             source_weights.push_back(weights[order[k]])
-        self.effort.rows_wanted += count
+        self.stats.rows_wanted += count
         cdef Sink sink = Sink(source_weights.data(), sums, destinations, self.row_bytes // self.ops.itemsize)
-        return self.sweep(columns, sources.data(), count, sink) if count else 0
+        return charged_sweep(columns, sources.data(), count, sink, self.stats) if count else 0
 
     cdef int add_cached(self, const vector[Index]& order, const Index* positions, const double* weights,
                         double* sums) except -1 nogil:
+        cdef vector[int32_t] slots
+        cdef vector[double] slot_weights
         cdef Index k, count = order.size()
-        self.hit_slots.resize(count)
-        self.hit_weights.resize(count)
         for k in range(count):
-            self.hit_slots[k], self.hit_weights[k] = self.slot_of[positions[order[k]]], weights[order[k]]
+            slots.push_back(self.slot_of[positions[order[k]]])
+            slot_weights.push_back(weights[order[k]])
+        cdef CachedSum job = CachedSum(<void*>self, slots.data(), slot_weights.data(), count, sums)
         cdef double cycles = READ_CYCLES_PER_BYTE * self.row_bytes * count
-        self.sums = sums
-        self.effort.cycles += cycles
-        self.effort.rows_wanted += count
-        self.effort.rows_found += count
-        return self.effort.threads.run(add_span, <void*>self, pieces(self.rows.shape[0], SPAN), cycles) if count else 0
-
-    cdef int sweep(self, KernelColumns columns, const Index* sources, Index count, Sink sink) except -1 nogil:
-        """Run a sweep, and charge it to the effort."""
-        columns.evaluations, columns.cycles = 0, 0
-        columns.sweep(sources, count, sink)
-        self.effort.evaluations += columns.evaluations
-        self.effort.cycles += columns.cycles
-        return 0
+        self.stats.cycles += cycles
+        self.stats.rows_wanted += count
+        self.stats.rows_found += count
+        return self.threads.run(add_span, &job, pieces(self.rows.shape[0], SPAN), cycles) if count else 0
 
     cdef Index claim_slot(self, Index position) noexcept nogil:
         """Find a slot for a row, evicting that of a variable at its bound if need be. Return -1 if there is none."""
-        cdef Index _, slot = -1
+        cdef Index _, owner, slot = -1
         if self.used < self.capacity:
             slot = self.used
             self.used += 1
         else:
             for _ in range(self.capacity):
                 self.hand = (self.hand + 1) % self.capacity
-                if not self.is_free[self.owner[self.hand]] and self.last_use[self.hand] != self.clock:
+                owner = self.owner[self.hand]
+                if self.slot_of[owner] != self.hand:
+                    # This slot was claimed for a row that was never computed.
                     slot = self.hand
-                    self.slot_of[self.owner[slot]] = -1
+                    break
+                if not self.is_free[owner] and self.last_call[self.hand] != self.calls:
+                    slot, self.slot_of[owner] = self.hand, -1
                     break
         if slot >= 0:
-            self.slot_of[position], self.owner[slot], self.last_use[slot] = slot, position, self.clock
+            self.slot_of[position], self.owner[slot], self.last_call[slot] = slot, position, self.calls
         return slot
 
-    cdef inherit(self, KernelCache parent, const Index[::1] positions):
-        """Start with the dear rows of free variables, from a cache that has this one's points at `positions`."""
+    cpdef inherit(self, KernelCache parent, const Index[::1] positions):
+        """Start with the expensive rows of free variables, from a cache that has this one's points at `positions`."""
         cdef Index k, n = positions.shape[0]
         for k in range(n if parent.is_expensive else 0):
-            if parent.is_free[positions[k]] and parent.row(positions[k]) and self.used < self.capacity:
+            if parent.is_free[positions[k]] and parent.holds(positions[k]) and self.used < self.capacity:
                 self.claim_slot(k)
-        cdef Bequest bequest = Bequest(<void*>parent, <void*>self, &positions[0])
-        self.effort.cycles += INHERIT_CYCLES * self.used * n
+        cdef RowCopy job = RowCopy(<void*>parent, <void*>self, &positions[0])
+        self.stats.cycles += COPY_CYCLES * self.used * n
         with nogil:
-            self.effort.threads.run(inherit_task, &bequest, self.used, INHERIT_CYCLES * self.used * n)
+            self.threads.run(copy_task, &job, self.used, COPY_CYCLES * self.used * n)
 
     cdef bint recomputing_pays(self, const Index* positions, Index count, Index n_targets) noexcept nogil:
-        """Whether `sum_rows_at` on so many targets is cheaper than `add_rows`. Dear rows are always worth keeping."""
+        """Tell whether `sum_rows_at` on so many targets is cheaper than `add_rows`, for a cheap kernel."""
         cdef Index k, n_missed = 0
         for k in range(count):
-            n_missed += not self.row(positions[k])
+            n_missed += not self.holds(positions[k])
         return not self.is_expensive and self.columns.sweep_cycles(count, n_targets) < (
             self.columns.sweep_cycles(n_missed, self.rows.shape[0]) + (count - n_missed) * self.row_cycles()
         )
 
     cdef double row_cycles(self) noexcept nogil:
-        """The cost of adding the row of a free variable, at best."""
+        """Return the cost of adding the row of a free variable, at best."""
         if self.capacity:
             return READ_CYCLES_PER_BYTE * self.row_bytes
         return self.columns.sweep_cycles(1, self.rows.shape[0]) - self.columns.sweep_cycles(0, self.rows.shape[0])
 
     cdef double refill_cycles(self, Index n_free, Index n_rows) noexcept nogil:
-        """What a solver for `n_rows` of these rows would spend before its own cache were as good."""
+        """Return what a solver for `n_rows` of these rows would spend before its own cache were as good."""
         cdef double computed = self.columns.entry_cycles
-        cdef double refilled = INHERIT_CYCLES if self.is_expensive and not self.is_crowded() else computed
+        cdef double refilled = COPY_CYCLES if self.is_expensive and not self.is_crowded() else computed
         return n_rows * (computed * LANES + refilled * min(n_free, self.used))
 
     cdef bint is_crowded(self) noexcept nogil:
         return self.used * self.row_bytes > self.budget / 2
 
-    cdef double lend(self) except -1:
+    cpdef double spare_bytes(self) except -1:
         """Return what is left of the budget for a smaller cache, first emptying this one if it holds most of it."""
         if self.is_crowded():
             self.empty()
         return self.budget - self.used * self.row_bytes
 
-    cdef empty(self):
-        """Drop every row, and give the memory back."""
-        self.store = None
-        self.store = np.empty((self.capacity, self.row_bytes), np.uint8)
-        self.slot_of[:] = -1
-        self.used = 0
+
+cdef int charged_sweep(KernelColumns columns, const Index* sources, Index count, Sink sink,
+                       SolveStats stats) except -1 nogil:
+    """Compute some rows of K, and count the work."""
+    columns.evaluations, columns.cycles = 0, 0
+    columns.sweep(sources, count, sink)
+    stats.evaluations += columns.evaluations
+    stats.cycles += columns.cycles
+    return 0
 
 
 cdef int balance(vector[Index]& order, const double* weights) except -1 nogil:
@@ -200,33 +251,33 @@ cdef int balance(vector[Index]& order, const double* weights) except -1 nogil:
     return 0
 
 
-cdef void add_span(void* cache, Index task, int thread) noexcept nogil:
-    add_cached_rows(<KernelCache>cache, task * SPAN)
-
-
-cdef inline void add_cached_rows(KernelCache cache, Index begin) noexcept nogil:
-    cdef Index group, first, count = cache.hit_slots.size(), stride = cache.row_bytes // cache.ops.itemsize
-    for group in range(pieces(count, STREAMS)):
+cdef void add_span(void* context, Index task, int thread) noexcept nogil:
+    cdef const CachedSum* job = <const CachedSum*>context
+    cdef const Primitives* ops = (<KernelCache>job.cache).ops
+    cdef Index group, first, begin = task * SPAN, stride = (<KernelCache>job.cache).row_bytes // ops.itemsize
+    for group in range(pieces(job.count, STREAMS)):
         first = group * STREAMS
-        cache.ops.add_rows(&cache.store[0, begin * cache.ops.itemsize], stride, &cache.hit_slots[first],
-                           &cache.hit_weights[first], min(STREAMS, count - first), min(SPAN, stride - begin),
-                           cache.sums + begin)
+        ops.add_rows((<KernelCache>job.cache).address(0) + begin * ops.itemsize, stride, job.slots + first,
+                     job.weights + first, min(STREAMS, job.count - first), min(SPAN, stride - begin), job.sums + begin)
 
 
-cdef void inherit_task(void* context, Index slot, int thread) noexcept nogil:
-    cdef const Bequest* bequest = <const Bequest*>context
-    cdef Index position = (<KernelCache>bequest.heir).owner[slot], count = (<KernelCache>bequest.heir).rows.shape[0]
-    cdef const char* whole = (<KernelCache>bequest.parent).row(bequest.positions[position])
-    cdef char* part = (<KernelCache>bequest.heir).row(position)
-    if (<KernelCache>bequest.heir).float32:
-        gather(<const float*>whole, bequest.positions, count, <float*>part)
+cdef void copy_task(void* context, Index slot, int thread) noexcept nogil:
+    cdef const RowCopy* job = <const RowCopy*>context
+    copy_row(<KernelCache>job.parent, <KernelCache>job.heir, slot, job.positions)
+
+
+cdef inline void copy_row(KernelCache parent, KernelCache heir, Index slot, const Index* positions) noexcept nogil:
+    cdef Index source = parent.slot_of[positions[heir.owner[slot]]]
+    if heir.float32:
+        gather(parent.float32_slots, source, positions, heir.rows.shape[0], heir.float32_slots, slot)
     else:
-        gather(<const double*>whole, bequest.positions, count, <double*>part)
+        gather(parent.float64_slots, source, positions, heir.rows.shape[0], heir.float64_slots, slot)
 
 
-cdef void gather(const real* row, const Index* positions, Index count, real* out) noexcept nogil:
+cdef void gather(real[:, ::1] whole, Index source, const Index* positions, Index count, real[:, ::1] part,
+                 Index slot) noexcept nogil:
     cdef Index k
     for k in range(count):
-        out[k] = row[positions[k]]
-    for k in range(count, round_up(count, LANES)):
-        out[k] = 0
+        part[slot, k] = whole[source, positions[k]]
+    for k in range(count, part.shape[1]):
+        part[slot, k] = 0

@@ -1,5 +1,16 @@
-from kernelsvm._runtime.primitives cimport Index
 from kernelsvm._runtime.core cimport Threads
+from kernelsvm._runtime.primitives cimport Index
+
+cpdef enum Outcome:
+    RUNNING
+    # The KKT gap is within the tolerance, or as small as rounding error allows.
+    CONVERGED
+    STALLED
+    OUT_OF_ITERATIONS
+    OUT_OF_TIME
+    # SMO has spent `Limits.max_cycles`, so another method deserves a turn.
+    TOO_SLOW
+
 
 cdef enum Phase:
     SELECT
@@ -12,22 +23,36 @@ cdef enum Phase:
     N_PHASES
 
 
-cdef class Effort:
-    cdef readonly Threads threads
-    cdef readonly bint shrinking
-    cdef readonly double cache_bytes
-    cdef public long long max_iterations
-    cdef public double max_cycles
-    cdef public double deadline
+cdef class SolveStats:
+    # These count the steps taken, the kernel values computed, and the rows asked of the cache and found there.
     cdef public long long iterations, evaluations, rows_wanted, rows_found
-    cdef Index n_support, support_set_aside
+    # This is the nominal cost of all the work so far.
     cdef public double cycles
-    cdef double rework_cycles, patience, recent_gain, recent_cycles
+    # These describe the changes that have been added into K beta, each as |change| sqrt(K[v, v]).
+    cdef readonly double largest_change
+    cdef double squared_path
+    # These are the seconds spent in each phase, and the time at which the last phase ended.
     cdef double seconds[N_PHASES]
-    cdef double mark, next_report
-    cdef object progress
-    cdef bint reports
+    cdef double mark
 
     cdef void lap(self, Phase phase) noexcept nogil
-    cdef bint is_spent(self) noexcept nogil
-    cdef int check_in(self, double gap, Index n_support) except -1 nogil
+
+    cdef inline void record_change(self, double size) noexcept nogil:
+        self.largest_change = max(self.largest_change, size, -size)
+        self.squared_path += size * size
+
+
+cdef class Limits:
+    cdef readonly Threads threads
+    cdef readonly SolveStats stats
+    cdef readonly double cache_bytes
+    cdef bint shrinking
+    cdef long long max_iterations
+    cdef public double deadline, max_cycles
+    # These serve the progress report. A shrunk problem does not see the support vectors that were set aside.
+    cdef object progress
+    cdef double next_report
+    cdef Index n_support, support_set_aside
+
+    cdef Outcome reached(self) noexcept nogil
+    cdef int check_in(self, double kkt_gap, Index n_support) except -1 nogil

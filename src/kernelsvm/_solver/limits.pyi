@@ -1,22 +1,36 @@
 from collections.abc import Callable
+from enum import IntEnum
 
 from kernelsvm._runtime.core import Threads
 
 PHASES: tuple[str, ...]
-SMALL_BYTES: int
 
-class Effort:
-    threads: Threads
-    cache_bytes: float
-    deadline: float
-    max_iterations: int
-    max_cycles: float
+class Outcome(IntEnum):
+    RUNNING = 0
+    CONVERGED = 1
+    STALLED = 2
+    OUT_OF_ITERATIONS = 3
+    OUT_OF_TIME = 4
+    TOO_SLOW = 5
+
+class SolveStats:
     iterations: int
     evaluations: int
     rows_wanted: int
     rows_found: int
     cycles: float
+    largest_change: float
+    path_length: float
     phase_seconds: list[float]
+    def charge(self, phase: str) -> None: ...
+    def start_path(self, largest_change: float, path_length: float) -> None: ...
+
+class Limits:
+    threads: Threads
+    stats: SolveStats
+    cache_bytes: float
+    deadline: float
+    max_cycles: float
     def __init__(
         self,
         threads: Threads,
@@ -26,6 +40,4 @@ class Effort:
         deadline: float,
         progress: Callable[[float, int, int], None] | None,
     ) -> None: ...
-    def renew(self) -> None: ...
-    def charge(self, phase: str) -> None: ...
     def may_go_on(self, gap: float) -> bool: ...

@@ -10,53 +10,53 @@ import numpy as np
 from libc.math cimport sqrt
 
 from kernelsvm._solver.kernel_block cimport BlockMaker
-from kernelsvm._solver.kernel_cache cimport KernelCache
-from kernelsvm._solver.limits cimport NEWTON, Effort
+from kernelsvm._solver.limits cimport NEWTON, RUNNING, Limits
 from kernelsvm._linalg.cholesky cimport back_substitute, factor_cycles, factorise
 from kernelsvm._runtime.primitives cimport Index, Primitives
 from kernelsvm._runtime.core cimport primitives
 from kernelsvm._solver.variables cimport Variables
 
 from kernelsvm._linalg.cholesky import workspace
+from kernelsvm._runtime import costs
 
 cdef const Primitives* ops = primitives(False)
-cdef double RIDGE = 4e-15  # of the diagonal, per square root of the size: just above the factor's rounding error
-cdef double PIVOT_CYCLES = 0.25  # per entry of the matrix
+cdef double PIVOT_CYCLES = costs.NEWTON_PIVOT_CYCLES
+# The ridge is this share of the diagonal, times the square root of the size: just above the factor's rounding error.
+cdef double RIDGE = 4e-15
 
-# The columns that follow the matrix: the slopes, and each group's indicator.
+# After the matrix come a column for the negative gradient, and one that marks each group.
 cdef enum:
-    SLOPE = 0
+    GRADIENT = 0
     GROUP = 1
     N_EXTRA = 3
 
 
-def newton_step(Variables variables, KernelCache cache, BlockMaker blocks):
+def newton_step(Variables variables, BlockMaker blocks, Limits limits):
     """Return the free variables and their better values."""
     beta, bound = np.asarray(variables.beta), np.asarray(variables.bound)
     members = np.flatnonzero((beta != 0) & (beta != bound))
     # Removing a late variable is cheap, so those nearest a bound go last.
     members = members[np.argsort(-np.minimum(abs(beta[members]), abs(bound[members] - beta[members])), kind="stable")]
-    cdef Effort effort = cache.effort
     cdef Index n = len(members)
-    cdef Face face = Face(exact_block(cache, blocks, members % variables.n_rows), members, variables)
-    cdef long long iterations = effort.iterations
+    cdef Face face = Face(exact_block(blocks, members % variables.n_rows), members, variables)
+    cdef long long iterations = limits.stats.iterations
     with nogil:
-        factorise(face.R, n, face.least_pivot, effort.threads)
-        while not effort.is_spent() and face.advance():
-            effort.iterations += 1
-            effort.lap(NEWTON)
-            effort.threads.poll()
-    effort.cycles += factor_cycles(n) + PIVOT_CYCLES * n * n * (effort.iterations - iterations)
+        factorise(face.R, n, face.least_pivot, limits.threads)
+        while limits.reached() == RUNNING and face.advance():
+            limits.stats.iterations += 1
+            limits.stats.lap(NEWTON)
+            limits.threads.poll()
+    limits.stats.cycles += factor_cycles(n) + PIVOT_CYCLES * n * n * (limits.stats.iterations - iterations)
     return members, face.beta.base
 
 
-cdef exact_block(KernelCache cache, BlockMaker blocks, const Index[::1] positions):
+cdef exact_block(BlockMaker blocks, const Index[::1] positions):
     """Return a `workspace` that holds K[positions, positions] in float64, and room for the extra columns."""
     cdef Index n = positions.shape[0]
     matrix = workspace(n, n + N_EXTRA)
     cdef double[:, ::1] out = matrix
-    if cache.float32:
-        blocks = BlockMaker(KernelCache(cache.K, cache.rows, False, cache.effort, 0))
+    if blocks.cache.float32:
+        blocks = BlockMaker(blocks.cache, False)
     with nogil:
         blocks.fill(&positions[0], n, <char*>&out[0, 0], out.shape[1])
     matrix[:, n:] = 0
@@ -67,6 +67,7 @@ cdef class Face:
     """The free variables, and the factor R of their block. A zero row of R marks a variable that is held still."""
 
     cdef double[:, ::1] R
+    # Each of these has an entry for each of the n free variables.
     cdef double[::1] beta, bound, direction, least_pivot
     cdef Index[::1] group
     cdef Index n
@@ -86,7 +87,7 @@ cdef class Face:
                 matrix[i, j] += lift if self.group[i] == self.group[j] else 0
             self.least_pivot[i] = RIDGE * sqrt(n) * abs(matrix[i, i]) / 2
             matrix[i, i] += 2 * self.least_pivot[i]
-            matrix[i, n + SLOPE] = variables.slope(members[i]) - variables.middle(self.group[i])
+            matrix[i, n + GRADIENT] = variables.neg_gradient(members[i]) - variables.middle(self.group[i])
             matrix[i, n + GROUP + self.group[i]] = 1
 
     cdef bint advance(self) noexcept nogil:
@@ -98,14 +99,15 @@ cdef class Face:
             if self.direction[i] != 0:
                 limit = max(self.bound[i], 0) if self.direction[i] > 0 else min(self.bound[i], 0)
                 room = (limit - self.beta[i]) / self.direction[i]
-                if not room >= 0:  # NaN: the block is beyond use
+                # NaN means that the block is beyond use.
+                if not room >= 0:
                     return False
                 if room < step:
                     step, blocker, edge = room, i, limit
         for i in range(self.n):
             self.beta[i] = min(max(self.beta[i] + step * self.direction[i], min(self.bound[i], 0)),
                                max(self.bound[i], 0))
-            self.R[i, self.n + SLOPE] *= 1 - step
+            self.R[i, self.n + GRADIENT] *= 1 - step
         if blocker >= 0:
             self.beta[blocker] = edge
             self.remove(blocker)
@@ -115,9 +117,9 @@ cdef class Face:
         cdef Index i, n = self.n
         cdef double[2] total = [0, 0]
         cdef double[2] weight = [0, 0]
-        self.project_slopes()
+        self.project_gradient()
         for i in range(n):
-            self.direction[i] = self.R[i, n + SLOPE]
+            self.direction[i] = self.R[i, n + GRADIENT]
         back_substitute(self.R, n, &self.direction[0])
         # Rounding leaves the sums slightly off. Each variable takes back its share of that.
         for i in range(n):
@@ -127,12 +129,12 @@ cdef class Face:
             if self.direction[i] != 0:
                 self.direction[i] -= abs(self.direction[i]) * (total[self.group[i]] / weight[self.group[i]])
 
-    cdef void project_slopes(self) noexcept nogil:
-        """Make the slope column orthogonal to the groups' columns, so that the direction keeps their sums."""
+    cdef void project_gradient(self) noexcept nogil:
+        """Make the gradient's column orthogonal to the groups' columns, so that the direction keeps their sums."""
         cdef Index n = self.n
         reject(self.R, n, n + GROUP + 1, n + GROUP)
-        reject(self.R, n, n + SLOPE, n + GROUP)
-        reject(self.R, n, n + SLOPE, n + GROUP + 1)
+        reject(self.R, n, n + GRADIENT, n + GROUP)
+        reject(self.R, n, n + GRADIENT, n + GROUP + 1)
 
     cdef void remove(self, Index k) noexcept nogil:
         """Hold variable k still, by rotating its row into those below."""

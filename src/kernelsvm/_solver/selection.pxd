@@ -2,30 +2,43 @@ from libc.stdint cimport uint8_t
 from libcpp.pair cimport pair
 from libcpp.vector cimport vector
 
-from kernelsvm._runtime.primitives cimport Index, Survey
+from kernelsvm._runtime.primitives cimport Index, ViolationScan
 from kernelsvm._solver.variables cimport Variables
 
-ctypedef pair[double, Index] Candidate
+# A violator is minus its violation, so that the worst sorts first, and its variable.
+ctypedef pair[double, Index] Violator
 
 
 cdef class Selector:
     cdef Variables variables
-    cdef vector[Index] chosen, admitted  # the working set: sorted, and with the newest first
-    cdef vector[Index] kept, listed
-    cdef vector[Candidate] risers, fallers
-    cdef vector[double] buckets
+    # The working set is held twice: sorted, and in the order in which its variables were admitted.
+    cdef vector[Index] chosen, admitted
     cdef vector[uint8_t] is_chosen
-    cdef double levels[2]
-    cdef Index steepest[2]
-    cdef Index flattest[2]
-    cdef Index rounds, n_contenders, n_beyond, n_near
-    cdef double margin
+    # This says whether the working set holds every violator.
     cdef bint covers
+    # This is how many rows a shrunk problem would need.
+    cdef Index n_contenders
+    # These estimate the negative gradient that each group's free variables will share at the optimum.
+    cdef double multipliers[2]
+
+    # The last scan found these: the worst of each bucket in I_up and in I_low, and each group's maximal violating pair.
+    cdef vector[Violator] up_violators, low_violators
+    cdef Index max_up_variable[2]
+    cdef Index min_low_variable[2]
+    # It counted the variables that are free or violating, and those that are within `margin` of being so.
+    cdef Index n_violating, n_near
+    cdef double margin
+
+    cdef Index rounds
+    # These are scratch space, kept to save allocations.
+    cdef vector[Index] kept, listed
+    cdef vector[double] buckets
 
     cdef int select(self, Index size, Index covering_size) except -1 nogil
-    cdef void estimate_levels(self) noexcept nogil
-    cdef int survey(self, Index wanted) except -1 nogil
-    cdef int admit_beyond(self, double margin) except -1 nogil
-    cdef Index aim(self, Survey* s, int run) noexcept nogil
+    cdef void estimate_multipliers(self) noexcept nogil
+    cdef int scan(self, Index wanted) except -1 nogil
+    cdef int admit_near(self, double margin) except -1 nogil
+    cdef Index point_at_run(self, ViolationScan* s, int run) noexcept nogil
     cdef int admit(self, Index v) except -1 nogil
+    cdef double cycles(self) noexcept nogil
     cdef contenders(self, Index count)

@@ -14,18 +14,28 @@ from libcpp.algorithm cimport nth_element, sort
 from kernelsvm._runtime.primitives cimport SCAN_STEP, round_up
 from kernelsvm._runtime.core cimport primitives
 
-cdef double KEPT_SHARE = 0.5  # of a working set, at most, is carried over, which keeps rounds from undoing each other
-cdef Index BUCKETS_PER_CHOICE = 2  # then few of the worst violators share a bucket
-cdef Index BUCKET_COUNTS = 3  # used in turn, so that no two variables keep hiding each other
-cdef double REACH = 0.5  # in gaps: a variable farther than this from its level cannot violate
-cdef double WIDENING = 3  # a shrunk problem needs at most this many rows for each that is free or violating
-cdef double COVER_WIDENING = 1.5  # and a covering working set this many
-cdef Index COVER_EXTRAS = 16  # the next worst each way, which the covered variables' moves may turn into violators
+from kernelsvm._runtime import costs
+
+cdef double SCANNED_CYCLES = costs.SCANNED_VARIABLE_CYCLES, CHOSEN_CYCLES = costs.CHOSEN_VARIABLE_CYCLES
+
+# Up to this share of a working set is carried over from the last, which keeps rounds from undoing each other.
+cdef double KEPT_SHARE = 0.5
+# With this many buckets for each variable that is wanted, few of the worst violators share a bucket.
+cdef Index BUCKETS_PER_CHOICE = 2
+# This many numbers of buckets are used in turn, so that no two variables keep hiding each other.
+cdef Index BUCKET_COUNTS = 3
+# A variable that is farther than this many KKT gaps from the multiplier, on its safe side, cannot violate.
+cdef double REACH = 0.5
+# For each variable that is free or violating, a shrunk problem needs at most the first number of rows, and a working
+# set that covers them all takes at most the second.
+cdef double WIDENING = 3, COVER_WIDENING = 1.5
+# A covering working set also takes this many of the next worst each way, which its steps may turn into violators.
+cdef Index COVER_EXTRAS = 16
 
 
 @cython.final
 cdef class Selector:
-    """Chooses working sets, and measures the variables' gap on the way."""
+    """Chooses working sets, and measures the KKT gap on the way."""
 
     def __init__(self, Variables variables):
         self.variables = variables
@@ -38,62 +48,66 @@ cdef class Selector:
         """
         cdef Index k, v
         cdef int group
-        self.estimate_levels()
+        cdef bint has_room
+        self.estimate_multipliers()
         self.kept.clear()
         for v in self.admitted:
             if self.variables.is_free(v) and self.kept.size() < KEPT_SHARE * size:
                 self.kept.push_back(v)
         cdef Index wanted = (size - <Index>self.kept.size()) // 2 - 1 - self.variables.by_sign
-        self.survey(wanted)
+        self.scan(wanted)
 
         self.admitted.clear()
         for group in range(2):
-            if self.variables.top[group] > self.variables.bottom[group]:
-                self.admit(self.steepest[group])
-                self.admit(self.flattest[group])
-        self.covers = self.n_beyond <= covering_size
+            if self.variables.max_up[group] > self.variables.min_low[group]:
+                self.admit(self.max_up_variable[group])
+                self.admit(self.min_low_variable[group])
+        self.covers = self.n_violating <= covering_size
         if self.variables.count <= covering_size // 2:
             for v in range(self.variables.count):
                 self.admit(v)
         elif self.covers:
-            self.admit_beyond(self.margin if self.n_near <= min(covering_size, COVER_WIDENING * self.n_beyond) else 0)
+            has_room = self.n_near <= min(covering_size, COVER_WIDENING * self.n_violating)
+            self.admit_near(self.margin if has_room else 0)
             wanted = COVER_EXTRAS
-        keep_best(self.risers, wanted)
-        keep_best(self.fallers, wanted)
+        keep_best(self.up_violators, wanted)
+        keep_best(self.low_violators, wanted)
         for k in range(wanted):
-            if k < <Index>self.risers.size():
-                self.admit(self.risers[k].second)
-            if k < <Index>self.fallers.size():
-                self.admit(self.fallers[k].second)
+            if k < <Index>self.up_violators.size():
+                self.admit(self.up_violators[k].second)
+            if k < <Index>self.low_violators.size():
+                self.admit(self.low_violators[k].second)
         for v in self.kept:
             self.admit(v)
 
+        self.chosen.clear()
         for v in self.admitted:
             self.is_chosen[v] = False
-        self.chosen = self.admitted
-        sort(self.chosen.begin(), self.chosen.end())  # so that cached rows are read in order
+            self.chosen.push_back(v)
+        # In this order, the entries of a cached row are read from front to back.
+        sort(self.chosen.begin(), self.chosen.end())
         self.n_contenders = max(self.n_contenders, <Index>self.chosen.size())
         return 0
 
-    cdef int admit_beyond(self, double margin) except -1 nogil:
+    cdef int admit_near(self, double margin) except -1 nogil:
         cdef Index k, begin
         cdef int run
-        cdef Survey s
+        cdef ViolationScan s
         self.listed.resize(self.variables.count)
         s.margin = margin
         for run in range(2):
-            begin = self.aim(&s, run)
+            begin = self.point_at_run(&s, run)
             for k in range(primitives(False).list_near(s, self.listed.data())):
                 self.admit(begin + self.listed[k])
         return 0
 
-    cdef Index aim(self, Survey* s, int run) noexcept nogil:
-        """Point a survey at one of the two runs of variables, and return where that begins."""
+    cdef Index point_at_run(self, ViolationScan* s, int run) noexcept nogil:
+        """Point a scan at one of the two runs of variables, and return where that begins."""
         cdef Index begin = self.variables.split if run else 0
         s.count = (self.variables.count if run else self.variables.split) - begin
-        s.rise, s.fall = &self.variables.rise[0] + begin, &self.variables.fall[0] + begin
-        s.fitted = &self.variables.fitted[self.variables.row_of(begin)]
-        s.level = self.levels[self.variables.group_of(begin)]
+        s.up_term, s.low_term = &self.variables.up_term[0] + begin, &self.variables.low_term[0] + begin
+        s.K_beta = &self.variables.K_beta[self.variables.row_of(begin)]
+        s.multiplier = self.multipliers[self.variables.group_of(begin)]
         return begin
 
     cdef int admit(self, Index v) except -1 nogil:
@@ -102,70 +116,75 @@ cdef class Selector:
             self.admitted.push_back(v)
         return 0
 
-    cdef void estimate_levels(self) noexcept nogil:
-        """The last working set's free variables were left level, near the slope that all will have in the end."""
+    cdef void estimate_multipliers(self) noexcept nogil:
+        """The last working set's free variables were left with equal gradients, near the final multiplier."""
         cdef double[2] total = [0, 0]
         cdef Index[2] n_free = [0, 0]
         cdef Index v
         cdef int group
         for v in self.chosen:
             if self.variables.is_free(v):
-                total[self.variables.group_of(v)] += self.variables.slope(v)
+                total[self.variables.group_of(v)] += self.variables.neg_gradient(v)
                 n_free[self.variables.group_of(v)] += 1
         for group in range(2):
-            self.levels[group] = total[group] / n_free[group] if n_free[group] else self.variables.middle(group)
+            self.multipliers[group] = total[group] / n_free[group] if n_free[group] else self.variables.middle(group)
 
-    cdef int survey(self, Index wanted) except -1 nogil:
-        """Find the gap and the candidates, and count the rows that a shrunk problem would need."""
-        cdef Index b, v, begin, n_beyond = 0, n_near = 0
+    cdef int scan(self, Index wanted) except -1 nogil:
+        """Find the KKT gap and the worst violators, and count the rows that a shrunk problem would need."""
+        cdef Index b, v, begin, n_violating = 0, n_near = 0
         cdef int run, group
-        cdef Survey s
+        cdef ViolationScan s
         self.rounds += 1
         s.n_buckets = round_up(BUCKETS_PER_CHOICE * wanted, SCAN_STEP) + SCAN_STEP * (self.rounds % BUCKET_COUNTS)
         self.buckets.resize(4 * s.n_buckets)
-        s.top = self.buckets.data()
-        s.top_deal, s.bottom, s.bottom_deal = s.top + s.n_buckets, s.top + 2 * s.n_buckets, s.top + 3 * s.n_buckets
-        s.margin = self.margin = REACH * self.variables.gap
-        self.variables.top[:], self.variables.bottom[:] = [-INFINITY, -INFINITY], [INFINITY, INFINITY]
-        self.risers.clear()
-        self.fallers.clear()
+        s.max_up = self.buckets.data()
+        s.max_up_deal = s.max_up + s.n_buckets
+        s.min_low, s.min_low_deal = s.max_up + 2 * s.n_buckets, s.max_up + 3 * s.n_buckets
+        s.margin = self.margin = REACH * self.variables.kkt_gap
+        self.variables.max_up[:], self.variables.min_low[:] = [-INFINITY, -INFINITY], [INFINITY, INFINITY]
+        self.up_violators.clear()
+        self.low_violators.clear()
         for run in range(2):
-            begin = self.aim(&s, run)
+            begin = self.point_at_run(&s, run)
             if not s.count:
                 continue
             group = self.variables.group_of(begin)
-            primitives(False).survey(s)
-            n_beyond, n_near = n_beyond + s.n_beyond, n_near + s.n_near
+            primitives(False).scan_violations(s)
+            n_violating, n_near = n_violating + s.n_violating, n_near + s.n_near
             for b in range(s.n_buckets):
-                if s.top[b] > -INFINITY:
-                    v = begin + <Index>s.top_deal[b] * s.n_buckets + b
-                    if s.top[b] > self.variables.top[group]:
-                        self.variables.top[group], self.steepest[group] = s.top[b], v
-                    if s.top[b] >= s.level - s.margin:
-                        self.risers.push_back(Candidate(s.level - s.top[b], v))
-                if s.bottom[b] < INFINITY:
-                    v = begin + <Index>s.bottom_deal[b] * s.n_buckets + b
-                    if s.bottom[b] < self.variables.bottom[group]:
-                        self.variables.bottom[group], self.flattest[group] = s.bottom[b], v
-                    if s.bottom[b] <= s.level + s.margin:
-                        self.fallers.push_back(Candidate(s.bottom[b] - s.level, v))
-        self.variables.set_gap()
-        self.n_beyond, self.n_near = n_beyond, n_near
-        self.n_contenders = min(n_near, <Index>(WIDENING * n_beyond)) + wanted
+                if s.max_up[b] > -INFINITY:
+                    v = begin + <Index>s.max_up_deal[b] * s.n_buckets + b
+                    if s.max_up[b] > self.variables.max_up[group]:
+                        self.variables.max_up[group], self.max_up_variable[group] = s.max_up[b], v
+                    if s.max_up[b] >= s.multiplier - s.margin:
+                        self.up_violators.push_back(Violator(s.multiplier - s.max_up[b], v))
+                if s.min_low[b] < INFINITY:
+                    v = begin + <Index>s.min_low_deal[b] * s.n_buckets + b
+                    if s.min_low[b] < self.variables.min_low[group]:
+                        self.variables.min_low[group], self.min_low_variable[group] = s.min_low[b], v
+                    if s.min_low[b] <= s.multiplier + s.margin:
+                        self.low_violators.push_back(Violator(s.min_low[b] - s.multiplier, v))
+        self.variables.set_kkt_gap()
+        self.n_violating, self.n_near = n_violating, n_near
+        self.n_contenders = min(n_near, <Index>(WIDENING * n_violating)) + wanted
         return 0
+
+    cdef double cycles(self) noexcept nogil:
+        """Return the nominal cost of the last selection."""
+        return SCANNED_CYCLES * self.variables.count + CHOSEN_CYCLES * self.chosen.size()
 
     cdef contenders(self, Index count):
         """Return, in order, the `count` rows nearest to violating, starting with those of the working set."""
-        clearances = self.variables.clearances_from(self.levels)
+        clearances = self.variables.clearances_from(self.multipliers)
         cdef double[::1] clearance = clearances
         cdef Index v
         for v in self.chosen:
             clearance[self.variables.row_of(v)] = -INFINITY
-        return np.sort(np.argpartition(clearances, count - 1)[:count])  # never more, whatever the ties
+        return np.sort(np.argpartition(clearances, count - 1)[:count])
 
 
-cdef inline int keep_best(vector[Candidate]& candidates, Index wanted) except -1 nogil:
-    if <Index>candidates.size() > wanted:
-        nth_element(candidates.begin(), candidates.begin() + wanted, candidates.end())
-        candidates.resize(wanted)
+cdef inline int keep_best(vector[Violator]& violators, Index wanted) except -1 nogil:
+    if <Index>violators.size() > wanted:
+        nth_element(violators.begin(), violators.begin() + wanted, violators.end())
+        violators.resize(wanted)
     return 0

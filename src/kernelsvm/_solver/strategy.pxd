@@ -1,22 +1,38 @@
-from kernelsvm._solver.kernel_cache cimport KernelCache
-from kernelsvm._solver.limits cimport Effort
 from kernelsvm._runtime.primitives cimport Index
+from kernelsvm._solver.kernel_cache cimport KernelCache
+from kernelsvm._solver.limits cimport Limits
 from kernelsvm._solver.variables cimport Variables
+
+
+cdef class NewtonRecord:
+    # These are the cycles that SMO has spent on reworking free variables since the last Newton step.
+    cdef double rework_cycles
+    # The next step is due when they reach this many times its price.
+    cdef double patience
+    # These are fading sums of the recent rounds' gains in the objective, and of their costs.
+    cdef double recent_gain, recent_cycles
 
 
 cdef class Strategy:
     cdef Variables variables
     cdef KernelCache cache
-    cdef Effort effort
-    cdef double round_cycles, idle_cycles, best_gap, best_objective, size_factor
+    cdef Limits limits
+    cdef NewtonRecord newton
+    cdef double size_factor
+    # These are the cost of the last round, and the cycles spent so far on rows that shrinking would have set aside.
+    cdef double round_cycles, idle_cycles
+    # These are the best figures so far, the iteration of the best gap, and the rounds since either improved.
+    cdef double best_gap, best_objective
+    cdef long long best_gap_iteration
     cdef Index barren_rounds
-    cdef long long best_gap_step
 
     cdef Index working_set_size(self) noexcept nogil
     cdef Index covering_size(self) noexcept nogil
     cdef void record_round(self, double cycles, double gain, double reworked_share) noexcept nogil
+    cdef void record_selection(self, Index n_contenders) noexcept nogil
+    cdef void record_shrinking(self) noexcept nogil
+    cdef void record_newton(self, double cycles, double gain) noexcept nogil
     cdef bint has_stalled(self) noexcept nogil
-    cdef bint shrinking_pays(self, Index n_kept) noexcept nogil
+    cdef bint shrinking_pays(self, Index n_contenders) noexcept nogil
     cdef Index shrunk_size(self, Index n_contenders) noexcept nogil
     cdef bint newton_pays(self) noexcept nogil
-    cdef void record_newton(self, double cycles, double gain) noexcept nogil

@@ -1,7 +1,6 @@
-"""The solver's strategy: how large a working set is, and when to shrink, take a Newton step or give up.
+"""The solver's heuristics: how large a working set is, and when to shrink, take a Newton step or give up.
 
 A remedy is bought once going without it has cost as much as it does, so a wrong guess at most doubles the work.
-Costs are nominal cycles and not seconds, so that the same input always takes the same path.
 """
 
 cimport cython
@@ -10,30 +9,34 @@ from libc.math cimport INFINITY, fabs, pow, sqrt
 from kernelsvm._linalg.cholesky cimport factor_cycles
 from kernelsvm._runtime.primitives cimport LANES, round_up
 
-from kernelsvm._solver.limits import SMALL_BYTES
+from kernelsvm._runtime import costs
+from kernelsvm._runtime.fast_paths import is_on
 
-# A working set's block costs its size squared, and its update the size times the rows. Free variables converge
-# only together, so it should also hold a good share of them.
-cdef double SIZE_PER_ROOT_ROW = 2
-cdef double SIZE_PER_FREE = 0.5
-cdef double MAX_SIZE = 1024  # the steps are serial, and a larger block leaves the CPU's caches
-cdef double COVERING_SIZE = 512  # up to here, taking every violator at once saves rounds
-cdef double EXPENSIVE_SIZE_FACTOR = 0.5  # extra rounds then cost less than rows that turn out not to matter
+cdef double SIZE_PER_ROOT_ROW = costs.WORKING_SET_PER_ROOT_ROW, SIZE_PER_FREE = costs.WORKING_SET_PER_FREE
+cdef double MAX_SIZE = costs.WORKING_SET_LIMIT, COVERING_SIZE = costs.COVERING_WORKING_SET
+cdef double SHRINKING_CYCLES = costs.SHRINKING_CYCLES
+cdef double NEWTON_CYCLES = costs.NEWTON_CYCLES, NEWTON_BYTES = costs.UNCACHED_MATRIX_BYTES
+cdef bint NEWTON_IS_ON = is_on("newton")
 
-cdef double SHRUNK_SHARE = 0.5  # halving keeps the nested solvers' memory within that of the first
-cdef double LEAST_SHRUNK_SHARE = 1 / 8.0  # a wider problem is seldom upset by the rows that it left out
-cdef double SOLVER_CYCLES = 4e6  # to set up a smaller solver, and for the rounds that it takes to settle
+# A shrunk problem has at most this share of its parent's rows, so all the nested solvers together fit in its memory.
+cdef double SHRUNK_SHARE = 0.5
+# With a cheap kernel it has at least this share. Returning to the parent means recomputing the other rows' values,
+# and a wider problem is seldom upset by the rows that it left out.
+cdef double LEAST_SHRUNK_SHARE = 1 / 8.0
 
-cdef double NEWTON_CYCLES = 2e5  # to set up a step
-cdef double NEWTON_BYTES = SMALL_BYTES
-cdef double REWORK_POWER = 4  # Newton helps only once nearly every move is of a variable that stays free
-cdef double NEWTON_BREAK_EVEN = 0.5  # of SMO's rate of gain: a step also speeds up the rounds after it
-cdef double PATIENCE_STEP = 4, LEAST_PATIENCE = 1 / 8.0, MOST_PATIENCE = 16
+# A Newton step helps only once nearly every move is of a variable that stays free, so that share is raised to a power.
+cdef double REWORK_POWER = 4
+# A step breaks even at this share of SMO's rate of gain, because it also speeds up the rounds after it.
+cdef double NEWTON_BREAK_EVEN = 0.5
+# Most problems need no Newton step, so the first waits twice its price. Patience then changes within these limits.
+cdef double FIRST_PATIENCE = 2, PATIENCE_STEP = 4, LEAST_PATIENCE = 1 / 8.0, MOST_PATIENCE = 16
 
+# The solver has stalled if this many rounds improve neither the KKT gap nor the objective by these amounts.
 cdef Index STALL_ROUNDS = 32
 cdef double GAP_PROGRESS = 0.99, OBJECTIVE_PROGRESS = 1e-14
-# Steps without a better gap, whatever the objective does. With an indefinite kernel it can creep down for hours.
-cdef double HOPELESS_STEPS = 1e7, HOPELESS_STEPS_PER_VARIABLE = 5e3  # the first is LIBSVM's limit on a whole fit
+# With an indefinite kernel the objective can creep down for hours, so there is also a limit on the steps without a
+# better gap. Its fixed part is LIBSVM's limit on a whole fit.
+cdef double HOPELESS_STEPS = 1e7, HOPELESS_STEPS_PER_VARIABLE = 5e3
 
 
 cdef inline double clip(double value, double least, double most) noexcept nogil:
@@ -41,70 +44,75 @@ cdef inline double clip(double value, double least, double most) noexcept nogil:
 
 
 @cython.final
-cdef class Strategy:
-    """Steers one solve. What it learns about Newton steps is kept in the `Effort`, for every nested solver."""
+cdef class NewtonRecord:
+    """How well Newton steps have paid on one subproblem. All of its solvers share this."""
 
-    def __init__(self, Variables variables, KernelCache cache, Effort effort):
-        self.variables, self.cache, self.effort = variables, cache, effort
+    def __cinit__(self):
+        self.patience = FIRST_PATIENCE
+
+
+@cython.final
+cdef class Strategy:
+    """Steers one solve. The `record_` methods tell it what has happened, and the others only answer."""
+
+    def __init__(self, Variables variables, KernelCache cache, Limits limits, NewtonRecord newton):
+        self.variables, self.cache, self.limits, self.newton = variables, cache, limits, newton
         self.best_gap = self.best_objective = INFINITY
-        self.size_factor = EXPENSIVE_SIZE_FACTOR if cache.is_expensive else 1
+        self.size_factor = costs.EXPENSIVE_WORKING_SET_FACTOR if cache.is_expensive else 1
 
     cdef Index working_set_size(self) noexcept nogil:
         cdef double size = SIZE_PER_ROOT_ROW * sqrt(self.variables.n_rows) + SIZE_PER_FREE * self.variables.n_free
         return round_up(<Index>(min(size, MAX_SIZE) * self.size_factor) + 1, LANES)
 
     cdef Index covering_size(self) noexcept nogil:
-        """How large a working set may grow in order to hold every violator."""
+        """Return how large a working set may grow in order to hold every violator."""
         return max(self.working_set_size(), <Index>(COVERING_SIZE * self.size_factor))
+
+    cdef void record_selection(self, Index n_contenders) noexcept nogil:
+        """Take note of a new KKT gap, and of how many rows still matter."""
+        cdef double objective, share = n_contenders / <double>self.variables.n_rows
+        if share <= SHRUNK_SHARE:
+            self.idle_cycles += (1 - share) * self.round_cycles
+        self.barren_rounds += 1
+        if self.variables.kkt_gap < GAP_PROGRESS * self.best_gap:
+            self.best_gap, self.best_gap_iteration = self.variables.kkt_gap, self.limits.stats.iterations
+            self.barren_rounds = 0
+        elif self.barren_rounds >= STALL_ROUNDS:
+            objective = self.variables.objective()
+            if objective + OBJECTIVE_PROGRESS * fabs(objective) < self.best_objective:
+                self.best_objective, self.barren_rounds = objective, 0
 
     cdef void record_round(self, double cycles, double gain, double reworked_share) noexcept nogil:
         self.round_cycles = cycles
-        self.effort.rework_cycles += cycles * pow(reworked_share, REWORK_POWER)
-        self.effort.recent_gain = self.effort.recent_gain / 2 + gain
-        self.effort.recent_cycles = self.effort.recent_cycles / 2 + cycles
+        self.newton.rework_cycles += cycles * pow(reworked_share, REWORK_POWER)
+        self.newton.recent_gain = self.newton.recent_gain / 2 + gain
+        self.newton.recent_cycles = self.newton.recent_cycles / 2 + cycles
+
+    cdef void record_shrinking(self) noexcept nogil:
+        self.idle_cycles = 0
+
+    cdef void record_newton(self, double cycles, double gain) noexcept nogil:
+        """Wait less for the next step if this one outpaced SMO, and more if it did not."""
+        cdef double pace = gain / (cycles + NEWTON_CYCLES) * self.newton.recent_cycles / self.newton.recent_gain
+        cdef double change = clip(pace / NEWTON_BREAK_EVEN, 1 / PATIENCE_STEP, PATIENCE_STEP)
+        self.newton.patience = clip(self.newton.patience / change, LEAST_PATIENCE, MOST_PATIENCE)
+        self.newton.rework_cycles = 0
 
     cdef bint has_stalled(self) noexcept nogil:
-        """Whether neither the gap nor the objective has improved for many rounds, or the gap for very many."""
-        cdef double objective
-        self.barren_rounds += 1
-        if self.variables.gap < GAP_PROGRESS * self.best_gap:
-            self.best_gap, self.barren_rounds, self.best_gap_step = self.variables.gap, 0, self.effort.iterations
-        if (self.effort.iterations - self.best_gap_step
-                > HOPELESS_STEPS + HOPELESS_STEPS_PER_VARIABLE * self.variables.count):
-            return True
-        if self.barren_rounds < STALL_ROUNDS:
-            return False
-        objective = self.variables.objective()
-        if not objective + OBJECTIVE_PROGRESS * fabs(objective) < self.best_objective:
-            return True
-        self.best_objective, self.barren_rounds = objective, 0
-        return False
+        cdef double hopeless = HOPELESS_STEPS + HOPELESS_STEPS_PER_VARIABLE * self.variables.count
+        return self.barren_rounds >= STALL_ROUNDS or self.limits.stats.iterations - self.best_gap_iteration > hopeless
 
-    cdef bint shrinking_pays(self, Index n_kept) noexcept nogil:
-        cdef double share = n_kept / <double>self.variables.n_rows
-        if not self.effort.shrinking or share > SHRUNK_SHARE:
-            return False
-        self.idle_cycles += (1 - share) * self.round_cycles
-        if self.idle_cycles <= SOLVER_CYCLES + self.cache.refill_cycles(self.variables.n_free, n_kept):
-            return False
-        self.idle_cycles = 0
-        return True
+    cdef bint shrinking_pays(self, Index n_contenders) noexcept nogil:
+        return (self.limits.shrinking and n_contenders <= SHRUNK_SHARE * self.variables.n_rows
+                and self.idle_cycles > SHRINKING_CYCLES + self.cache.refill_cycles(self.variables.n_free, n_contenders))
 
     cdef Index shrunk_size(self, Index n_contenders) noexcept nogil:
-        """Spare rows are kept where recomputing the others' fitted values is what a return would cost."""
         return max(n_contenders, 0 if self.cache.is_expensive else <Index>(LEAST_SHRUNK_SHARE * self.variables.n_rows))
 
     cdef bint newton_pays(self) noexcept nogil:
         cdef double n_free = self.variables.n_free
-        if n_free < 2 or n_free * n_free * sizeof(double) > max(self.cache.budget, NEWTON_BYTES):
+        if n_free < 2 or n_free * n_free * sizeof(double) > max(self.cache.budget, NEWTON_BYTES) or not NEWTON_IS_ON:
             return False
         cdef double price = (NEWTON_CYCLES + n_free * self.cache.row_cycles()
                              + n_free * n_free * 2 * self.cache.columns.entry_cycles + factor_cycles(n_free))
-        return self.effort.rework_cycles > self.effort.patience * price
-
-    cdef void record_newton(self, double cycles, double gain) noexcept nogil:
-        """Wait less for the next step if this one outpaced SMO, and more if it did not."""
-        cdef double pace = gain / (cycles + NEWTON_CYCLES) * self.effort.recent_cycles / self.effort.recent_gain
-        cdef double change = clip(pace / NEWTON_BREAK_EVEN, 1 / PATIENCE_STEP, PATIENCE_STEP)
-        self.effort.patience = clip(self.effort.patience / change, LEAST_PATIENCE, MOST_PATIENCE)
-        self.effort.rework_cycles = 0
+        return self.newton.rework_cycles > self.newton.patience * price

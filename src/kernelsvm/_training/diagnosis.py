@@ -5,39 +5,72 @@ from typing import Any
 
 import numpy as np
 
+from kernelsvm._kernels.functions import Kernel
 from kernelsvm._kernels.matrix import KernelMatrix
-from kernelsvm._training.scheduler import Function
-from kernelsvm._types import Matrix
+from kernelsvm._training.decision_function import DecisionFunction, Status
+from kernelsvm._training.formulations import Formulation
+from kernelsvm._training.scheduler import SolverOptions
+from kernelsvm._types import Array, Matrix
 
-OUT_OF_SCALE = 100  # times the typical column, or times 1
+# A column is out of scale if it is this many times the typical column, or failing that, this many times 1.
+OUT_OF_SCALE = 100
 COLUMNS_NAMED = 5
 
 
-def explain(estimator: Any, K: KernelMatrix, functions: Sequence[Function], names: Sequence[str] | None) -> str:
-    """Describe the worst of the functions that are not optimal."""
-    troubled = [function for function in functions if function.trouble]
-    worst = max(troubled, key=lambda function: (function.trouble == "no margin", function.gap))
-    name = type(estimator).__name__
-    where = f" for {len(troubled)} of {len(functions)} class pairs" if len(functions) > 1 else ""
-    if worst.trouble == "no margin":
-        return (
-            f"{name} found no margin{where} (gap {worst.gap:.2g}): at nu={estimator.nu:g} the classes overlap so much "
-            "that the best decision function is constant, and predictions are arbitrary. Raise nu or change the kernel."
-        )
-    if worst.trouble == "rounding":
-        stop, remedy = "reached the limit of floating point", "Raise tol" + ", or lower C" * hasattr(estimator, "C")
-    elif worst.iterations == estimator.max_iter:
-        stop, remedy = f"stopped at max_iter={estimator.max_iter}", "Raise max_iter"
-    else:
-        stop, remedy = f"stopped at max_time={estimator.max_time} s", "Raise max_time"
-    unsure = ", and rounding error could hide a larger one" if worst.gap <= estimator.tol else ""
-    return (
-        f"{name} {stop}{where} with a gap of {worst.gap:.2g} (tol={estimator.tol:g}){unsure}. "
-        f"The model is usable, but may not be optimal. {_likely_cause(K, names)}{remedy}."
+def explain(
+    functions: Sequence[DecisionFunction],
+    formulation: Formulation,
+    options: SolverOptions,
+    kernel: Kernel,
+    X: Matrix,
+    names: Array | None,
+) -> str:
+    """Describe the worst of the functions that are not optimal. `names` are those of the columns of X."""
+    short = [function.quality for function in functions if function.quality.status != Status.OPTIMAL]
+    status, gap, *_ = max(
+        short, key=lambda q: (q.status == Status.NO_MARGIN, q.status != Status.UNCALIBRATED, q.kkt_gap)
     )
+    name, tol = options.title, options.tol
+    where = f" for {len(short)} of {len(functions)} class pairs" if len(functions) > 1 else ""
+    if status == Status.NO_MARGIN:
+        return (
+            f"{name} found no margin{where} (gap {gap:.2g}): at nu={vars(formulation)['nu']:g} the classes overlap so "
+            "much that the best decision function is constant, and predictions are arbitrary. "
+            "Raise nu or change the kernel."
+        )
+    if status == Status.UNCALIBRATED:
+        limits = {"max_time": options.max_time is not None, "max_iter": options.max_iter >= 0}
+        limit = " or ".join(limit for limit, is_set in limits.items() if is_set)
+        return (
+            f"{name} stopped at {limit} in the folds for its probabilities{where}. The decision function is optimal, "
+            f"but the probabilities may be too confident. Raise {limit}."
+        )
+    cause = _likely_cause(KernelMatrix(kernel, X, formulation.sums_to_zero), names)
+    if status == Status.SAMPLED:
+        return (
+            f"{name} stopped at max_time={options.max_time} s{where}, and was fitted to a random sample of the rows. "
+            f"The model is usable but not optimal, and its gap over all rows is unknown. {cause}Raise max_time."
+        )
+    looser = "Raise tol" + ", or lower C" * hasattr(formulation, "C")
+    if status == Status.STALLED and not kernel.is_positive_definite:
+        cause += "The kernel matrix may be indefinite or asymmetric, and then the solver can go round in circles. "
+        looser += ", or use another kernel"
+    stop, remedy = {
+        Status.ROUNDING: ("reached the limit of floating point", looser),
+        Status.STALLED: ("stopped making progress", looser),
+        Status.OUT_OF_ITERATIONS: (f"stopped at max_iter={options.max_iter}", "Raise max_iter"),
+        Status.OUT_OF_TIME: (f"stopped at max_time={options.max_time} s", "Raise max_time"),
+    }[status]
+    unsure = ", and rounding error could hide a larger one" if gap <= tol else ""
+    worth = (
+        "The model may be far from optimal"
+        if status == Status.OUT_OF_ITERATIONS
+        else "The model is usable, but may not be optimal"
+    )
+    return f"{name} {stop}{where} with a gap of {gap:.2g} (tol={tol:g}){unsure}. {worth}. {cause}{remedy}."
 
 
-def _likely_cause(K: KernelMatrix, names: Sequence[str] | None) -> str:
+def _likely_cause(K: KernelMatrix, names: Array | None) -> str:
     if K.kernel.is_builtin:
         columns, sizes = _column_sizes(K.X)
         large = np.flatnonzero(sizes > OUT_OF_SCALE * np.median(sizes)) if len(sizes) else columns

@@ -1,174 +1,214 @@
-"""Solves dual problems on one set of rows, as fast as it can while keeping the gap honest.
+"""Solves dual problems on one set of rows, as fast as it can while keeping the KKT gap true.
 
-Float32 kernel values are used while their error is well below the gap. That error is then measured against float64
-on the rows most at risk. If it could matter, the rows near the margin are finished in float64; if that is not
-enough, the whole problem is.
+Float32 kernel values are used while their error is well below the gap. If that error could matter, the rows near the
+margin are finished in float64. If that is not enough, the whole problem is.
 """
 
 import math
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from kernelsvm._kernels.matrix import KernelMatrix
-from kernelsvm._runtime.core import PANEL_SIZE
-from kernelsvm._smo import Outcome, Solver, padded
-from kernelsvm._solver.dual import Dual, Solution, per_row
+from kernelsvm._runtime import costs
+from kernelsvm._runtime.fast_paths import is_on
+from kernelsvm._smo import Solver
+from kernelsvm._solver.dual import Dual, DualSolution, padded
 from kernelsvm._solver.feasible_start import feasible
-from kernelsvm._solver.limits import Effort
+from kernelsvm._solver.limits import Limits, Outcome
 from kernelsvm._solver.variables import Variables
 from kernelsvm._training.interior_point import interior_point, interior_price
+from kernelsvm._training.precision import GAP_SLACK, NEAR, Float32Audit, exact_K_beta
 from kernelsvm._types import Floats, Indices
 
-GAP_SLACK = 1.2  # the true gap is at most this times tol
-
-# A tiny problem costs next to nothing to finish. Then weighted and repeated rows give the same digits.
+# A problem of up to this many rows costs next to nothing to solve far past tol. A weighted row and a repeated one then
+# give the same digits, which is what scikit-learn's estimator checks compare.
 TINY_ROWS = 48
 TINY_TIGHTENING = 1e-8
 
-FLOAT32_ROWS = 320  # on fewer rows, measuring float32's error costs more than float32 saves; each solve adds a panel
-FLOAT32_AIM = 0.9  # of tol, which leaves more room for that error
-LEAST_AIM = 0.4  # of tol: aiming lower still to make room costs more than finishing in float64
-AUDIT_SAFETY = 6  # two slopes make a gap, and unmeasured rows may be off by three times the worst measured
-UNAUDITED_DOUBT = 0.02  # of tol: a fifteenth of the room that the error has
-NEAR = 20  # in gaps or errors: rows farther than this from violating are unlikely to be brought back
-REFRESHES = 3  # of the fitted values, before float64's own rounding is accepted as the limit
-TRIVIAL_DOUBT = 1e-3  # of tol: rounding this small cannot pile up to matter
-MOST_STRAYS = 8  # more free variables than this are not all off their bounds by rounding alone
+# A float32 solve aims at this share of tol, to leave room for its error.
+FLOAT32_AIM = 0.9
+# Aiming below this share of tol to make more room would cost more than finishing in float64.
+LEAST_AIM = 0.4
+# Float32 sums stay far from overflow while the coefficients add up to less than this.
+FLOAT32_TOTAL = 1e20
+# K beta is recomputed at most this often before float64's own rounding is accepted as the limit.
+REFRESHES = 3
+# An error below this share of tol cannot pile up to matter.
+TRIVIAL_ERROR = 1e-3
+# Variables that fall from a far greater size lose the last digits of their sum. Beyond this share, it is put right.
+MOST_IMBALANCE = 1e-10
+# More free variables than this cannot all be off their bounds by rounding alone.
+MOST_STRAYS = 8
 
 # No variable may put more rounding error than this into a decision value. It binds only when C times the kernel's
 # size is beyond float64, and then gives a usable model, with a large gap, in place of noise.
 NOISE_PER_VARIABLE = 5e-4
 ROUNDOFF = 2.0**-53
+# The square of a weight vector's length, or of a coefficient, overflows soon after this.
+LARGEST_SIZE = 1e140
+
+LIMIT_REACHED = Outcome.OUT_OF_ITERATIONS, Outcome.OUT_OF_TIME
 
 
-class DualSolver:
-    """The points `rows` of a space. Successive problems on them, about `n_solves`, share one kernel cache."""
+class DualSolver(Protocol):
+    """Solves problems on the points `rows` of K, one after another and with one kernel cache."""
 
-    def __init__(self, K: KernelMatrix, rows: Indices, effort: Effort, n_solves: int = 1) -> None:
-        self.K, self.rows, self.effort = K, rows, effort
-        self.sqrt_diagonal = K.sqrt_diagonal[rows]
-        self.longest = float(self.sqrt_diagonal[self.sqrt_diagonal.argmax()])  # quicker than max() on a small problem
-        self._float32 = K.allows_float32 and len(rows) >= FLOAT32_ROWS + PANEL_SIZE * (n_solves - 1)
-        self._solver = Solver(K, rows, self._float32, effort)
-        self._last_audit: tuple[float, float] | None = None  # the doubt, and the size of the coefficients
+    K: KernelMatrix
+    rows: Indices
+    limits: Limits
+    largest_diagonal: float
 
-    def solve(self, dual: Dual, tol: float, start: Solution | Floats | None = None) -> Solution:
-        """Solve to a gap of `tol`, from an earlier solution on these rows or a guess at beta, feasible or not."""
+    def solve(self, dual: Dual, tol: float, start: DualSolution | Floats | None) -> DualSolution:
+        """Solve to a KKT gap of `tol`, from an earlier solution on these rows or a guess at beta, feasible or not."""
+
+
+class Stop(NamedTuple):
+    """Why and where SMO stopped, and how far rounding may have moved the KKT gap there."""
+
+    outcome: Outcome
+    variables: Variables
+    gap_error: float
+
+
+class CheckedSolver:
+    """The `DualSolver` that runs SMO and checks its rounding. It expects to be asked about `n_solves` times."""
+
+    def __init__(self, K: KernelMatrix, rows: Indices, limits: Limits, n_solves: int = 1) -> None:
+        self.K, self.rows, self.limits = K, rows, limits
+        self._sqrt_diagonal = K.sqrt_diagonal[rows]
+        # On a small problem, argmax is quicker than max.
+        self._longest = float(self._sqrt_diagonal[self._sqrt_diagonal.argmax()])
+        self.largest_diagonal = self._longest**2
+        least_rows = costs.FLOAT32_ROWS + costs.FLOAT32_ROWS_PER_SOLVE * (n_solves - 1)
+        self._float32 = K.allows_float32 and len(rows) >= least_rows and is_on("float32")
+        self._smo = Solver(K, rows, self._float32, limits, limits.cache_bytes)
+        self._audit = Float32Audit(K, rows, limits)
+
+    def solve(self, dual: Dual, tol: float, start: DualSolution | Floats | None) -> DualSolution:
+        """Do as `DualSolver.solve` says."""
         if len(self.rows) <= TINY_ROWS:
             tol *= TINY_TIGHTENING
-        capped = self._capped(dual)
-        beta, fitted = self._begin(capped, start)
-        settled = self._solve_single(capped, beta, fitted, tol) if self._float32 else None
-        outcome, state, doubt = settled or self._solve_double(capped, beta, fitted, tol)
-        snapped = (state.n_free <= MOST_STRAYS or dual.by_sign) and dual.snap(beta)
+        capped, stats = self._within_range(dual), self.limits.stats
+        for _ in range(REFRESHES):
+            beta, K_beta = self._begin(capped, start)
+            stop = self._solve_in_float32(capped, beta, K_beta, tol) if self._float32 else None
+            outcome, variables, gap_error = stop or self._solve_in_float64(capped, beta, K_beta, tol)
+            if outcome in LIMIT_REACHED or variables.imbalance() <= MOST_IMBALANCE:
+                break
+            start = beta
+        snapped = (variables.n_free <= MOST_STRAYS or dual.by_sign) and dual.snap(beta)
         if snapped or capped is not dual:
-            state = Variables(dual, beta, fitted, self.sqrt_diagonal)
-        return Solution(beta, fitted, *state.summarise(), state.gap, doubt, outcome, self._float32)
+            variables = self._variables(dual, beta, K_beta)
+        figures = *variables.summarise(), variables.kkt_gap, gap_error, outcome
+        return DualSolution(beta, K_beta, *figures, self._float32, stats.largest_change, stats.path_length)
 
-    def _capped(self, dual: Dual) -> Dual:
-        """Lower C to what float64 can carry, and further for rows that are longer than most."""
+    def _within_range(self, dual: Dual) -> Dual:
+        """Lower C to what float64 can carry, and further for rows that are longer than most.
+
+        Where the variables have a fixed total, C cannot be lowered. Then float32 may have to go, or the fit be refused.
+        """
         largest = float(max(dual.bound[dual.bound.argmax()], -dual.bound[dual.bound.argmin()]))
-        if dual.totals != (0.0,) or ROUNDOFF * self.longest**2 * largest <= NOISE_PER_VARIABLE:
+        if dual.totals[0] * max(self._longest, 1) > LARGEST_SIZE:
+            raise ValueError("The coefficients would overflow. Scale down sample_weight, C or the kernel's values.")
+        if self._float32 and dual.totals[0] * max(self.largest_diagonal, 1) > FLOAT32_TOTAL:
+            self._leave_float32()
+        if dual.totals != (0.0,) or ROUNDOFF * self.largest_diagonal * largest <= NOISE_PER_VARIABLE:
             return dual
-        sqrt_diagonal = np.maximum(np.resize(self.sqrt_diagonal, len(dual.bound)), 2 * self.sqrt_diagonal.mean())
-        cap = NOISE_PER_VARIABLE / (ROUNDOFF * self.longest * sqrt_diagonal)
+        lengths = np.maximum(np.resize(self._sqrt_diagonal, len(dual.bound)), 2 * self._sqrt_diagonal.mean())
+        cap = NOISE_PER_VARIABLE / (ROUNDOFF * self._longest * lengths)
         return dual._replace(bound=dual.bound * np.minimum(1, cap / largest))
 
-    def _begin(self, dual: Dual, start: Solution | Floats | None) -> tuple[Floats, Floats]:
+    def _begin(self, dual: Dual, start: DualSolution | Floats | None) -> tuple[Floats, Floats]:
+        """Return a feasible beta near the start, and K beta."""
         n = len(self.rows)
-        known = np.zeros(len(dual.bound))
-        fitted = padded(known[:n])
+        if isinstance(start, DualSolution) and start.float32 and not self._float32:
+            # Its K beta is not accurate enough to build on.
+            start = start.beta
+        if isinstance(start, DualSolution):
+            known, K_beta = start.beta, start.K_beta.copy()
+            self.limits.stats.start_path(start.largest_change, start.path_length)
+        else:
+            known = np.zeros(len(dual.bound))
+            K_beta = padded(known[:n])
+            self.limits.stats.start_path(0, 0)
         if start is None and dual.totals == (0.0,):
-            return known, fitted
-        if isinstance(start, Solution):
-            known, fitted = start.beta, start.fitted.copy()
-        guess = start if isinstance(start, np.ndarray) else known
-        beta = feasible(dual, guess, fitted[:n])
-        self._solver.add_change(known, beta, fitted)
-        return beta, fitted
+            return known, K_beta
+        beta = feasible(dual, start if isinstance(start, np.ndarray) else known, K_beta[:n])
+        self._smo.add_change(known, beta, K_beta)
+        return beta, K_beta
 
-    def _exact(self, beta: Floats, rows: Indices) -> Floats:
-        """Return K[rows] @ beta, computed afresh in float64."""
-        coef = per_row(beta, len(self.rows))
-        (support,) = (coef != 0).nonzero()
-        columns = self.K.columns(rows, self.effort.threads)
-        values = columns.multiply(self.rows[support], coef[support])
-        self.effort.evaluations += columns.evaluations
-        self.effort.charge("verify")
-        return values
+    def _variables(self, dual: Dual, beta: Floats, K_beta: Floats) -> Variables:
+        return Variables(dual, beta, K_beta, self._sqrt_diagonal)
 
-    def _solve_single(
-        self, dual: Dual, beta: Floats, fitted: Floats, tol: float
-    ) -> tuple[Outcome, Variables, float] | None:
+    def _refresh(self, beta: Floats, K_beta: Floats) -> None:
+        K_beta[: len(self.rows)] = exact_K_beta(self.K, self.rows, beta, self.rows, self.limits)
+        self.limits.stats.start_path(0, 0)
+
+    def _leave_float32(self) -> None:
+        self._smo, self._float32 = self._smo.for_rows(self.rows, False, self.limits.cache_bytes), False
+
+    def _solve_in_float32(self, dual: Dual, beta: Floats, K_beta: Floats, tol: float) -> Stop | None:
         """Solve with float32 kernel values, or switch to float64 for good and return None."""
-        outcome, state = self._solver.solve(dual, beta, fitted, FLOAT32_AIM * tol)
-        if outcome == Outcome.SPENT:
-            return outcome, state, 0.0
-        doubt = self._doubt(beta, fitted, state, tol)
-        room = GAP_SLACK * tol - doubt
-        if LEAST_AIM * tol <= room < state.gap <= tol:
-            outcome, state = self._solver.solve(dual, beta, fitted, room)
-        if state.gap <= min(tol, room):
-            return outcome, state, doubt
-        is_near = state.clearances() <= NEAR * max(state.gap, doubt)
+        outcome, variables = self._smo.solve(dual, beta, K_beta, FLOAT32_AIM * tol)
+        if outcome in LIMIT_REACHED:
+            return Stop(outcome, variables, math.inf)
+        error = self._audit.gap_error(variables, beta, K_beta, tol)
+        room = GAP_SLACK * tol - error
+        if LEAST_AIM * tol <= room < variables.kkt_gap <= tol:
+            outcome, variables = self._smo.solve(dual, beta, K_beta, room)
+        if variables.kkt_gap <= min(tol, room):
+            return Stop(outcome, variables, error)
+        is_near = variables.clearances() <= NEAR * max(variables.kkt_gap, error)
         if 0 < 2 * np.count_nonzero(is_near) <= len(is_near):
-            outcome, state = self._polish(dual, beta, fitted, np.flatnonzero(is_near), tol)
-            if state.gap <= tol and state.clearances()[~is_near].min() > doubt:
-                return outcome, state, state.worst_rounding()
-        self._float32 = False
-        self._solver = Solver(self.K, self.rows, False, self.effort)
-        fitted[: len(self.rows)] = self._exact(beta, self.rows)
+            outcome, variables = self._polish(dual, beta, K_beta, np.flatnonzero(is_near), tol)
+            if variables.kkt_gap <= tol and variables.clearances()[~is_near].min() > error:
+                return Stop(outcome, variables, variables.worst_rounding())
+        self._leave_float32()
+        self._refresh(beta, K_beta)
         return None
 
-    def _doubt(self, beta: Floats, fitted: Floats, state: Variables, tol: float) -> float:
-        """Return how far float32 may have moved the gap. It is measured, unless the last audit found far too little."""
-        size = math.sqrt(max(state.squared_size, 0))
-        if self._last_audit:
-            doubt, audited_size = self._last_audit
-            if doubt * max(size, audited_size) < UNAUDITED_DOUBT * tol * audited_size:
-                return UNAUDITED_DOUBT * tol
-        self._last_audit = AUDIT_SAFETY * self._audit(beta, fitted, state, tol), size
-        return self._last_audit[0]
-
-    def _audit(self, beta: Floats, fitted: Floats, state: Variables, tol: float) -> float:
-        """Return the worst error among a panel of fitted values: half the most exposed, half spread over the margin."""
-        sample = state.riskiest_rows(self.K.error_scale(self.rows), NEAR * max(state.gap, tol), PANEL_SIZE // 2)
-        return float(np.abs(self._exact(beta, self.rows[sample]) - fitted[sample]).max())
-
-    def _polish(self, dual: Dual, beta: Floats, fitted: Floats, near: Indices, tol: float) -> tuple[Outcome, Variables]:
+    def _polish(self, dual: Dual, beta: Floats, K_beta: Floats, near: Indices, tol: float) -> tuple[Outcome, Variables]:
         """Solve again in float64, moving only the rows `near`."""
-        n = len(self.rows)
-        part, members = dual.restrict(near, n)
-        before, moving, exact = beta.copy(), beta[members], padded(self._exact(beta, self.rows[near]))
-        solver = Solver(self.K, self.rows[near], False, self.effort, self._solver.lend())
-        outcome, _ = solver.solve(part, moving, exact, FLOAT32_AIM * tol)
+        part, members = dual.restrict(near, len(self.rows))
+        before, moving = beta.copy(), beta[members]
+        exact = padded(exact_K_beta(self.K, self.rows, beta, self.rows[near], self.limits))
+        smo = self._smo.for_rows(self.rows[near], False, self._smo.spare_bytes())
+        outcome, _ = smo.solve(part, moving, exact, FLOAT32_AIM * tol)
         beta[members] = moving
-        self._solver.add_change(before, beta, fitted)
-        fitted[near] = exact[: len(near)]
-        return outcome, Variables(dual, beta, fitted, self.sqrt_diagonal)
+        self._smo.add_change(before, beta, K_beta)
+        K_beta[near] = exact[: len(near)]
+        return outcome, self._variables(dual, beta, K_beta)
 
-    def _solve_double(self, dual: Dual, beta: Floats, fitted: Floats, tol: float) -> tuple[Outcome, Variables, float]:
-        outcome, state = self._run_double(dual, beta, fitted, tol)
+    def _solve_in_float64(self, dual: Dual, beta: Floats, K_beta: Floats, tol: float) -> Stop:
+        outcome, variables = self._smo_or_interior_point(dual, beta, K_beta, tol)
         for refreshes_left in reversed(range(REFRESHES)):
-            doubt = state.worst_rounding()
-            if doubt <= TRIVIAL_DOUBT * tol:
+            error = variables.worst_rounding()
+            if max(error, variables.rounding_of(self.limits.stats.path_length, float32=False)) <= TRIVIAL_ERROR * tol:
                 break
-            fitted[: len(self.rows)] = self._exact(beta, self.rows)
-            state = Variables(dual, beta, fitted, self.sqrt_diagonal)
-            if outcome != Outcome.CONVERGED or not refreshes_left or state.gap <= min(tol, GAP_SLACK * tol - doubt):
+            self._refresh(beta, K_beta)
+            variables = self._variables(dual, beta, K_beta)
+            error = variables.worst_rounding()
+            is_met = variables.kkt_gap <= min(tol, GAP_SLACK * tol - error)
+            if is_met or outcome != Outcome.CONVERGED or not refreshes_left:
                 break
-            outcome, state = self._solver.solve(dual, beta, fitted, max(tol - 2 * doubt, tol / 10))
-        return outcome, state, doubt
+            outcome, variables = self._smo.solve(dual, beta, K_beta, max(tol - 2 * error, tol / 10))
+        return Stop(outcome, variables, error)
 
-    def _run_double(self, dual: Dual, beta: Floats, fitted: Floats, tol: float) -> tuple[Outcome, Variables]:
+    def _smo_or_interior_point(self, dual: Dual, beta: Floats, K_beta: Floats, tol: float) -> tuple[Outcome, Variables]:
         """Run SMO. If the kernel has few features and SMO is slow, restart it from an interior point method."""
-        effort = self.effort
-        effort.max_cycles = limit = effort.cycles + interior_price(self.K, len(self.rows), effort)
-        outcome, state = self._solver.solve(dual, beta, fitted, tol)
-        effort.max_cycles = math.inf
-        if outcome != Outcome.SPENT or effort.cycles <= limit:
-            return outcome, state
-        restart = self._begin(dual, interior_point(self.K, self.rows, dual, effort))
-        if dual.objective(*restart, len(self.rows)) < dual.objective(beta, fitted, len(self.rows)):
-            beta[:], fitted[:] = restart
-        return self._solver.solve(dual, beta, fitted, tol)
+        limits, stats, n = self.limits, self.limits.stats, len(self.rows)
+        limits.max_cycles = stats.cycles + interior_price(self.K, n, limits.cache_bytes)
+        try:
+            outcome, variables = self._smo.solve(dual, beta, K_beta, tol)
+        finally:
+            limits.max_cycles = math.inf
+        if outcome != Outcome.TOO_SLOW:
+            return outcome, variables
+        path = stats.largest_change, stats.path_length
+        restart = self._begin(dual, interior_point(self.K, self.rows, dual, limits))
+        if dual.objective(*restart, n) < dual.objective(beta, K_beta, n):
+            beta[:], K_beta[:] = restart
+        else:
+            stats.start_path(*path)
+        return self._smo.solve(dual, beta, K_beta, tol)

@@ -3,48 +3,49 @@
 import numpy as np
 
 from kernelsvm._kernels.matrix import KernelMatrix
-from kernelsvm._smo import padded
-from kernelsvm._solver.dual import Dual, Solution
-from kernelsvm._solver.limits import Effort
-from kernelsvm._training.dual_solver import DualSolver
+from kernelsvm._runtime import costs
+from kernelsvm._runtime.fast_paths import is_on
+from kernelsvm._solver.dual import Dual, DualSolution, padded
+from kernelsvm._solver.limits import Limits
+from kernelsvm._training.dual_solver import CheckedSolver, DualSolver
 from kernelsvm._training.find_duplicates import first_occurrences
 from kernelsvm._types import Floats, Indices
 
-LEAST_ROWS = 2000  # a smaller problem is solved before merging has paid for itself
-LEAST_REPEATS = 0.03  # share of the rows
 
-
-def make_solver(K: KernelMatrix, rows: Indices, y: Floats, effort: Effort, n_solves: int) -> DualSolver:
-    """Return a machine for problems in which the target and the sign of a row's variables depend only on its y."""
-    if len(rows) >= LEAST_ROWS and K.kernel.is_builtin:
+def make_solver(K: KernelMatrix, rows: Indices, y: Floats, limits: Limits, n_solves: int) -> DualSolver:
+    """Return a solver for problems in which the linear term and the sign of a row's variables depend only on its y."""
+    if len(rows) >= costs.MERGING_ROWS and K.kernel.is_builtin and is_on("duplicates"):
         first = first_occurrences(K.points, K.norms, rows, y)
         is_first = first == np.arange(len(rows))
-        if np.count_nonzero(~is_first) >= LEAST_REPEATS * len(rows):
-            return MergingSolver(DualSolver(K, rows[is_first], effort, n_solves), rows, first)
-    return DualSolver(K, rows, effort, n_solves)
+        if np.count_nonzero(~is_first) >= costs.MERGING_SHARE * len(rows):
+            return MergingSolver(CheckedSolver(K, rows[is_first], limits, n_solves), rows, first)
+    return CheckedSolver(K, rows, limits, n_solves)
 
 
-class MergingSolver(DualSolver):
-    """A machine for `rows`, where row k repeats row ``first[k]``. It leaves the work to one for the distinct rows."""
+class MergingSolver:
+    """A `DualSolver` for `rows`, where row k repeats row ``first[k]``. It wraps one for the distinct rows."""
 
     def __init__(self, inner: DualSolver, rows: Indices, first: Indices) -> None:
-        self.K, self.rows, self.effort, self.longest = inner.K, rows, inner.effort, inner.longest
+        self.K, self.rows, self.limits = inner.K, rows, inner.limits
+        self.largest_diagonal = inner.largest_diagonal
         is_first = first == np.arange(len(rows))
-        self._inner, self._distinct, self._merged = inner, np.flatnonzero(is_first), (is_first.cumsum() - 1)[first]
+        self._inner = inner
+        # These are the positions of the distinct rows, and each row's number among them.
+        self._distinct, self._merged = np.flatnonzero(is_first), (is_first.cumsum() - 1)[first]
 
-    def solve(self, dual: Dual, tol: float, start: Solution | Floats | None = None) -> Solution:
+    def solve(self, dual: Dual, tol: float, start: DualSolution | Floats | None) -> DualSolution:
         """Solve the merged problem, and share out each of its variables."""
         distinct, merged = self._distinct, self._merged
         if len(dual.bound) > len(merged):
             distinct, merged = np.r_[distinct, distinct + len(merged)], np.r_[merged, merged + len(distinct)]
-        if isinstance(start, Solution):
-            start = start._replace(beta=_sums(merged, start.beta), fitted=padded(start.fitted[self._distinct]))
+        if isinstance(start, DualSolution):
+            start = start._replace(beta=_sums(merged, start.beta), K_beta=padded(start.K_beta[self._distinct]))
         elif start is not None:
             start = _sums(merged, np.clip(start, np.minimum(dual.bound, 0), np.maximum(dual.bound, 0)))
         bound = _sums(merged, dual.bound)
-        solution = self._inner.solve(Dual(dual.target[distinct], bound, dual.totals), tol, start)
+        solution = self._inner.solve(Dual(dual.linear_term[distinct], bound, dual.totals), tol, start)
         beta = _share_out(solution.beta, bound, merged, dual.bound)
-        return solution._replace(beta=beta, fitted=padded(solution.fitted[self._merged]))
+        return solution._replace(beta=beta, K_beta=padded(solution.K_beta[self._merged]))
 
 
 def _sums(merged: Indices, values: Floats) -> Floats:
@@ -52,7 +53,7 @@ def _sums(merged: Indices, values: Floats) -> Floats:
 
 
 def _share_out(totals: Floats, total_bounds: Floats, merged: Indices, bound: Floats) -> Floats:
-    """Fill each variable to its bound before the next of its twins, so that few are free or support vectors."""
+    """Fill each variable to its bound before the next of its duplicates, so that few are free or support vectors."""
     is_full = totals == total_bounds
     beta = np.where(is_full[merged], bound, totals[merged])
     members = np.flatnonzero(((totals != 0) & ~is_full & (np.bincount(merged) > 1))[merged])

@@ -1,135 +1,173 @@
-"""LIBSVM's five formulations, and the hard margin, each as a `Dual` (Chang and Lin, ACM TIST 2011).
-
-Every function takes a `DualSolver`, the rows' targets and weights, the tolerance and a start. A row of weight zero
-takes no part, but still gets a fitted value. A start is an earlier `Result`, or a guess at the coefficients.
-"""
+"""LIBSVM's five formulations and the hard margin, each as a `Dual` (Chang and Lin, ACM TIST 2011)."""
 
 import math
-from typing import NamedTuple, TypeAlias
+from dataclasses import dataclass
+from typing import ClassVar, Protocol, TypeAlias
 
 import numpy as np
 
 from kernelsvm._exceptions import NotSeparableError
-from kernelsvm._smo import Outcome
-from kernelsvm._solver.dual import Dual, Solution, per_row
-from kernelsvm._solver.feasible_start import SNAP
-from kernelsvm._training.dual_solver import GAP_SLACK, DualSolver
+from kernelsvm._solver.dual import SNAP, Dual, DualSolution, per_row
+from kernelsvm._solver.limits import Outcome
+from kernelsvm._training.decision_function import Quality, ScaledSolution, Status
+from kernelsvm._training.dual_solver import DualSolver
+from kernelsvm._training.precision import GAP_SLACK
 from kernelsvm._types import Floats
 
 # Convex hulls whose squared distance is below this share of the largest K(x, x) are taken to meet. Coefficients
 # grow as its inverse, so a narrower margin would be lost in float64's rounding.
 LEAST_SEPARATION = 1e-12
-TIGHTENING = 1e-2  # how far the gap is cut while the width of the margin is still unknown
+# While the width of the margin is still unknown, each solve cuts the KKT gap by this factor.
+TIGHTENING = 1e-2
+# Rounding explains a stall only if the KKT gap is within this factor of its estimated error.
+ROUNDING_STALL = 1e3
+
+CUT_SHORT = {Outcome.OUT_OF_ITERATIONS: Status.OUT_OF_ITERATIONS, Outcome.OUT_OF_TIME: Status.OUT_OF_TIME}
+
+# A solve starts from an earlier solution on the same rows, from a guess at each row's coefficient, or from nothing.
+Start: TypeAlias = DualSolution | Floats | None
 
 
-class Result(NamedTuple):
-    """One fitted function, ``K @ coef + intercept``, and how good it is. Figures are in that function's units."""
-
-    coef: Floats
-    intercept: float
-    squared_norm: float
-    objective: float
-    duality_gap: float
-    gap: float
-    trouble: str | None  # "limit", "rounding" or "no margin" if it is not optimal to tol
-    solution: Solution
-    scale: float = 1.0  # coef is the solution's beta divided by this
-
-    @property
-    def values(self) -> Floats:
-        """The function on the machine's rows."""
-        return self.solution.fitted[: len(self.coef)] / self.scale + self.intercept
+class InfeasibleError(ValueError):
+    """No coefficients meet the constraints that nu sets."""
 
 
-Start: TypeAlias = Result | Floats | None
+class Formulation(Protocol):
+    """An SVM's objective, with its parameters."""
+
+    # Whether the coefficients sum to zero, which allows centring under the linear kernel.
+    sums_to_zero: ClassVar[bool]
+
+    def solve(self, solver: DualSolver, y: Floats, weights: Floats, tol: float, start: Start) -> ScaledSolution:
+        """Fit the solver's rows. A row of weight zero takes no part, but still gets a value."""
 
 
-def c_svc(solver: DualSolver, sign: Floats, weights: Floats, tol: float, start: Start, C: float) -> Result:
-    """Minimise ``1/2 |w|^2 + C sum weights * max(0, 1 - sign f)``."""
-    if math.isinf(C):
-        return _hard_margin(solver, sign, weights, tol, start)
-    solution = solver.solve(Dual(sign, _bounds(C, weights) * sign), tol, _origin(start))
-    return _result(solver, solution, solution.levels[0], tol)
+@dataclass(frozen=True)
+class CClassification:
+    """Minimise ``1/2 |w|^2 + C sum weights * max(0, 1 - y f)``."""
+
+    C: float
+    sums_to_zero: ClassVar[bool] = True
+
+    def solve(self, solver: DualSolver, y: Floats, weights: Floats, tol: float, start: Start) -> ScaledSolution:
+        if math.isinf(self.C):
+            return _hard_margin(solver, y, weights, tol, start)
+        solution = solver.solve(Dual(y, _bounds(self.C, weights) * y), tol, start)
+        return _scaled(solver, solution, solution.multipliers[0], tol)
 
 
-def nu_svc(solver: DualSolver, sign: Floats, weights: Floats, tol: float, start: Start, nu: float) -> Result:
+@dataclass(frozen=True)
+class NuClassification:
     """Find the nearest points of the two classes' convex hulls, each reduced so that no row counts too much."""
-    total, lighter = weights.sum(), min(weights[sign > 0].sum(), weights[sign < 0].sum())
-    if nu * total / 2 > lighter * (1 + SNAP):
-        raise ValueError(
-            f"The specified nu is infeasible: nu={nu:g}, but it can be at most {2 * lighter / total:.4g}, "
-            "twice the smaller class's share of the weight."
-        )
-    return _nearest_points(solver, sign, sign * weights, min(nu * total / 2, lighter), tol, start)
+
+    nu: float
+    sums_to_zero: ClassVar[bool] = True
+
+    def solve(self, solver: DualSolver, y: Floats, weights: Floats, tol: float, start: Start) -> ScaledSolution:
+        total, lighter = _total(weights), min(weights[y > 0].sum(), weights[y < 0].sum())
+        if self.nu * total / 2 > lighter * (1 + SNAP):
+            raise InfeasibleError(
+                f"The specified nu is infeasible: nu={self.nu:g}, but it can be at most {2 * lighter / total:.4g}, "
+                "twice the smaller class's share of the weight."
+            )
+        return _nearest_points(solver, y * weights, min(self.nu * total / 2, lighter), tol, start)
 
 
-def _hard_margin(solver: DualSolver, sign: Floats, weights: Floats, tol: float, start: Start) -> Result:
-    """Minimise ``1/2 |w|^2`` with ``sign f >= 1``: w joins the nearest points of the classes' convex hulls."""
+@dataclass(frozen=True)
+class EpsilonRegression:
+    """Minimise ``1/2 |w|^2 + C sum weights * max(0, |y - f| - epsilon)``."""
+
+    C: float
+    epsilon: float
+    sums_to_zero: ClassVar[bool] = True
+
+    def solve(self, solver: DualSolver, y: Floats, weights: Floats, tol: float, start: Start) -> ScaledSolution:
+        bound = _bounds(self.C, weights)
+        dual = Dual(np.concatenate([y - self.epsilon, y + self.epsilon]), np.concatenate([bound, -bound]))
+        solution = solver.solve(dual, tol, _for_both_sides(start))
+        return _scaled(solver, solution, solution.multipliers[0], tol)
+
+
+@dataclass(frozen=True)
+class NuRegression:
+    """As `EpsilonRegression`, with the epsilon that leaves at most a share nu of the weight outside the tube."""
+
+    C: float
+    nu: float
+    sums_to_zero: ClassVar[bool] = True
+
+    def solve(self, solver: DualSolver, y: Floats, weights: Floats, tol: float, start: Start) -> ScaledSolution:
+        bound = _bounds(self.C, weights)
+        mass = self.nu * _total(bound) / 2
+        dual = Dual(np.concatenate([y, y]), np.concatenate([bound, -bound]), (mass, -mass))
+        solution = solver.solve(dual, tol, _for_both_sides(start))
+        return _scaled(solver, solution, sum(solution.multipliers) / 2, tol)
+
+
+@dataclass(frozen=True)
+class OneClass:
+    """Find the point of the rows' reduced convex hull that is nearest the origin."""
+
+    nu: float
+    sums_to_zero: ClassVar[bool] = False
+
+    def solve(self, solver: DualSolver, y: Floats, weights: Floats, tol: float, start: Start) -> ScaledSolution:
+        mass = self.nu * _total(weights)
+        # A smaller mass only scales the solution down, so it must not make the tolerance easier to meet.
+        tol *= min(1, mass)
+        solution = solver.solve(Dual(np.zeros(len(weights)), weights, (mass,)), tol, start)
+        # Rows on the boundary are put just inside it, so that at most a share nu of the training weight is outside.
+        inside = solution.kkt_gap + solution.gap_error if solution.outcome == Outcome.CONVERGED else 0
+        return _scaled(solver, solution, solution.multipliers[0] + inside, tol)
+
+
+def hard_margin_primal(squared_norm: float, kkt_gap: float) -> float:
+    """Bound the hard margin's primal objective. Every row has y f >= 1 - gap, so w / (1 - gap) is feasible."""
+    return squared_norm / 2 / (1 - kkt_gap) ** 2 if kkt_gap < 1 else math.inf
+
+
+def _hard_margin(solver: DualSolver, y: Floats, weights: Floats, tol: float, start: Start) -> ScaledSolution:
+    """Minimise ``1/2 |w|^2`` with ``y f >= 1``. That w joins the nearest points of the classes' convex hulls."""
     never_reached = 2.0
-    result = _nearest_points(solver, sign, never_reached * sign * (weights > 0), 1.0, tol, start)
-    if result.trouble == "no margin":
+    solution = _nearest_points(solver, never_reached * y * (weights > 0), 1.0, tol, start)
+    quality = solution.quality
+    if quality.status == Status.NO_MARGIN:
         raise NotSeparableError
-    # Every row has sign f >= 1 - gap, so w / (1 - gap) is feasible.
-    primal = result.squared_norm / 2 / (1 - result.gap) ** 2 if result.gap < 1 else np.inf
-    return result._replace(duality_gap=primal + result.objective)
+    duality_gap = hard_margin_primal(quality.squared_norm, quality.kkt_gap) + quality.objective
+    return solution._replace(quality=quality._replace(duality_gap=duality_gap))
 
 
-def _nearest_points(solver: DualSolver, sign: Floats, bound: Floats, mass: float, tol: float, start: Start) -> Result:
+def _nearest_points(solver: DualSolver, bound: Floats, mass: float, tol: float, start: Start) -> ScaledSolution:
     """Give each class coefficients that sum to `mass`, and scale the solution so that its margins are at -1 and 1.
 
-    The gap grows with that scaling, so the tolerance is tightened as the margin's width becomes known.
+    The KKT gap grows with that scaling, so the tolerance is tightened as the margin's width becomes known.
     """
-    dual = Dual(np.zeros(len(sign)), bound, (mass, -mass))
-    narrowest = LEAST_SEPARATION * solver.longest**2 * mass / 2
-    origin = _origin(start)
-    if isinstance(origin, np.ndarray) and origin.any():
-        origin = origin * (2 * mass / np.abs(origin).sum())
-    goal = max(tol, TIGHTENING) * min(1, solver.longest**2 * mass)
+    dual = Dual(np.zeros(len(bound)), bound, (mass, -mass))
+    largest_value = solver.largest_diagonal * mass
+    narrowest = LEAST_SEPARATION * largest_value / 2
+    if isinstance(start, np.ndarray) and start.any():
+        start = start * (2 * mass / np.abs(start).sum())
+    goal = max(tol, TIGHTENING) * min(1, largest_value)
     while True:
-        origin = solution = solver.solve(dual, goal, origin)
-        half_width = (solution.levels[1] - solution.levels[0]) / 2
-        wanted = tol * min(1, half_width) / 2  # the two groups' gaps may add up
-        error = solution.gap + solution.doubt
+        start = solution = solver.solve(dual, goal, start)
+        half_width = (solution.multipliers[1] - solution.multipliers[0]) / 2
+        # The gaps of the two classes may add up, so each gets half of the tolerance.
+        wanted = tol * min(1, half_width) / 2
+        error = solution.kkt_gap + solution.gap_error
         at_limit = solution.outcome != Outcome.CONVERGED or error > GAP_SLACK * goal
         if at_limit or half_width + error <= narrowest or min(goal, error) <= wanted:
             break
         goal = wanted if half_width > 10 * error else max(wanted, TIGHTENING * error)
-    if solution.outcome == Outcome.SPENT:
+    if solution.outcome in CUT_SHORT:
         half_width = max(half_width, solution.squared_norm / (2 * mass))
+    middle = sum(solution.multipliers) / 2
     if half_width <= narrowest:
-        result = _result(solver, solution, sum(solution.levels) / 2, tol)
-        return result._replace(trouble="limit" if solution.outcome == Outcome.SPENT else "no margin")
-    result = _result(solver, solution._replace(gap=2 * solution.gap), sum(solution.levels) / 2, tol, half_width)
-    return result._replace(objective=result.objective - 2 * mass / half_width)
-
-
-def epsilon_svr(
-    solver: DualSolver, y: Floats, weights: Floats, tol: float, start: Start, C: float, epsilon: float
-) -> Result:
-    """Minimise ``1/2 |w|^2 + C sum weights * max(0, |y - f| - epsilon)``."""
-    bound = _bounds(C, weights)
-    dual = Dual(np.concatenate([y - epsilon, y + epsilon]), np.concatenate([bound, -bound]))
-    solution = solver.solve(dual, tol, _origin(start, sides=2))
-    return _result(solver, solution, solution.levels[0], tol)
-
-
-def nu_svr(solver: DualSolver, y: Floats, weights: Floats, tol: float, start: Start, C: float, nu: float) -> Result:
-    """As `epsilon_svr`, with the epsilon that leaves at most a share nu of the weight outside the tube."""
-    bound = _bounds(C, weights)
-    mass = nu * bound.sum() / 2
-    dual = Dual(np.concatenate([y, y]), np.concatenate([bound, -bound]), (mass, -mass))
-    solution = solver.solve(dual, tol, _origin(start, sides=2))
-    return _result(solver, solution, sum(solution.levels) / 2, tol)
-
-
-def one_class(solver: DualSolver, weights: Floats, tol: float, start: Start, nu: float) -> Result:
-    """Find the point of the rows' reduced convex hull that is nearest the origin."""
-    mass = nu * weights.sum()
-    tol *= min(1, mass)  # a smaller mass only scales the solution down
-    solution = solver.solve(Dual(np.zeros(len(weights)), weights, (mass,)), tol, _origin(start))
-    # Rows on the boundary are put just inside it, so that at most a share nu of the training weight is outside.
-    inside = solution.gap + solution.doubt if solution.outcome == Outcome.CONVERGED else 0
-    return _result(solver, solution, solution.levels[0] + inside, tol)
+        scaled = _scaled(solver, solution, middle, tol)
+        return scaled._replace(
+            quality=scaled.quality._replace(status=CUT_SHORT.get(solution.outcome, Status.NO_MARGIN))
+        )
+    scaled = _scaled(solver, solution._replace(kkt_gap=2 * solution.kkt_gap), middle, tol, half_width)
+    return scaled._replace(quality=scaled.quality._replace(objective=scaled.quality.objective - 2 * mass / half_width))
 
 
 def _bounds(C: float, weights: Floats) -> Floats:
@@ -138,24 +176,26 @@ def _bounds(C: float, weights: Floats) -> Floats:
     return float(C) * weights
 
 
-def _origin(start: Start, sides: int = 1) -> Solution | Floats | None:
-    if isinstance(start, Result):
-        return start.solution
-    return start if start is None or sides == 1 else np.concatenate([start, start])
+def _total(weights: Floats) -> float:
+    if not len(weights) * float(weights.max()) < np.inf:
+        raise ValueError("The sum of the weights overflows. Scale sample_weight down.")
+    return float(weights.sum())
 
 
-def _result(solver: DualSolver, solution: Solution, level: float, tol: float, scale: float = 1.0) -> Result:
-    trouble = None
-    if solution.gap > tol * scale or solution.gap + solution.doubt > GAP_SLACK * tol * scale:
-        trouble = "limit" if solution.outcome == Outcome.SPENT else "rounding"
-    return Result(
-        coef=per_row(solution.beta, len(solver.rows)) / scale,
-        intercept=level / scale,
-        squared_norm=solution.squared_norm / scale / scale,
-        objective=solution.objective / scale / scale,
-        duality_gap=solution.duality_gap / scale / scale,
-        gap=solution.gap / scale,
-        trouble=trouble,
-        solution=solution,
-        scale=scale,
-    )
+def _for_both_sides(start: Start) -> Start:
+    """Offer a guess to both of a row's variables. Clipping to their bounds leaves it with the one of its sign."""
+    return np.concatenate([start, start]) if isinstance(start, np.ndarray) else start
+
+
+def _scaled(
+    solver: DualSolver, dual: DualSolution, multiplier: float, tol: float, scale: float = 1.0
+) -> ScaledSolution:
+    if dual.kkt_gap <= tol * scale and dual.kkt_gap + dual.gap_error <= GAP_SLACK * tol * scale:
+        status = Status.OPTIMAL
+    elif dual.outcome == Outcome.STALLED and dual.kkt_gap > ROUNDING_STALL * dual.gap_error:
+        status = Status.STALLED
+    else:
+        status = CUT_SHORT.get(dual.outcome, Status.ROUNDING)
+    squares = dual.objective / scale / scale, dual.duality_gap / scale / scale, dual.squared_norm / scale / scale
+    quality = Quality(status, dual.kkt_gap / scale, *squares)
+    return ScaledSolution(per_row(dual.beta, len(solver.rows)) / scale, multiplier / scale, quality, dual, scale)

@@ -11,71 +11,75 @@ import numpy as np
 from kernelsvm._kernels.functions import Linear
 from kernelsvm._kernels.matrix import KernelMatrix, as_form
 from kernelsvm._linalg.cholesky import Cholesky, workspace
+from kernelsvm._runtime import costs
+from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._solver.dual import Dual
-from kernelsvm._solver.limits import SMALL_BYTES, Effort
+from kernelsvm._solver.limits import Limits
 from kernelsvm._types import Floats, Indices
 
 MAX_STEPS = 150
-ACCURACY = 1e-14  # of complementarity, relative: rounding to the bounds must then disturb next to nothing
+# The path is followed until complementarity is this small, so that rounding to the bounds disturbs next to nothing.
+ACCURACY = 1e-14
+# Each step goes this share of the way to the nearest bound.
 TO_BOUNDARY = 0.995
-RIDGE = 1e-14  # of K's diagonal, which keeps the normal equations within float64
-MAX_FEATURES = 4096
-
-# Nominal cycles. The price is a third of a typical run: SMO that needs longer than that usually needs far longer.
-PRICED_STEPS = 12
-STEP_CYCLES = 1e6
-ROW_CYCLES = 200
-PRODUCT_CYCLES = 0.15
-SPARSE_PRODUCT_CYCLES = 2
+# This share of K's diagonal is added to it, which keeps the normal equations within float64.
+RIDGE = 1e-14
 
 
-def interior_price(K: KernelMatrix, n_rows: int, effort: Effort) -> float:
+def interior_price(K: KernelMatrix, n_rows: int, cache_bytes: float) -> float:
     """Return the work to allow SMO before turning to `interior_point`; infinity if it does not apply."""
     if not K.kernel.is_builtin or (K.kernel.is_linear and not K.has_weight_vector):
         return math.inf
     d = K.kernel.feature_count(K.X.shape[1])
     held = 0 if K.has_weight_vector else n_rows * d
-    if d > MAX_FEATURES or 8 * (held + d * d) > max(effort.cache_bytes, SMALL_BYTES):
+    if (
+        d > costs.INTERIOR_FEATURES
+        or 8 * (held + d * d) > max(cache_bytes, costs.UNCACHED_MATRIX_BYTES)
+        or not is_on("interior")
+    ):
         return math.inf
     is_sparse = K.has_weight_vector and K.sparse
     stored = K.X.nnz / K.X.shape[0] if is_sparse else d
-    per_row = ROW_CYCLES + 6 * stored + (SPARSE_PRODUCT_CYCLES if is_sparse else PRODUCT_CYCLES) * stored**2 / 2
-    return PRICED_STEPS * (STEP_CYCLES + n_rows * per_row + PRODUCT_CYCLES * d**3 / 6)
+    product_cycles = costs.INTERIOR_SPARSE_PRODUCT_CYCLES if is_sparse else costs.INTERIOR_PRODUCT_CYCLES
+    per_row = costs.INTERIOR_ROW_CYCLES + costs.INTERIOR_VALUE_CYCLES * stored + product_cycles * stored**2 / 2
+    step_cycles = costs.INTERIOR_STEP_CYCLES + n_rows * per_row + costs.INTERIOR_PRODUCT_CYCLES * d**3 / 6
+    return costs.INTERIOR_PRICED_STEPS * step_cycles
 
 
-def interior_point(K: KernelMatrix, rows: Indices, dual: Dual, effort: Effort) -> Floats:
+def interior_point(K: KernelMatrix, rows: Indices, dual: Dual, limits: Limits) -> Floats:
     """Return a nearly optimal beta, with the variables that belong at a bound exactly there."""
     if not K.has_weight_vector:
         features = K.kernel.feature_map(as_form(K.X[rows], sparse=False))
         K, rows = KernelMatrix(Linear(), features, centre_linear=sum(dual.totals) == 0), np.arange(len(rows))
     live = np.flatnonzero(dual.bound)
-    path = _Path(K, rows[live % len(rows)], Dual(dual.target[live], dual.bound[live], dual.totals), effort)
+    path = _CentralPath(K, rows[live % len(rows)], Dual(dual.linear_term[live], dual.bound[live], dual.totals), limits)
     beta = np.zeros(len(dual.bound))
-    with np.errstate(all="ignore"):  # a breakdown ends the path at its last sound point
+    # A breakdown ends the path at its last sound point.
+    with np.errstate(all="ignore"):
         for _ in range(MAX_STEPS):
-            effort.charge("interior")
-            if path.error() < ACCURACY or not effort.may_go_on(path.error()) or not path.advance():
+            limits.stats.charge("interior")
+            if path.error() < ACCURACY or not limits.may_go_on(path.error()) or not path.advance():
                 break
-            effort.iterations += 1
+            limits.stats.iterations += 1
         beta[live] = path.rounded()
     return beta
 
 
-class _Path:
+class _CentralPath:
     """A point near the central path.
 
     The unknowns are beta, held as its `room` to the lower and the upper bound; a `price` for each bound; and the
     `plane`, which is w followed by each group's multiplier. With A = [Z, the groups' indicators], the optimum has
-    ``A plane - target = price[0] - price[1]``, ``A' beta = (w, totals)`` and ``room * price = 0``.
+    ``A plane - linear_term = price[0] - price[1]``, ``A' beta = (w, totals)`` and ``room * price = 0``.
     """
 
-    def __init__(self, K: KernelMatrix, rows: Indices, dual: Dual, effort: Effort) -> None:
-        self.rows, self.dual, self.threads = rows, dual, effort.threads
-        self.columns, self.d = K.linear_columns(rows, effort.threads), K.X.shape[1]
+    def __init__(self, K: KernelMatrix, rows: Indices, dual: Dual, limits: Limits) -> None:
+        self.rows, self.dual, self.threads = rows, dual, limits.threads
+        self.columns, self.d = K.linear_columns(rows, limits.threads), K.X.shape[1]
         self.groups = np.array([dual.bound > 0, dual.bound < 0] if dual.by_sign else [dual.bound != 0], dtype=float)
         self.ridge = RIDGE * K.norms[rows]
         self.room = np.abs([dual.bound, dual.bound]) / 2
-        self.price = np.full_like(self.room, np.ptp(dual.target) or K.norms[rows].mean() * self.room.mean() or 1)
+        self.price = np.full_like(self.room, np.ptp(dual.linear_term) or K.norms[rows].mean() * self.room.mean() or 1)
         self.plane = np.zeros(self.d + len(self.groups))
 
     @property
@@ -115,12 +119,12 @@ class _Path:
         stiffness = price / room
         weights = 1 / (stiffness[0] + stiffness[1] + self.ridge)
         factor = self._factorise(weights)
-        slope = self.dual.target - self._times(self.plane)
+        neg_gradient = self.dual.linear_term - self._times(self.plane)
         wanted, beta = np.concatenate([self.plane[: self.d], self.dual.totals]), self.beta
 
         def direction(aim: Floats) -> tuple[Floats, Floats, Floats, float]:
             """Newton's step towards ``room * price = room * aim``, and how many times it overshoots a bound."""
-            pull = slope + aim[0] - aim[1]
+            pull = neg_gradient + aim[0] - aim[1]
             d_plane = factor.solve(self._transposed_times(beta + weights * pull) - wanted)
             d_beta = weights * (pull - self._times(d_plane))
             d_room = np.array([d_beta, -d_beta])

@@ -10,10 +10,11 @@ try:
 except ImportError as error:
     raise ImportError("kernelsvm.dask needs Dask: pip install 'kernelsvm[dask]'") from error
 
+from kernelsvm._base.estimator import check_params
 from kernelsvm._kernels.functions import kernel_class
 from kernelsvm.dask._predict import apply_lazily
 from kernelsvm.dask._ridge import fit_ridge
-from kernelsvm.dask._svm import fit_svm
+from kernelsvm.dask._svm import fit_by_chunks
 from kernelsvm.ridge._ridge import Ridge
 from kernelsvm.svm._svc import SVC
 from kernelsvm.svm._svr import SVR
@@ -56,13 +57,13 @@ def fit(estimator: _Model, X: Any, y: Any, sample_weight: Any = None, *, max_sup
     if not isinstance(estimator, SVC | SVR | Ridge):
         name = f"the class {estimator.__name__}" if isinstance(estimator, type) else type(estimator).__name__
         raise ValueError(f"kernelsvm.dask.fit takes an instance of kernelsvm's SVC, SVR or Ridge, not {name}.")
-    estimator._check_params()
+    check_params(estimator)
     if kernel_class(estimator.kernel).is_precomputed:
         raise ValueError("kernelsvm.dask.fit does not support kernel='precomputed'. Pass the features and a kernel.")
     if isinstance(estimator, Ridge):
         fit_ridge(estimator, X, y, sample_weight)
     else:
-        fit_svm(estimator, X, y, sample_weight, max_support)
+        fit_by_chunks(estimator, X, y, sample_weight, max_support)
     return estimator
 
 

@@ -8,10 +8,10 @@ import numpy as np
 from kernelsvm._base.validation import check_labels, check_weights
 from kernelsvm._kernels.functions import kernel_class
 from kernelsvm._kernels.gamma import moments, scale_gamma
+from kernelsvm._training.plan import MAX_CLASSES
 from kernelsvm._types import Array, Floats, Indices
 from kernelsvm.dask._blocks import Blocks
 from kernelsvm.dask._rows import Rows
-from kernelsvm.svm._one_vs_one import MAX_CLASSES
 
 
 class Survey(NamedTuple):

@@ -1,8 +1,8 @@
 """How far rows are from the optimality (KKT) conditions of a model.
 
-In each function f, a row's coefficient lies between two bounds. Its `rise` is how far f is below the row's target,
-if the coefficient can still rise; its `fall` is how far f is above, if it can still fall. At the optimum neither
-is positive, and the solver's gap is the largest rise plus the largest fall.
+In each function f, a row's coefficient lies between two bounds. If it can still rise (I_up), the row's `up` violation
+is how far f is below its target. If it can still fall (I_low), its `low` violation is how far f is above. At the
+optimum neither is positive, and the KKT gap is the largest of the one plus the largest of the other.
 """
 
 from typing import Any, NamedTuple
@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kernelsvm._prediction.expansion import Expansion
-from kernelsvm._solver.feasible_start import SNAP
+from kernelsvm._solver.dual import SNAP
 from kernelsvm._types import Array, Floats, Indices
 from kernelsvm.dask._rows import Rows
 
-SLAB_VALUES = 1 << 17  # decision values judged at once; a dozen arrays of this size are made
+# This many decision values are judged at once, which makes a dozen arrays of this size.
+SLAB_VALUES = 1 << 17
 
 
 class Conditions(NamedTuple):
@@ -43,20 +44,26 @@ class Conditions(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    """The largest rise and fall in each function, and the loss that the rows add to the primal objective."""
+    """The largest violations in each function, and the loss that the rows add to the primal objective."""
 
-    rise: Floats
-    fall: Floats
+    up: Floats
+    low: Floats
     loss: float
 
     def merge(self, other: "Verdict") -> "Verdict":
         """Return the verdict on both sets of rows."""
-        return Verdict(np.maximum(self.rise, other.rise), np.maximum(self.fall, other.fall), self.loss + other.loss)
+        return Verdict(np.maximum(self.up, other.up), np.maximum(self.low, other.low), self.loss + other.loss)
 
     @property
     def gaps(self) -> Floats:
         """Each function's gap. Neither side may make up for the other, so the intercept is judged too."""
-        return np.maximum(self.rise, 0) + np.maximum(self.fall, 0)
+        return np.maximum(self.up, 0) + np.maximum(self.low, 0)
+
+    @property
+    def shifts_to_middle(self) -> Floats:
+        """What to add to each intercept. Without a free support vector, the middle of the optimal range is used."""
+        has_range = np.isfinite(self.up + self.low) & (self.up + self.low < 0)
+        return np.subtract(self.up, self.low, out=np.zeros(len(self.up)), where=has_range) / 2
 
 
 class Findings(NamedTuple):
@@ -79,12 +86,12 @@ def judge(
         slab, beta = rows.take(span), 0.0 if coef is None else coef[span].toarray()
         target, lower, upper = conditions.pose(slab)
         residual = target - expansion.values(slab.X, n_jobs)
-        rise = np.where(beta < (1 - SNAP) * upper, residual - np.where(beta >= 0, epsilon, -epsilon), -np.inf)
-        fall = np.where(beta > (1 - SNAP) * lower, -residual - np.where(beta <= 0, epsilon, -epsilon), -np.inf)
-        violation = np.maximum(rise, fall)
+        up = np.where(beta < (1 - SNAP) * upper, residual - np.where(beta >= 0, epsilon, -epsilon), -np.inf)
+        low = np.where(beta > (1 - SNAP) * lower, -residual - np.where(beta <= 0, epsilon, -epsilon), -np.inf)
+        violation = np.maximum(up, low)
         worst[span] = violation.max(axis=1)
         loss = float((slab.weights[:, None] * np.maximum(violation, 0)).sum())
-        verdict = verdict.merge(Verdict(rise.max(axis=0), fall.max(axis=0), loss))
+        verdict = verdict.merge(Verdict(up.max(axis=0), low.max(axis=0), loss))
     return verdict, worst
 
 

@@ -6,7 +6,8 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from kernelsvm._base.estimator import Estimator
+from kernelsvm._base.estimator import Estimator, without_feature_names
+from kernelsvm._runtime.threads import one_thread
 from kernelsvm._types import Array
 from kernelsvm.dask._blocks import counting_from, share
 from kernelsvm.dask._pieces import whole_rows
@@ -19,11 +20,8 @@ def apply_lazily(model: Any, method: str, X: Any) -> Any:
     X = whole_rows(X)
     is_array, row = isinstance(X, da.Array), np.ones((1, X.shape[1]))
     example = getattr(model, method)(row if is_array else type(X._meta)(row, columns=X.columns))[:0]
-    twin = copy.deepcopy(model)
-    vars(twin).pop("feature_names_in_", None)  # checked above, so that no block warns again
-    if hasattr(twin, "n_jobs"):
-        twin.n_jobs = 1  # Dask already runs a task on each of its threads
-    shared = share(twin)
+    # The names were checked above, so that no block warns again.
+    shared = share(without_feature_names(copy.deepcopy(model)))
     if not is_array:
         meta = _labelled(example, X._meta)
         return X.map_partitions(_on_partition, shared, method, example, meta=meta, enforce_metadata=False)
@@ -53,7 +51,8 @@ def _on_partition(frame: Any, model: Any, method: str, example: Array) -> Any:
 def _on_block(X: Any, start: float, model: Any, method: str, example: Array) -> Array:
     if not X.shape[0]:
         return example
-    with counting_from(start):
+    # Dask already runs a task on each of its threads.
+    with counting_from(start), one_thread():
         return getattr(model, method)(X)
 
 

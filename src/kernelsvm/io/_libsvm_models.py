@@ -7,8 +7,9 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from kernelsvm._base.estimator import fitted_model
 from kernelsvm._base.validation import MAX_FEATURES
-from kernelsvm._kernels.functions import kernel_from_dict
+from kernelsvm._prediction.libsvm_order import just_below, reorder_pairs
 from kernelsvm._types import Array, Floats, Indices
 from kernelsvm.io._libsvm_header import (
     KERNEL_TYPES,
@@ -21,7 +22,7 @@ from kernelsvm.io._libsvm_header import (
 from kernelsvm.io._rows import Rows, exact_text, format_rows, read_rows
 from kernelsvm.io._streams import File, file_name, reading, writing
 from kernelsvm.svm._base import SupportVectorMachine
-from kernelsvm.svm._libsvm_order import just_below, reorder_pairs
+from kernelsvm.svm._fitted import FittedSVM
 from kernelsvm.svm._one_class import OneClassSVM
 from kernelsvm.svm._svc import SVC, NuSVC
 from kernelsvm.svm._svr import SVR, NuSVR
@@ -106,50 +107,30 @@ def _assemble(header: Header, rows: Rows, n_features: int | None) -> Any:
     kernel = KERNEL_TYPES[kernel_type](**parameters)
     model = ESTIMATORS[svm_type](kernel=kernel.name, **parameters)
     dual_coef = rows.leading.reshape(n_vectors, header["nr_class"][0] - 1).T.copy()
-    if svm_type.endswith("svc"):
-        model.probability = "probA" in header
-        state, order = _classifier_state(header, dual_coef)
+    rho, A, B = (np.array(header.get(keyword, []), dtype=np.float64) for keyword in ("rho", "probA", "probB"))
+    labels = np.array(header["label"], dtype=np.int64) if svm_type.endswith("svc") else None
+    if labels is not None:
+        pairs, order = Pairs(dual_coef, np.array(header["nr_sv"], np.int32), -rho, A, B).reordered(np.argsort(labels))
     else:
-        state, order = _single_state(header, dual_coef), np.arange(n_vectors)
+        # LIBSVM takes a value of exactly 0 for an outlier.
+        intercept = just_below(-rho) if svm_type == "one_class" else -rho
+        pairs, order = Pairs(dual_coef, np.array([n_vectors], np.int32), intercept, A, B), np.arange(n_vectors)
     if kernel.is_precomputed:
         support, n_features = _serial_numbers(rows, n_features)
         support, vectors, shape = support[order], np.empty((0, 0)), (n_features, n_features)
     else:
         vectors = rows.matrix(1, n_features)[order]
         support, shape = np.arange(n_vectors, dtype=np.int32), (n_vectors, int(vectors.shape[1]))
-    state |= {"support_": support, "support_vectors_": vectors, "shape_fit_": shape, "n_features_in_": shape[1]}
-    state |= {"fit_status_": 0, "fit_report_": {}, "_kernel": kernel.as_dict(), "_coef": None}
-    model.__setstate__(state)
+    iterations = np.zeros(len(rho), np.int64)
+    fitted = FittedSVM(kernel, shape, support, vectors, pairs.n_support, pairs.dual_coef, pairs.intercept, iterations)
+    if labels is not None:
+        fitted.classes, fitted.label_order = np.sort(labels), labels
+        fitted.class_weights, fitted.squared_norms = np.ones(len(labels)), np.full(len(rho), np.nan)
+        fitted.sigmoids, model.probability = (pairs.A, pairs.B), "probA" in header
+    elif svm_type != "one_class" and "probA" in header:
+        model.probA_ = A
+    model.__setstate__(fitted.attributes() | {"n_features_in_": shape[1]})
     return model
-
-
-def _classifier_state(header: Header, dual_coef: Floats) -> tuple[dict[str, Any], Indices]:
-    labels = np.array(header["label"], dtype=np.int64)
-    rho, A, B = (np.array(header.get(keyword, []), dtype=np.float64) for keyword in ("rho", "probA", "probB"))
-    pairs, order = Pairs(dual_coef, np.array(header["nr_sv"], np.int32), -rho, A, B).reordered(np.argsort(labels))
-    sign = -1.0 if len(labels) == 2 else 1.0
-    return {
-        "classes_": np.sort(labels),
-        "label_order_": labels,
-        "class_weight_": np.ones(len(labels)),
-        "dual_coef_": sign * pairs.dual_coef,
-        "intercept_": sign * pairs.intercept,
-        "n_support_": pairs.n_support,
-        "probA_": pairs.A,
-        "probB_": pairs.B,
-        "n_iter_": np.zeros(len(rho), np.int64),
-        "_squared_norms": np.full(len(rho), np.nan),
-    }, order
-
-
-def _single_state(header: Header, dual_coef: Floats) -> dict[str, Any]:
-    intercept = -np.array(header["rho"])
-    state = {"dual_coef_": dual_coef, "n_support_": np.array(header["total_sv"], np.int32), "n_iter_": 0}
-    if header["svm_type"] == ["one_class"]:
-        intercept = just_below(intercept)  # LIBSVM takes a value of exactly 0 for an outlier
-    elif "probA" in header:
-        state["probA_"] = np.array(header["probA"])
-    return state | {"intercept_": intercept}
 
 
 def _serial_numbers(rows: Rows, n_features: int | None) -> tuple[Array, int]:
@@ -191,19 +172,20 @@ def dump_libsvm_model(model: Any, path: File) -> None:
     if obstacle := libsvm_obstacle(model):
         raise ValueError(f"LIBSVM's model format cannot hold {obstacle}. Use save_model.")
     (svm_type,) = (name for name, kind in ESTIMATORS.items() if isinstance(model, kind))
-    kernel = kernel_from_dict(model._kernel)
+    fitted = FittedSVM.of(model)
+    kernel = fitted.kernel
     header: Header = {"svm_type": [svm_type], "kernel_type": [kernel.libsvm_name], "total_sv": [len(model.support_)]}
     header |= {key: [getattr(kernel, key)] for key in kernel.parameters}
-    dual_coef = model.dual_coef_.toarray() if sp.issparse(model.dual_coef_) else model.dual_coef_
+    dual_coef = fitted.dual_coef.toarray() if sp.issparse(fitted.dual_coef) else fitted.dual_coef
     if svm_type.endswith("svc"):
-        classes, sign = model.classes_, model._sign
+        classes = model.classes_
         # With the positive class first, LIBSVM's decision value is ours.
         labels = getattr(model, "label_order_", classes[::-1] if len(classes) == 2 else classes)
-        pairs = Pairs(sign * dual_coef, model.n_support_, sign * model.intercept_, model.probA_, model.probB_)
+        pairs = Pairs(dual_coef, fitted.n_support, fitted.intercept, *fitted.sigmoids)
         (dual_coef, n_support, intercept, A, B), order = pairs.reordered(np.searchsorted(classes, labels))
         header |= {"label": list(map(int, labels)), "nr_sv": n_support.tolist()}
     else:
-        intercept, A, B = model.intercept_, getattr(model, "probA_", np.empty(0)), np.empty(0)
+        intercept, A, B = fitted.intercept, getattr(model, "probA_", np.empty(0)), np.empty(0)
         order = np.arange(len(model.support_))
         if svm_type == "one_class":
             intercept = -just_below(-intercept)  # keeps a value of exactly 0 an inlier
@@ -212,13 +194,13 @@ def dump_libsvm_model(model: Any, path: File) -> None:
     heads = (" ".join(map(exact_text, (column + 0).tolist())) for column in dual_coef.T)
     with writing(path) as stream:
         stream.write(format_header(header))
-        stream.writelines(format_rows(heads, _vectors(model)[order], first_index=int(not kernel.is_precomputed)))
+        stream.writelines(format_rows(heads, _vectors(fitted)[order], first_index=int(not kernel.is_precomputed)))
 
 
-def _vectors(model: Any) -> Any:
-    if kernel_from_dict(model._kernel).is_precomputed:
-        return sp.csr_matrix(model.support_[:, None] + 1.0)
-    vectors = sp.csr_matrix(model.support_vectors_)
+def _vectors(fitted: FittedSVM) -> Any:
+    if fitted.kernel.is_precomputed:
+        return sp.csr_matrix(fitted.support[:, None] + 1.0)
+    vectors = sp.csr_matrix(fitted.vectors)
     last = vectors.shape[1] - 1
     if not vectors.shape[0] or last in vectors.indices:
         return vectors
@@ -231,9 +213,9 @@ def libsvm_obstacle(model: Any) -> str | None:
     """Name what keeps a fitted model out of LIBSVM's format, if anything does."""
     if not isinstance(model, SupportVectorMachine):
         return f"a {type(model).__name__}"
-    model._require_fit()
-    if not kernel_from_dict(model._kernel).libsvm_name:
-        return f"a {model._kernel['name']} kernel"
+    kernel = fitted_model(model).expansion.kernel
+    if not kernel.libsvm_name:
+        return f"a {kernel.name} kernel"
     if isinstance(model, SVC | NuSVC) and not all(map(_is_libsvm_label, model.classes_)):
         return "labels other than 32-bit integers"
     return None

@@ -1,8 +1,9 @@
 """Saving and loading estimators in kernelsvm's own format."""
 
+import inspect
 from typing import IO, Any
 
-from kernelsvm._base.estimator import Estimator
+from kernelsvm._base.estimator import Estimator, check_params, require_fit
 from kernelsvm._exceptions import warn
 from kernelsvm.io._container import read_container, write_container
 from kernelsvm.io._fields import check_fields
@@ -43,7 +44,7 @@ def save_model(model: Any, path: File) -> None:
     """
     if not isinstance(model, Estimator):
         raise ValueError(f"save_model takes a kernelsvm estimator and then a path, but got {type(model).__name__}.")
-    model._require_fit()
+    require_fit(model)
     encoder = Encoder(_describe)
     try:
         tree = encoder.encode(model)
@@ -118,11 +119,11 @@ def _build(parts: dict[str, Any]) -> Estimator:
     if name not in SCHEMAS:
         raise ValueError(f"the class {name!r} is unknown; the file may need a later release")
     kind, fields, check = SCHEMAS[name]
-    if unknown := [key for key in parameters if key not in kind._defaults]:
+    if unknown := [key for key in parameters if key not in inspect.signature(kind).parameters]:
         raise ValueError(f"{name} has no parameter {unknown[0]!r}; the file may need a later release")
     model = kind(**parameters)
     if fitted is not None:
-        model._check_params()
+        check_params(model)
         check(fitted, check_fields(fields, fitted))
         model.__setstate__(fitted)
     return model

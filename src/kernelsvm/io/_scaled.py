@@ -1,13 +1,12 @@
 """A fitted model together with the scaling of its training data."""
 
-import copy
 from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kernelsvm._base.estimator import Estimator, derived
+from kernelsvm._base.estimator import Estimator, without_feature_names
 from kernelsvm._types import Array, Floats, Matrix
 from kernelsvm.io._scaling import Interval, Ranges, scale_features
 
@@ -30,9 +29,9 @@ class ScaledModel(Estimator):
     @classmethod
     def of(cls, estimator: Estimator, ranges: Ranges) -> Self:
         """Wrap an estimator that was fitted to ``scale_features(X, ranges)`` and ``scale_targets(y, ranges)``."""
-        estimator, model = copy.copy(estimator), cls()
+        model = cls()
         state = {
-            "estimator_": estimator,
+            "estimator_": without_feature_names(estimator),
             "n_features_in_": estimator.n_features_in_,
             "columns_": ranges.columns,
             "minimum_": ranges.x.minimum,
@@ -40,19 +39,20 @@ class ScaledModel(Estimator):
             "limits_": np.array([ranges.x.lower, ranges.x.upper], dtype=np.float64),
             "target_range_": None if ranges.y is None else np.array(ranges.y, dtype=np.float64),
         }
-        if "feature_names_in_" in vars(estimator):  # scaled rows have no names, so they are checked here
-            state["feature_names_in_"] = vars(estimator).pop("feature_names_in_")
+        # Scaled rows have no names, so the names are checked here.
+        if hasattr(estimator, "feature_names_in_"):
+            state["feature_names_in_"] = estimator.feature_names_in_
         model.__setstate__(state)
         return model
 
-    @derived
+    @property
     def ranges(self) -> Ranges:
         """The scaling of the features."""
         return Ranges(self.columns_, Interval(self.minimum_, self.maximum_, *self.limits_), None)
 
     def transform(self, X: ArrayLike) -> Matrix:
         """Return the rows as `estimator_` takes them."""
-        data = self._check_queries(X)
+        data = self._check_queries(X, self.__dict__)
         scaled = scale_features(data, self.ranges)
         return scaled.toarray() if isinstance(data, np.ndarray) else scaled
 

@@ -1,15 +1,17 @@
 """What the ridge estimators share: the input of a fit, the fitted attributes, and prediction."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kernelsvm._base.estimator import Regressor, derived
+from kernelsvm._base.estimator import Regressor
 from kernelsvm._base.parameters import NOT_NEGATIVE, Rule
-from kernelsvm._base.validation import check_targets, check_training_input, check_weights
-from kernelsvm._kernels.functions import Kernel, kernel_from_dict
+from kernelsvm._base.validation import check_matrix, check_targets, check_training_input, check_weights
+from kernelsvm._kernels.functions import Kernel, Linear, kernel_from_dict
 from kernelsvm._prediction.expansion import Expansion
+from kernelsvm._prediction.model import FittedModel, Readout
 from kernelsvm._runtime.imports import import_late
 from kernelsvm._types import Floats, Matrix
 from kernelsvm.ridge._dual.solve import solve_dual
@@ -82,17 +84,20 @@ class RidgeModel(Regressor):
             fitted["X_fit_"] = X.copy()
         return fitted
 
-    @derived
-    def _expansion(self) -> Expansion:
-        kernel, intercept = kernel_from_dict(self._kernel), np.atleast_1d(self.intercept_)
+    def _read_model(self, attributes: Mapping[str, Any]) -> FittedModel:
+        # An estimator that was never fitted is linear, with the coefficients that the user has assigned.
+        kernel = kernel_from_dict(attributes["_kernel"]) if "_kernel" in attributes else Linear()
+        coef = np.asarray(attributes["coef_"]) if kernel.is_linear else np.transpose(attributes["dual_coef_"])
+        weights = check_matrix(np.atleast_2d(coef), "coef_" if kernel.is_linear else "dual_coef_")
+        intercept = np.ravel(attributes["intercept_"])
+        intercept = np.repeat(intercept, len(weights)) if len(intercept) == 1 else intercept
         if kernel.is_linear:
-            return Expansion.linear(np.atleast_2d(self.coef_), intercept)
-        centres = np.arange(len(self.dual_coef_)) if kernel.is_precomputed else self.X_fit_
-        return Expansion(kernel, centres, np.atleast_2d(self.dual_coef_.T), intercept)
-
-    def _values(self, X: Matrix) -> Floats:
-        values = self._expansion.values(X, getattr(self, "n_jobs", None))
-        return values if isinstance(self.intercept_, np.ndarray) and self.intercept_.ndim else values[:, 0]
+            expansion = Expansion.linear(weights, intercept)
+        else:
+            centres = np.arange(weights.shape[1]) if kernel.is_precomputed else attributes["X_fit_"]
+            expansion = Expansion(kernel, centres, weights, intercept)
+        readout = Readout("target" if coef.ndim == 1 else "targets")
+        return FittedModel(expansion, readout, unit_rows=attributes.get("_normalises", False))
 
     def predict(self, X: ArrayLike) -> Floats:
         """Predict the targets.
@@ -107,10 +112,11 @@ class RidgeModel(Regressor):
         ndarray of shape (n_samples,) or (n_samples, n_targets)
             With as many dimensions as the y given to `fit`.
         """
-        return self._values(self._check_queries(X))
+        model, data = self._model_and_queries(X)
+        return model.predict(data, getattr(self, "n_jobs", None))
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "intercept_" in self.__dict__
+        return "intercept_" in self.__dict__ and ("_kernel" in self.__dict__ or "coef_" in self.__dict__)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from kernelsvm._base.parameters import COMMON_RULES, NONE, Rule, number, one_of
 from kernelsvm._kernels.functions import KERNELS, resolve_kernel
-from kernelsvm._kernels.points import Points
+from kernelsvm._prediction.model import unit_rows
 from kernelsvm._runtime.threads import make_threads
 from kernelsvm._types import Floats, Matrix
 from kernelsvm.ridge._base import ALPHAS, RidgeModel, alpha_per_target, solve
@@ -31,18 +31,6 @@ class PairByPair:
         if block.size != len(left) * len(right):
             raise ValueError("The kernel function of KernelRidge must take two rows and return one number.")
         return block.reshape(len(left), len(right))
-
-
-def unit_rows(X: Matrix) -> Matrix:
-    """Return X with each row, unless it is zero, scaled to length 1."""
-    is_dense = isinstance(X, np.ndarray)
-    lengths = np.sqrt(Points(X).norms(np.zeros(X.shape[1]) if is_dense else None))
-    if not np.isfinite(lengths).all():
-        raise ValueError("The cosine kernel overflows on these features. Scale X.")
-    lengths[lengths == 0] = 1
-    if is_dense:
-        return X / lengths[:, None]
-    return type(X)((X.data / np.repeat(lengths, np.diff(X.indptr)), X.indices, X.indptr), shape=X.shape)
 
 
 class KernelRidge(RidgeModel):
@@ -138,6 +126,3 @@ class KernelRidge(RidgeModel):
         if kernel.is_linear:
             fitted["X_fit_"] = points.copy()
         return self._replace_fit(X, points, _normalises=normalises, **fitted)
-
-    def _values(self, X: Matrix) -> Floats:
-        return super()._values(unit_rows(X) if self.__dict__["_normalises"] else X)

@@ -1,10 +1,9 @@
 """The geometry of a fitted classifier: how wide its margins are, and where rows lie against them."""
 
 import numpy as np
-import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from kernelsvm._base.estimator import derived
+from kernelsvm._base.estimator import fitted_model
 from kernelsvm._base.validation import check_labels
 from kernelsvm._types import Array, Floats
 from kernelsvm.svm._base import SupportVectorMachine
@@ -14,26 +13,18 @@ class Margins(SupportVectorMachine):
     """The methods of SVC and NuSVC that measure margins."""
 
     classes_: Array
-    _squared_norms: Floats | None
+    _squared_norms: Floats
 
     @property
     def margin_(self) -> float | Floats:
         """The distance ``1 / |w|`` from the boundary to each margin, in feature space. Per pair, past two classes."""
-        self._require_fit()
-        return float(self._margins[0]) if len(self.classes_) == 2 else self._margins.copy()
-
-    @derived
-    def _margins(self) -> Floats:
-        if self._expansion.kernel.is_linear:
-            squares = self._normals.power(2) if sp.issparse(self._normals) else self._normals**2
-        elif self._expansion.kernel.is_precomputed or not len(self.support_):
-            squares = np.c_[self._squared_norms]
-        else:
-            expansion = self._expansion
-            values = expansion.values(self.support_vectors_, self.n_jobs) - expansion.intercept
-            squares = expansion.weights.multiply(values.T)
-        with np.errstate(divide="ignore", invalid="ignore"):  # inf if w is zero, NaN if the kernel is indefinite
-            return 1 / np.sqrt(np.asarray(squares.sum(axis=1)).ravel())
+        expansion = fitted_model(self).expansion
+        is_stored = expansion.kernel.is_precomputed or not len(self.support_)
+        squared_norms = self._squared_norms if is_stored else expansion.squared_norms(self.n_jobs)
+        # The margin is infinite if w is zero, and NaN if an indefinite kernel gives w no real length.
+        with np.errstate(divide="ignore", invalid="ignore"):
+            margins = 1 / np.sqrt(squared_norms)
+        return float(margins[0]) if len(self.classes_) == 2 else margins
 
     def functional_margin(self, X: ArrayLike, y: ArrayLike) -> Floats:
         """Return ``y f(x)``, with y as -1 or 1: positive on the right side, and 1 on the margin.

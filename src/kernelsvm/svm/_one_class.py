@@ -1,16 +1,16 @@
 """The one-class SVM."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kernelsvm._training.dual_solver import DualSolver
-from kernelsvm._training.formulations import Result, Start, one_class
-from kernelsvm._training.scheduler import Problem
+from kernelsvm._prediction.model import Readout
+from kernelsvm._training.formulations import Formulation, OneClass
+from kernelsvm._training.plan import FitPlan, plan_single
 from kernelsvm._types import Floats, Indices
-from kernelsvm.svm._base import SupportVectorMachine, Task, pose_single
+from kernelsvm.svm._base import SupportVectorMachine
 
 
 class OneClassSVM(SupportVectorMachine):
@@ -19,7 +19,7 @@ class OneClassSVM(SupportVectorMachine):
     Parameters
     ----------
     nu : float, default=0.5
-        In (0, 1]: at least the share of training rows left outside, and at most the share of support vectors.
+        In (0, 1]: an upper bound on the fraction of outliers, and a lower bound on that of support vectors.
     kernel, degree, gamma, coef0, tol, shrinking, cache_size, verbose, max_iter, max_time, n_jobs, warm_start
         As in `SVC`.
 
@@ -42,7 +42,6 @@ class OneClassSVM(SupportVectorMachine):
 
     __module__ = "kernelsvm"
     _estimator_type = "outlier_detector"
-    _sums_to_zero = False
 
     nu: float
 
@@ -81,11 +80,14 @@ class OneClassSVM(SupportVectorMachine):
         """
         return self._fit(X, y, sample_weight)
 
-    def _pose(self, y: Any, n_rows: int, weights: Floats | None) -> Task:
-        return pose_single(np.ones(n_rows), weights)
+    def _plan(self, y: Any, n_rows: int, weights: Floats | None) -> FitPlan:
+        return plan_single(np.ones(n_rows), weights)
 
-    def _solve(self, solver: DualSolver, problem: Problem, weights: Floats, start: Start, tol: float) -> Result:
-        return one_class(solver, weights, tol, start, self.nu)
+    def _formulation(self) -> Formulation:
+        return OneClass(self.nu)
+
+    def _readout(self, attributes: Mapping[str, Any]) -> Readout:
+        return Readout("inliers")
 
     @property
     def offset_(self) -> Floats:
@@ -130,8 +132,7 @@ class OneClassSVM(SupportVectorMachine):
         -------
         ndarray of shape (n_samples,)
         """
-        data = self._check_queries(X)
-        return 1 - 2 * self._expansion.winners(data, self.n_jobs)
+        return self._predict(X)
 
     def fit_predict(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Indices:
         """Fit the model, and label the same rows.

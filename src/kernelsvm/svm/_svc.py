@@ -4,10 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
 from kernelsvm._base.parameters import Rule, number
-from kernelsvm._training.dual_solver import DualSolver
-from kernelsvm._training.formulations import Result, Start, c_svc, nu_svc
-from kernelsvm._training.scheduler import Problem
-from kernelsvm._types import Floats
+from kernelsvm._training.formulations import CClassification, Formulation, NuClassification
 from kernelsvm.svm._classifier import CLASSIFIER_RULES, SupportVectorClassifier
 
 
@@ -50,7 +47,7 @@ class SVC(SupportVectorClassifier):
     random_state : int or NumPy generator, optional
         Seeds the folds for `probability`. Nothing else is random.
     max_time : float, optional
-        Seconds after which `fit` returns what it has, with a `ConvergenceWarning`.
+        About the most seconds that `fit` takes. If they do not suffice it warns, and may fit a sample of the rows.
     n_jobs : int, optional
         Threads for `fit` and prediction. None and -1 mean every usable core. Results do not depend on it.
     warm_start : bool, default=False
@@ -114,8 +111,8 @@ class SVC(SupportVectorClassifier):
     ) -> None:
         self._set_initial(locals())
 
-    def _solve(self, solver: DualSolver, problem: Problem, weights: Floats, start: Start, tol: float) -> Result:
-        return c_svc(solver, problem.y, weights, tol, start, self.C)
+    def _formulation(self) -> Formulation:
+        return CClassification(self.C)
 
 
 class NuSVC(SupportVectorClassifier):
@@ -124,8 +121,8 @@ class NuSVC(SupportVectorClassifier):
     Parameters
     ----------
     nu : float, default=0.5
-        In (0, 1]: at least the share of margin violations, and at most the share of support vectors. It cannot
-        exceed twice the smaller class's share of any pair.
+        In (0, 1]: an upper bound on the fraction of margin violations, and a lower bound on that of support vectors.
+        It cannot exceed twice the smaller class's share of any pair.
     kernel, degree, gamma, coef0, tol, shrinking, cache_size, verbose, max_iter, max_time, n_jobs, warm_start
         As in `SVC`.
     probability, class_weight, decision_function_shape, break_ties, random_state
@@ -170,5 +167,5 @@ class NuSVC(SupportVectorClassifier):
     ) -> None:
         self._set_initial(locals())
 
-    def _solve(self, solver: DualSolver, problem: Problem, weights: Floats, start: Start, tol: float) -> Result:
-        return nu_svc(solver, problem.y, weights, tol, start, self.nu)
+    def _formulation(self) -> Formulation:
+        return NuClassification(self.nu)

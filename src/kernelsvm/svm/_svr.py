@@ -1,17 +1,17 @@
 """The support vector regressors."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
 from kernelsvm._base.estimator import Regressor
 from kernelsvm._base.validation import check_targets
-from kernelsvm._training.dual_solver import DualSolver
-from kernelsvm._training.formulations import Result, Start, epsilon_svr, nu_svr
-from kernelsvm._training.scheduler import Problem
+from kernelsvm._prediction.model import Readout
+from kernelsvm._training.formulations import EpsilonRegression, Formulation, NuRegression
+from kernelsvm._training.plan import FitPlan, plan_single
 from kernelsvm._types import Floats
-from kernelsvm.svm._base import SupportVectorMachine, Task, pose_single
+from kernelsvm.svm._base import SupportVectorMachine
 
 
 class SupportVectorRegressor(Regressor, SupportVectorMachine):
@@ -36,8 +36,11 @@ class SupportVectorRegressor(Regressor, SupportVectorMachine):
         """
         return self._fit(X, y, sample_weight)
 
-    def _pose(self, y: Any, n_rows: int, weights: Floats | None) -> Task:
-        return pose_single(check_targets(y, n_rows), weights)
+    def _plan(self, y: Any, n_rows: int, weights: Floats | None) -> FitPlan:
+        return plan_single(check_targets(y, n_rows), weights)
+
+    def _readout(self, attributes: Mapping[str, Any]) -> Readout:
+        return Readout("target")
 
     def predict(self, X: ArrayLike) -> Floats:
         """Return the fitted function's values, computed in float64.
@@ -50,7 +53,7 @@ class SupportVectorRegressor(Regressor, SupportVectorMachine):
         -------
         ndarray of shape (n_samples,)
         """
-        return self._values(X)[:, 0]
+        return self._predict(X)
 
 
 class SVR(SupportVectorRegressor):
@@ -105,8 +108,8 @@ class SVR(SupportVectorRegressor):
     ) -> None:
         self._set_initial(locals())
 
-    def _solve(self, solver: DualSolver, problem: Problem, weights: Floats, start: Start, tol: float) -> Result:
-        return epsilon_svr(solver, problem.y, weights, tol, start, self.C, self.epsilon)
+    def _formulation(self) -> Formulation:
+        return EpsilonRegression(self.C, self.epsilon)
 
 
 class NuSVR(SupportVectorRegressor):
@@ -115,7 +118,8 @@ class NuSVR(SupportVectorRegressor):
     Parameters
     ----------
     nu : float, default=0.5
-        In (0, 1]: at least the share of rows outside the tube, and at most the share of support vectors.
+        In (0, 1]: an upper bound on the fraction of rows outside the tube, and a lower bound on that of support
+        vectors.
     C : float, default=1.0
         The price of an error beyond the tube.
     kernel, degree, gamma, coef0, tol, shrinking, cache_size, verbose, max_iter, max_time, n_jobs, warm_start
@@ -159,5 +163,5 @@ class NuSVR(SupportVectorRegressor):
     ) -> None:
         self._set_initial(locals())
 
-    def _solve(self, solver: DualSolver, problem: Problem, weights: Floats, start: Start, tol: float) -> Result:
-        return nu_svr(solver, problem.y, weights, tol, start, self.C, self.nu)
+    def _formulation(self) -> Formulation:
+        return NuRegression(self.C, self.nu)

@@ -72,42 +72,42 @@ static void check_tiles(const Primitives& ops, const KernelFormula& formula, dou
 template <class Real>
 static void check_scans(const Primitives& ops, double tolerance) {
     const Index n = 5 * SCAN_STEP, begin = SCAN_STEP;
-    auto slope = noise<Real>(n), a = noise<Real>(n), b = noise<Real>(n);
-    const auto before = slope;
+    auto neg_gradient = noise<Real>(n), a = noise<Real>(n), b = noise<Real>(n);
+    const auto before = neg_gradient;
     std::vector<Real> rise(n), fall(n), diagonal(n, 2);
     for (Index k = 0; k < n; ++k) rise[k] = Real(k % 3 ? 0 : -BLOCKED), fall[k] = Real(k % 4 ? 0 : BLOCKED);
-    const Scan scan = {slope.data(), rise.data(), fall.data(), diagonal.data()};
-    const Index i = ops.step_and_rank(scan, a.data(), b.data(), 0.25, begin, n);
-    const Partner partner = ops.best_partner(scan, a.data(), i, begin, n);
+    const BlockScan scan = {neg_gradient.data(), rise.data(), fall.data(), diagonal.data()};
+    const Index i = ops.update_and_select_i(scan, a.data(), b.data(), 0.25, begin, n);
+    const Partner partner = ops.select_j(scan, a.data(), i, begin, n);
     double top = -BLOCKED, best = 0, gap = 0;
     Index j = -1;
     for (Index k = begin; k < n; ++k) {
-        expect("step", slope[k], before[k] - 0.25 * (a[k] - b[k]), tolerance);
-        const double violation = std::max<double>(slope[i] - slope[k] - fall[k], 0);
+        expect("step", neg_gradient[k], before[k] - 0.25 * (a[k] - b[k]), tolerance);
+        const double violation = std::max<double>(neg_gradient[i] - neg_gradient[k] - fall[k], 0);
         const double gain = violation * violation / (4 - 2 * a[k]);
-        top = std::max<double>(top, slope[k] + rise[k]), gap = std::max(gap, violation);
+        top = std::max<double>(top, neg_gradient[k] + rise[k]), gap = std::max(gap, violation);
         if (gain > best) best = gain, j = k;
     }
-    expect("steepest", slope[i], top, 0), expect("partner", partner.index, j, 0), expect("gap", partner.gap, gap, tolerance);
+    expect("steepest", neg_gradient[i], top, 0), expect("partner", partner.index, j, 0), expect("gap", partner.gap, gap, tolerance);
 }
 
 static void check_survey(const Primitives& ops) {
     const Index n = 103, buckets = SCAN_STEP;
-    const auto rise = noise<double>(n), fall = noise<double>(n), fitted = noise<double>(n);
+    const auto rise = noise<double>(n), fall = noise<double>(n), K_beta = noise<double>(n);
     double top[buckets], top_deal[buckets], bottom[buckets], bottom_deal[buckets];
-    Survey s = {rise.data(), fall.data(), fitted.data(), n, buckets, 0.1, 0.2, top, top_deal, bottom, bottom_deal, 0, 0};
-    ops.survey(s);
+    ViolationScan s = {rise.data(), fall.data(), K_beta.data(), n, buckets, 0.1, 0.2, top, top_deal, bottom, bottom_deal, 0, 0};
+    ops.scan_violations(s);
     Index beyond = 0, near = 0, listed[n] = {};
     const Index n_listed = ops.list_near(s, listed);
     for (Index v = 0; v < n; ++v) {
         const Index b = v % buckets;
-        const double up = rise[v] - fitted[v], down = fall[v] - fitted[v];
+        const double up = rise[v] - K_beta[v], down = fall[v] - K_beta[v];
         expect("top", up < top[b] || (up == top[b] && top_deal[b] == v / buckets), 1, 0);
         expect("bottom", down > bottom[b] || (down == bottom[b] && bottom_deal[b] == v / buckets), 1, 0);
         beyond += up >= 0.1 || down <= 0.1;
         if (up >= -0.1 || down <= 0.3) expect("listed", listed[near++], v, 0);
     }
-    expect("beyond", s.n_beyond, beyond, 0), expect("near", s.n_near, near, 0), expect("listed", n_listed, near, 0);
+    expect("beyond", s.n_violating, beyond, 0), expect("near", s.n_near, near, 0), expect("listed", n_listed, near, 0);
 }
 
 static void check_split(const Primitives& ops) {

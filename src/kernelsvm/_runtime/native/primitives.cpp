@@ -130,18 +130,18 @@ public:
         for (Index k = 0; k < count; ++k) values[k] = double(high[k]) + low[k];
     }
 
-    Index step_and_rank(const Scan& scan, const void* row_i, const void* row_j, double step, Index begin,
-                        Index end) const override {
-        return kernelsvm::step_and_rank(scan, In(row_i), In(row_j), Real(step), begin, end);
+    Index update_and_select_i(const BlockScan& scan, const void* row_i, const void* row_j, double step,
+                              Index begin, Index end) const override {
+        return kernelsvm::update_and_select_i(scan, In(row_i), In(row_j), Real(step), begin, end);
     }
 
-    Partner best_partner(const Scan& scan, const void* row_i, Index i, Index begin, Index end) const override {
-        return kernelsvm::best_partner(scan, In(row_i), i, begin, end);
+    Partner select_j(const BlockScan& scan, const void* row_i, Index i, Index begin, Index end) const override {
+        return kernelsvm::select_j(scan, In(row_i), i, begin, end);
     }
 
-    void survey(Survey& pass) const override { kernelsvm::survey(pass); }
+    void scan_violations(ViolationScan& pass) const override { kernelsvm::scan_violations(pass); }
 
-    Index list_near(const Survey& pass, Index* out) const override { return kernelsvm::list_near(pass, out); }
+    Index list_near(const ViolationScan& pass, Index* out) const override { return kernelsvm::list_near(pass, out); }
 };
 
 constexpr Implementation<float> FLOAT32;

@@ -85,24 +85,28 @@ static inline Index place_of(const ColumnIndex& index, int32_t column) {
     return place;
 }
 
-// The SMO subproblem as the scans see it. `rise` is 0 or -BLOCKED and `fall` is 0 or +BLOCKED.
-struct Scan {
-    void *slope, *rise, *fall, *diagonal;
+// A working set as the scans see it. Adding a mask to a negative gradient keeps a variable out of a maximum over I_up
+// or a minimum over I_low: `up_mask` is 0 or -BLOCKED, and `low_mask` is 0 or +BLOCKED.
+struct BlockScan {
+    void *neg_gradient, *up_mask, *low_mask, *diagonal;
 };
 
+// The best j for some i, twice the fall in the objective that their step promises, and the group's KKT gap.
 struct Partner {
     Index index;
     double gain, gap;
 };
 
-// A pass over variables whose slopes are rise - fitted if they can rise, and fall - fitted if they can fall.
-// Variable v is dealt to bucket v % n_buckets, and each bucket keeps its extremes and the deals they came in.
-struct Survey {
-    const double *rise, *fall, *fitted;
+// A pass over variables whose negative gradients are up_term - K_beta in I_up, and low_term - K_beta in I_low.
+// The variables are dealt into buckets like cards: v goes to bucket v % n_buckets in deal v / n_buckets.
+struct ViolationScan {
+    const double *up_term, *low_term, *K_beta;
     Index count, n_buckets;
-    double level, margin;
-    double *top, *top_deal, *bottom, *bottom_deal;
-    Index n_beyond, n_near;  // results: variables at or beyond the level, and those within the margin of it or beyond
+    // A variable violates if it is on the wrong side of the multiplier, and is near if it is within the margin of that.
+    double multiplier, margin;
+    // The results are each bucket's extremes with the deals that they came in, and the two counts.
+    double *max_up, *max_up_deal, *min_low, *min_low_deal;
+    Index n_violating, n_near;
 };
 
 class Primitives {
@@ -157,14 +161,13 @@ public:
     virtual void split(const double* values, Index count, double least, float* high, float* low) const = 0;
     virtual void join(const float* high, const float* low, Index count, double* values) const = 0;
 
-    // slope -= step * (row_i - row_j) on [begin, end); returns the steepest variable there that can rise.
-    virtual Index step_and_rank(const Scan&, const void* row_i, const void* row_j, double step, Index begin,
-                                Index end) const = 0;
-    // The variable in [begin, end) whose fall, as variable i rises, gains most by the second-order model.
-    virtual Partner best_partner(const Scan&, const void* row_i, Index i, Index begin, Index end) const = 0;
-    virtual void survey(Survey&) const = 0;
-    // List, in order, the variables that a survey counts as near, and return their number.
-    virtual Index list_near(const Survey&, Index* out) const = 0;
+    // These two are _smo.pyx's update_gradient with select_i, and its select_j, on the variables [begin, end).
+    virtual Index update_and_select_i(const BlockScan&, const void* row_i, const void* row_j, double step, Index begin,
+                                      Index end) const = 0;
+    virtual Partner select_j(const BlockScan&, const void* row_i, Index i, Index begin, Index end) const = 0;
+    virtual void scan_violations(ViolationScan&) const = 0;
+    // List, in order, the variables that a scan counts as near, and return their number.
+    virtual Index list_near(const ViolationScan&, Index* out) const = 0;
 
 protected:
     constexpr explicit Primitives(Index size) : itemsize(size) {}

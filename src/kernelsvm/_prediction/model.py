@@ -1,0 +1,134 @@
+"""The one type of fitted model: some functions, and the rule that turns their values into predictions.
+
+Every estimator predicts through a `FittedModel`, which it reads from its public attributes. Whatever else needs a
+fitted model, such as Dask, an exporter or the command line, asks for it with `fitted_model(estimator)`.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from kernelsvm._kernels.points import Points
+from kernelsvm._prediction.coupling import couple, minimise_exactly
+from kernelsvm._prediction.expansion import Expansion
+from kernelsvm._prediction.libsvm_order import couple_as_libsvm, make_voter
+from kernelsvm._prediction.votes import class_scores, count_votes
+from kernelsvm._runtime.lazy import lazy
+from kernelsvm._types import Array, Floats, Indices, Matrix
+
+INLIER_LABELS = np.array([1, -1], np.intp)
+
+
+class Readout(NamedTuple):
+    """What the outputs of an expansion stand for.
+
+    Attributes
+    ----------
+    outputs : str
+        "target": the one output is the prediction.
+        "targets": each output predicts a target.
+        "pairs": there is an output for each pair of classes, which votes for the pair's second class if it is negative.
+        "classes": the class with the largest output wins. Two classes share one output, positive for the second.
+        "inliers": the one output is negative for outliers.
+    classes : ndarray or None
+        The labels, for "pairs" and "classes".
+    break_ties : bool
+        Whether tied votes among pairs go to the most confident class, and not to the first.
+    """
+
+    outputs: Literal["target", "targets", "pairs", "classes", "inliers"]
+    classes: Array | None = None
+    break_ties: bool = False
+
+    @property
+    def labels(self) -> Array:
+        """What a classifier or an outlier detector can predict."""
+        return INLIER_LABELS if self.classes is None else self.classes
+
+    def predictions(self, values: Floats) -> Array:
+        """Return what `predict` gives, from the values of the outputs."""
+        if self.outputs in ("target", "targets"):
+            return self.decision_values(values)
+        if self.outputs == "classes":
+            return self.labels[values.argmax(axis=1) if values.shape[1] > 1 else (values[:, 0] > 0).astype(np.intp)]
+        return self.labels[(class_scores if self.break_ties else count_votes)(values).argmax(axis=1)]
+
+    def decision_values(self, values: Floats) -> Floats:
+        """Return what `decision_function` gives: a vector if there is one output, or else a column for each class."""
+        if self.outputs == "pairs":
+            # With two classes, scikit-learn shows the function that is positive for the second.
+            return -values[:, 0] if values.shape[1] == 1 else class_scores(values)
+        return values[:, 0] if values.shape[1] == 1 and self.outputs != "targets" else values
+
+
+@dataclass
+class FittedModel:
+    """All that it takes to predict. The methods take checked rows.
+
+    Attributes
+    ----------
+    expansion : Expansion
+    readout : Readout
+    sigmoids : tuple of two ndarrays, or None
+        A and B, such that each pair gives its first class the probability ``1 / (1 + exp(A value + B))``.
+    libsvm_order : ndarray or None
+        The numbers of the classes in LIBSVM's order, if ties and probabilities must be exactly as LIBSVM gives them.
+    unit_rows : bool
+        Whether rows are scaled to length 1 before they meet the expansion.
+    """
+
+    expansion: Expansion
+    readout: Readout
+    sigmoids: tuple[Floats, Floats] | None = None
+    libsvm_order: Indices | None = None
+    unit_rows: bool = False
+
+    def values(self, X: Matrix, n_jobs: int | None) -> Floats:
+        """Return the value of every output at every row."""
+        return self.expansion.values(unit_rows(X) if self.unit_rows else X, n_jobs)
+
+    def predict(self, X: Matrix, n_jobs: int | None) -> Array:
+        """Return the predictions. A plain vote does not need exact values, and is settled faster."""
+        readout = self.readout
+        if readout.outputs not in ("pairs", "inliers") or (readout.break_ties and len(readout.labels) > 2):
+            return readout.predictions(self.values(X, n_jobs))
+        if self.libsvm_order is None:
+            return readout.labels[self.expansion.winners(X, n_jobs)]
+        return readout.labels[self.libsvm_order[self._libsvm_voter.winners(X, n_jobs)]]
+
+    def probabilities(self, X: Matrix, n_jobs: int | None) -> Floats:
+        """Return the probability of each class, for a model that has `sigmoids`."""
+        assert self.sigmoids is not None
+        (A, B), n_classes = self.sigmoids, len(self.readout.labels)
+        exponents = A * self.values(X, n_jobs) + B
+        if self.libsvm_order is not None and n_classes > 2:
+            return couple_as_libsvm(exponents, self.libsvm_order)
+        return couple(exponents, n_classes, minimise_exactly)
+
+    def widened(self, n_features: int) -> "FittedModel":
+        """Return the model for wider rows, taking its centres to be zero in the further features."""
+        expansion, centres = self.expansion, self.expansion.centres
+        if sp.issparse(centres):
+            centres = sp.csr_array((centres.data, centres.indices, centres.indptr), (centres.shape[0], n_features))
+        else:
+            centres = np.pad(centres, ((0, 0), (0, n_features - centres.shape[1])))
+        return replace(self, expansion=Expansion(expansion.kernel, centres, expansion.weights, expansion.intercept))
+
+    @lazy
+    def _libsvm_voter(self) -> Expansion:
+        assert self.libsvm_order is not None
+        return make_voter(self.expansion, self.libsvm_order)
+
+
+def unit_rows(X: Matrix) -> Matrix:
+    """Return X with each row, unless it is zero, scaled to length 1."""
+    is_dense = isinstance(X, np.ndarray)
+    lengths = np.sqrt(Points(X).norms(np.zeros(X.shape[1]) if is_dense else None))
+    if not np.isfinite(lengths).all():
+        raise ValueError("The cosine kernel overflows on these features. Scale X.")
+    lengths[lengths == 0] = 1
+    if is_dense:
+        return X / lengths[:, None]
+    return type(X)((X.data / np.repeat(lengths, np.diff(X.indptr)), X.indices, X.indptr), shape=X.shape)

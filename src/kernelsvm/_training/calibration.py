@@ -1,0 +1,50 @@
+"""A sigmoid for a pair of classes, fitted to decision values from cross-validation (Platt, 1999)."""
+
+import numpy as np
+
+from kernelsvm._runtime.core import OutOfTime, clock
+from kernelsvm._training.decision_function import ScaledSolution
+from kernelsvm._training.dual_solver import DualSolver
+from kernelsvm._training.formulations import CUT_SHORT, Formulation, InfeasibleError
+from kernelsvm._types import Floats, Indices
+
+FOLDS = 5
+# Decision values this close to those of the optimum are ample for fitting a sigmoid.
+FOLD_TOL = 0.05
+
+
+def held_out_values(
+    solver: DualSolver,
+    formulation: Formulation,
+    y: Floats,
+    weights: Floats,
+    tol: float,
+    full: ScaledSolution,
+    keys: Indices,
+) -> tuple[Floats, bool]:
+    """Return each row's decision value under a model fitted without its fold, and whether a limit cut that short.
+
+    Each class is dealt into the folds in the order of the random `keys`. Where the other folds cannot be fitted,
+    because a class, a limit or the room for nu has run out, the values of the `full` model stand in.
+    """
+    folds = np.empty(len(y), np.intp)
+    folds[np.lexsort((keys, y))] = np.arange(len(y)) % FOLDS
+    values, is_cut_short = full.values, False
+    positives, negatives = (np.bincount(folds[side], minlength=FOLDS).tolist() for side in (y > 0, y < 0))
+    for fold, (n_positive, n_negative) in enumerate(zip(positives, negatives, strict=True)):
+        if n_positive + n_negative and n_positive < sum(positives) and n_negative < sum(negatives):
+            if clock() > solver.limits.deadline:
+                return values, True
+            held = folds == fold
+            solver.limits.stats.iterations = 0
+            try:
+                solution = formulation.solve(solver, y, weights * ~held, max(tol, FOLD_TOL), full.dual)
+            except InfeasibleError:
+                continue
+            except OutOfTime:
+                return values, True
+            if solution.quality.status in CUT_SHORT.values():
+                is_cut_short = True
+            else:
+                np.copyto(values, solution.values, where=held)
+    return values, is_cut_short

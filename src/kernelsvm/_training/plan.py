@@ -1,0 +1,87 @@
+"""The subproblems of a fit: one for each pair of classes, or a single one."""
+
+from collections.abc import Mapping
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kernelsvm._types import Array, Floats, Indices
+
+SIGNS = np.array([1.0, -1.0])
+# This many classes make two million pairs. More are surely a regression target or a column of identifiers.
+MAX_CLASSES = 2000
+
+
+class Subproblem(NamedTuple):
+    """The rows that one decision function is fitted to, and their targets.
+
+    For a pair of `classes`, the rows of the first come first and have the target 1, and the others have -1.
+    """
+
+    rows: Indices
+    y: Floats
+    classes: tuple[int, ...] = ()
+
+
+class FitPlan(NamedTuple):
+    """What a fit must solve. The `weights` are those of every row, and include its class's weight."""
+
+    subproblems: list[Subproblem]
+    weights: Floats
+    sample_weights: Floats | None
+    classes: Array | None = None
+    class_weights: Floats | None = None
+
+
+def plan_single(y: Floats, weights: Floats | None) -> FitPlan:
+    """Plan one function, on every row that has weight."""
+    rows = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
+    return FitPlan([Subproblem(rows, y[rows])], np.ones(len(y)) if weights is None else weights, weights)
+
+
+def plan_pairs(y: Array, sample_weights: Floats | None, class_weight: Any) -> FitPlan:
+    """Plan a subproblem for each pair of classes. A class with no weight is left out, as if its rows were."""
+    classes = _distinct(y)
+    labels = classes.searchsorted(y)
+    totals = np.bincount(labels, sample_weights)
+    factors = class_factors(class_weight, classes, totals)
+    weights = factors[labels] if sample_weights is None else factors[labels] * sample_weights
+    present = (totals * factors).nonzero()[0]
+    if len(present) < 2:
+        which = "y has" if len(classes) == 1 else "the sample and class weights leave"
+        raise ValueError(f"The number of classes has to be greater than one, but {which} {len(present)} class.")
+    if len(present) > MAX_CLASSES:
+        raise ValueError(
+            f"y has {len(present):,} classes, but the limit is {MAX_CLASSES:,}. Is it a regression target?"
+        )
+    labels[weights == 0] = -1
+    members = [(labels == label).nonzero()[0] for label in present.tolist()]
+    subproblems = []
+    for i, j in combinations(range(len(present)), 2):
+        rows = np.concatenate([members[i], members[j]])
+        sign = SIGNS.repeat((len(members[i]), len(members[j])))
+        subproblems.append(Subproblem(rows, sign, (i, j)))
+    return FitPlan(subproblems, weights, sample_weights, classes[present], factors[present])
+
+
+def _distinct(y: Array) -> Array:
+    """Return what `np.unique` would. That function alone takes a tenth of the time of a small fit."""
+    ordered, is_new = y.copy(), np.empty(len(y), bool)
+    ordered.sort()
+    is_new[:1], is_new[1:] = True, ordered[1:] != ordered[:-1]
+    return ordered[is_new]
+
+
+def class_factors(class_weight: Any, classes: Array, totals: Array) -> Floats:
+    """Return the weight of each class, given the total sample weight in each."""
+    if class_weight is None:
+        return np.ones(len(classes))
+    if not isinstance(class_weight, Mapping):
+        return totals.sum() / (np.count_nonzero(totals) * np.where(totals > 0, totals, np.inf))
+    labels = classes.tolist()
+    # A fold may lack a class that is named, so that is an error only beside a class that is not.
+    unknown = [label for label in class_weight if label not in labels]
+    if unknown and any(label not in class_weight for label in labels):
+        raise ValueError(f"class_weight names {unknown}, but the classes in y are {labels}.")
+    return np.array([class_weight.get(label, 1.0) for label in labels], dtype=np.float64)

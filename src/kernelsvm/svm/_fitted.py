@@ -1,0 +1,241 @@
+"""A fitted SVM, and the only code that knows how scikit-learn's attributes lay one out.
+
+The function for classes i < j is positive for i. Support vectors are grouped by class, and one of class c keeps its
+coefficient against class k in row k of `dual_coef` if k < c, and otherwise in row k - 1. That is LIBSVM's layout.
+With two classes, scikit-learn shows the opposite signs.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from kernelsvm._base.estimator import Estimator, require_fit
+from kernelsvm._kernels.functions import Kernel, kernel_from_dict
+from kernelsvm._prediction.expansion import Expansion
+from kernelsvm._prediction.model import FittedModel, Readout
+from kernelsvm._prediction.votes import pair_numbers
+from kernelsvm._training.decision_function import DecisionFunction
+from kernelsvm._training.plan import FitPlan
+from kernelsvm._types import Array, Floats, Indices, Matrix
+
+# This many functions mean 15 classes, where each support vector is spread over up to 14 weight vectors.
+MANY_FUNCTIONS = 100
+# Weight vectors that differ by less than this share of the sizes of their terms differ only by rounding.
+SAME_WEIGHTS = 1e-9
+
+
+@dataclass
+class FittedSVM:
+    """The decision functions of an SVM, with their signs as they were solved.
+
+    Attributes
+    ----------
+    kernel : Kernel
+    shape : tuple
+        Of the training data.
+    support : ndarray
+        The support vectors' rows in the training data.
+    vectors : Matrix
+        The support vectors themselves. For a precomputed kernel it is empty.
+    n_support, dual_coef : ndarray
+        The number of support vectors in each class, and their coefficients.
+    intercept, iterations : ndarray
+        A value for each function.
+    w : ndarray or None
+        The weight vectors of a linear kernel, from centred points. Rebuilt from `vectors`, they would lose digits.
+    classes, class_weights : ndarray or None
+        These and the next three are only for classifiers.
+    label_order : ndarray or None
+        The classes in LIBSVM's order, if the model must predict exactly as LIBSVM does.
+    squared_norms : ndarray or None
+        Each function's ``|w|^2``.
+    sigmoids : tuple of two ndarrays
+        A and B for each function, or two empty arrays.
+    report : dict
+        What `fit_report_` shows.
+    """
+
+    kernel: Kernel
+    shape: tuple[int, ...]
+    support: Array
+    vectors: Matrix
+    n_support: Array
+    dual_coef: Matrix
+    intercept: Floats
+    iterations: Array
+    w: Floats | None = None
+    classes: Array | None = None
+    class_weights: Floats | None = None
+    label_order: Array | None = None
+    squared_norms: Floats | None = None
+    sigmoids: tuple[Floats, Floats] = field(default_factory=lambda: (np.empty(0), np.empty(0)))
+    report: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def from_functions(
+        cls, kernel: Kernel, X: Matrix, plan: FitPlan, functions: Sequence[DecisionFunction]
+    ) -> "FittedSVM":
+        """Lay out a function for each of the plan's subproblems."""
+        support, n_support, dual_coef = _lay_out(plan, functions)
+        if kernel.is_precomputed:
+            vectors = np.empty((0, 0))
+        elif isinstance(X, np.ndarray):
+            vectors = X.take(support, axis=0)
+            vectors = vectors.astype(np.float64) if vectors.dtype == np.float32 else vectors
+        else:
+            vectors, dual_coef = X[support], type(X)(dual_coef)
+        intercept = np.array([function.intercept for function in functions])
+        iterations = np.array([function.iterations for function in functions])
+        fitted = cls(kernel, X.shape, support.astype(np.int32), vectors, n_support, dual_coef, intercept, iterations)
+        if functions[0].w is not None:
+            fitted.w = np.array([function.w for function in functions])
+        if plan.classes is not None:
+            fitted.classes, fitted.class_weights = plan.classes, plan.class_weights
+            fitted.squared_norms = np.array([function.quality.squared_norm for function in functions])
+        if functions[0].sigmoid is not None:
+            A, B = np.array([function.sigmoid for function in functions]).T.copy()
+            fitted.sigmoids = A, B
+        return fitted
+
+    @classmethod
+    def of(cls, estimator: Estimator) -> "FittedSVM":
+        """Read a fitted SVM estimator."""
+        require_fit(estimator)
+        return cls.from_attributes(estimator.__getstate__())
+
+    @classmethod
+    def from_attributes(cls, attributes: Mapping[str, Any]) -> "FittedSVM":
+        """Read what `attributes` returned, and a user may since have edited."""
+        classes, dual_coef = attributes.get("classes_"), attributes["dual_coef_"]
+        sign = _shown_sign(classes)
+        fitted = cls(
+            kernel_from_dict(attributes["_kernel"]),
+            attributes["shape_fit_"],
+            attributes["support_"],
+            attributes["support_vectors_"],
+            attributes["n_support_"],
+            sign * (dual_coef if sp.issparse(dual_coef) else np.asarray(dual_coef)),
+            sign * np.ravel(attributes["intercept_"]),
+            np.ravel(attributes["n_iter_"]),
+            attributes["_coef"],
+            report=attributes["fit_report_"],
+        )
+        if classes is not None:
+            fitted.classes, fitted.class_weights = np.asarray(classes), attributes["class_weight_"]
+            fitted.label_order, fitted.squared_norms = attributes.get("label_order_"), attributes["_squared_norms"]
+            fitted.sigmoids = attributes["probA_"], attributes["probB_"]
+        return fitted
+
+    def attributes(self) -> dict[str, Any]:
+        """Return an estimator's fitted attributes. Pickles and model files hold them, so no name may change."""
+        sign = _shown_sign(self.classes)
+        shown = {
+            "support_": self.support,
+            "support_vectors_": self.vectors,
+            "n_support_": self.n_support,
+            "dual_coef_": sign * self.dual_coef,
+            "intercept_": sign * self.intercept,
+            "shape_fit_": self.shape,
+            "fit_status_": int(not self.report.get("converged", True)),
+            "fit_report_": self.report,
+            "_kernel": self.kernel.as_dict(),
+            "_coef": self.w,
+        }
+        if self.classes is None:
+            return shown | {"n_iter_": int(self.iterations[0])}
+        if self.label_order is not None:
+            shown["label_order_"] = self.label_order
+        return shown | {
+            "n_iter_": self.iterations,
+            "classes_": self.classes,
+            "class_weight_": self.class_weights,
+            "probA_": self.sigmoids[0],
+            "probB_": self.sigmoids[1],
+            "_squared_norms": self.squared_norms,
+        }
+
+    def coefficients(self) -> Any:
+        """Return a CSR matrix with a row for each function and a column for each support vector."""
+        if self.classes is None or len(self.classes) == 2:
+            return sp.csr_array(self.dual_coef)
+        entries, n_classes = sp.coo_array(self.dual_coef), len(self.classes)
+        own = np.repeat(np.arange(n_classes), self.n_support)[entries.col]
+        pairs = pair_numbers(own, entries.row + (entries.row >= own), n_classes)
+        return sp.csr_array((entries.data, (pairs, entries.col)), (n_classes * (n_classes - 1) // 2, entries.shape[1]))
+
+    def coefficients_by_row(self, rows: Array, n_rows: int) -> Any:
+        """Return `coefficients` in a matrix of `n_rows` columns, given the column of each support vector.
+
+        Those whose column is past the end are left out.
+        """
+        entries = self.coefficients().tocoo()
+        columns = rows[entries.col]
+        kept = columns < n_rows
+        return sp.csr_array((entries.data[kept], (entries.row[kept], columns[kept])), (entries.shape[0], n_rows))
+
+    def weight_vectors(self) -> Matrix:
+        """Return w for each function of a linear kernel. The stored `w` serves unless the coefficients were edited."""
+        coefficients, vectors = self.coefficients(), self.vectors
+        rebuilt = _sparse_product(coefficients, vectors) if sp.issparse(vectors) else coefficients @ vectors
+        if self.w is None or self.w.shape != rebuilt.shape:
+            return rebuilt
+        rounding = SAME_WEIGHTS * abs(coefficients).sum(axis=1) * (abs(vectors).max() if vectors.shape[0] else 0)
+        return self.w if (np.abs(self.w - rebuilt).max(axis=1) <= rounding).all() else rebuilt
+
+    def shown_weight_vectors(self) -> Matrix:
+        """Return `weight_vectors` with scikit-learn's sign."""
+        return _shown_sign(self.classes) * self.weight_vectors()
+
+    def expansion(self) -> Expansion:
+        """Return the functions in the form that is fastest to evaluate."""
+        centres = self.support if self.kernel.is_precomputed else self.vectors
+        if self.kernel.is_linear and (self.w is not None or not _outgrow(len(self.intercept), centres)):
+            return Expansion.linear(self.weight_vectors(), self.intercept)
+        return Expansion(self.kernel, centres, self.coefficients(), self.intercept)
+
+    def model(self, readout: Readout) -> FittedModel:
+        """Return the model that predicts with these functions."""
+        order = None if self.label_order is None else np.searchsorted(readout.labels, self.label_order)
+        return FittedModel(self.expansion(), readout, self.sigmoids if len(self.sigmoids[0]) else None, order)
+
+
+def _shown_sign(classes: Array | None) -> float:
+    return -1.0 if classes is not None and len(classes) == 2 else 1.0
+
+
+def _lay_out(plan: FitPlan, functions: Sequence[DecisionFunction]) -> tuple[Indices, Array, Floats]:
+    """Return the support vectors' rows, their number in each class, and their coefficients."""
+    if plan.classes is None or len(functions) == 1:
+        support, coef = functions[0].support, functions[0].coef
+        n_first = np.count_nonzero(coef > 0)
+        sizes = [len(coef)] if plan.classes is None else [n_first, len(coef) - n_first]
+        return support, np.array(sizes, dtype=np.int32), coef[None]
+    n_classes, n_rows = len(plan.classes), len(plan.weights)
+    rows, coef = np.concatenate([f.support for f in functions]), np.concatenate([f.coef for f in functions])
+    pairs = np.repeat([part.classes for part in plan.subproblems], [len(f.coef) for f in functions], axis=0)
+    is_first = coef > 0
+    label = np.full(n_rows, n_classes)
+    label[rows] = np.where(is_first, pairs[:, 0], pairs[:, 1])
+    counts = np.bincount(label, minlength=n_classes + 1)[:n_classes]
+    support = np.argsort(label, kind="stable")[: counts.sum()]
+    column = np.empty(n_rows, np.intp)
+    column[support] = np.arange(len(support))
+    dual_coef = np.zeros((n_classes - 1, len(support)))
+    dual_coef[np.where(is_first, pairs[:, 1] - 1, pairs[:, 0]), column[rows]] = coef
+    return support, counts.astype(np.int32), dual_coef
+
+
+def _outgrow(n_functions: int, vectors: Matrix) -> bool:
+    """Tell whether weight vectors could be far larger than the support vectors, as for many classes of text."""
+    return sp.issparse(vectors) and n_functions > MANY_FUNCTIONS and n_functions * vectors.shape[1] > vectors.nnz
+
+
+def _sparse_product(weights: Any, X: Any) -> Any:
+    """Return ``weights @ X`` in canonical CSR form, with no work in proportion to the width of X."""
+    columns, narrow = np.unique(X.indices, return_inverse=True)
+    product = weights @ sp.csr_array((X.data, narrow, X.indptr), shape=(X.shape[0], max(1, len(columns))))
+    product.sum_duplicates()
+    return sp.csr_array((product.data, columns[product.indices], product.indptr), shape=(weights.shape[0], X.shape[1]))

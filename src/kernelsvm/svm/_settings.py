@@ -1,0 +1,57 @@
+"""An SVM estimator's parameters as plain data, and the course of a fit."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from kernelsvm._base.parameters import make_generator
+from kernelsvm._kernels.functions import Kernel, resolve_kernel
+from kernelsvm._kernels.matrix import KernelMatrix
+from kernelsvm._training.decision_function import DecisionFunction
+from kernelsvm._training.formulations import Formulation
+from kernelsvm._training.plan import FitPlan
+from kernelsvm._training.scheduler import Scheduler, SolverOptions
+from kernelsvm._training.time_limit import train_within
+from kernelsvm._training.trainer import Trainer
+from kernelsvm._types import Floats, Matrix
+from kernelsvm.svm._fitted import FittedSVM
+
+
+class SVMSettings(NamedTuple):
+    """All that a fit needs to know of an estimator. A search and Dask work from this too.
+
+    Attributes
+    ----------
+    kernel_parameters : tuple
+        The parameters `kernel`, `gamma`, `degree` and `coef0`.
+    plan : callable
+        Given y, the number of rows and the checked sample weights, it checks y and returns the `FitPlan`.
+    """
+
+    formulation: Formulation
+    kernel_parameters: tuple[Any, Any, int, float]
+    plan: Callable[[Any, int, Floats | None], FitPlan]
+    options: SolverOptions
+    probability: bool = False
+    random_state: Any = None
+
+    def kernel(self, X: Matrix, sample_weights: Floats | None) -> Kernel:
+        """Resolve the kernel's parameters for some training rows."""
+        return resolve_kernel(*self.kernel_parameters, X, sample_weights)
+
+
+def fit_svm(
+    settings: SVMSettings, X: Matrix, y: Any, sample_weights: Floats | None, guesses: Any = None
+) -> tuple[FittedSVM, list[DecisionFunction]]:
+    """Fit checked rows. `guesses` are as in `Trainer`, and any are safe: they only affect the time."""
+    scheduler, max_time = Scheduler(settings.options), settings.options.max_time
+    plan = settings.plan(y, X.shape[0], sample_weights)
+    K = KernelMatrix(settings.kernel(X, sample_weights), X, centre_linear=settings.formulation.sums_to_zero)
+    if guesses is not None and guesses.shape[0] != len(plan.subproblems):
+        guesses = None
+    fold_keys = make_generator(settings.random_state).permutation(X.shape[0]) if settings.probability else None
+    trainer = Trainer(K, plan, settings.formulation, scheduler, guesses, fold_keys)
+    functions = trainer.train() if max_time in (None, math.inf) else train_within(trainer, max_time)
+    fitted = FittedSVM.from_functions(K.kernel, X, plan, functions)
+    fitted.report = scheduler.report(functions, len(fitted.support))
+    return fitted, functions
