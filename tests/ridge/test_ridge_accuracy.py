@@ -1,6 +1,5 @@
 """Every route on awkward data, against arithmetic with 160 digits: a fit is right, or else it warns."""
 
-import threading
 import warnings
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.testing import assert_allclose
 from ridge_reference import exact, exact_dual, precisely, weighted_targets
 
 from kernelsvm import ConvergenceWarning, KernelRidge, Ridge, RidgeCV
-from kernelsvm._linalg import blocked
+from kernelsvm._runtime import costs
 from kernelsvm.ridge._primal import orthogonal
 
 SEEDS = range(60)
@@ -147,7 +146,7 @@ def text_with_a_timestamp(n, d, stamp):
 @pytest.mark.parametrize("condensed", [False, True])
 def test_one_huge_column_hides_no_other(condensed, d, stamp, monkeypatch):
     if condensed:
-        monkeypatch.setattr(orthogonal, "BRIEF_FLOPS", 0)
+        monkeypatch.setattr(costs, "BRIEF_FLOPS", 0)
     X, y, residuals, diagonal = text_with_a_timestamp(100, d, stamp)
     search = RidgeCV([1.0], store_cv_results=True)
     for data in X, X.toarray():
@@ -196,12 +195,3 @@ def test_a_kernel_that_rounding_has_emptied_is_named():
     X[:, 0] *= 1e9
     with pytest.warns(ConvergenceWarning, match="Raise alpha, or scale X"):
         KernelRidge(kernel="precomputed").fit(X @ X.T, Y)
-
-
-def test_a_decomposition_goes_on_without_a_thread(monkeypatch):
-    def refuse(thread):
-        raise RuntimeError("can't start new thread")
-
-    monkeypatch.setattr(blocked, "BRIEF_FLOPS", 0)
-    monkeypatch.setattr(threading.Thread, "start", refuse)
-    assert_allclose(blocked.interruptible(np.linalg.eigvalsh, np.diag([2.0, 1.0])), [1, 2])

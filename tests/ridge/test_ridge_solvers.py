@@ -23,8 +23,9 @@ from kernelsvm._kernels.functions import kernel_class
 from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._kernels.nystrom import Basis
 from kernelsvm._linalg import blocked
+from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import Threads
-from kernelsvm.ridge._dual import costs
+from kernelsvm.ridge._dual.plan import Planner
 from kernelsvm.ridge._primal.summary import Summary
 
 
@@ -61,12 +62,12 @@ def residual(model, K, y, alpha, weights):
 def test_both_preconditioners_reach_the_tolerance(alpha, monkeypatch):
     X, Y, weights = weighted_targets(1500, 6)
     y, weights, K = Y[:, 0], weights + 0.5, kernel_matrix(X, X, "rbf", 0.5)
-    monkeypatch.setattr("kernelsvm.ridge._dual.solve.MOST_RANK", 500)
+    monkeypatch.setattr(costs, "LOW_RANK_LIMIT", 500)
     iterations = []
-    for patches in False, True:
-        plan = costs.Costs._plan
+    for vecchia in False, True:
+        plan = Planner._plan
         with monkeypatch.context() as patch:
-            patch.setattr(costs.Costs, "_plan", lambda *a, plan=plan, on=patches: plan(*a[:-1], on))
+            patch.setattr(Planner, "_plan", lambda *a, plan=plan, on=vecchia: plan(*a[:-1], on))
             model = Ridge(alpha, kernel="rbf", gamma=0.5, solver="cg").fit(X, y, weights)
         assert residual(model, K, y, alpha, weights) <= 1e-8
         assert abs(model.dual_coef_.sum()) < 1e-12 * np.abs(model.dual_coef_).sum()
@@ -89,8 +90,8 @@ def test_indefinite_kernels_are_solved_or_refused(monkeypatch):
     K = kernel_matrix(X, X, "sigmoid", 1, coef0=-1)
     assert np.linalg.eigvalsh(K)[0] < -10
     a, b = bordered(K, Y[:, 0], 0.1, weights)
-    monkeypatch.setattr("kernelsvm.ridge._dual.solve.FEW_ROWS", 0)
-    monkeypatch.setattr(costs.Costs, "direct", lambda self: 1e30)
+    monkeypatch.setattr(costs, "ALWAYS_FACTORED_ROWS", 0)
+    monkeypatch.setattr(Planner, "cholesky_cycles", lambda self: 1e30)
     for model, data in (Ridge(0.1, kernel="sigmoid", gamma=1, coef0=-1), X), (Ridge(0.1, kernel="precomputed"), K):
         assert_allclose(model.fit(data, Y[:, 0], weights).predict(data), K @ a + b, atol=1e-7)
         with pytest.raises(ValueError, match="indefinite"):
@@ -122,7 +123,7 @@ def test_nothing_to_learn(kernel, solver):
 def test_short_memory_changes_the_solver_or_is_named(monkeypatch):
     X, Y, _ = weighted_targets(300)
     want = Ridge(kernel="rbf").fit(X, Y).predict(X)
-    monkeypatch.setattr(blocked, "SURELY_FREE", 0)
+    monkeypatch.setattr(costs, "UNASKED_SOLVER_BYTES", 0)
     monkeypatch.setattr(blocked, "available_bytes", lambda: 10**5)
     model = Ridge(kernel="rbf").fit(X, Y)
     assert model.solver_ == "cg"

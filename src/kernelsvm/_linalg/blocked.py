@@ -8,20 +8,19 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
-import scipy  # loads scipy.linalg on first use
+import scipy
 
-from kernelsvm._runtime.memory import MEGABYTE, available_bytes
+from kernelsvm._runtime import costs
+from kernelsvm._runtime.memory import available_bytes
 from kernelsvm._types import Array, Floats
 
 T = TypeVar("T")
 
 EPSILON = float(np.finfo(np.float64).eps)
-PANEL = 512  # rows of a panel: enough for BLAS to run at full speed
-BRIEF_FLOPS = 2e10  # a call this long takes under a second on one core
-SLAB_ENTRIES = 1 << 21  # the most values in a temporary slab of rows (16 MB)
-MEMORY_SHARE = 0.8  # of the free memory, the most that one solver may take
-SURELY_FREE = 32 * MEGABYTE  # asking the system takes longer than a fit this small
-INVERSE_ITERATIONS = 3  # a nearly singular matrix shows itself in the first
+# A panel of this many rows is enough for BLAS to run at full speed.
+PANEL = 512
+# A nearly singular matrix shows itself within this many steps of inverse iteration, and usually in the first.
+INVERSE_ITERATIONS = 3
 
 
 def spans(count: int, size: int) -> list[slice]:
@@ -31,22 +30,22 @@ def spans(count: int, size: int) -> list[slice]:
 
 def slabs(n_rows: int, width: int) -> list[slice]:
     """Cut rows into slabs that are small to hold, at `width` values to a row."""
-    return spans(n_rows, max(1, SLAB_ENTRIES // width))
+    return spans(n_rows, max(1, costs.SLAB_ENTRIES // width))
 
 
 def slabs_to_square(n_rows: int, width: int) -> list[slice]:
     """Cut rows into slabs that are brief to multiply by their transpose, but thick enough for BLAS."""
-    return spans(n_rows, max(PANEL // 8, min(2 * SLAB_ENTRIES // width, int(BRIEF_FLOPS / width**2))))
+    return spans(n_rows, max(PANEL // 8, min(2 * costs.SLAB_ENTRIES // width, int(costs.BRIEF_FLOPS / width**2))))
 
 
-def fits(n_doubles: float) -> bool:
+def has_room(n_doubles: float) -> bool:
     """Tell whether there is memory for so many float64 values."""
-    return 8 * n_doubles <= SURELY_FREE or 8 * n_doubles <= MEMORY_SHARE * available_bytes()
+    return 8 * n_doubles <= costs.UNASKED_SOLVER_BYTES or 8 * n_doubles <= costs.SOLVER_MEMORY_SHARE * available_bytes()
 
 
 def require_memory(n_doubles: float, job: str, advice: str) -> None:
     """Refuse a job that would not fit in memory."""
-    if not fits(n_doubles):
+    if not has_room(n_doubles):
         need, free = 8 * n_doubles / 2**30, available_bytes() / 2**30
         raise ValueError(f"{job} needs {need:,.1f} GB of memory, and {free:,.1f} GB is free. {advice}")
 
@@ -69,7 +68,7 @@ def interruptible(decompose: Callable[[Floats], T], A: Floats) -> T:
 
     A long one runs in a thread, which Ctrl-C leaves to finish unheard.
     """
-    if 10 * A.size * min(A.shape) <= BRIEF_FLOPS:
+    if 10 * A.size * min(A.shape) <= costs.BRIEF_FLOPS:
         return decompose(A)
     outcome: list[Any] = []
 
@@ -86,7 +85,8 @@ def interruptible(decompose: Callable[[Floats], T], A: Floats) -> T:
         # The system has no thread to give.
         work()
     while thread.is_alive():
-        thread.join(0.1)  # an endless wait cannot be interrupted on Windows
+        # An endless wait cannot be interrupted on Windows.
+        thread.join(0.1)
     if isinstance(outcome[0], Exception):
         raise outcome[0]
     return outcome[0]
@@ -97,8 +97,10 @@ def thin_svd(A: Floats) -> tuple[Floats, Floats, Floats]:
     return interruptible(lambda A: np.linalg.svd(A, full_matrices=False), A)
 
 
-class Triangle:
-    """The lower half of a symmetric matrix, or its Cholesky factor, as panels of rows in Fortran order.
+class PanelCholesky:
+    """The lower half of a symmetric matrix, which `factor` turns into its Cholesky factor.
+
+    It is held as panels of rows, so it takes half the memory that LAPACK would, and Ctrl-C is heard between panels.
 
     Parameters
     ----------
@@ -110,15 +112,6 @@ class Triangle:
     def __init__(self, size: int, panel: Callable[[slice], Floats]) -> None:
         self.size = size
         self.panels = [(rows, np.asfortranarray(panel(rows))) for rows in spans(size, PANEL)]
-
-    def multiply(self, V: Floats) -> Floats:
-        """Return the symmetric matrix times V."""
-        product = np.zeros(V.shape)
-        for rows, panel in self.panels:
-            product[rows] += times(panel, V[: rows.stop])
-            if rows.start:
-                product[: rows.start] += times(panel[:, : rows.start], V[rows], transpose=True)
-        return product
 
     def factor(self, shift: float | Floats) -> bool:
         """Add `shift` to the diagonal and become the Cholesky factor. Tell whether that succeeded."""

@@ -12,10 +12,14 @@ from kernelsvm._types import Floats, Indices
 Operator = Callable[[Floats], Floats]
 
 MOST_ITERATIONS = 10_000
-ROUGH_GAIN = 1e-3  # how far a round with float32 products can be trusted to shrink the residual
-OVERSHOOT = 0.8  # aim below the tolerance, since the true residual drifts from the updated one
-LEAST_RESIDUAL = 16 * EPSILON  # below this there is only rounding to chase
-STALL = 0.5  # a round that leaves more than this share of the residual has met the rounding error
+# A round of float32 products can be trusted to shrink the residual by this factor.
+FLOAT32_GAIN = 1e-3
+# The steps aim at this share of the tolerance, since the true residual drifts from the updated one.
+AIM = 0.8
+# Below this residual there is only rounding error to chase.
+LEAST_RESIDUAL = 16 * EPSILON
+# A round that leaves more than this share of the residual has met the rounding error.
+STALL = 0.5
 
 
 class NotDefiniteError(ValueError):
@@ -28,7 +32,7 @@ class NotDefiniteError(ValueError):
         )
 
 
-class Iterate(NamedTuple):
+class CGResult(NamedTuple):
     """An approximate solution, and the largest true relative residual of its columns."""
 
     X: Floats
@@ -39,19 +43,20 @@ class Iterate(NamedTuple):
 
 def conjugate_gradients(
     multiply: Operator, precondition: Operator, B: Floats, tol: float, max_iter: int, rough: Operator | None = None
-) -> Iterate:
+) -> CGResult:
     """Solve A X = B for a positive definite A.
 
-    The steps may use a cheaper, `rough` product, since each round ends by recomputing the residual with `multiply`.
+    The steps may use a `rough` product in float32, since each round ends by recomputing the residual with `multiply`.
     The search direction carries over, so a new round is not a restart.
     """
     sizes = np.abs(B).max(axis=0)
     sizes[sizes == 0] = 1
-    B = B / sizes  # keeps the squares in range
-    lengths, aim = np.maximum(_lengths(B), 1), max(OVERSHOOT * tol, LEAST_RESIDUAL)
+    # Columns of size 1 keep the squares in range.
+    B = B / sizes
+    lengths, aim = np.maximum(_lengths(B), 1), max(AIM * tol, LEAST_RESIDUAL)
     search, n_iter, residual = _Search(B.copy(), rough or multiply, precondition), 0, np.inf
     while True:
-        goals = np.maximum(aim * lengths, ROUGH_GAIN * _lengths(search.R) if rough else 0)
+        goals = np.maximum(aim * lengths, FLOAT32_GAIN * _lengths(search.R) if rough else 0)
         while n_iter < max_iter and len(active := np.flatnonzero(_lengths(search.R) > goals)):
             search.step(active)
             n_iter += 1
@@ -59,7 +64,7 @@ def conjugate_gradients(
         residual = float((_lengths(search.R) / lengths).max())
         finished = residual <= tol or n_iter >= max_iter
         if finished or not residual < STALL * before:
-            return Iterate(search.X * sizes, n_iter, residual, stalled=not finished)
+            return CGResult(search.X * sizes, n_iter, residual, stalled=not finished)
 
 
 def _lengths(V: Floats) -> Floats:
@@ -89,7 +94,7 @@ class _Search:
         self.direction[:, active], self.image[:, active], self.curvature[active] = direction, image, curvature
 
 
-def warn_if_short(result: Iterate, tol: float) -> None:
+def warn_if_short(result: CGResult, tol: float) -> None:
     """Warn if the tolerance was not reached."""
     if not result.residual <= tol:
         warn(

@@ -11,10 +11,12 @@ from libc.math cimport sqrt
 from kernelsvm._runtime.primitives cimport LANES, PRODUCT, REGISTER_ROWS, Primitives, pieces, round_up
 from kernelsvm._runtime.core cimport primitives
 
+from kernelsvm._runtime import costs
+
 cdef const Primitives* ops = primitives(False)
-cdef Index STEP = LANES  # rows eliminated between updates of the rest
-cdef double CLEARLY_NEGATIVE = 1e5  # times the least pivot, which is about the rounding error
-cdef double CYCLES_PER_PRODUCT = 0.15  # near the peak of two 32-byte multiply-adds a cycle
+cdef double CYCLES_PER_PRODUCT = costs.MULTIPLY_ADD_CYCLES
+# A pivot is clearly negative if it is this many times the least pivot, which is about the rounding error.
+cdef double CLEARLY_NEGATIVE = 1e5
 
 
 def workspace(Index n_rows, Index n_columns):
@@ -23,37 +25,45 @@ def workspace(Index n_rows, Index n_columns):
     return np.zeros((n_rows + REGISTER_ROWS, round_up(n_columns, LANES) + 8))
 
 
+# This is the job out[first:n, first:width] += left[:depth]' right[:depth], in and above the diagonal tiles.
 cdef struct Product:
-    # out[first:n, first:width] += left[:depth]' right[:depth], in and above the diagonal tiles
-    const double* left
-    const double* right
-    double* out
+    const Primitives* ops
+    const char* left
+    const char* right
+    char* out
     Index stride, depth, first, n, width
 
 
 cdef void add_panel(void* context, Index task, int thread) noexcept nogil:
     cdef const Product* p = <const Product*>context
-    cdef Index column = p.width - (task + 1) * LANES  # the longest panels first
+    # The longest panels go first, so that the threads finish together.
+    cdef Index column = p.width - (task + 1) * LANES, size = p.ops.itemsize
     cdef Index count = min(p.n, column + LANES) - p.first
-    ops.add_products(p.left + p.first, p.stride, p.right + column, p.stride, p.depth, count,
-                     p.out + p.first * p.stride + column, p.stride)
+    p.ops.add_products(p.left + p.first * size, p.stride, p.right + column * size, p.stride, p.depth, count,
+                       p.out + (p.first * p.stride + column) * size, p.stride)
 
 
 cdef int add_product(Product* p, Threads threads) except -1 nogil:
+    cdef Index task, n_tasks = (p.width - p.first) // LANES
     cdef double cycles = CYCLES_PER_PRODUCT * p.depth * (p.n - p.first) * (p.width - p.first) / 2
-    return threads.run(add_panel, p, (p.width - p.first) // LANES, cycles)
+    if threads is not None:
+        return threads.run(add_panel, p, n_tasks, cycles)
+    for task in range(n_tasks):
+        add_panel(p, task, 0)
+    return 0
 
 
 cdef int add_outer_products(const double[:, ::1] rows, Index count, double[:, ::1] A, Index n,
                             Threads threads) except -1 nogil:
     """Add rows[:count]' rows[:count] to the upper triangle of A[:n, :n]. Both are workspaces of one width."""
-    cdef Product product = Product(&rows[0, 0], &rows[0, 0], &A[0, 0], A.shape[1], count, 0, n, round_up(n, LANES))
+    cdef const char* start = <const char*>&rows[0, 0]
+    cdef Product product = Product(ops, start, start, <char*>&A[0, 0], A.shape[1], count, 0, n, round_up(n, LANES))
     return add_product(&product, threads)
 
 
 cdef double factor_cycles(double n) noexcept nogil:
     """The nominal cost of `factorise`: the products at half their peak rate, and the eliminations between them."""
-    return 2 * CYCLES_PER_PRODUCT * n * n * n / 6 + CYCLES_PER_PRODUCT * STEP * n * n / 2
+    return 2 * CYCLES_PER_PRODUCT * n * n * n / 6 + CYCLES_PER_PRODUCT * LANES * n * n / 2
 
 
 cdef int factorise(double[:, ::1] A, Index n, const double[::1] least_pivot, Threads threads) except -1 nogil:
@@ -62,27 +72,43 @@ cdef int factorise(double[:, ::1] A, Index n, const double[::1] least_pivot, Thr
     A variable whose pivot is too small is left out: its row becomes zero. A clearly negative pivot changes its sign,
     which adds to the diagonal of an indefinite A.
     """
-    cdef Index block, first, last, i, k, stride = A.shape[1], width = stride - stride % LANES
-    cdef double[:, ::1] negated
-    cdef Product product
-    cdef double scale
+    cdef double[:, ::1] scratch
     with gil:
-        negated = np.zeros((min(n, STEP), stride))
-    for block in range(pieces(n, STEP)):
-        first, last = block * STEP, min(n, (block + 1) * STEP)
-        for i in range(first, last):
-            for k in range(first, i):
-                ops.add_multiple(&A[i, i], &A[k, i], width - i, -A[k, i])
-            if A[i, i] < -CLEARLY_NEGATIVE * least_pivot[i]:
-                A[i, i] = -A[i, i]
-            scale = 1 / sqrt(A[i, i]) if A[i, i] > least_pivot[i] else 0
-            for k in range(i, width):
-                A[i, k] *= scale
-                negated[i - first, k] = -A[i, k]
-        if last < n:
-            product = Product(&negated[0, 0], &A[first, 0], &A[0, 0], stride, last - first, last, n, width)
-            add_product(&product, threads)
+        scratch = np.zeros((min(n, <Index>LANES), A.shape[1]))
+    factorise_strided(&A[0, 0], A.shape[1], n, &least_pivot[0], &scratch[0, 0], threads)
     return 0
+
+
+cdef Index factorise_strided(real* A, Index stride, Index n, const double* least_pivot, real* scratch,
+                             Threads threads) except -1 nogil:
+    """Do as `factorise` in either precision, and return the number of pivots that were too small or negative.
+
+    `scratch` has room for LANES rows. If `threads` is None, the calling thread does all the work.
+    """
+    cdef const Primitives* own_ops = primitives(real is float)
+    cdef Index band, first, last, i, k, n_bad = 0, width = stride - stride % LANES
+    cdef Product product
+    cdef real* row
+    cdef real scale
+    # Each band of rows is eliminated on its own, and then one product takes it out of all the later rows.
+    for band in range(pieces(n, LANES)):
+        first, last = band * LANES, min(n, (band + 1) * LANES)
+        for i in range(first, last):
+            row = A + i * stride
+            for k in range(first, i):
+                own_ops.add_multiple(row + i, A + k * stride + i, width - i, -A[k * stride + i])
+            n_bad += not row[i] > least_pivot[i]
+            if row[i] < -CLEARLY_NEGATIVE * least_pivot[i]:
+                row[i] = -row[i]
+            scale = <real>(1 / sqrt(row[i])) if row[i] > least_pivot[i] else 0
+            for k in range(i, width):
+                row[k] *= scale
+                scratch[(i - first) * stride + k] = -row[k]
+        if last < n:
+            product = Product(own_ops, <char*>scratch, <char*>(A + first * stride), <char*>A, stride, last - first,
+                              last, n, width)
+            add_product(&product, threads)
+    return n_bad
 
 
 cdef void back_substitute(const double[:, ::1] R, Index n, double* x) noexcept nogil:

@@ -14,7 +14,7 @@ cdef int32_t[TILE_ROWS] EVERY_ROW = list(range(TILE_ROWS))
 cdef Index ROWS_PER_TASK = 8 * TILE_ROWS
 
 
-cdef class Dense:
+cdef class MatVec:
     """A C-ordered float32 or float64 matrix M, whose width is a multiple of PANEL_SIZE, in blocks of rows."""
 
     cdef const unsigned char[:, ::1] matrix
@@ -22,7 +22,7 @@ cdef class Dense:
     cdef Threads threads
     cdef object dtype
     cdef Index width, block_rows, n_blocks
-    # The product under way: either `given` to `dots`, or `weights` to `sums`.
+    # The product under way turns either `given` into `dots`, or `weights` into `sums`.
     cdef const unsigned char[:, :, :] given
     cdef unsigned char[:, ::1] dots
     cdef const double[:, ::1] weights
@@ -78,4 +78,4 @@ cdef class Dense:
 
 
 cdef void rows_task(void* matrix, Index task, int thread) noexcept nogil:
-    (<Dense>matrix).sweep_rows(task)
+    (<MatVec>matrix).sweep_rows(task)

@@ -11,6 +11,16 @@ Accuracy limits and memory layouts are not costs, and stay beside the code that 
 
 # Linear algebra -------------------------------------------------------------------------------------------------------
 
+# A float64 multiply-add costs this much in a matrix product, which is near the peak of two vectors a cycle.
+MULTIPLY_ADD_CYCLES = 0.15
+# A call to BLAS or LAPACK with this many operations takes under a second on one core, so Ctrl-C can wait for it.
+BRIEF_FLOPS = 2e10
+# A temporary slab of rows holds up to this many values (16 MB).
+SLAB_ENTRIES = 1 << 21
+# One solver may take this share of the free memory. Asking what is free takes longer than a job of the size below.
+SOLVER_MEMORY_SHARE = 0.8
+UNASKED_SOLVER_BYTES = 32 << 20
+
 # Kernel values and prediction -----------------------------------------------------------------------------------------
 
 # Up to this many rows are predicted one by one, which beats a mostly empty panel.
@@ -87,3 +97,39 @@ JOBS_PER_THREAD = 1.5
 THREADED_ENTRIES = 200_000
 
 # Ridge regression -----------------------------------------------------------------------------------------------------
+
+# Conjugate gradients on sparse rows typically take this many iterations. Each takes as long for a stored value as this
+# many operations of a dense factorisation.
+SPARSE_CG_ITERATIONS = 300
+SPARSE_CG_FLOPS = 100
+# Orthogonal factors of X take this many operations, times the cube of its shorter side.
+ORTHOGONAL_FLOPS = 30
+# Up to this density, X'X is formed faster from sparse rows than from dense slabs. One sparse product has at most this
+# many multiplications, since Ctrl-C must wait for it.
+SPARSE_SCATTER_DENSITY = 0.05
+BRIEF_SPARSE_PRODUCTS = 1e8
+
+# Up to this many rows a kernel system is always factored, which is quick and gives every digit.
+ALWAYS_FACTORED_ROWS = 2000
+# These costs are for each byte of a number, so float32 halves them. They are those of an operation in a matrix product,
+# of reading main memory, of touching a page that the system must first find and clear, and of multiplying an entry
+# that is in cache by one vector, both ways.
+FLOP_CYCLES_PER_BYTE = 0.01
+READ_CYCLES_PER_BYTE = 0.2
+FIRST_TOUCH_CYCLES_PER_BYTE = 3.0
+MATVEC_CYCLES_PER_BYTE = 0.05
+# Iterations in float32 are corrected by about this many residuals in float64.
+FLOAT64_RESIDUALS = 3
+# Vecchia's factor typically divides the iterations by the first figure, and then adds the second.
+VECCHIA_GAIN = 5
+VECCHIA_ITERATIONS = 8
+# Half of K is stored in more than this much memory only if that makes the fit so many times faster.
+FREELY_STORED_BYTES = 1 << 30
+STORING_GAIN = 5
+# The total cost is least about where the preconditioner costs this share of the iterations.
+PRECONDITIONER_SHARE = 0.4
+# The preconditioner's low-rank factor has at most this rank, which keeps the factorisation of its core brief. There
+# are two copies of it, and each takes at most so many bytes, and so much of the free memory.
+LOW_RANK_LIMIT = 4096
+LOW_RANK_BYTES = 512 << 20
+LOW_RANK_MEMORY_SHARE = 0.25

@@ -18,6 +18,8 @@ FAST_PATHS = {
     "interior": "the interior point method, for kernels with few features",
     "duplicates": "one variable for repeated rows",
     "stored": "one stored kernel matrix for many small class pairs",
+    # Ridge regression
+    "vecchia": "a sparse inverse factor in the preconditioner of kernel ridge regression",
 }
 
 TURNED_OFF = set(filter(None, os.environ.get("_KERNELSVM_WITHOUT", "").split(",")))

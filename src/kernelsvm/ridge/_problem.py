@@ -45,15 +45,28 @@ def by_alpha(alphas: Floats) -> Iterator[tuple[float, Indices]]:
 def mean_row(A: Floats, weights: Floats | None) -> Floats:
     """Return the weighted mean of the rows, which is exact for a constant column."""
     origin = A[0 if weights is None else weights.argmax()]
-    return origin + np.average(A - origin, axis=0, weights=None if weights is None else weights / weights.max())
+    shares = np.full(len(A), 1 / len(A)) if weights is None else weights / weights.sum()
+    return origin + np.einsum("i,ij->j", shares, A - origin)
 
 
 def relative_error(errors: Floats, Y: Floats) -> float:
     """Return the largest ratio of the length of a column of `errors` to that of the same column of Y, unless zero."""
     sizes = np.abs(Y).max(axis=0)
-    errors, Y = (A[:, sizes > 0] / sizes[sizes > 0] for A in (errors, Y))
+    sizes[sizes == 0] = np.inf
     with np.errstate(over="ignore"):
-        return float((np.linalg.norm(errors, axis=0) / np.linalg.norm(Y, axis=0)).max(initial=0))
+        # Scaled like this, a column of Y that is not zero has a square of at least 1.
+        return float(
+            np.sqrt((((errors / sizes) ** 2).sum(axis=0) / np.maximum(((Y / sizes) ** 2).sum(axis=0), 1)).max())
+        )
+
+
+def coordinate_error(gradient: Floats, curvature: Floats, Y: Floats) -> float:
+    """Return how far a linear fit would move, relative to Y, if the worst coefficient alone were made optimal.
+
+    That does not depend on the columns' units, so a large column cannot hide the errors of the others.
+    """
+    moves = np.abs(gradient) / np.sqrt(np.where(curvature > 0, curvature, np.inf))
+    return relative_error(moves.max(axis=0, keepdims=True), Y)
 
 
 def warn_if_inexact(error: float, cause: str) -> None:

@@ -9,7 +9,8 @@ from kernelsvm._types import Floats
 from kernelsvm.ridge._dual.system import NOISE_MARGIN, KernelSystem
 from kernelsvm.ridge._problem import ACCURACY, by_alpha, relative_error, warn_if_inexact
 
-EIGEN_MATRICES = 5  # the matrix, its eigenvectors, and LAPACK's copy and workspace
+# The matrix, its eigenvectors, and LAPACK's copy and workspace take this many matrices.
+EIGEN_MATRICES = 5
 SINGULAR = "K + alpha I is singular or nearly so, beside the largest kernel values. Raise alpha, or scale X."
 
 
@@ -25,12 +26,13 @@ def by_cholesky(system: KernelSystem, least_eigenvalue: float) -> Floats | None:
     )
     C = np.empty(system.B.shape)
     for alpha, targets in by_alpha(system.problem.alphas):
-        factor = system.triangle()
+        factor = system.lower_half()
         surely_regular = system.K.kernel.is_positive_definite and alpha > least_eigenvalue
         if not (factor.factor(alpha) and (surely_regular or factor.exceeds(least_eigenvalue))):
             return None
         C[:, targets] = factor.solve(system.B[:, targets])
-        del factor  # before the next is made
+        # This factor must be freed before the next is made.
+        del factor
     return C
 
 
@@ -40,7 +42,7 @@ class Spectrum(NamedTuple):
     system: KernelSystem
     values: Floats
     vectors: Floats
-    # How far rounding may have moved a value.
+    # Rounding may have moved a value this far.
     noise: float
 
     @classmethod
@@ -96,7 +98,8 @@ def _eigh_across(A: Floats, unit: Floats) -> tuple[Floats, Floats]:
     mirror = unit.copy()
     mirror[0] += 1
     mirror /= np.sqrt(mirror[0])
-    pull = A[:, 0] / np.sqrt(1 + unit[0])  # A m
+    # As A takes `unit` to zero, A m is a multiple of its first column. The reflected matrix is A - m p' - p m'.
+    pull = A[:, 0] / np.sqrt(1 + unit[0])
     pull -= (pull @ mirror) / 2 * mirror
     blocks = spans(len(A), PANEL)
     for rows in blocks:

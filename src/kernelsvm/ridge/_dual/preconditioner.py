@@ -11,37 +11,38 @@ import scipy
 
 from kernelsvm._linalg.blocked import slabs_to_square, spans
 from kernelsvm._linalg.cg import NotDefiniteError
-from kernelsvm._linalg.matvec import Dense
+from kernelsvm._linalg.matvec import MatVec
 from kernelsvm._runtime.core import PANEL_SIZE
-from kernelsvm._types import Array, Floats, Indices
+from kernelsvm._types import Array, Floats
 from kernelsvm.ridge._dual.system import KernelSystem
-from kernelsvm.ridge._dual.vecchia import GROUP, SparseFactor
+from kernelsvm.ridge._dual.vecchia import GROUP, Neighbourhood, VecchiaFactor
 
 
 class Preconditioner:
-    """The approximate inverse for one alpha, in the precision of F. Without `pairs`, W is a multiple of I."""
+    """The approximate inverse for one alpha, in the precision of F. Without `neighbourhoods`, W is a multiple of I."""
 
-    def __init__(self, system: KernelSystem, F: Array, alpha: float, pairs: list[tuple[Indices, Indices]]) -> None:
+    def __init__(self, system: KernelSystem, F: Array, alpha: float, neighbourhoods: list[Neighbourhood]) -> None:
         self._system, (n, rank) = system, F.shape
         syrk, lapack = scipy.linalg.get_blas_funcs("syrk", (F,)), scipy.linalg.lapack
         G = np.zeros((n, rank + -rank % PANEL_SIZE), F.dtype)
         for rows in spans(n, GROUP):
             G[rows, :rank] = F[rows]
-        self._W = SparseFactor(system, G, alpha, pairs) if pairs else None
+        self._W = VecchiaFactor(system, G, alpha, neighbourhoods) if neighbourhoods else None
         core = np.zeros((G.shape[1], G.shape[1]), order="F")
         for rows in slabs_to_square(*G.shape):
             core += syrk(1, G[rows].T, lower=True)
-        np.einsum("ii->i", core)[:] += 1 if pairs else alpha
+        np.einsum("ii->i", core)[:] += 1 if neighbourhoods else alpha
         root, failed = lapack.dpotrf(core, lower=True, overwrite_a=True)
         if failed:
             raise NotDefiniteError
         inverse_root = lapack.dtrtri(root, lower=True, overwrite_c=True)[0]
-        self._G, self._core = Dense(G, system.problem.threads), Dense(inverse_root.T, system.problem.threads)
+        self._G, self._core = MatVec(G, system.problem.threads), MatVec(inverse_root.T, system.problem.threads)
         # Confined to the vectors that P keeps, the inverse loses a term of rank one.
         self._excess = self._invert(system.unit) if system.problem.fit_intercept else None
 
     def _invert(self, R: Floats) -> Floats:
-        sizes = np.abs(R).max(axis=0)  # so that float32 stays in range
+        # Columns of size 1 keep float32 in range.
+        sizes = np.abs(R).max(axis=0)
         V = (R / sizes).T
         V = self._W.multiply(V) if self._W else V
         V = V - self._G.project(self._core.project(self._core.combine(self._G.combine(V))))

@@ -10,42 +10,40 @@ from kernelsvm._kernels.functions import Kernel
 from kernelsvm._kernels.matrix import in_float32_range
 from kernelsvm._kernels.pivoted_cholesky import PartialCholesky
 from kernelsvm._kernels.symmetric_product import SymmetricProduct
-from kernelsvm._linalg.blocked import fits
-from kernelsvm._linalg.cg import MOST_ITERATIONS, Iterate, NotDefiniteError, conjugate_gradients, warn_if_short
-from kernelsvm._runtime.memory import MEGABYTE, available_bytes
+from kernelsvm._linalg.blocked import has_room
+from kernelsvm._linalg.cg import MOST_ITERATIONS, CGResult, NotDefiniteError, conjugate_gradients, warn_if_short
+from kernelsvm._runtime import costs
+from kernelsvm._runtime.memory import available_bytes
 from kernelsvm._types import Array, Floats
-from kernelsvm.ridge._dual.costs import Costs, Plan
 from kernelsvm.ridge._dual.direct import cholesky_doubles, solve_directly
+from kernelsvm.ridge._dual.plan import Plan, Planner
 from kernelsvm.ridge._dual.preconditioner import Preconditioner
 from kernelsvm.ridge._dual.system import KernelSystem
-from kernelsvm.ridge._dual.vecchia import neighbourhoods
+from kernelsvm.ridge._dual.vecchia import find_neighbourhoods
 from kernelsvm.ridge._problem import Problem, Solution, by_alpha
 
-FEW_ROWS = 2000  # up to here a factorisation is quick, and gives every digit
-FLOAT32_CONDITION = 5e6  # the largest trace / alpha at which float32 rounding stays below alpha
-SETUP_SHARE = 0.4  # the total is least about where the preconditioner costs this share of the iterations
-MOST_RANK = 4096  # keeps the factorisation of the preconditioner's core brief
-FACTOR_BYTES = 512 * MEGABYTE  # the most for the low-rank factor, of which there are two copies
-FACTOR_PARTS = 4  # nor may it take more than one part in this many of the free memory
-LEAST_SHIFT = 1e3  # the preconditioner's alpha is at least this many times the matrix's rounding error
+# Up to this ratio of the trace to alpha, float32's rounding stays below alpha.
+FLOAT32_CONDITION = 5e6
+# The preconditioner's alpha is at least this many times the matrix's rounding error.
+LEAST_SHIFT = 1e3
 
 
 def solve_dual(kernel: Kernel, problem: Problem, solver: str) -> Solution:
     """Fit any kernel. "auto" tries conjugate gradients for as long as they promise to beat a factorisation."""
     system = KernelSystem(kernel, problem)
-    if solver == "cg" or (solver == "auto" and not fits(cholesky_doubles(system.size))):
+    if solver == "cg" or (solver == "auto" and not has_room(cholesky_doubles(system.size))):
         result = _iterate(system, may_store=solver == "auto", competes=False)
         assert result is not None
         warn_if_short(result, problem.tol)
         return system.solution("cg", result.X, problem.alphas, result.n_iter)
-    if solver == "auto" and system.size > FEW_ROWS and problem.alphas.min() > system.noise:
+    if solver == "auto" and system.size > costs.ALWAYS_FACTORED_ROWS and problem.alphas.min() > system.noise:
         with contextlib.suppress(NotDefiniteError):
             if result := _iterate(system, may_store=True, competes=True):
                 return system.solution("cg", result.X, problem.alphas, result.n_iter)
     return system.solution("dual", solve_directly(system), problem.alphas)
 
 
-def _iterate(system: KernelSystem, may_store: bool, competes: bool) -> Iterate | None:
+def _iterate(system: KernelSystem, may_store: bool, competes: bool) -> CGResult | None:
     """Solve for every alpha. If it `competes` with the direct solver, give up where that would be better."""
     C, n_iter, residual = np.empty(system.B.shape), 1, 0.0
     system.K.detect_structure(system.problem.threads)
@@ -62,21 +60,21 @@ def _iterate(system: KernelSystem, may_store: bool, competes: bool) -> Iterate |
         if result is None or (competes and not result.residual <= system.problem.tol):
             return None
         C[:, targets], n_iter, residual = result.X, max(n_iter, result.n_iter), max(residual, result.residual)
-    return Iterate(C, n_iter, residual)
+    return CGResult(C, n_iter, residual)
 
 
 def _attempt(
     system: KernelSystem, alpha: float, B: Floats, may_store: bool, competes: bool, float32: bool
-) -> Iterate | None:
+) -> CGResult | None:
     """Plan and run conjugate gradients for one alpha. With `float32`, use float32 where it is faster."""
-    problem, costs = system.problem, Costs(system, B.shape[1], float32, may_store)
+    problem, planner = system.problem, Planner(system, B.shape[1], float32, may_store)
     shift = max(alpha, LEAST_SHIFT * system.noise) or 1.0
-    budget = costs.direct() if competes else math.inf
-    F, plan = _low_rank_factor(system, shift, costs, budget, float32)
-    if plan.cycles > budget:
+    budget = planner.cholesky_cycles() if competes else math.inf
+    F, plan = _low_rank_factor(system, shift, planner, budget, float32)
+    if plan.iteration_cycles > budget:
         return None
-    patches = neighbourhoods(system, F) if plan.patches else []
-    precondition = Preconditioner(system, F, shift, patches)
+    neighbourhoods = find_neighbourhoods(system, F) if plan.vecchia else []
+    precondition = Preconditioner(system, F, shift, neighbourhoods)
     del F
 
     @cache
@@ -89,25 +87,26 @@ def _attempt(
         product = kernel(rough and plan.stored_bytes < 8).multiply(vectors, rough)
         return system.project(system.scale * product.T) + alpha * V
 
-    most = int(min(problem.max_iter or MOST_ITERATIONS, plan.iterations * budget / plan.cycles + 1))
+    # The iterations stop once they have cost as much as the direct solver would.
+    most = int(min(problem.max_iter or MOST_ITERATIONS, plan.iterations * budget / plan.iteration_cycles + 1))
     rough = partial(multiply, rough=True) if plan.float32 else None
     return conjugate_gradients(multiply, precondition, B, problem.tol, most, rough)
 
 
 def _low_rank_factor(
-    system: KernelSystem, alpha: float, costs: Costs, budget: float, float32: bool
+    system: KernelSystem, alpha: float, planner: Planner, budget: float, float32: bool
 ) -> tuple[Array, Plan]:
     """Grow the factor while that saves more than it costs."""
     n = system.size
-    room = min(FACTOR_BYTES, available_bytes() // FACTOR_PARTS)
-    most = max(1, min(n, MOST_RANK, room // (n * (4 if float32 else 8))))
+    room = min(costs.LOW_RANK_BYTES, int(costs.LOW_RANK_MEMORY_SHARE * available_bytes()))
+    most = max(1, min(n, costs.LOW_RANK_LIMIT, room // (n * (4 if float32 else 8))))
     cholesky = PartialCholesky(system.K, system.rows, system.scale[:, 0], most, system.problem.threads, float32)
-    plan = costs.best_plan(0, 1)
+    plan = planner.best_plan(0, 1)
     while added := cholesky.grow():
         # The newest columns are about as long as the largest eigenvalue that is left.
         newest = cholesky.factor[:, -added:]
         left = min(np.einsum("ij,ij->", newest, newest) / added, np.abs(cholesky.unexplained).sum())
-        plan = costs.best_plan(len(cholesky.pivots), 1 + float(left) / alpha)
-        if plan.setup > SETUP_SHARE * min(plan.cycles, budget):
+        plan = planner.best_plan(len(cholesky.pivots), 1 + float(left) / alpha)
+        if plan.setup_cycles > costs.PRECONDITIONER_SHARE * min(plan.iteration_cycles, budget):
             break
     return cholesky.factor if len(cholesky.pivots) else np.zeros((n, 1), cholesky.factor.dtype), plan

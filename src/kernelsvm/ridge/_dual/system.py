@@ -12,15 +12,17 @@ import hashlib
 
 import numpy as np
 
+from kernelsvm._base.symmetry import is_symmetric
+from kernelsvm._base.validation import ASYMMETRY
 from kernelsvm._kernels.columns import KernelColumns
 from kernelsvm._kernels.functions import Kernel
 from kernelsvm._kernels.matrix import KernelMatrix
-from kernelsvm._linalg.blocked import EPSILON, PANEL, Triangle, column_dots, spans
+from kernelsvm._linalg.blocked import EPSILON, PANEL, PanelCholesky, column_dots, spans
 from kernelsvm._types import Array, Floats, Indices, Matrix
 from kernelsvm.ridge._problem import ACCURACY, Problem, Solution, mean_row, relative_error
 
-SYMMETRY_SAMPLE = 32  # rows on which a callable kernel is checked
-ASYMMETRY = 1e-5  # relative to the largest entry; a kernel computed in float32 stays within it
+# A callable kernel is checked for symmetry on about this many rows.
+SYMMETRY_SAMPLE = 32
 # Eigenvalues within this factor of the matrix's rounding error cannot be told from zero.
 NOISE_MARGIN = 4
 # An alpha below this share of the mean diagonal is tiny: coefficients of size 1 / alpha would cost half the digits.
@@ -45,6 +47,7 @@ class KernelSystem:
     noise : float
         How far rounding may have moved an eigenvalue.
     tiny_alpha : float
+        Up to this alpha, repeated rows are merged.
     """
 
     def __init__(self, kernel: Kernel, problem: Problem, may_merge: bool = True) -> None:
@@ -67,9 +70,9 @@ class KernelSystem:
         if not np.isfinite([self.trace, self.total_weight, *column_dots(self.B, self.B)]).all():
             raise ValueError("The sums of squares overflow. Scale X, y or sample_weight.")
         if not kernel.is_builtin:
-            self._require_symmetry()
+            self.trace = max(self.trace, self._largest_value() * float(weights.max()))
         self.noise = NOISE_MARGIN * EPSILON * self.trace
-        # K times the weights, over their sum. The intercept centres K by it.
+        # These are the weighted means of K's rows, by which the intercept centres it.
         self._kernel_means = np.zeros(self.size)
         if problem.fit_intercept:
             self._kernel_means = self.columns(self.rows).multiply(self.rows, self.unit[:, 0] ** 2)
@@ -86,22 +89,18 @@ class KernelSystem:
         self.rows, self.size = np.flatnonzero(totals), len(seen)
         return totals
 
-    def _require_symmetry(self) -> None:
-        """Check all of a stored kernel, and a sample of a callable one."""
-        if self.K.kernel.is_precomputed:
-            stored = self.K.X
-        else:
+    def _largest_value(self) -> float:
+        """Return the largest size of a stored kernel's values, or of a sample of a callable one's.
+
+        The diagonal bounds them only if the kernel is positive definite.
+        """
+        values = self.K.X
+        if not self.K.kernel.is_precomputed:
             sample = self.rows[:: 1 + self.size // SYMMETRY_SAMPLE].copy()
-            stored = self.columns(sample).rows(sample)
-        largest = max(stored.max(), -stored.min())
-        self.trace = max(self.trace, float(largest * self.scale.max() ** 2))
-        blocks = spans(len(stored), PANEL)
-        for index, rows in enumerate(blocks):
-            if any(
-                np.abs(stored[rows, other] - stored[other, rows].T).max() > ASYMMETRY * largest
-                for other in blocks[: index + 1]
-            ):
-                raise ValueError("The kernel matrix must be symmetric, but K[i, j] differs from K[j, i].")
+            values = self.columns(sample).rows(sample)
+            if not is_symmetric(values, ASYMMETRY * np.abs(values).max()):
+                raise ValueError("The kernel function must be symmetric, but K[i, j] differs from K[j, i].")
+        return float(max(values.max(), -values.min()))
 
     def columns(self, targets: Indices) -> KernelColumns:
         """Make some columns of K, numbered as in X."""
@@ -115,13 +114,9 @@ class KernelSystem:
         """Return P V."""
         return V - self.unit * np.einsum("i,ij->j", self.unit[:, 0], V) if self.problem.fit_intercept else V
 
-    def kernel_panel(self, rows: slice) -> Floats:
-        """Return some rows of K, up to the diagonal."""
-        return self.columns(self.rows[rows]).rows(self.rows[: rows.stop]).T
-
     def panel(self, rows: slice, lift: float = 0.0) -> Floats:
         """Return some rows of A, up to the diagonal. The direction that P removes gets the eigenvalue `lift`."""
-        panel, columns = self.kernel_panel(rows), slice(rows.stop)
+        panel, columns = self.columns(self.rows[rows]).rows(self.rows[: rows.stop]).T, slice(rows.stop)
         if self.problem.fit_intercept:
             means = self._kernel_means
             panel -= means[columns]
@@ -131,9 +126,9 @@ class KernelSystem:
             panel *= self.scale[columns].T
         return panel
 
-    def triangle(self) -> Triangle:
+    def lower_half(self) -> PanelCholesky:
         """Return A, lifted so that the intercept does not make it singular."""
-        return Triangle(self.size, lambda rows: self.panel(rows, lift=self.trace / self.size))
+        return PanelCholesky(self.size, lambda rows: self.panel(rows, lift=self.trace / self.size))
 
     def centred_values(self, rows: Indices, coefficients: Floats) -> Floats:
         """Return K a at some rows of X, less what the intercept takes off, for each column a of `coefficients`."""

@@ -9,20 +9,27 @@ import numpy as np
 
 from kernelsvm._linalg.blocked import spans
 from kernelsvm._linalg.cg import NotDefiniteError
-from kernelsvm._linalg.matvec import Dense
+from kernelsvm._linalg.matvec import MatVec
 from kernelsvm._runtime.core import PANEL_SIZE
 from kernelsvm._types import Array, Floats, Indices
 from kernelsvm.ridge._dual.system import KernelSystem
 from kernelsvm.ridge._dual.vecchia_blocks import whiten
 
+# A group of rows, and the earlier rows on which it is regressed.
+Neighbourhood = tuple[Indices, Indices]
+
 # Iterations fall as these grow, and setting up takes (GROUP + NEIGHBOURS)^2 / GROUP products per entry of F.
 GROUP = 2 * PANEL_SIZE
 NEIGHBOURS = 256
-PATCHES_PER_THREAD = 4  # in one batch: enough to keep the threads evenly busy
-MOST_PATCHES = 64  # bounds a batch's memory
-EMBEDDING = 64  # leading columns of F in which rows are grouped
-LEAST_DISTANCE = 1e-4  # as one less the cosine in feature space: well above float32's rounding
-POWER_STEPS = 4  # any direction of large spread will do for a cut
+# A batch has enough patches to keep the threads evenly busy, up to a limit that bounds its memory.
+PATCHES_PER_THREAD = 4
+MOST_PATCHES = 64
+# Rows are grouped by this many leading columns of F.
+EMBEDDING = 64
+# Distances, as one less the cosine in feature space, are kept this far above float32's rounding.
+LEAST_DISTANCE = 1e-4
+# Any direction of large spread will do for a cut, so the power method takes few steps.
+POWER_STEPS = 4
 
 
 def _groups(points: Array, rows: Indices) -> list[Indices]:
@@ -38,18 +45,18 @@ def _groups(points: Array, rows: Indices) -> list[Indices]:
     return _groups(points, order[:cut]) + _groups(points, order[cut:])
 
 
-def neighbourhoods(system: KernelSystem, F: Array) -> list[tuple[Indices, Indices]]:
+def find_neighbourhoods(system: KernelSystem, F: Array) -> list[Neighbourhood]:
     """Return groups of similar rows in a random order, each with the earlier rows most like one of its own."""
     groups = _groups(np.ascontiguousarray(F[:, :EMBEDDING] / system.scale), np.arange(system.size))
     groups = [groups[index] for index in np.random.default_rng(0).permutation(len(groups))]
-    order, done, pairs = np.concatenate(groups), 0, []
+    order, done, neighbourhoods = np.concatenate(groups), 0, []
     for group in groups:
         earlier, done = order[:done], done + len(group)
         if len(earlier) > NEIGHBOURS:
             remoteness = _remoteness(system, group, earlier, F.dtype == np.float32)
             earlier = earlier[np.argpartition(remoteness, NEIGHBOURS)[:NEIGHBOURS]]
-        pairs.append((group, earlier))
-    return pairs
+        neighbourhoods.append((group, earlier))
+    return neighbourhoods
 
 
 def _remoteness(system: KernelSystem, group: Indices, others: Indices, float32: bool) -> Array:
@@ -67,20 +74,23 @@ def _remoteness(system: KernelSystem, group: Indices, others: Indices, float32: 
     return distances.min(axis=0)
 
 
-class SparseFactor:
+class VecchiaFactor:
     """W, as a patch for each group: the group's rows of W, on the only columns where they are not zero.
 
     Making it multiplies G by it in place: from the last group back, since each reads earlier ones.
     """
 
-    def __init__(self, system: KernelSystem, G: Array, alpha: float, pairs: list[tuple[Indices, Indices]]) -> None:
+    def __init__(self, system: KernelSystem, G: Array, alpha: float, neighbourhoods: list[Neighbourhood]) -> None:
         threads, width = system.problem.threads, GROUP + NEIGHBOURS
-        patches = np.zeros((len(pairs), width, GROUP), G.dtype)  # transposed, and padded with zeros
-        self._columns, self._groups = np.zeros((len(pairs), width), np.intp), np.zeros((len(pairs), GROUP), np.intp)
-        self._places = np.empty(system.size, np.intp)  # of each row among the padded groups
-        for batch in reversed(spans(len(pairs), min(PATCHES_PER_THREAD * threads.size, MOST_PATCHES))):
-            groups = [group for group, _ in pairs[batch]]
-            columns = [np.concatenate([neighbours, group]) for group, neighbours in pairs[batch]]
+        n_patches = len(neighbourhoods)
+        # The patches are held transposed, and padded with zeros.
+        patches = np.zeros((n_patches, width, GROUP), G.dtype)
+        self._columns, self._groups = np.zeros((n_patches, width), np.intp), np.zeros((n_patches, GROUP), np.intp)
+        # This is the place of each row among the padded groups.
+        self._places = np.empty(system.size, np.intp)
+        for batch in reversed(spans(n_patches, min(PATCHES_PER_THREAD * threads.size, MOST_PATCHES))):
+            groups = [group for group, _ in neighbourhoods[batch]]
+            columns = [np.concatenate([neighbours, group]) for group, neighbours in neighbourhoods[batch]]
             blocks = [_shifted_block(system, rows, alpha, G.dtype == np.float32) for rows in columns]
             results = whiten(threads, G, blocks, columns, [len(group) for group in groups])
             if results is None:
@@ -89,7 +99,7 @@ class SparseFactor:
                 G[group], patches[index, : len(rows), : len(group)] = whitened, patch
                 self._columns[index, : len(rows)], self._groups[index, : len(group)] = rows, group
                 self._places[group] = index * GROUP + np.arange(len(group))
-        self._patches = Dense(patches.reshape(-1, GROUP), threads, width)
+        self._patches = MatVec(patches.reshape(-1, GROUP), threads, width)
 
     def multiply(self, V: Floats) -> Floats:
         """Return W times each row of V."""

@@ -6,26 +6,31 @@ its rows of W are the last columns of U^-1. BLAS would share each patch among it
 
 import numpy as np
 
-from libc.math cimport sqrt
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
+from kernelsvm._linalg.cholesky cimport factorise_strided
 from kernelsvm._runtime.primitives cimport DEPTH, LANES, TILE_ROWS, Index, Primitives, pieces, real, round_up
 from kernelsvm._runtime.core cimport Threads, primitives
 
-cdef Index SKEW = 16  # added to a stride that is a power of two, lest a column fall into one cache set
+# This is added to a stride that is a power of two, lest a column fall into one cache set.
+cdef Index SKEW = 16
 
 
 cdef struct Job:
     const Primitives* ops
+    # F has `rank` columns. A patch has up to `width` rows, of which up to `most_own` are its own group.
     Index rank, width, stride, most_own
     const void* F
-    const Index* columns  # for each patch, `width` rows of F
-    const Index* sizes  # for each patch: how many of those count, and how many are its own
+    # For each patch, these hold its rows of F, and then how many of them there are and how many are its own.
+    const Index* columns
+    const Index* sizes
     const int32_t* every_row
+    # For each patch, these hold -A, which becomes U, and its rows of W and of W F.
     void* blocks
     void* values
     void* whitened
+    # Each thread has its own part of `scratch`, and each patch its own part of `weights`, which start as zeros.
     void* scratch
     double* weights
     unsigned char* failed
@@ -47,7 +52,7 @@ def whiten(Threads threads, F, blocks, columns, n_own):
     sizes, every_row = np.array([*zip(map(len, columns), n_own)], np.intp), np.arange(width, dtype=np.int32)
     values, failed = np.zeros((count, width, most_own), F.dtype), np.zeros(count, np.uint8)
     whitened = np.zeros((count, most_own + TILE_ROWS, rank), F.dtype)
-    scratch, weights = np.zeros((threads.size, stride * (rank + SKEW)), F.dtype), np.empty((count, width + most_own))
+    scratch, weights = np.zeros((threads.size, stride * (rank + SKEW)), F.dtype), np.zeros((count, width + most_own))
     cdef Job job = Job(
         primitives(F.dtype == np.float32), rank, width, stride, most_own, address(F), <Index*>address(rows),
         <Index*>address(sizes), <int32_t*>address(every_row), address(negated), address(values), address(whitened),
@@ -72,53 +77,41 @@ cdef void patch_task(void* job, Index patch, int thread) noexcept nogil:
 
 
 cdef void solve_patch(const Job* job, const real* F, Index patch, int thread) noexcept nogil:
-    cdef Index i, k, piece, size = job.sizes[2 * patch], own = job.sizes[2 * patch + 1]
+    cdef Index i, k, piece, first, left, size = job.sizes[2 * patch], own = job.sizes[2 * patch + 1]
     cdef Index rank = job.rank, stride = job.stride
     cdef const Index* columns = job.columns + patch * job.width
     cdef real* U = <real*>job.blocks + patch * (job.width + TILE_ROWS) * stride
     cdef real* values = <real*>job.values + patch * job.width * job.most_own
     cdef real* gathered = <real*>job.scratch + thread * stride * (rank + SKEW)
+    cdef double* weights = job.weights + patch * (job.width + job.most_own)
     for piece in range(rank // LANES):
         for i in range(size):
             for k in range(piece * LANES, (piece + 1) * LANES):
                 gathered[k * stride + i] = F[columns[i] * rank + k]
-    if not factor(job, gathered, U, size):
+    # The upper half of A - F F' is formed a band of rows at a time.
+    for piece in range(pieces(size, TILE_ROWS)):
+        first = piece * TILE_ROWS
+        left = first - first % LANES
+        add_product(job.ops, gathered + first, stride, gathered + left, stride, rank,
+                    min(<Index>TILE_ROWS, size - first), size - left, U + first * stride + left, stride)
+    for i in range(size):
+        for k in range(i, size):
+            U[i * stride + k] = -U[i * stride + k]
+        memset(U + i * stride + size, 0, (stride - size) * sizeof(real))
+    # The weights are still zero, so they serve as the least pivots.
+    if factorise_strided[real](U, stride, size, weights, gathered, None):
         job.failed[patch] = True
         return
-    invert_last_columns(job, U, size, own, values, job.weights + patch * (job.width + job.most_own))
+    invert_last_columns(job, U, size, own, values, weights)
     for i in range(size):
         memcpy(gathered + i * (rank + SKEW), F + columns[i] * rank, rank * sizeof(real))
     add_product(job.ops, values, job.most_own, gathered, rank + SKEW, size, own, rank,
                 <real*>job.whitened + patch * (job.most_own + TILE_ROWS) * rank, rank)
 
 
-cdef bint factor(const Job* job, const real* F_transposed, real* U, Index size) noexcept nogil:
-    """Turn -A into U, a band of rows at a time. Only the upper half means anything."""
-    cdef Index band, first, count, left, i, k, stride = job.stride
-    cdef real* corner
-    cdef real scale
-    for band in range(pieces(size, TILE_ROWS)):
-        first = band * TILE_ROWS
-        count, left = min(<Index>TILE_ROWS, size - first), first - first % LANES
-        corner = U + first * stride + left
-        add_product(job.ops, F_transposed + first, stride, F_transposed + left, stride, job.rank, count, size - left,
-                    corner, stride)
-        add_product(job.ops, U + first, stride, U + left, stride, first, count, size - left, corner, stride)
-        for i in range(first, first + count):
-            for k in range(first, i):
-                job.ops.add_multiple(U + i * stride + left, U + k * stride + left, round_up(size, LANES) - left,
-                                     U[k * stride + i])
-            if not U[i * stride + i] < 0:
-                return False
-            scale = <real>(-1 / sqrt(-U[i * stride + i]))
-            memset(U + i * stride, 0, i * sizeof(real))
-            for k in range(i, size):
-                U[i * stride + k] *= scale
-    return True
-
-
 cdef void invert_last_columns(const Job* job, const real* U, Index size, Index own, real* out,
                               double* weights) noexcept nogil:
+    """Write the last `own` columns of U^-1 to `out`, by back substitution."""
     cdef Index i, k, width = job.most_own
     cdef double* sums = weights + job.width
     for i in range(size - 1, -1, -1):

@@ -4,10 +4,10 @@ import numpy as np
 
 from kernelsvm._linalg.blocked import slabs
 from kernelsvm._types import Floats
-from kernelsvm.ridge._problem import Problem, Solution, mean_row, relative_error
+from kernelsvm.ridge._problem import Problem, Solution, coordinate_error, mean_row
 
 
-class Design:
+class CentredDesign:
     """X less its weighted mean, which is never formed in full."""
 
     def __init__(self, problem: Problem) -> None:
@@ -15,43 +15,45 @@ class Design:
         self.weights = np.ones(n) if problem.weights is None else problem.weights
         self.slabs = slabs(n, d)
         self._is_dense = isinstance(X, np.ndarray)
-        origin = np.zeros(d)
+        origin, heaviest = np.zeros(d), int(self.weights.argmax())
         if problem.fit_intercept and not self._is_dense:
             # A column without zeros may have a large offset, which would cancel if it were taken off after a product.
             is_full = np.bincount(X.indices, minlength=d) == n
             if is_full.any():
-                origin = is_full * X[[self.weights.argmax()]].toarray()[0]
+                origin = is_full * X[[heaviest]].toarray()[0]
                 X = type(X)((X.data - origin[X.indices], X.indices, X.indptr), shape=X.shape)
         # The centred rows are `_X` less `_shift`.
         self._X, self._shift = X, np.zeros(d)
-        # The second pass removes the rounding error of the first.
-        for _ in range(2 if problem.fit_intercept else 0):
-            self._shift = self._shift + self.combine(self.weights[:, None] / self.weights.sum())[:, 0]
+        if problem.fit_intercept:
+            # A first guess takes off any large offset, so that the mean of what is left is accurate.
+            shares = self.weights[:, None] / self.weights.sum()
+            self._shift = self.slab(slice(heaviest, heaviest + 1))[0] if self._is_dense else self.combine(shares)[:, 0]
+            self._shift = self._shift + self.combine(shares)[:, 0]
         self.mean = origin + self._shift
         self.y_mean = mean_row(problem.Y, problem.weights) * problem.fit_intercept
         self.Y = problem.Y - self.y_mean
 
-    def block(self, rows: slice) -> Floats:
+    def slab(self, rows: slice) -> Floats:
         """Return some centred rows, dense."""
         return (self._X[rows] if self._is_dense else self._X[rows].toarray()) - self._shift
 
     def project(self, W: Floats) -> Floats:
         """Return (X - mean) W."""
         if self._is_dense:
-            return np.concatenate([self.block(rows) @ W for rows in self.slabs])
+            return np.concatenate([self.slab(rows) @ W for rows in self.slabs])
         return self._X @ W - np.einsum("i,ij->j", self._shift, W)
 
     def combine(self, A: Floats) -> Floats:
         """Return (X - mean)' A."""
         if self._is_dense:
-            return sum((self.block(rows).T @ A[rows] for rows in self.slabs), np.zeros((1, 1)))
+            return sum((self.slab(rows).T @ A[rows] for rows in self.slabs), np.zeros((1, 1)))
         return self._X.T @ A - self._shift[:, None] * A.sum(axis=0)
 
     def squares(self) -> Floats:
         """Return the weighted sum of squares of each centred column."""
         with np.errstate(over="ignore", invalid="ignore"):
             if self._is_dense:
-                squares = sum((self.weights[rows] @ self.block(rows) ** 2 for rows in self.slabs), np.zeros(1))
+                squares = sum((self.weights[rows] @ self.slab(rows) ** 2 for rows in self.slabs), np.zeros(1))
             else:
                 squares = np.maximum(0, self._X.power(2).T @ self.weights - self.weights.sum() * self._shift**2)
             if not (np.isfinite(squares).all() and np.isfinite(self.weights @ self.Y**2).all()):
@@ -62,13 +64,10 @@ class Design:
         """Return the model with these coefficients and the best intercept for them."""
         return Solution(solver, self.y_mean - self.mean @ coef, coef, dual, n_iter)
 
-    def error(self, coef: Floats, alphas: Floats) -> float:
-        """Return how far the fit would move, relative to y, if the worst coefficient alone were made optimal.
+    def gradient(self, coef: Floats, alphas: Floats) -> Floats:
+        """Return half the gradient of each target's objective."""
+        return alphas * coef - self.combine(self.weights[:, None] * (self.Y - self.project(coef)))
 
-        That does not depend on the columns' units, so a large column cannot hide the errors of the others.
-        """
-        weights = self.weights[:, None]
-        gradient = alphas * coef - self.combine(weights * (self.Y - self.project(coef)))
-        lengths = np.sqrt(self.squares()[:, None] + alphas)
-        moves = np.abs(gradient) / np.where(lengths > 0, lengths, np.inf)
-        return relative_error(moves.max(axis=0, keepdims=True), np.sqrt(weights) * self.Y)
+    def error(self, gradient: Floats, alphas: Floats) -> float:
+        """Return the `coordinate_error` of the coefficients that have this gradient."""
+        return coordinate_error(gradient, self.squares()[:, None] + alphas, np.sqrt(self.weights)[:, None] * self.Y)

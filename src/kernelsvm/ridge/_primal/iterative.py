@@ -10,9 +10,9 @@ from functools import partial
 
 import numpy as np
 
-from kernelsvm._linalg.cg import MOST_ITERATIONS, Iterate, conjugate_gradients
+from kernelsvm._linalg.cg import MOST_ITERATIONS, CGResult, conjugate_gradients
 from kernelsvm._types import Floats
-from kernelsvm.ridge._primal.design import Design
+from kernelsvm.ridge._primal.design import CentredDesign
 from kernelsvm.ridge._problem import Problem, by_alpha
 
 # A column whose sum of squares is this many times the median is an outlier, such as a timestamp among word counts.
@@ -23,7 +23,7 @@ VISIBLE_ALPHA = 1e-4
 INVISIBLE_ALPHA = 1e-10
 
 
-def iterate(problem: Problem, design: Design) -> Iterate:
+def iterate(problem: Problem, design: CentredDesign) -> CGResult:
     """Return w for every target, with the most iterations and the largest residual that any of them had."""
     (n, d), weights = problem.X.shape, design.weights[:, None]
     squares = design.squares()[:, None]
@@ -50,4 +50,4 @@ def iterate(problem: Problem, design: Design) -> Iterate:
         result = conjugate_gradients(multiply, precondition, scale * B[:, targets], tol, most)
         coef[:, targets] = scale * result.X
         n_iter, residual = max(n_iter, result.n_iter), max(residual, result.residual)
-    return Iterate(coef, n_iter, residual)
+    return CGResult(coef, n_iter, residual)

@@ -8,18 +8,21 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from kernelsvm._linalg.blocked import EPSILON, Triangle, column_dots, interruptible, thin_svd
+from kernelsvm._linalg.blocked import EPSILON, PanelCholesky, column_dots, interruptible, thin_svd
 from kernelsvm._types import Floats
 from kernelsvm.ridge._primal.summary import Summary, add_to_root
-from kernelsvm.ridge._problem import Solution, by_alpha
+from kernelsvm.ridge._problem import Solution, by_alpha, coordinate_error, warn_if_inexact
 
 # The normal equations serve if, scaled to a unit diagonal, they have no eigenvalue below this.
 LEAST_EIGENVALUE = 1e-6
 # The features of centres matter only through the predictions, which the normal equations give well down to here.
 LEAST_FEATURE_EIGENVALUE = 1e-11
-RANK_MARGIN = 4  # singular values within this factor of the rounding error count as zero
+# Singular values within this factor of the rounding error count as zero.
+RANK_MARGIN = 4
 # The usual SVD gives enough digits of the singular values that are within this factor of the largest.
 SVD_RANGE = 1e10
+
+DEPENDENT = "Some columns of X are all but constant or dependent. Centre and scale X, or raise alpha."
 
 
 def solve_primal(
@@ -32,8 +35,15 @@ def solve_primal(
         coef = by_normal_equations(summary, alphas, least_eigenvalue)
     if coef is None:
         summary = checked(summary_of(True))
-        coef = Reduced.of(summary, len(alphas)).solve(alphas)
+        coef = FullRankProblem.of(summary, len(alphas)).solve(alphas)
+        warn_if_inexact(root_error(summary, coef, alphas), DEPENDENT)
     return Solution("primal", summary.mean[len(coef) :] - summary.mean[: len(coef)] @ coef, coef)
+
+
+def root_error(summary: Summary, coef: Floats, alphas: Floats) -> float:
+    """Return the `coordinate_error` of some coefficients, from a rooted summary."""
+    R, Y = summary.matrix[:, : len(coef)], summary.matrix[:, len(coef) :]
+    return coordinate_error(alphas * coef - R.T @ (Y - R @ coef), column_dots(R, R)[:, None] + alphas, Y)
 
 
 def checked(summary: Summary) -> Summary:
@@ -54,7 +64,7 @@ def by_normal_equations(summary: Summary, alphas: Floats, least_eigenvalue: floa
     for alpha, targets in by_alpha(alphas):
         scale = 1 / np.sqrt(scatter.diagonal()[:d] + alpha)[:, None]
         shift = alpha * scale[:, 0] ** 2
-        factor = Triangle(d, partial(_scaled_panel, scatter, scale))
+        factor = PanelCholesky(d, partial(_scaled_panel, scatter, scale))
         if not (factor.factor(shift) and (shift.min() > least_eigenvalue or factor.exceeds(least_eigenvalue))):
             return None
         coef[:, targets] = scale * factor.solve(scale * scatter[d + targets, :d].T)
@@ -65,7 +75,7 @@ def _scaled_panel(matrix: Floats, scale: Floats, rows: slice) -> Floats:
     return scale[rows] * matrix[rows, : rows.stop] * scale[: rows.stop].T
 
 
-class Reduced(NamedTuple):
+class FullRankProblem(NamedTuple):
     """The problem ``min ||root x - Y||^2 + alpha ||x||^2`` with w = basis x, where `root` has independent columns.
 
     Attributes
@@ -86,7 +96,7 @@ class Reduced(NamedTuple):
     rounding: float
 
     @classmethod
-    def of(cls, summary: Summary, n_targets: int) -> "Reduced":
+    def of(cls, summary: Summary, n_targets: int) -> "FullRankProblem":
         """Drop the directions in which the features of a rooted summary vary by no more than rounding."""
         d = len(summary.mean) - n_targets
         R, Y = summary.matrix[:, :d], summary.matrix[:, d:]

@@ -12,12 +12,13 @@ from collections.abc import Callable
 import numpy as np
 
 from kernelsvm._kernels.functions import Linear
-from kernelsvm._linalg.blocked import BRIEF_FLOPS, column_dots, fits, require_memory
+from kernelsvm._linalg.blocked import column_dots, has_room, require_memory
+from kernelsvm._runtime import costs
 from kernelsvm._types import Floats, Indices
 from kernelsvm.ridge._dual.direct import Spectrum
 from kernelsvm.ridge._dual.system import KernelSystem
-from kernelsvm.ridge._primal.design import Design
-from kernelsvm.ridge._primal.least_squares import Reduced, checked
+from kernelsvm.ridge._primal.design import CentredDesign
+from kernelsvm.ridge._primal.least_squares import DEPENDENT, FullRankProblem, checked, root_error
 from kernelsvm.ridge._primal.summary import summarise
 from kernelsvm.ridge._problem import Problem, Solution, warn_if_inexact
 
@@ -37,37 +38,39 @@ class OrthogonalSolver:
     """One factorisation of a linear problem, which solves it for any alphas. `advice` ends an error about memory."""
 
     def __init__(self, problem: Problem, advice: str) -> None:
-        self._given = Design(problem)
+        self._given = CentredDesign(problem)
         self._problem, self._expand = _condense(problem, self._given, advice)
         X, Y, (n, d) = self._problem.X, problem.Y, self._problem.X.shape
         require_memory(PRIMAL_MATRICES * min(n, d) * d, f"The primal solver on {d:,} features", advice)
-        self._design = self._given if self._problem is problem else Design(self._problem)
-        self._reduced = Reduced.of(checked(summarise(X, Y, problem.weights, problem.fit_intercept)), Y.shape[1])
+        self._design = self._given if self._problem is problem else CentredDesign(self._problem)
+        self._summary = checked(summarise(X, Y, problem.weights, problem.fit_intercept))
+        self._full_rank = FullRankProblem.of(self._summary, Y.shape[1])
         # If the columns and the intercept span every y, N is exactly zero.
-        rank = self._reduced.root.shape[1]
+        rank = self._full_rank.root.shape[1]
         self._interpolates = rank + problem.fit_intercept >= np.count_nonzero(self._design.weights)
 
     def solve(self, alphas: Floats) -> Solution:
         """Fit with an alpha for each target, and warn if the result fails the optimality conditions."""
-        design, whitener = self._design, self._reduced.whitener
-        coef = self._reduced.solve(alphas)
+        design, whitener = self._design, self._full_rank.whitener
+        coef = self._full_rank.solve(alphas)
         # At the optimum alpha a = W (y - f(X)). Where the fit leaves no residual to divide by alpha, the least a with
         # X'a = w is W X (X'W X)^+ w.
         is_least = (alphas == 0) | self._interpolates
         with np.errstate(over="ignore", invalid="ignore"):
-            dual = (design.Y - design.project(coef)) / np.where(is_least, 1, alphas)
-            if is_least.any():
-                dual[:, is_least] = design.project(whitener @ (whitener.T @ coef[:, is_least]))
+            projected = design.project(np.where(is_least, whitener @ (whitener.T @ coef), coef))
+            dual = np.where(is_least, projected, (design.Y - projected) / np.where(is_least, 1, alphas))
             coef, dual = self._expand(coef), design.weights[:, None] * dual
-        cause = "Some columns of X are all but constant or dependent. Centre and scale X, or raise alpha."
-        warn_if_inexact(self._given.error(coef, alphas), cause)
+        if design is self._given:
+            warn_if_inexact(root_error(self._summary, coef, alphas), DEPENDENT)
+        else:
+            warn_if_inexact(self._given.error(self._given.gradient(coef, alphas), alphas), DEPENDENT)
         return self._given.solution("primal", coef, dual)
 
     def leave_one_out(self, alphas: Floats) -> Floats:
         """Return the errors, of shape (n_rows, n_targets, n_alphas)."""
         design, (n, n_targets) = self._design, self._design.Y.shape
-        U, values = self._reduced.spectrum(alphas.min())
-        directions, loadings = self._reduced.whitener @ U, U.T @ self._reduced.Y
+        U, values = self._full_rank.spectrum(alphas.min())
+        directions, loadings = self._full_rank.whitener @ U, U.T @ self._full_rank.Y
         shrinkage = alphas / (values[:, None] ** 2 + alphas)
         shrunk = (loadings[:, :, None] * shrinkage[:, None]).reshape(len(values), n_targets * len(alphas))
         # R y and the diagonal of R each have a term from N, and a term from the penalty.
@@ -75,7 +78,7 @@ class OrthogonalSolver:
         errors, diagonal = np.empty((n, n_targets, len(alphas))), np.empty((n, len(alphas)))
         intercept_leverage = self._problem.fit_intercept / design.weights.sum()
         for rows in design.slabs:
-            scores = design.block(rows) @ directions
+            scores = design.slab(rows) @ directions
             null_residuals[rows] = design.Y[rows] - scores @ loadings
             null_diagonal[rows] = 1 - design.weights[rows] * (column_dots(scores.T, scores.T) + intercept_leverage)
             errors[rows] = (scores @ shrunk).reshape(errors[rows].shape)
@@ -86,14 +89,13 @@ class OrthogonalSolver:
             null_residuals[high], null_diagonal[high] = 0, 0
         else:
             null_residuals[high], null_diagonal[high] = self._null_terms(high, directions, null_residuals)
-        least = diagonal[:, alphas.argmin()]
-        is_outlying = least[high] < OUTLYING_ROW * np.median(least[design.weights > 0])
-        is_unclear = null_diagonal[high] < (CLEAR_OF_ROUNDING * self._reduced.rounding) ** 2
         errors += null_residuals[:, :, None]
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             errors /= (diagonal + null_diagonal[:, None])[:, None]
-        for row in high[is_outlying & is_unclear].tolist():
-            errors[row] = self._refit_without(row, alphas)
+        if len(unclear := high[null_diagonal[high] < (CLEAR_OF_ROUNDING * self._full_rank.rounding) ** 2]):
+            least = diagonal[:, alphas.argmin()]
+            for row in unclear[least[unclear] < OUTLYING_ROW * np.median(least[design.weights > 0])].tolist():
+                errors[row] = self._refit_without(row, alphas)
         return errors
 
     def _null_terms(self, high: Indices, directions: Floats, null_residuals: Floats) -> tuple[Floats, Floats]:
@@ -102,37 +104,37 @@ class OrthogonalSolver:
         As N N = N, ``(1 - N[i, i]) N[i, :] = sum over j != i of N[i, j] N[j, :]``, in which nothing cancels.
         """
         design, roots = self._design, np.sqrt(self._design.weights)[:, None]
-        own = roots[high] * np.vstack([design.block(slice(row, row + 1)) for row in high]) @ directions
+        own = roots[high] * np.vstack([design.slab(slice(row, row + 1)) for row in high]) @ directions
         along_intercept = self._problem.fit_intercept * roots[high].T / design.weights.sum()
         pulls = directions @ own.T
         residuals, squares = np.zeros((len(high), design.Y.shape[1])), np.zeros(len(high))
         for rows in design.slabs:
-            N = -roots[rows] * (design.block(rows) @ pulls + along_intercept)
+            N = -roots[rows] * (design.slab(rows) @ pulls + along_intercept)
             N[np.arange(rows.start, rows.stop)[:, None] == high] = 0
             residuals += N.T @ (roots[rows] * null_residuals[rows])
             squares += column_dots(N, N)
         # A row with a feature of its own has exact zeros, which a tiny alpha must not find replaced by rounding.
-        factor = (squares > self._reduced.rounding**2) / (0.5 + np.sqrt(np.maximum(0.25 - squares, 0)))
+        factor = (squares > self._full_rank.rounding**2) / (0.5 + np.sqrt(np.maximum(0.25 - squares, 0)))
         return factor[:, None] * residuals / roots[high], factor * squares
 
     def _refit_without(self, row: int, alphas: Floats) -> Floats:
         X, Y, n_targets = self._problem.X, self._problem.Y, self._problem.Y.shape[1]
         weights = np.where(np.arange(len(Y)) == row, 0, self._design.weights)
         summary = summarise(X, Y, weights, self._problem.fit_intercept)
-        reduced = Reduced.of(summary, n_targets)
+        reduced = FullRankProblem.of(summary, n_targets)
         x = (X[row] if isinstance(X, np.ndarray) else X[[row]].toarray()[0]) - summary.mean[:-n_targets]
         fitted = np.column_stack([x @ reduced.solve(np.full(n_targets, alpha)) for alpha in alphas])
         return (Y[row] - summary.mean[-n_targets:])[:, None] - fitted
 
 
-def _condense(problem: Problem, design: Design, advice: str) -> tuple[Problem, Callable[[Floats], Floats]]:
+def _condense(problem: Problem, design: CentredDesign, advice: str) -> tuple[Problem, Callable[[Floats], Floats]]:
     """Return an equivalent problem that is not too wide to factor, and the map from its w to that of `problem`.
 
     The largest columns stay. The rest give way to at most n columns with the same kernel matrix.
     """
     X, (n, d) = problem.X, problem.X.shape
-    affordable = int(BRIEF_FLOPS / PRIMAL_MATRICES / n / max(n, 1000))
-    if d <= max(2 * n, affordable) or (isinstance(X, np.ndarray) and fits(PRIMAL_MATRICES * n * d)):
+    affordable = int(costs.BRIEF_FLOPS / PRIMAL_MATRICES / n / max(n, 1000))
+    if d <= max(2 * n, affordable) or (isinstance(X, np.ndarray) and has_room(PRIMAL_MATRICES * n * d)):
         return problem, lambda coef: coef
     sizes = design.squares() + design.weights.sum() * design.mean**2
     order = np.argsort(-sizes)
@@ -145,7 +147,7 @@ def _condense(problem: Problem, design: Design, advice: str) -> tuple[Problem, C
     kept = spectrum.values > spectrum.noise
     D = np.zeros((n, np.count_nonzero(kept)))
     D[system.rows] = system.scale * spectrum.vectors[:, kept] / np.sqrt(spectrum.values[kept])
-    centred = Design(rest)
+    centred = CentredDesign(rest)
     columns = D * spectrum.values[kept] / np.where(design.weights > 0, design.weights, 1)[:, None]
     if len(unused := np.flatnonzero(design.weights == 0)):
         columns[unused] = system.centred_values(unused, D[system.rows])

@@ -5,20 +5,17 @@ import contextlib
 import numpy as np
 
 from kernelsvm._kernels.functions import Linear
-from kernelsvm._linalg.blocked import BRIEF_FLOPS, fits, require_memory, slabs
+from kernelsvm._linalg.blocked import has_room, require_memory, slabs
 from kernelsvm._linalg.cg import NotDefiniteError, warn_if_short
+from kernelsvm._runtime import costs
 from kernelsvm.ridge._dual.direct import by_cholesky, cholesky_doubles
 from kernelsvm.ridge._dual.system import KernelSystem
-from kernelsvm.ridge._primal.design import Design
+from kernelsvm.ridge._primal.design import CentredDesign
 from kernelsvm.ridge._primal.iterative import iterate
 from kernelsvm.ridge._primal.least_squares import LEAST_EIGENVALUE, by_normal_equations, checked
 from kernelsvm.ridge._primal.orthogonal import PRIMAL_MATRICES, OrthogonalSolver
 from kernelsvm.ridge._primal.summary import summarise
 from kernelsvm.ridge._problem import Problem, Solution
-
-SPARSE_ITERATIONS = 300  # what CG typically takes on sparse data
-SPARSE_FLOPS = 100  # dense operations that take as long as one iteration does on one stored value
-ORTHOGONAL_FLOPS = 30  # times min(n, d) cubed
 
 
 def solve_linear(problem: Problem, solver: str) -> Solution:
@@ -31,11 +28,11 @@ def solve_linear(problem: Problem, solver: str) -> Solution:
     solution = None
     if solver == "dual":
         solution = _by_dual(problem)
-        is_slow = ORTHOGONAL_FLOPS * min(n, d) ** 3 > BRIEF_FLOPS and not isinstance(problem.X, np.ndarray)
+        is_slow = costs.ORTHOGONAL_FLOPS * min(n, d) ** 3 > costs.BRIEF_FLOPS and not isinstance(problem.X, np.ndarray)
         if solution is None and is_auto and is_slow and problem.alphas.all():
             solver = "cg"
     if solver == "cg":
-        has_fallback = is_auto and not problem.max_iter and fits(PRIMAL_MATRICES * min(n, d) * min(2 * n, d))
+        has_fallback = is_auto and not problem.max_iter and has_room(PRIMAL_MATRICES * min(n, d) * min(2 * n, d))
         solution = _by_cg(problem, has_fallback)
     if solver == "primal" and problem.alphas.all() and d <= 2 * n:
         solution = _by_normal_equations(problem)
@@ -45,12 +42,12 @@ def solve_linear(problem: Problem, solver: str) -> Solution:
 def _choose(problem: Problem) -> str:
     X, (n, d) = problem.X, problem.X.shape
     direct, doubles = ("primal", PRIMAL_MATRICES * d * d) if d <= n else ("dual", cholesky_doubles(n))
-    if not fits(doubles):
+    if not has_room(doubles):
         return "cg"
     if isinstance(X, np.ndarray) or not problem.alphas.all():
         return direct
-    iterative_flops = SPARSE_ITERATIONS * SPARSE_FLOPS * (X.nnz + n + d) * len(problem.alphas)
-    return direct if min(n, d) ** 3 / 3 <= max(iterative_flops, BRIEF_FLOPS) else "cg"
+    iterative_flops = costs.SPARSE_CG_ITERATIONS * costs.SPARSE_CG_FLOPS * (X.nnz + n + d) * len(problem.alphas)
+    return direct if min(n, d) ** 3 / 3 <= max(iterative_flops, costs.BRIEF_FLOPS) else "cg"
 
 
 def _by_normal_equations(problem: Problem) -> Solution | None:
@@ -70,7 +67,7 @@ def _by_dual(problem: Problem) -> Solution | None:
 
 
 def _by_cg(problem: Problem, has_fallback: bool) -> Solution | None:
-    design = Design(problem)
+    design = CentredDesign(problem)
     with contextlib.suppress(*[NotDefiniteError] * has_fallback):
         result = iterate(problem, design)
         if result.residual <= problem.tol or not has_fallback:
@@ -82,7 +79,7 @@ def _by_cg(problem: Problem, has_fallback: bool) -> Solution | None:
 def with_coef(problem: Problem, solution: Solution) -> Solution:
     """Add w = X'a to a dual solution."""
     assert solution.dual is not None
-    design = Design(problem)
+    design = CentredDesign(problem)
     return design.solution(solution.solver, design.combine(solution.dual), solution.dual)
 
 
@@ -91,7 +88,8 @@ def with_dual(problem: Problem, solution: Solution) -> Solution:
     if not problem.alphas.all():
         return solution
     X = problem.X
-    parts = [X[rows] for rows in slabs(*X.shape)] if X.dtype == np.float32 else [X]  # converted one by one
+    # A product converts float32 rows, so they go a slab at a time.
+    parts = [X[rows] for rows in slabs(*X.shape)] if X.dtype == np.float32 else [X]
     fitted = np.concatenate([part @ solution.coef for part in parts])
     residuals = problem.Y - solution.intercept - fitted
     weights = 1 if problem.weights is None else problem.weights[:, None]

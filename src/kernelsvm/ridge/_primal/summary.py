@@ -12,17 +12,19 @@ import numpy as np
 import scipy
 
 from kernelsvm._linalg.blocked import PANEL, slabs_to_square, spans
+from kernelsvm._runtime import costs
 from kernelsvm._types import Floats, Matrix
 
-LARGEST_SYRK = 16 * PANEL  # OpenBLAS's threaded symmetric routines can crash on matrices twice this size
-QR_BLOCK = 32  # columns that LAPACK eliminates at once
-SPARSE_DENSITY = 0.05  # above this, dense blocks square faster than sparse ones
-BRIEF_SPARSE_PRODUCTS = 1e8  # multiplications in one sparse product, which Ctrl-C must wait for
-LEAST_VARIANCE = 1e-3  # sparse columns are centred after squaring, which must leave this share of them
+# OpenBLAS's threaded symmetric routines can crash on matrices twice this size.
+LARGEST_SYRK = 16 * PANEL
+# LAPACK eliminates this many columns at once.
+QR_BLOCK = 32
+# Sparse columns are centred after squaring, which must leave this share of their squares.
+LEAST_VARIANCE = 1e-3
 
 
 class Summary(NamedTuple):
-    """The weighted mean and scatter of the rows of Z = [features, targets].
+    """The sufficient statistics of some rows of Z = [features, targets]: their weighted mean and scatter.
 
     Attributes
     ----------
@@ -77,7 +79,8 @@ def summarise(
         return total
     width = (features(X[:1]) if features else X).shape[1] + Y.shape[1]
     with np.errstate(over="ignore", invalid="ignore"):
-        if not (features or rooted or isinstance(X, np.ndarray)) and X.nnz <= SPARSE_DENSITY * math.prod(X.shape):
+        is_sparse = not isinstance(X, np.ndarray) and X.nnz <= costs.SPARSE_SCATTER_DENSITY * math.prod(X.shape)
+        if is_sparse and not (features or rooted):
             summary = _summarise_sparse(X, Y, weights, fit_intercept)
             if summary is not None:
                 return summary
@@ -96,7 +99,8 @@ def _absorb(total: Summary, X: Matrix, Y: Floats, weights: Floats, fit_intercept
     Z, weight, mean = stacked[:-1], float(weights.sum()), total.mean
     Z[:, : X.shape[1]], Z[:, X.shape[1] :] = X, Y
     if fit_intercept:
-        origin = Z[weights.argmax()].copy()  # leaves a constant column exactly zero
+        # Taking off one of the rows first leaves a constant column exactly zero.
+        origin = Z[weights.argmax()].copy()
         Z -= origin
         offset = np.einsum("i,ij->j", weights / weight, Z)
         Z -= offset
@@ -117,7 +121,8 @@ def add_to_root(root: Floats, Z: Floats) -> Floats:
     """Return a root of the scatter with the rows Z added. A square `root` is triangular, and is overwritten."""
     width = root.shape[1]
     if len(root) + len(Z) < width:
-        return np.vstack([root, Z])  # so few rows are their own best root
+        # So few rows are their own smallest root.
+        return np.vstack([root, Z])
     if len(root) != width:
         root, Z = np.zeros((width, width), order="F"), np.vstack([root, Z])
     for rows in slabs_to_square(len(Z), width):
@@ -130,7 +135,7 @@ def _summarise_sparse(X: Matrix, Y: Floats, weights: Floats, fit_intercept: bool
     (n, d), weight = X.shape, float(weights.sum())
     mean = np.concatenate([X.T @ weights, weights @ Y]) / weight * fit_intercept
     Y, scatter = Y - mean[d:], np.zeros((len(mean), len(mean)), order="F")
-    for rows in spans(n, max(1, int(BRIEF_SPARSE_PRODUCTS / (1 + X.nnz / n) ** 2))):
+    for rows in spans(n, max(1, int(costs.BRIEF_SPARSE_PRODUCTS / (1 + X.nnz / n) ** 2))):
         weighted = X[rows].multiply(weights[rows, None]).T.tocsr()
         scatter[:d, :d] += (weighted @ X[rows]).toarray().T
         scatter[:d, d:] += weighted @ Y[rows]
