@@ -1,5 +1,6 @@
 """The libraries under comparison, behind one interface. Each is imported only in its own process."""
 
+import faulthandler
 import importlib
 import importlib.util
 from typing import NamedTuple
@@ -9,15 +10,29 @@ import scipy.sparse as sp
 from measure import best_time, peak_memory_mb
 
 OURS = "kernelsvm"
-# For each contestant, the module that has each model.
+# The SVMs and kernels are in the order of LIBSVM's -s and -t.
+SVMS = ("SVC", "NuSVC", "OneClassSVM", "SVR", "NuSVR")
+KERNELS = ("linear", "poly", "rbf", "sigmoid")
+# Each contestant lists the module that has each of its models.
 MODULES = {
-    OURS: {"SVC": "kernelsvm", "SVR": "kernelsvm", "KernelRidge": "kernelsvm"},
-    "LIBSVM": {"SVC": "libsvm", "SVR": "libsvm"},
-    "scikit-learn": {"SVC": "sklearn.svm", "SVR": "sklearn.svm", "KernelRidge": "sklearn.kernel_ridge"},
-    "intelex": {"SVC": "sklearnex.svm", "SVR": "sklearnex.svm"},
+    OURS: dict.fromkeys([*SVMS, "KernelRidge"], "kernelsvm"),
+    "LIBSVM": dict.fromkeys(SVMS, "libsvm"),
+    "scikit-learn": dict.fromkeys(SVMS, "sklearn.svm") | {"KernelRidge": "sklearn.kernel_ridge"},
+    "intelex": dict.fromkeys(["SVC", "NuSVC", "SVR", "NuSVR"], "sklearnex.svm"),
 }
-KERNELS = ("linear", "poly", "rbf", "sigmoid")  # in the order of LIBSVM's -t
+# The libraries' defaults differ, so each is given these.
+_KERNEL = {"kernel": "rbf", "gamma": 1.0, "degree": 3, "coef0": 0.0}
+_SVM = _KERNEL | {"tol": 1e-3}
+DEFAULTS = {
+    "SVC": _SVM | {"C": 1.0},
+    "NuSVC": _SVM | {"nu": 0.5},
+    "OneClassSVM": _SVM | {"nu": 0.5},
+    "SVR": _SVM | {"C": 1.0, "epsilon": 0.1},
+    "NuSVR": _SVM | {"C": 1.0, "nu": 0.5},
+    "KernelRidge": _KERNEL | {"alpha": 1.0},
+}
 WARM_UP_ROWS = 16
+MOST_REPEATS = 200
 
 
 class Solution(NamedTuple):
@@ -71,9 +86,10 @@ class Libsvm:
 
     def __init__(self, name, model, parameters):
         self.api = importlib.import_module("libsvm.svm")
-        flags = {"C": "c", "gamma": "g", "degree": "d", "coef0": "r", "epsilon": "p", "tol": "e", "cache_size": "m"}
+        flags = {"C": "c", "nu": "n", "epsilon": "p", "gamma": "g", "degree": "d", "coef0": "r"}
+        flags |= {"tol": "e", "cache_size": "m"}
         options = [f"-{flag} {parameters[key]}" for key, flag in flags.items() if key in parameters]
-        options += [f"-q -s {0 if model == 'SVC' else 3} -t {KERNELS.index(parameters['kernel'])}"]
+        options += [f"-q -s {SVMS.index(model)} -t {KERNELS.index(parameters['kernel'])}"]
         self.parameters = self.api.svm_parameter(" ".join(options))
         self.api.libsvm.svm_set_print_string_function(self.parameters.print_func)
 
@@ -92,17 +108,24 @@ class Libsvm:
         return Solution(np.array(fitted.get_sv_indices(), int) - 1, coefficients, classes)
 
 
-def fit_and_predict(name, model, parameters, workload, repeats):
+def fit_and_predict(name, model, parameters, workload, patience):
+    """Time a library. The process ends if a fit takes more than `patience` seconds."""
     library = (Libsvm if name == "LIBSVM" else Estimator)(name, model, parameters)
 
     # Lazy imports and thread pools are paid once in a process, so a tiny problem keeps them out of the timings.
     rows = np.arange(WARM_UP_ROWS)
-    tiny = library.convert(sp.eye(len(rows), format="csr") if sp.issparse(workload.X) else np.eye(len(rows)), rows % 2)
+    tiny = library.convert(sp.csr_array(np.eye(len(rows))) if sp.issparse(workload.X) else np.eye(len(rows)), rows % 2)
     library.predict(library.fit(tiny), tiny)
 
     mb_before_fit = peak_memory_mb()
     training = library.convert(workload.X, workload.y)
-    fitted, fit_seconds = best_time(lambda: library.fit(training), repeats)
+
+    def fit():
+        faulthandler.dump_traceback_later(patience, exit=True)
+        return library.fit(training)
+
+    fitted, fit_seconds = best_time(fit, MOST_REPEATS)
+    faulthandler.cancel_dump_traceback_later()
     test = library.convert(workload.X_test, workload.y_test)
-    predictions, predict_seconds = best_time(lambda: library.predict(fitted, test), repeats)
+    predictions, predict_seconds = best_time(lambda: library.predict(fitted, test), MOST_REPEATS)
     return Run(fit_seconds, predict_seconds, mb_before_fit, np.asarray(predictions), library.solution(fitted))

@@ -39,7 +39,7 @@ def main():
     for statement in ("import kernelsvm", "from kernelsvm import SVC", "from kernelsvm import *"):
         code = IMPORT.format(statement)
         seconds = min(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(5))
-        print(f"{statement}: {seconds * 1e3:.0f} ms beyond NumPy and scipy.sparse")
+        print(f"- `{statement}`: {seconds * 1e3:.0f} ms beyond NumPy and `scipy.sparse`")
 
 
 if __name__ == "__main__":

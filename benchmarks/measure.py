@@ -17,8 +17,9 @@ from typing import Any, NamedTuple
 
 # Some environments set these, which holds OpenBLAS to slower kernels than the CPU has.
 UNSET_VARIABLES = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
-# A call that takes longer than this is steady enough to be timed once.
-REPEAT_BUDGET_SECONDS = 2.0
+# Calls are repeated for this long. One that takes less than STEADY_SECONDS is made at least twice.
+REPEAT_SECONDS = 2.0
+STEADY_SECONDS = 10.0
 
 
 class Outcome(NamedTuple):
@@ -28,24 +29,28 @@ class Outcome(NamedTuple):
     failure: str | None = None
 
 
+def clean_environment():
+    return {name: value for name, value in os.environ.items() if name not in UNSET_VARIABLES}
+
+
 def run_isolated(function, *arguments, time_limit=None, environment=None):
     """Call a top-level function of a script or module. Its arguments and result must be picklable."""
     source = Path(inspect.getfile(function)).resolve()
     module = source.stem if function.__module__ == "__main__" else function.__module__
-    variables = {name: value for name, value in os.environ.items() if name not in UNSET_VARIABLES}
+    variables = clean_environment() | (environment or {})
     with tempfile.TemporaryDirectory() as folder:
         job, result = Path(folder, "job"), Path(folder, "result")
         with job.open("wb") as file:
             pickle.dump(arguments, file, protocol=5)
         command = [sys.executable, __file__, source.parent, module, function.__name__, job, result]
         try:
-            child = subprocess.run(
-                command, env=variables | (environment or {}), timeout=time_limit, capture_output=True, errors="replace"
-            )
+            child = subprocess.run(command, env=variables, timeout=time_limit, capture_output=True, errors="replace")
         except subprocess.TimeoutExpired:
             return Outcome(failure=f"over {time_limit:g} s")
         if child.returncode < 0:
             return Outcome(failure=f"killed by signal {-child.returncode}")
+        if child.stderr.count("Timeout ("):
+            return Outcome(failure="stopped, as too slow")
         if child.returncode > 0:
             return Outcome(failure=(child.stderr.strip().splitlines() or [f"exit code {child.returncode}"])[-1])
         return Outcome(*pickle.loads(result.read_bytes()))
@@ -54,8 +59,9 @@ def run_isolated(function, *arguments, time_limit=None, environment=None):
 def best_time(call, repeats=3):
     """Return the last result and the shortest time of up to `repeats` calls."""
     times = []
-    while not times or (len(times) < repeats and sum(times) < REPEAT_BUDGET_SECONDS):
-        result = None  # so that two results never count towards the peak
+    while not times or (len(times) < repeats and sum(times) < (REPEAT_SECONDS if times[1:] else STEADY_SECONDS)):
+        # Two results must never count towards the peak memory.
+        result = None
         start = time.perf_counter()
         result = call()
         times.append(time.perf_counter() - start)

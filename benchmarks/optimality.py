@@ -59,21 +59,45 @@ def classification_gap(X, y, solution, parameters):
             other[opponents, i] = sums[opponents, j]
 
     slack = 1 - (own - other)
-    can_grow, can_shrink = alpha < parameters["C"] * AT_BOUND, alpha > 0
+    can_shrink = alpha > 0
     gap = 0.0
     for i, j in combinations(range(len(members)), 2):
         plus, minus = (members[i], j), (members[j], i)
-        up = np.concatenate([slack[plus][can_grow[plus]], -slack[minus][can_shrink[minus]]])
-        low = np.concatenate([slack[plus][can_shrink[plus]], -slack[minus][can_grow[minus]]])
+        # A solution for nu is also one for the C at which its multipliers sum to nu times their bounds.
+        C = parameters.get("C") or np.r_[alpha[plus], alpha[minus]].mean() / parameters["nu"]
+        up = np.concatenate([slack[plus][alpha[plus] < C * AT_BOUND], -slack[minus][can_shrink[minus]]])
+        low = np.concatenate([slack[plus][can_shrink[plus]], -slack[minus][alpha[minus] < C * AT_BOUND]])
         gap = max(gap, _violation(up, low))
     return gap
 
 
+def _coefficients_and_values(X, solution, parameters):
+    beta = np.zeros(X.shape[0])
+    beta[solution.support] = solution.coefficients[0]
+    return beta, kernel_product(X, X[solution.support], beta[solution.support], parameters)
+
+
+def one_class_gap(X, y, solution, parameters):
+    """The largest KKT violation of the one-class SVM."""
+    beta, values = _coefficients_and_values(X, solution, parameters)
+    return _violation(-values[beta < AT_BOUND], -values[beta > 0])
+
+
+def nu_regression_gap(X, y, solution, parameters):
+    """The largest KKT violation on either edge of the tube, each of which has its own multiplier."""
+    beta, values = _coefficients_and_values(X, solution, parameters)
+    residual, bound = y - values, parameters["C"] * AT_BOUND
+    # Coefficients that do not use up what nu allows are optimal only for a tube of no width.
+    if np.abs(beta).mean() < parameters["nu"] * bound:
+        return _violation(residual[beta < bound], residual[beta > -bound])
+    above = _violation(residual[beta < bound], residual[beta > 0])
+    return max(above, _violation(residual[beta < 0], residual[beta > -bound]))
+
+
 def regression_gap(X, y, solution, parameters):
     """The largest KKT violation of epsilon-insensitive regression."""
-    beta = np.zeros(len(y))
-    beta[solution.support] = solution.coefficients[0]
-    residual = y - kernel_product(X, X[solution.support], beta[solution.support], parameters)
+    beta, values = _coefficients_and_values(X, solution, parameters)
+    residual = y - values
     epsilon, bound = parameters["epsilon"], parameters["C"] * AT_BOUND
     up = residual - np.where(beta >= 0, epsilon, -epsilon)
     low = residual + np.where(beta <= 0, epsilon, -epsilon)
@@ -86,4 +110,11 @@ def ridge_gap(X, y, solution, parameters):
     return np.linalg.norm(y - kernel_product(X, X, c, parameters) - parameters["alpha"] * c) / np.linalg.norm(y)
 
 
-GAPS = {"SVC": classification_gap, "SVR": regression_gap, "KernelRidge": ridge_gap}
+GAPS = {
+    "SVC": classification_gap,
+    "NuSVC": classification_gap,
+    "OneClassSVM": one_class_gap,
+    "SVR": regression_gap,
+    "NuSVR": nu_regression_gap,
+    "KernelRidge": ridge_gap,
+}

@@ -32,11 +32,12 @@ def main():
     _, plain = best_time(lambda: SVC(C=options.C, gamma=gamma).fit(X, y))
     ours, seconds = best_time(lambda: SVC(C=options.C, gamma=gamma, probability=True, random_state=0).fit(X, y))
     labels = np.searchsorted(ours.classes_, y_test)
-    print(f"kernelsvm: log-loss {log_loss(ours.predict_proba(X_test), labels):.4f}, {seconds / plain:.1f}x a plain fit")
+    loss = log_loss(ours.predict_proba(X_test), labels)
 
     theirs = svmutil.svm_train(y.astype(float), X, f"-q -b 1 -c {options.C} -g {gamma}")
     probabilities = np.array(svmutil.svm_predict([], X_test, theirs, "-q -b 1")[2])[:, np.argsort(theirs.get_labels())]
-    print(f"LIBSVM: log-loss {log_loss(probabilities, labels):.4f}")
+    print("| held-out log-loss | LIBSVM's | time, in plain fits |\n|--:|--:|--:|")
+    print(f"| {loss:.4f} | {log_loss(probabilities, labels):.4f} | {seconds / plain:.1f} |")
 
 
 if __name__ == "__main__":

@@ -85,7 +85,7 @@ def main():
     parser.add_argument("--only", nargs="+", help="data sets by name (default with --data: svmguide1 usps)")
     parser.add_argument("--rows", type=int, help="sample this many rows (default: all, or 2000 generated)")
     parser.add_argument("--skip", nargs="+", default=[], choices=list(CONTESTANTS)[1:], help="leave these out")
-    parser.add_argument("--repeats", type=int, default=3, help="of searches that take under 2 s (default: 3)")
+    parser.add_argument("--repeats", type=int, default=3, help="the most, of a quick search (default: 3)")
     parser.add_argument("--time-limit", type=float, help="in seconds, for each contestant")
     options = parser.parse_args()
     print("| data | size | search | seconds | relative time | best score | largest difference in score |")

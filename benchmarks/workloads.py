@@ -1,4 +1,4 @@
-"""Data for benchmarks: generated from a seed, or read from a folder."""
+"""Data for benchmarks: generated from a seed, or read from files."""
 
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,8 +8,12 @@ import scipy.sparse as sp
 
 from kernelsvm import load_svmlight_file
 
-TEST_SHARE = 0.2  # of a data set that has no test file
-SPARSE_BELOW = 0.1  # share of non-zero entries under which the automatic layout is sparse
+# This share of a data set is held out if it has no test file.
+TEST_SHARE = 0.2
+# The automatic layout is sparse if less than this share of the entries is non-zero.
+SPARSE_BELOW = 0.1
+# More distinct targets than this are a regression problem.
+MAX_CLASSES = 1000
 PACKINGS = (".gz", ".bz2", ".xz", ".npz")
 NOT_DATA = (".md", ".rst", ".png", ".py", ".json", ".csv", ".html")
 
@@ -65,31 +69,42 @@ def generate(generator, n_rows):
     return split(*generator(round(n_rows / (1 - TEST_SHARE))))
 
 
-def split(X, y):
+def split(X, y, n_train=None):
     order = np.random.default_rng(0).permutation(len(y))
-    train, test = np.split(order, [round(len(y) * (1 - TEST_SHARE))])
+    train, test = np.split(order, [n_train or round(len(y) * (1 - TEST_SHARE))])
     return Workload(X[train], y[train], X[test], y[test])
 
 
-def find_data_sets(folder):
-    """Map each name to its training file and its test file (NAME.t, or None)."""
-    training, testing = {}, {}
-    for path in sorted(Path(folder).iterdir()):
-        if path.is_file() and not path.name.startswith((".", "README", "LICENSE")) and path.suffix not in NOT_DATA:
-            first, *rest = (path.stem if path.suffix in PACKINGS else path.name).split(".")
-            name = ".".join([first, *(part for part in rest if part != "t")])
-            (testing if "t" in rest else training)[name] = path
+def find_data_sets(source):
+    """Map the name of each data set in a folder, or of one file, to its training file and its test file or None."""
+    source, training, testing = Path(source), {}, {}
+    for path in sorted((source.parent if source.is_file() else source).iterdir()):
+        is_data = not path.name.startswith((".", "README", "LICENSE")) and path.suffix not in NOT_DATA
+        if path.is_file() and is_data:
+            (testing if "t" in path.name.split(".")[1:] else training)[_name(path)] = path
+    if source.is_file():
+        training, testing = {_name(source): source}, {name: path for name, path in testing.items() if path != source}
     return {name: (path, testing.get(name)) for name, path in training.items()}
 
 
+def _name(path):
+    first, *rest = (path.stem if path.suffix in PACKINGS else path.name).split(".")
+    return ".".join([first, *(part for part in rest if part != "t")])
+
+
 def load(training_file, test_file=None):
-    parts = [read(path) for path in (training_file, test_file) if path]
+    parts = read_together(*filter(None, (training_file, test_file)))
+    return Workload(*parts[0], *parts[1]) if test_file else split(*parts[0])
+
+
+def read_together(*paths):
+    parts = [read(path) for path in paths]
     if all(sp.issparse(X) for X, _ in parts):
         # The files share their columns, even if only one of them mentions index 0 or the highest index.
         first = min(X.indices.min(initial=1) for X, _ in parts)
         width = max(X.shape[1] for X, _ in parts) - first
         parts = [(sp.csr_matrix((X.data, X.indices - first, X.indptr), (len(y), width)), y) for X, y in parts]
-    return Workload(*parts[0], *parts[1]) if test_file else split(*parts[0])
+    return parts
 
 
 def read(path):
@@ -114,6 +129,26 @@ def prepare(workload, max_rows=None, layout="auto", dtype=np.float64, standardiz
     if standardize:
         _standardize(X, X_test)
     return Workload(X.astype(dtype, copy=False), y, X_test.astype(dtype, copy=False), y_test)
+
+
+def prepare_for(model, workload, max_rows, layout, float32, standardize):
+    """Prepare the features, and give the targets the form that every library takes for this model."""
+    classes, classifies = np.unique(workload.y), model.endswith("SVC")
+    if classifies and (len(classes) > MAX_CLASSES or (classes.dtype.kind == "f" and np.any(classes % 1))):
+        raise ValueError("its targets are not classes; try --model SVR")
+    workload = prepare(workload, max_rows, layout, np.float32 if float32 else np.float64, standardize)
+    n_train, targets = len(workload.y), np.concatenate([workload.y, workload.y_test])
+    if n_train < 2 or not len(workload.y_test):
+        raise ValueError("it has too few rows")
+    if model == "OneClassSVM":
+        targets = np.ones(len(targets))
+    elif classifies:
+        targets = np.unique(targets, return_inverse=True)[1]
+    else:
+        targets = targets.astype(np.float64)
+        if standardize:
+            targets = (targets - targets[:n_train].mean()) / (targets[:n_train].std() or 1)
+    return workload._replace(y=targets[:n_train], y_test=targets[n_train:])
 
 
 def _sample(X, y, max_rows):

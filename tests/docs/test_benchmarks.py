@@ -1,4 +1,5 @@
 import importlib
+import json
 import os
 import shutil
 import sys
@@ -7,8 +8,9 @@ import time
 import numpy as np
 import pytest
 from benchmark_tables import BENCHMARKS, run
+from folders import ROOT
 from sklearn.kernel_ridge import KernelRidge
-from sklearn.svm import SVC, SVR
+from sklearn.svm import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 
 from kernelsvm import dump_svmlight_file
 
@@ -19,17 +21,48 @@ def module(monkeypatch):
     return importlib.import_module
 
 
-def test_compare_on_a_folder(tmp_path, module):
+def test_compare_on_a_file(tmp_path, module):
     X, y = module("workloads").clusters(90, n_features=4, n_classes=3)
     dump_svmlight_file(X[:60], y[:60], tmp_path / "toy.gz", zero_based=False)
     dump_svmlight_file(X[60:, :3], y[60:], tmp_path / "toy.t", zero_based=False)
-    rows = run("compare.py", "--data", tmp_path, "--output", tmp_path, "--libraries", "LIBSVM", "scikit-learn")
+    assert module("workloads").find_data_sets(tmp_path) == {"toy": (tmp_path / "toy.gz", tmp_path / "toy.t")}
+    rows = run(
+        "compare.py", "--data", tmp_path / "toy.gz", "--output", tmp_path, "--libraries", "LIBSVM", "scikit-learn"
+    )
     assert [row[:2] for row in rows] == [["toy (60 x 4, dense)", name] for name in ("LIBSVM", "scikit-learn")]
     accuracy = SVC().fit(X[:60], y[:60]).score(X[60:] * [1, 1, 1, 0], y[60:])
     for row in rows:
         assert float(row[-2]) == pytest.approx(accuracy, abs=1e-4)
         assert float(row[-1]) < 1.2e-3
     assert (tmp_path / "svc.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_manual_shows_the_recorded_results(module):
+    manual = module("manual")
+    blocks = manual.make_blocks(json.loads((BENCHMARKS / "results.json").read_text("utf-8")))
+    for page in ROOT / "README.md", ROOT / "docs" / "benchmarks.md":
+        assert manual.fill(page.read_text("utf-8"), blocks) == page.read_text("utf-8")
+
+
+def test_measuring_one_case_changes_only_that(tmp_path, module, monkeypatch):
+    manual, report = module("manual"), module("report")
+    for name in "README.md", "docs/benchmarks.md", "docs/images/speed.png", "benchmarks/results.json":
+        (tmp_path / name).parent.mkdir(exist_ok=True, parents=True)
+        shutil.copy(ROOT / name, tmp_path / name)
+    dump_svmlight_file(*module("workloads").clusters(50, n_features=4), tmp_path / "heart_scale.gz")
+    seconds = {"kernelsvm": 1.0, "LIBSVM": 7.0}
+
+    def run_contestant(name, library, *job, **options):
+        return report.Result(name, "", library, seconds.get(library, 9.0), 1.0, 5.0, 5.0, score=0.9, gap=0.0)
+
+    monkeypatch.setattr(manual, "run_contestant", run_contestant)
+    monkeypatch.setattr(sys, "argv", ["", "--root", str(tmp_path), "--data", str(tmp_path), "tiny", "a9a"])
+    with pytest.raises(SystemExit, match="a9a keeps its old figures"):
+        manual.main()
+    before, after = (json.loads((root / "benchmarks/results.json").read_text("utf-8")) for root in (ROOT, tmp_path))
+    assert [name for name in after if after[name] != before[name]] == ["tiny"]
+    row = "| tiny | 30 x 4 | heart, C=1, gamma=1/13 | 7.0x | 1.0x | 1 | LIBSVM | 5 (5) |"
+    assert row in (tmp_path / "docs/benchmarks.md").read_text("utf-8")
 
 
 def test_reading():
@@ -39,10 +72,18 @@ def test_reading():
 @pytest.mark.parametrize("kernel", ["linear", "poly", "rbf"])
 @pytest.mark.parametrize(
     ("kind", "own"),
-    [(SVC, {"C": 2, "tol": 1e-6}), (SVR, {"C": 2, "tol": 1e-6, "epsilon": 0.1}), (KernelRidge, {"alpha": 0.5})],
+    [
+        (SVC, {"C": 2, "tol": 1e-6}),
+        (NuSVC, {"nu": 0.8, "tol": 1e-6}),
+        (OneClassSVM, {"nu": 0.5, "tol": 1e-6}),
+        (SVR, {"C": 2, "tol": 1e-6, "epsilon": 0.1}),
+        (NuSVR, {"C": 2, "tol": 1e-6, "nu": 0.5}),
+        (KernelRidge, {"alpha": 0.5}),
+    ],
 )
 def test_gap_tells_optimal_from_not(module, kind, own, kernel):
     X, y = module("workloads").clusters(60, n_features=4, n_classes=3)
+    X += 3 * (kind is OneClassSVM)
     parameters = {"kernel": kernel, "gamma": 0.1, "degree": 2, "coef0": 1.0, **own}
     library = module("contestants").Estimator("scikit-learn", kind.__name__, parameters)
     solution = library.solution(library.fit((X, y)))
@@ -58,6 +99,7 @@ def fill_memory(mb):
 def test_isolated_runs(module, monkeypatch):
     run_isolated = module("measure").run_isolated
     monkeypatch.setenv("OPENBLAS_CORETYPE", "Haswell")
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests" / "helpers"), prepend=os.pathsep)
     outcome = run_isolated(fill_memory, 300)
     assert outcome.value == (300 << 20, None)
     assert sys.platform == "win32" or 300 < outcome.peak_mb < 600
