@@ -3,10 +3,14 @@
 import numpy as np
 import scipy.sparse as sp
 from scipy.spatial.distance import cdist
+from scipy.special import gamma as gamma_function
+from scipy.special import kv
 
 from kernelsvm import OneClassSVM
 
 KERNELS = ("linear", "poly", "rbf", "sigmoid", "laplacian")
+DISTANCE_KERNELS = ("rbf", "laplacian", "matern12", "matern32", "matern52", "chi2")
+ALL_KERNELS = ("linear", "poly", "sigmoid", "cosine", "intersection", "tanimoto", *DISTANCE_KERNELS)
 
 
 def dense(X):
@@ -15,12 +19,35 @@ def dense(X):
 
 def kernel_matrix(A, B, kernel="rbf", gamma=1.0, degree=3, coef0=0.0):
     A, B = dense(A), dense(B)
+    gammas = np.broadcast_to(gamma, A.shape[1])
     if kernel in ("rbf", "laplacian"):
-        return np.exp(-gamma * cdist(A, B, "sqeuclidean" if kernel == "rbf" else "cityblock"))
+        return np.exp(-cdist(A, B, "sqeuclidean" if kernel == "rbf" else "cityblock", w=gammas))
+    if kernel.startswith("matern"):
+        return matern(np.sqrt(2 * cdist(A, B, "sqeuclidean", w=gammas)), int(kernel[-2]) / 2)
+    if kernel == "chi2":
+        terms = (((a[k] - B[:, k]) ** 2 / (a[k] + B[:, k]), k) for a in A for k in [a > 0])
+        return np.exp([-(shared @ gammas[k] + B @ (gammas * ~k)) for shared, k in terms])
+    if kernel == "intersection":
+        return np.array([np.minimum(a[a > 0], B[:, a > 0]).sum(axis=1) for a in A])
+    if kernel in ("cosine", "tanimoto"):
+        products, a, b = A @ B.T, (A**2).sum(axis=1)[:, None], (B**2).sum(axis=1)
+        divisors = np.sqrt(a * b) if kernel == "cosine" else a + b - products
+        return np.divide(products, divisors, out=np.full_like(products, kernel == "tanimoto"), where=divisors > 0)
     if kernel == "linear":
         return A @ B.T
     inner = gamma * (A @ B.T) + coef0
     return inner**degree if kernel == "poly" else np.tanh(inner)
+
+
+def matern(r, nu):
+    """Return the Matern function from its definition by a Bessel function."""
+    t = np.maximum(np.sqrt(2 * nu) * r, 1e-30)
+    return 2 ** (1 - nu) / gamma_function(nu) * t**nu * kv(nu, t)
+
+
+def suited(X, kernel):
+    """Return X, made non-negative if the kernel needs that."""
+    return abs(X) if kernel in ("chi2", "intersection") else X
 
 
 def fitted_kernel(model, A, B):

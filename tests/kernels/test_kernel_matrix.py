@@ -6,10 +6,10 @@ import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import KERNELS, dense, kernel_matrix
+from reference import ALL_KERNELS, DISTANCE_KERNELS, dense, kernel_matrix, suited
 
 from kernelsvm._base.validation import check_matrix
-from kernelsvm._kernels.functions import UserFunction, kernel_class
+from kernelsvm._kernels.functions import KERNELS, UserFunction, kernel_class, resolve_kernel
 from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._kernels.tiles.binary import BinaryTiler, is_binary
 from kernelsvm._kernels.tiles.integer import IntegerTiler, find_integer_points
@@ -36,18 +36,64 @@ def points(form, n, seed=0):
 FORMS = ("dense", "float32", "slotted", "posted")
 
 
-@pytest.mark.parametrize("float32", [False, True])
+def test_every_kernel_has_a_reference():
+    assert set(KERNELS) == {*ALL_KERNELS, "precomputed"}
+
+
 @pytest.mark.parametrize("form", FORMS)
-@pytest.mark.parametrize("name", KERNELS)
-def test_blocks_and_products(name, form, float32):
-    X = points(form, 1100)
+@pytest.mark.parametrize("name", ALL_KERNELS)
+def test_blocks_and_products(name, form):
+    X = suited(points(form, 1100), name)
     sources, targets = np.arange(1010), np.arange(1099, 900, -3)
-    want = kernel_matrix(X[sources], X[targets], name, 0.1, 3, 0.5)
-    columns = KernelMatrix(kernel_class(name)(0.1, 3, 0.5), X).columns(targets, Threads(2), float32)
-    error = (2e-6 if float32 else 1e-14) * np.abs(want).max()
-    assert_allclose(columns.rows(sources), want, rtol=0, atol=error)
-    weights = np.random.default_rng(1).normal(size=len(sources))
-    assert_allclose(columns.multiply(sources, weights), weights @ want, rtol=0, atol=100 * error)
+    want = kernel_matrix(X[targets], X[sources], name, 0.1, 3, 0.5).T
+    K = KernelMatrix(kernel_class(name)(0.1, 3, 0.5), X)
+    assert K.allows_float32 == (name != "linear" and not (name == "matern12" and K.sparse))
+    for float32 in {False, K.allows_float32}:
+        columns = K.columns(targets, Threads(2), float32)
+        # The Bessel function of the reference is the less accurate side.
+        error = (2e-6 if float32 else 1e-13 if "matern" in name else 1e-14) * np.abs(want).max()
+        assert_allclose(columns.rows(sources), want, rtol=0, atol=error)
+        weights = np.random.default_rng(1).normal(size=len(sources))
+        assert_allclose(columns.multiply(sources, weights), weights @ want, rtol=0, atol=100 * error)
+
+
+def whole_matrix(kernel, X):
+    rows = np.arange(X.shape[0])
+    return KernelMatrix(kernel, X).columns(rows, Threads(1)).rows(rows)
+
+
+@pytest.mark.parametrize("form", ["dense", "slotted"])
+@pytest.mark.parametrize("name", ALL_KERNELS)
+def test_zero_rows_and_near_copies(name, form):
+    X = dense(suited(points(form, 60), name))
+    X[:2], X[30:] = 0, X[:30] * (1 + np.logspace(-16, -2, 30)[:, None])
+    X = check_matrix(sp.csr_array(X)) if form == "slotted" else X
+    want = kernel_matrix(X, X, name, 0.3, 3, 0.5)
+    assert_allclose(whole_matrix(kernel_class(name)(0.3, 3, 0.5), X), want, rtol=1e-12, atol=1e-12)
+
+
+@pytest.mark.parametrize("form", ["dense", "posted"])
+@pytest.mark.parametrize("name", DISTANCE_KERNELS)
+def test_a_gamma_for_each_feature(name, form):
+    X = suited(points(form, 90), name)
+    if form == "dense" and name != "chi2":
+        X = X + 1e9
+    gammas = np.random.default_rng(7).random(X.shape[1]) * (np.arange(X.shape[1]) % 3)
+    kernel, want = resolve_kernel(name, gammas, 3, 0, X), kernel_matrix(X, X, name, gammas)
+    assert_allclose(whole_matrix(kernel, X), want, rtol=0, atol=1e-12)
+    assert_allclose(Expansion(kernel, X, np.eye(90), np.zeros(90)).values(X, 1), want, rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize("name", [name for name, kind in KERNELS.items() if kind.is_radial])
+def test_values_at_a_distance(name):
+    distances = np.linspace(0, 9, 20)
+    want = kernel_matrix([[0]], distances[:, None], name, 0.3)[0]
+    assert_allclose(kernel_class(name)(0.3).at_distance(distances), want, rtol=1e-12)
+
+
+def test_tanimoto_leaves_float32_when_short_rows_would_underflow():
+    X = points("dense", 20) * np.repeat([1, 1e-25], 10)[:, None]
+    assert not KernelMatrix(kernel_class("tanimoto")(), X).allows_float32
 
 
 @pytest.mark.parametrize("size", [1e-300, 1e-50, 1e40, 1e300])
@@ -72,7 +118,7 @@ def special_points(form, n):
     return check_matrix({**forms, "flags": flags, "scaled flags": -0.3 * flags}.get(form, points(form, n)))
 
 
-@pytest.mark.parametrize("name", ["rbf", "poly", "sigmoid"])
+@pytest.mark.parametrize("name", ["rbf", "poly", "sigmoid", "tanimoto"])
 @pytest.mark.parametrize(
     ("form", "tiler"),
     [
@@ -89,10 +135,8 @@ def special_points(form, n):
 def test_tilers_for_special_forms(form, tiler, name, n_targets):
     X, sources, targets = special_points(form, 1100), np.arange(1010), np.arange(1099, -1, -1)[:n_targets].copy()
     gamma = 1 / (dense(X) ** 2).sum(axis=1).max()
-    K, want = (
-        KernelMatrix(kernel_class(name)(gamma, 3, 0.5), X),
-        kernel_matrix(X[sources], X[targets], name, gamma, 3, 0.5),
-    )
+    K = KernelMatrix(kernel_class(name)(gamma, 3, 0.5), X)
+    want = kernel_matrix(X[sources], X[targets], name, gamma, 3, 0.5)
     K.detect_structure(Threads(2))
     assert isinstance(K._structured_tiler(), tiler)
     assert_allclose(K.columns(targets, Threads(2), True).rows(sources), want, rtol=0, atol=2e-6 * np.abs(want).max())
@@ -123,23 +167,21 @@ def test_columns_far_beyond_the_stored_values():
     assert_allclose(got, kernel_matrix(X, X, "rbf", 0.1), atol=1e-14)
 
 
-@pytest.mark.parametrize("name", ["rbf", "laplacian"])
+@pytest.mark.parametrize("name", DISTANCE_KERNELS)
 @pytest.mark.parametrize("form", ["dense", "slotted"])
 def test_distances_survive_huge_values(name, form):
-    X = dense(points(form, 90))
+    X = dense(suited(points(form, 90), name))
     X[:, 0] += 1e9 * (np.arange(90) % 2)
     X = check_matrix(sp.csr_array(X)) if form == "slotted" else X
-    rows = np.arange(90)
-    got = KernelMatrix(kernel_class(name)(0.1), X).columns(rows, Threads(1)).rows(rows)
-    assert_allclose(got, kernel_matrix(X, X, name, 0.1), atol=1e-13)
+    assert_allclose(whole_matrix(kernel_class(name)(0.1), X), kernel_matrix(X, X, name, 0.1), atol=1e-13)
 
 
 @pytest.mark.parametrize("n_queries", [1, 5, 150])
 @pytest.mark.parametrize("form", FORMS)
-@pytest.mark.parametrize("name", KERNELS)
+@pytest.mark.parametrize("name", ALL_KERNELS)
 def test_expansion(name, form, n_queries):
     rng = np.random.default_rng(2)
-    centres, queries = points(form, 530), points(form, n_queries, seed=3)
+    centres, queries = suited(points(form, 530), name), suited(points(form, n_queries, seed=3), name)
     weights, intercept = rng.normal(size=(6, 530)) * (rng.random((6, 530)) < 0.5), rng.normal(size=6)
     expansion = Expansion(kernel_class(name)(0.1, 2, 0.5), centres, weights, intercept)
     want = kernel_matrix(queries, centres, name, 0.1, 2, 0.5) @ weights.T + intercept

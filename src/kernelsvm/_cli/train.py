@@ -78,7 +78,7 @@ def _check_usage(arguments: argparse.Namespace) -> None:
     if arguments.format == "libsvm" and (
         arguments.scale or arguments.type == "ridge" or not KERNELS[arguments.kernel].libsvm_name
     ):
-        raise UsageError("LIBSVM's model format cannot hold ridge, the laplacian kernel or --scale")
+        raise UsageError("LIBSVM's model format cannot hold ridge, --scale, or a kernel numbered 5 or more")
 
 
 def _kernel_columns(data: Data, path: str) -> Indices:

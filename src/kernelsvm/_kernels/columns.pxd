@@ -1,26 +1,30 @@
-from kernelsvm._runtime.primitives cimport Index, Primitives
+from kernelsvm._kernels.tiles.tiler cimport Targets, Tiler
 from kernelsvm._runtime.core cimport Buffer, Threads
-from kernelsvm._kernels.tiles.tiler cimport Panel, Tiler
+from kernelsvm._runtime.primitives cimport Index, Primitives
 
 
 # Where the kernel rows of a sweep go.
 cdef struct Sink:
-    const double* weights  # if given, sums[target] += weights[source] * K(source, target)
+    # If there are weights, sums[target] += weights[source] * K(source, target).
+    const double* weights
     double* sums
-    char** rows  # if given, a source's row is copied to its entry here, unless that is NULL
-    Index width  # values to copy: at least the targets, at most the whole panels that hold them
+    # If there are rows, each source's values are copied to its address here, unless that is NULL.
+    char** rows
+    # This many values are copied: at least the targets, and at most the whole panels that hold them.
+    Index width
 
 
 cdef class KernelColumns:
     cdef Tiler tiler
+    cdef Targets targets
+    cdef Threads threads
+    # These two are the tiler's, so that the solver need not know about tiles.
     cdef const Primitives* ops
     cdef double entry_cycles
-    cdef Threads threads
-    cdef Buffer target_rows, packed, scratch, weights
-    cdef double weight_unit
-    cdef Index n_targets, panels_per_task
-    cdef bint is_packed
+    # This is the sink of the batch under way. Its weights lie in `weights`, in units of `weight_unit`.
     cdef Sink sink
+    cdef Buffer weights
+    cdef double weight_unit
     cdef readonly long long evaluations
     cdef readonly double cycles
 

@@ -9,9 +9,8 @@ from libc.math cimport fabs, frexp, ldexp
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
+from kernelsvm._kernels.tiles.tiler cimport Panel
 from kernelsvm._runtime.primitives cimport LANES, TILE_ROWS, pieces
-from kernelsvm._runtime.core cimport share_size
-from kernelsvm._kernels.tiles.tiler cimport Packed
 
 cdef int32_t[TILE_ROWS] EVERY_ROW = list(range(TILE_ROWS))
 
@@ -30,17 +29,17 @@ cdef class KernelColumns:
     def __init__(self, Tiler tiler, Threads threads, const Index[::1] targets=None):
         self.tiler, self.threads = tiler, threads
         self.ops, self.entry_cycles = tiler.ops, tiler.entry_cycles
-        self.target_rows, self.packed, self.scratch, self.weights = Buffer(), Buffer(), Buffer(), Buffer()
+        self.targets, self.weights = Targets(tiler, threads), Buffer()
         if targets is not None and targets.shape[0]:
             self.set_targets(&targets[0], targets.shape[0])
 
     def multiply(self, const Index[::1] sources, const double[::1] weights):
         """Return K[targets, sources] @ weights."""
-        result = np.zeros(self.n_targets)
+        result = np.zeros(self.targets.count)
         cdef double[::1] sums = result
         if weights.shape[0] != sources.shape[0]:
             raise ValueError("There must be one weight for each source.")
-        if self.n_targets:
+        if self.targets.count:
             with nogil:
                 self.sweep(&sources[0], sources.shape[0], Sink(&weights[0], &sums[0], NULL, 0))
         return result
@@ -48,7 +47,7 @@ cdef class KernelColumns:
     def rows(self, const Index[::1] sources, out=None):
         """Return K[sources, targets] in the tiler's precision. `out` must have contiguous rows."""
         dtype = np.float32 if self.ops.itemsize == sizeof(float) else np.float64
-        shape = sources.shape[0], self.n_targets
+        shape = sources.shape[0], self.targets.count
         if out is None:
             out = np.empty(shape, dtype)
         if not out.size:
@@ -57,40 +56,33 @@ cdef class KernelColumns:
             raise ValueError(f"out must be a writeable {dtype.__name__} array of shape {shape} with contiguous rows.")
         cdef Index[::1] addresses = out.ctypes.data + out.strides[0] * np.arange(shape[0], dtype=np.intp)
         with nogil:
-            self.sweep(&sources[0], sources.shape[0], Sink(NULL, NULL, <char**>&addresses[0], self.n_targets))
+            self.sweep(&sources[0], sources.shape[0], Sink(NULL, NULL, <char**>&addresses[0], self.targets.count))
         return out
 
     cdef int set_targets(self, const Index* targets, Index count) except -1 nogil:
-        """Change the targets. They are packed during the next sweep, while they are in cache anyway."""
-        memcpy(self.target_rows.reserve(count * sizeof(Index)), targets, count * sizeof(Index))
-        self.n_targets, self.is_packed = count, False
-        return self.tiler.set_targets(targets, count)
+        return self.targets.set(targets, count)
 
     cdef double sweep_cycles(self, Index n_sources, Index n_targets) noexcept nogil:
-        """The nominal cost of a sweep that only sums."""
+        """Return the nominal cost of a sweep that only sums."""
         return self.entry_cycles * n_sources * n_targets
 
     cdef int sweep(self, const Index* sources, Index count, Sink sink) except -1 nogil:
         """Compute the rows `sources` and hand them to `sink`."""
-        cdef Index batch, first, size, n_panels = pieces(self.n_targets, LANES)
-        cdef double panel_cycles
-        self.packed.reserve(n_panels * self.tiler.packed_bytes)
+        cdef Index batch, first, size
+        cdef double cycles
         for batch in range(pieces(count, self.tiler.batch)):
             first = batch * self.tiler.batch
             size = min(self.tiler.batch, count - first)
-            self.tiler.load(sources + first, size)
-            self.scratch.reserve(self.threads.size * self.tiler.scratch_bytes)
+            self.targets.load_sources(sources + first, size)
             self.sink = sink
             if sink.weights:
                 self.rescale_weights(sink.weights + first, size)
             if sink.rows:
                 self.sink.rows += first
-            panel_cycles = self.entry_cycles * size * LANES
-            self.panels_per_task = share_size(panel_cycles)
-            self.threads.run(sweep_task, <void*>self, pieces(n_panels, self.panels_per_task), panel_cycles * n_panels)
-            self.is_packed = True
-            self.evaluations += size * self.n_targets
-            self.cycles += panel_cycles * n_panels
+            cycles = self.entry_cycles * size * LANES * self.targets.n_panels
+            self.threads.run(sweep_task, <void*>self, self.targets.n_panels, cycles)
+            self.evaluations += size * self.targets.count
+            self.cycles += cycles
         return 0
 
     cdef int rescale_weights(self, const double* weights, Index count) except -1 nogil:
@@ -113,18 +105,11 @@ cdef class KernelColumns:
         cdef Index copied = min(<Index>LANES, self.sink.width - position) * size
         cdef const char* tile
         cdef double[LANES] sums
-        cdef Panel panel = Panel(
-            &self.tiler.points.matrix, <Index*>self.target_rows.data + position,
-            min(<Index>LANES, self.n_targets - position), position,
-            <Packed*>(self.packed.data + index * self.tiler.packed_bytes),
-            self.scratch.data + thread * self.tiler.scratch_bytes,
-        )
-        if not self.is_packed:
-            self.tiler.pack(&panel)
+        cdef Panel panel = self.targets.panel(index, thread)
         memset(sums, 0, sizeof(sums))
-        for t in range(pieces(self.tiler.count, TILE_ROWS)):
+        for t in range(self.tiler.n_tiles()):
             first = t * TILE_ROWS
-            count = min(<Index>TILE_ROWS, self.tiler.count - first)
+            count = self.tiler.tile_rows(first)
             tile = <const char*>self.tiler.tile(&panel, first)
             if self.sink.weights:
                 self.ops.add_rows(tile, LANES, EVERY_ROW, self.sink.weights + first, count, LANES, sums)
@@ -139,7 +124,5 @@ cdef class KernelColumns:
                 self.sink.sums[position + lane] += self.weight_unit * sums[lane]
 
 
-cdef void sweep_task(void* columns, Index task, int thread) noexcept nogil:
-    cdef Index index, share = (<KernelColumns>columns).panels_per_task
-    for index in range(task * share, min((task + 1) * share, pieces((<KernelColumns>columns).n_targets, LANES))):
-        (<KernelColumns>columns).sweep_panel(index, thread)
+cdef void sweep_task(void* columns, Index index, int thread) noexcept nogil:
+    (<KernelColumns>columns).sweep_panel(index, thread)

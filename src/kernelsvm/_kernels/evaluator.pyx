@@ -11,20 +11,23 @@ from libc.stdint cimport int32_t
 from libc.string cimport memset
 
 from kernelsvm._kernels.points cimport Matrix, Points
-from kernelsvm._runtime.primitives cimport CACHE_LINE, LANES, TILE_ROWS, Index, pieces, round_up
-from kernelsvm._runtime.core cimport Buffer, Threads, share_size
 from kernelsvm._kernels.tiles.tiler cimport DenseTiler, Packed, Panel, Tiler
+from kernelsvm._runtime.core cimport Buffer, Threads
+from kernelsvm._runtime.primitives cimport CACHE_LINE, LANES, TILE_ROWS, Index, pieces, round_up
 
 cdef enum:
     UNSURE = -1
 
 
-cdef struct Job:
+# The state of one call. It is kept apart from the evaluator, which many threads may call at once.
+cdef struct Call:
     void* evaluator
     const Matrix* queries
-    Index count, panels_per_task, thread_bytes
+    # Each thread has `thread_bytes` of the memory.
     char* memory
-    double* values  # one of these two receives the result
+    Index thread_bytes
+    # One of these two receives the result, and the other is NULL.
+    double* values
     Index* winners
 
 
@@ -39,37 +42,47 @@ cdef class Evaluator:
     weights : CSR matrix of shape (n_outputs, n_centres)
         With sorted indices.
     intercept : ndarray of shape (n_outputs,)
-    screen : Screen, optional
+    embed : callable or None
+        Maps queries to the space of the tiler's points.
+    bound : Float32Bound, optional
         Bounds the tiler's rounding error, so that a vote can tell when it is unsure. The last row of `weights` is
-        then not an output but the screen's mass.
+        then not an output but the bound's mass.
     """
 
     cdef Tiler tiler
+    cdef object embed
+    # There is a sum for each output, and one for the mass. A vote takes the outputs as the pairs of `n_classes`.
     cdef Index n_outputs, n_sums, n_classes
-    cdef const Index[::1] centres, starts, columns
-    cdef const double[::1] weights, intercept
-    # The weights again, cut into runs that each lie in one output and one tile, and listed tile by tile.
-    cdef const Index[::1] tile_runs, run_begin, run_end, run_output
+    cdef const Index[::1] centres
+    cdef const double[::1] intercept
+    # These are the weights in CSR form, and the row that each one's centre has in its tile.
+    cdef const Index[::1] starts, columns
+    cdef const double[::1] weights
     cdef const int32_t[::1] row_in_tile
-    cdef bint screened
+    # A run is a stretch of weights that lie in one output and one tile. Tile t has the runs from tile_runs[t] on.
+    cdef const Index[::1] tile_runs, run_begin, run_end, run_output
+    # These are the fields of the bound, if there is one.
+    cdef bint has_bound
     cdef double base, growth, power, least_mass
     cdef const double[::1] most_mass
 
-    def __init__(self, Tiler tiler, weights, const double[::1] intercept, screen=None):
-        self.tiler, self.intercept = tiler, intercept
+    def __init__(self, Tiler tiler, weights, const double[::1] intercept, embed, bound=None):
+        self.tiler, self.embed = tiler, embed
+        self.intercept = intercept
         self.n_outputs, self.n_sums = intercept.shape[0], weights.shape[0]
-        self.n_classes = 1 + <Index>sqrt(2 * self.n_outputs)  # n_outputs = n_classes (n_classes - 1) / 2
+        # This solves n_outputs = n_classes (n_classes - 1) / 2.
+        self.n_classes = 1 + <Index>sqrt(2 * self.n_outputs)
         self.centres = np.arange(weights.shape[1], dtype=np.intp)
         self.tiler.load(&self.centres[0], self.centres.shape[0])
         self.cut_into_runs(weights.indptr.astype(np.intp), weights.indices.astype(np.intp))
         self.weights = weights.data
-        self.screened = screen is not None
-        if self.screened:
-            self.base, self.growth, self.power = screen.base, screen.growth, screen.power
-            self.least_mass, self.most_mass = screen.least_mass, screen.most_mass
+        self.has_bound = bound is not None
+        if self.has_bound:
+            self.base, self.growth, self.power = bound.base, bound.growth, bound.power
+            self.least_mass, self.most_mass = bound.least_mass, bound.most_mass
 
     cdef cut_into_runs(self, starts, columns):
-        n_tiles = pieces(self.centres.shape[0], TILE_ROWS)
+        n_tiles = self.tiler.n_tiles()
         output = np.repeat(np.arange(self.n_sums, dtype=np.intp), np.diff(starts))
         tile = columns // TILE_ROWS
         begin = np.flatnonzero(np.diff(output * n_tiles + tile, prepend=-1))
@@ -79,8 +92,12 @@ cdef class Evaluator:
         self.tile_runs = np.searchsorted(tile[begin[order]], np.arange(n_tiles + 1))
         self.starts, self.columns, self.row_in_tile = starts, columns, (columns % TILE_ROWS).astype(np.int32)
 
-    def values(self, Points queries, Threads threads):
-        """Return f, of shape (n_queries, n_outputs). Without a team, dense queries are taken one by one."""
+    cdef Points points_of(self, X):
+        return Points(X if self.embed is None else self.embed(X))
+
+    def values(self, X, Threads threads):
+        """Return f, of shape (n_queries, n_outputs). Without threads, dense queries are taken one by one."""
+        cdef Points queries = self.points_of(X)
         result = np.empty((queries.matrix.n_rows, self.n_outputs))
         cdef double[:, ::1] values = result
         self.evaluate(queries, threads, &values[0, 0], NULL)
@@ -91,99 +108,100 @@ cdef class Evaluator:
                     raise OverflowError
         return result
 
-    def winners(self, Points queries, Threads threads):
+    def winners(self, X, Threads threads):
         """Return the class that wins each query's vote, or -1 where rounding error or overflow leaves it open."""
+        cdef Points queries = self.points_of(X)
         result = np.empty(queries.matrix.n_rows, np.intp)
         cdef Index[::1] winners = result
         self.evaluate(queries, threads, NULL, &winners[0])
         return result
 
     cdef int evaluate(self, Points queries, Threads threads, double* values, Index* winners) except -1:
-        cdef Job job = Job(<void*>self, &queries.matrix, queries.matrix.n_rows, 0, 0, NULL, values, winners)
+        cdef Call call = Call(<void*>self, &queries.matrix, NULL, 0, values, winners)
         cdef Buffer memory = Buffer.__new__(Buffer)
-        cdef Index n_panels = pieces(job.count, LANES)
+        cdef Index n_panels = pieces(call.queries.n_rows, LANES)
         cdef double panel_cycles = LANES * (self.tiler.entry_cycles * (self.tiler.count + TILE_ROWS) + self.n_sums)
-        if job.queries.n_features != self.tiler.points.matrix.n_features:
+        if call.queries.n_features != self.tiler.points.matrix.n_features:
             raise ValueError("The queries and the centres differ in width.")
-        if job.queries.sparse != self.tiler.points.matrix.sparse:
+        if call.queries.sparse != self.tiler.points.matrix.sparse:
             raise ValueError("The queries and the centres must both be dense or both sparse.")
         if threads is None:
-            job.memory = memory.reserve((<DenseTiler?>self.tiler).row_bytes() + self.tally_bytes(1))
+            call.memory = memory.reserve((<DenseTiler?>self.tiler).row_bytes() + self.tally_bytes(1))
             with nogil:
-                self.evaluate_rows(&job)
+                self.evaluate_rows(&call)
             return 0
-        job.thread_bytes = self.tiler.packed_bytes + self.tiler.scratch_bytes + self.tally_bytes(LANES)
-        job.memory = memory.reserve(threads.size * job.thread_bytes)
-        job.panels_per_task = share_size(panel_cycles)
+        call.thread_bytes = self.tiler.packed_bytes + self.tiler.scratch_bytes + self.tally_bytes(LANES)
+        call.memory = memory.reserve(threads.size * call.thread_bytes)
         with nogil:
-            threads.run(evaluate_task, &job, pieces(n_panels, job.panels_per_task), panel_cycles * n_panels)
+            threads.run(evaluate_task, &call, n_panels, panel_cycles * n_panels)
         return 0
 
     cdef Index tally_bytes(self, Index lanes) noexcept nogil:
-        """Room for the sums, and for two counts of votes per class."""
+        """Return the room for the sums, and for two counts of votes per class."""
         return round_up((self.n_sums + 2 * self.n_classes) * lanes * sizeof(double), CACHE_LINE)
 
-    cdef void evaluate_rows(self, const Job* job) noexcept nogil:
-        cdef double* sums = <double*>job.memory
+    cdef void evaluate_rows(self, const Call* call) noexcept nogil:
+        cdef double* sums = <double*>call.memory
         cdef const double* kernel_row
         cdef Index row, p, k
         cdef double total
-        for row in range(job.count):
-            kernel_row = (<DenseTiler>self.tiler).row(job.queries, row, job.memory + self.tally_bytes(1))
+        for row in range(call.queries.n_rows):
+            kernel_row = (<DenseTiler>self.tiler).row(call.queries, row, call.memory + self.tally_bytes(1))
             for p in range(self.n_outputs):
                 total = 0
                 for k in range(self.starts[p], self.starts[p + 1]):
                     total += self.weights[k] * kernel_row[self.columns[k]]
                 sums[p] = total
-            self.deliver(job, row, 1, 1, sums, NULL)
+            self.deliver(call, row, 1, 1, sums, NULL)
 
-    cdef void evaluate_panel(self, const Job* job, Index index, int thread) noexcept nogil:
-        cdef char* memory = job.memory + thread * job.thread_bytes
+    cdef void evaluate_panel(self, const Call* call, Index index, int thread) noexcept nogil:
+        cdef char* memory = call.memory + thread * call.thread_bytes
         cdef double* sums = <double*>(memory + self.tiler.packed_bytes + self.tiler.scratch_bytes)
         cdef Index[LANES] rows
         cdef Index lane, t, run, begin, position = index * LANES
-        cdef Panel panel = Panel(job.queries, &rows[0], min(<Index>LANES, job.count - position), position,
+        cdef Panel panel = Panel(call.queries, &rows[0], min(<Index>LANES, call.queries.n_rows - position), position,
                                  <Packed*>memory, memory + self.tiler.packed_bytes)
         cdef const void* tile
         for lane in range(LANES):
             rows[lane] = position + lane
         self.tiler.pack(&panel)
         memset(sums, 0, self.n_sums * LANES * sizeof(double))
-        for t in range(self.tile_runs.shape[0] - 1):
+        for t in range(self.tiler.n_tiles()):
             tile = self.tiler.tile(&panel, t * TILE_ROWS)
             for run in range(self.tile_runs[t], self.tile_runs[t + 1]):
                 begin = self.run_begin[run]
                 self.tiler.ops.add_rows(tile, LANES, &self.row_in_tile[begin], &self.weights[begin],
                                         self.run_end[run] - begin, LANES, sums + self.run_output[run] * LANES)
-        self.deliver(job, position, panel.count, LANES, sums, panel.packed.norms)
+        self.deliver(call, position, panel.count, LANES, sums, panel.packed.norms)
 
-    cdef void deliver(self, const Job* job, Index position, Index count, Index stride, double* sums,
+    cdef void deliver(self, const Call* call, Index position, Index count, Index stride, double* sums,
                       const double* norms) noexcept nogil:
         """Write out the results for `count` queries from `sums[output * stride + lane]`."""
         cdef Index lane, p
-        if job.winners:
-            self.vote(count, stride, sums, norms, job.winners + position)
+        if call.winners:
+            self.vote(count, stride, sums, norms, call.winners + position)
             return
         for lane in range(count):
             for p in range(self.n_outputs):
-                job.values[(position + lane) * self.n_outputs + p] = sums[p * stride + lane] + self.intercept[p]
+                call.values[(position + lane) * self.n_outputs + p] = sums[p * stride + lane] + self.intercept[p]
 
     cdef void vote(self, Index count, Index stride, double* sums, const double* norms, Index* winners) noexcept nogil:
         """The output for classes i < j votes for j if it is negative, else for i. The first of equals wins."""
-        cdef double* won = sums + self.n_sums * stride  # votes that a class surely has
-        cdef double* lost = won + self.n_classes * stride  # and that it surely has not
+        # These count the votes that each class has surely won, and those that it has surely lost.
+        cdef double* won = sums + self.n_sums * stride
+        cdef double* lost = won + self.n_classes * stride
         cdef double[LANES] factor, mass, finite
         cdef Index lane, i, j, p = 0
         cdef double value, error, most_mass, for_i, for_j
         memset(won, 0, 2 * self.n_classes * stride * sizeof(double))
         for lane in range(count):
             factor[lane], mass[lane], finite[lane] = 0, 0, 0
-            if self.screened:
+            if self.has_bound:
                 factor[lane] = pow(self.base + self.growth * norms[lane], self.power)
                 mass[lane] = self.least_mass + fabs(sums[self.n_outputs * stride + lane])
         for i in range(self.n_classes):
             for j in range(i + 1, self.n_classes):
-                most_mass = self.most_mass[p] if self.screened else 0
+                most_mass = self.most_mass[p] if self.has_bound else 0
                 for lane in range(count):
                     value = sums[p * stride + lane] + self.intercept[p]
                     error = factor[lane] * min(mass[lane], most_mass)
@@ -192,6 +210,7 @@ cdef class Evaluator:
                     lost[j * stride + lane] += for_i
                     won[j * stride + lane] += for_j
                     lost[i * stride + lane] += for_j
+                    # This stays zero unless a value is infinite or NaN.
                     finite[lane] += value - value
                 p += 1
         for lane in range(count):
@@ -201,6 +220,7 @@ cdef class Evaluator:
 
 
 cdef inline Index sure_winner(const double* won, const double* lost, Index n_classes, Index stride) noexcept nogil:
+    """Return the leading class, unless another could beat it by winning all of its open votes."""
     cdef Index c, best = 0
     cdef double possible
     for c in range(n_classes):
@@ -213,8 +233,5 @@ cdef inline Index sure_winner(const double* won, const double* lost, Index n_cla
     return best
 
 
-cdef void evaluate_task(void* context, Index task, int thread) noexcept nogil:
-    cdef const Job* job = <const Job*>context
-    cdef Index index
-    for index in range(task * job.panels_per_task, min((task + 1) * job.panels_per_task, pieces(job.count, LANES))):
-        (<Evaluator>job.evaluator).evaluate_panel(job, index, thread)
+cdef void evaluate_task(void* call, Index index, int thread) noexcept nogil:
+    (<Evaluator>(<Call*>call).evaluator).evaluate_panel(<Call*>call, index, thread)

@@ -40,7 +40,7 @@ def float32_bound(K: Any, sizes: Any) -> Float32Bound | None:
     """Return the bound for the `KernelMatrix` of the z_j and the CSR matrix of every |w[j]|, if its kernel has one."""
     if not (derive := DERIVATIONS.get(type(K.kernel))):
         return None
-    depth = int(np.diff(K.X.indptr).max()) if K.sparse else summation_depth(K.X.shape[1])
+    depth = int(np.diff(K.embedded.indptr).max()) if K.sparse else summation_depth(K.X.shape[1])
     # A product that underflows loses at most the smallest normal number.
     underflow = float(np.finfo(np.float32).tiny) / ROUNDOFF * sizes.shape[1]
     return derive(K, sizes, depth + METRIC_ROUNDINGS, underflow)

@@ -22,12 +22,14 @@ LOG2_E = math.log2(math.e)
 # factor in accuracy, and these are the largest losses that each precision can afford.
 FLOAT32_SPREAD = 128
 FLOAT64_SPREAD = 1e3
+# Magnitudes within this factor of 1 keep float32 clear of overflow and underflow.
+FLOAT32_RANGE = 1e10
 
 
 class KernelFormula(NamedTuple):
-    """K(x, z) = link(scale * metric(x, z) + shift(x) + shift(z)), with shift(x) = norm_weight * norm(x) + offset.
+    """K(x, z) = link(scale * metric(x, z), shift(x) + shift(z)), with shift(x) = norm_weight * norm(x) + offset.
 
-    The metrics and the links are listed in _runtime/native/primitives.h.
+    The metrics and the links are listed in _runtime/native/primitives.h. Most links add their two arguments.
     """
 
     metric: str
@@ -40,22 +42,29 @@ class KernelFormula(NamedTuple):
 
 @dataclass(frozen=True)
 class Kernel:
-    """A kernel function with every parameter resolved."""
+    """A kernel function with every parameter resolved.
+
+    If the user gave a gamma for each feature, those are the `feature_gammas`, and `gamma` is 1.
+    """
 
     gamma: float = 0.0
     degree: int = 3
     coef0: float = 0.0
     function: Callable[[Any, Any], Any] | None = None
+    feature_gammas: tuple[float, ...] = ()
 
     # The name that users give, and the name in LIBSVM's model files if LIBSVM has this kernel.
     name: ClassVar[str]
     libsvm_name: ClassVar[str | None] = None
     # The parameters that the kernel depends on.
     parameters: ClassVar[tuple[str, ...]] = ()
-    # A radial kernel depends only on the distance between two points, so the points may be centred.
+    # A distance kernel falls from 1 towards 0 as points move apart. A radial one depends only on the norm of their
+    # difference, so it has a value `at_distance`, and the points may be centred.
+    is_distance: ClassVar[bool] = False
     is_radial: ClassVar[bool] = False
     # The p of the p-norm by which the kernel measures a point.
     norm: ClassVar[int] = 2
+    takes_negatives: ClassVar[bool] = True
     is_linear: ClassVar[bool] = False
     # A built-in kernel has a `formula`. The values of the others come from the user.
     is_builtin: ClassVar[bool] = True
@@ -69,9 +78,45 @@ class Kernel:
         """Return s such that ``|K[i, j]| <= s[i] * s[j]``, given the points' norms (squared, if `norm` is 2)."""
         return np.ones(len(norms))
 
-    def float32_spread(self, sparse: bool) -> float:
-        """Return the largest spread at which float32 gives kernel values to within a few roundings."""
-        return FLOAT32_SPREAD
+    def at_distance(self, distance: Floats) -> Floats:
+        """Return the value of a radial kernel where embedded points are so far apart in its `norm`, not squared."""
+        raise NotImplementedError
+
+    def norms_cancel(self, spread: float, float32: bool) -> bool:
+        """Tell whether distances formed from norms would lose too many digits."""
+        return self.is_distance and spread > (FLOAT32_SPREAD if float32 else FLOAT64_SPREAD)
+
+    def suits_float32(self, spread: float, norms: Floats, sparse: bool) -> bool:
+        """Tell whether float32 gives kernel values to within a few roundings, given that none overflows."""
+        return spread <= FLOAT32_SPREAD
+
+    @property
+    def embeds(self) -> bool:
+        """Whether points must pass through `embed`."""
+        return bool(self.feature_gammas) or not self.takes_negatives
+
+    def embed(self, X: Matrix) -> Matrix:
+        """Return the points that the `formula` applies to, and refuse those that the kernel cannot take."""
+        is_dense = isinstance(X, np.ndarray)
+        values = X if is_dense else X.data
+        if not self.takes_negatives and values.min(initial=0) < 0:
+            column = values.argmin() % X.shape[1] if is_dense else X.indices[values.argmin()]
+            raise ValueError(
+                f"Negative values in data: the {self.name} kernel cannot take them, "
+                f"but X has {values.min():g} in column {column}."
+            )
+        if not self.feature_gammas:
+            return X
+        if len(self.feature_gammas) != X.shape[1]:
+            raise ValueError(f"gamma has {len(self.feature_gammas)} values, but X has {X.shape[1]} features.")
+        factors = np.array(self.feature_gammas) ** (1 / self.norm)
+        with np.errstate(over="ignore"):
+            return X * factors if is_dense else _with_values(X, values * factors[X.indices])
+
+    @property
+    def public_gamma(self) -> float | Floats:
+        """The gamma that users see: a number, or an array with a value for each feature."""
+        return np.array(self.feature_gammas) if self.feature_gammas else self.gamma
 
     @property
     def is_positive_definite(self) -> bool:
@@ -102,7 +147,8 @@ class Kernel:
 
     def as_dict(self) -> dict[str, Any]:
         """Return the plain data that pickles and model files hold. `kernel_from_dict` reads it."""
-        return {"name": self.name, **vars(self)}
+        parameters = {"gamma": self.public_gamma, "degree": self.degree, "coef0": self.coef0}
+        return {"name": self.name, **parameters, "function": self.function}
 
 
 class Linear(Kernel):
@@ -117,9 +163,9 @@ class Linear(Kernel):
     def sqrt_diagonal(self, norms: Floats) -> Floats:
         return np.sqrt(norms)
 
-    def float32_spread(self, sparse: bool) -> float:
+    def suits_float32(self, spread: float, norms: Floats, sparse: bool) -> bool:
         # Products with the weight vector are already faster than float32 tiles would be.
-        return -math.inf
+        return False
 
     def feature_count(self, n_columns: int) -> float:
         return n_columns
@@ -141,8 +187,8 @@ class Polynomial(Kernel):
         with np.errstate(over="ignore"):
             return (self.gamma * norms + abs(self.coef0)) ** (self.degree / 2)
 
-    def float32_spread(self, sparse: bool) -> float:
-        return math.inf
+    def suits_float32(self, spread: float, norms: Floats, sparse: bool) -> bool:
+        return True
 
     @property
     def is_positive_definite(self) -> bool:
@@ -171,15 +217,18 @@ class RBF(Kernel):
 
     name = libsvm_name = "rbf"
     parameters = ("gamma",)
-    is_radial = is_positive_definite = True
+    is_distance = is_radial = is_positive_definite = True
 
     def formula(self, direct: bool) -> KernelFormula:
         rate = self.gamma * LOG2_E
         return KernelFormula("squared", "exp2", -rate) if direct else KernelFormula("product", "exp2", 2 * rate, -rate)
 
-    def float32_spread(self, sparse: bool) -> float:
+    def at_distance(self, distance: Floats) -> Floats:
+        return np.exp(-self.gamma * distance**2)
+
+    def suits_float32(self, spread: float, norms: Floats, sparse: bool) -> bool:
         # Direct differences of dense points lose only the square root of the spread.
-        return FLOAT32_SPREAD if sparse else FLOAT32_SPREAD**2
+        return spread <= (FLOAT32_SPREAD if sparse else FLOAT32_SPREAD**2)
 
 
 class Sigmoid(Kernel):
@@ -197,12 +246,124 @@ class Laplacian(Kernel):
 
     name = "laplacian"
     parameters = ("gamma",)
-    is_radial = is_positive_definite = True
+    is_distance = is_radial = is_positive_definite = True
     norm = 1
 
     def formula(self, direct: bool) -> KernelFormula:
         rate = self.gamma * LOG2_E
         return KernelFormula("absolute", "exp2", -rate) if direct else KernelFormula("overlap", "exp2", rate, -rate)
+
+    def at_distance(self, distance: Floats) -> Floats:
+        return np.exp(-self.gamma * distance)
+
+
+class Matern(RBF):
+    """K(x, z) = p(t) exp(-t), with t = sqrt(2 nu) r and r = sqrt(2 gamma) ||x - z||_2.
+
+    The smoothness nu is `order` + 1/2, and p has the terms of 1 + t + t ** 2 / 3 up to that order (Rasmussen and
+    Williams, Gaussian Processes for Machine Learning, section 4.2). As nu grows, the kernel tends to `RBF`.
+    """
+
+    libsvm_name: ClassVar[Any] = None
+    order: ClassVar[int]
+
+    @property
+    def rate(self) -> float:
+        """The factor that turns a squared distance into t ** 2."""
+        return 2 * (2 * self.order + 1) * self.gamma
+
+    def formula(self, direct: bool) -> KernelFormula:
+        if direct:
+            return KernelFormula("squared", "matern", -self.rate, degree=self.order)
+        return KernelFormula("product", "matern", 2 * self.rate, -self.rate, degree=self.order)
+
+    def at_distance(self, distance: Floats) -> Floats:
+        t = math.sqrt(self.rate) * distance
+        return (1 + (self.order >= 1) * t + (self.order >= 2) * t**2 / 3) * np.exp(-t)
+
+
+class Matern12(Matern):
+    """K(x, z) = exp(-r). It has a kink at r = 0, where any error in r ** 2 would show as its square root."""
+
+    name, order = "matern12", 0
+
+    def norms_cancel(self, spread: float, float32: bool) -> bool:
+        return True
+
+    def suits_float32(self, spread: float, norms: Floats, sparse: bool) -> bool:
+        return not sparse and super().suits_float32(spread, norms, sparse)
+
+
+class Matern32(Matern):
+    """K(x, z) = (1 + sqrt(3) r) exp(-sqrt(3) r)."""
+
+    name, order = "matern32", 1
+
+
+class Matern52(Matern):
+    """K(x, z) = (1 + sqrt(5) r + 5 r ** 2 / 3) exp(-sqrt(5) r)."""
+
+    name, order = "matern52", 2
+
+
+class Cosine(Kernel):
+    """K(x, z) = x.z / (||x|| ||z||), or 0 if either is zero."""
+
+    name = "cosine"
+    is_positive_definite = embeds = True
+
+    def embed(self, X: Matrix) -> Matrix:
+        return unit_rows(X)
+
+    def formula(self, direct: bool) -> KernelFormula:
+        return KernelFormula("product", "identity")
+
+    def feature_count(self, n_columns: int) -> float:
+        return n_columns
+
+    def feature_map(self, X: Floats) -> Floats:
+        return unit_rows(X)
+
+
+class Chi2(Kernel):
+    """K(x, z) = exp(-gamma sum_k (x_k - z_k) ** 2 / (x_k + z_k)), in which 0 / 0 is 0."""
+
+    name = "chi2"
+    parameters = ("gamma",)
+    is_distance = is_positive_definite = True
+    norm, takes_negatives = 1, False
+
+    def formula(self, direct: bool) -> KernelFormula:
+        rate = self.gamma * LOG2_E
+        return KernelFormula("chi2", "exp2", -rate) if direct else KernelFormula("harmonic", "exp2", 4 * rate, -rate)
+
+
+class Intersection(Kernel):
+    """K(x, z) = sum_k min(x_k, z_k)."""
+
+    name = "intersection"
+    is_positive_definite = True
+    norm, takes_negatives = 1, False
+
+    def formula(self, direct: bool) -> KernelFormula:
+        return KernelFormula("minimum", "identity")
+
+    def sqrt_diagonal(self, norms: Floats) -> Floats:
+        return np.sqrt(norms)
+
+
+class Tanimoto(Kernel):
+    """K(x, z) = x.z / (x.x + z.z - x.z), or 1 if both are zero."""
+
+    name = "tanimoto"
+    is_positive_definite = True
+
+    def formula(self, direct: bool) -> KernelFormula:
+        return KernelFormula("product", "tanimoto", norm_weight=1.0)
+
+    def suits_float32(self, spread: float, norms: Floats, sparse: bool) -> bool:
+        # Short rows count as much as long ones, so their products must not underflow.
+        return in_float32_range(norms[norms > 0].min(initial=1))
 
 
 class Precomputed(Kernel):
@@ -221,7 +382,11 @@ class UserFunction(Kernel):
 
 # The command line numbers the kernels in this order, which begins as LIBSVM's does.
 KERNELS: dict[str, type[Kernel]] = {
-    kind.name: kind for kind in (Linear, Polynomial, RBF, Sigmoid, Precomputed, Laplacian)
+    kind.name: kind
+    for kind in (
+        *(Linear, Polynomial, RBF, Sigmoid, Precomputed),
+        *(Laplacian, Matern12, Matern32, Matern52, Cosine, Chi2, Intersection, Tanimoto),
+    )
 }
 
 
@@ -235,12 +400,12 @@ def kernel_class(kernel: Any) -> type[Kernel]:
 def kernel_from_dict(stored: Mapping[str, Any]) -> Kernel:
     """Rebuild a kernel from what `Kernel.as_dict` returned."""
     kind = kernel_class(stored["function"] or stored["name"])
-    return kind(stored["gamma"], stored["degree"], stored["coef0"], stored["function"])
+    return _make_kernel(kind, stored["gamma"], stored["degree"], stored["coef0"], stored["function"])
 
 
 def resolve_kernel(
     kernel: str | Callable[[Any, Any], Any],
-    gamma: str | float | None,
+    gamma: Any,
     degree: int,
     coef0: float,
     X: Matrix,
@@ -252,8 +417,33 @@ def resolve_kernel(
     kind = KERNELS[kernel]
     if "gamma" not in kind.parameters:
         return kind()
-    if gamma == "scale":
-        gamma = scale_gamma(X.shape[1], moments(X, weights)[1])
-    elif gamma is None or gamma == "auto":
-        gamma = 1 / X.shape[1]
-    return kind(float(gamma), int(degree), float(coef0))
+    if gamma is None or isinstance(gamma, str):
+        gamma = scale_gamma(X.shape[1], moments(X, weights)[1]) if gamma == "scale" else 1 / X.shape[1]
+    elif np.ndim(gamma) and not kind.is_distance:
+        raise ValueError(f"gamma must be one number for the {kernel} kernel. Only distance kernels take an array.")
+    return _make_kernel(kind, gamma, int(degree), float(coef0))
+
+
+def _make_kernel(kind: type[Kernel], gamma: Any, degree: int, coef0: float, function: Any = None) -> Kernel:
+    if isinstance(gamma, float) or not np.ndim(gamma):
+        return kind(float(gamma), degree, coef0, function)
+    return kind(1.0, degree, coef0, function, tuple(map(float, gamma)))
+
+
+def in_float32_range(value: float) -> bool:
+    """Tell whether a magnitude is safe to compute with in float32."""
+    return bool(1 / FLOAT32_RANGE <= value <= FLOAT32_RANGE)
+
+
+def unit_rows(X: Matrix) -> Matrix:
+    """Return X with each row, unless it is zero, scaled to length 1."""
+    is_dense = isinstance(X, np.ndarray)
+    lengths = np.sqrt(Points(X).norms(np.zeros(X.shape[1]) if is_dense else None))
+    if not np.isfinite(lengths).all():
+        raise ValueError("The cosine kernel overflows on these features. Scale X.")
+    lengths[lengths == 0] = 1
+    return X / lengths[:, None] if is_dense else _with_values(X, X.data / np.repeat(lengths, np.diff(X.indptr)))
+
+
+def _with_values(X: Any, values: Floats) -> Any:
+    return type(X)((values, X.indices, X.indptr), shape=X.shape)

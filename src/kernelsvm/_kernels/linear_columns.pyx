@@ -7,13 +7,16 @@ from libc.math cimport sqrt
 from libc.string cimport memset
 
 from kernelsvm._kernels.columns cimport KernelColumns, Sink
-from kernelsvm._linalg.cholesky cimport add_outer_products
-from kernelsvm._kernels.points cimport Matrix, stored_values
-from kernelsvm._runtime.primitives cimport Index, pieces, real
-from kernelsvm._runtime.core cimport Threads, share_size
+from kernelsvm._kernels.points cimport Matrix, values_per_row
 from kernelsvm._kernels.tiles.tiler cimport DenseTiler, Tiler
+from kernelsvm._linalg.cholesky cimport add_outer_products
+from kernelsvm._runtime.core cimport Threads
+from kernelsvm._runtime.primitives cimport Index, pieces, real
 
-cdef Index SLAB = 128  # rows whose outer products are summed at once, within the L2 cache
+from kernelsvm._runtime import costs
+
+# Rows are taken this many at a time, so that their outer products are summed within the L2 cache.
+cdef Index SLAB = 128
 
 
 @cython.final
@@ -22,9 +25,10 @@ cdef class LinearColumns(KernelColumns):
 
     cdef const Matrix* points
     cdef const double* centre
-    cdef double[::1] w
+    # This is the nominal cost of one row's product with a vector.
     cdef double row_cycles
-    cdef Index rows_per_task
+    # The product under way adds X[targets] @ w to `sums`.
+    cdef double[::1] w
     cdef double* sums
 
     def __init__(self, Tiler tiler, Threads threads, const Index[::1] targets=None):
@@ -33,7 +37,7 @@ cdef class LinearColumns(KernelColumns):
         if not self.points.sparse:
             self.centre = &(<DenseTiler?>tiler).centre[0]
         self.w = np.empty(self.points.n_features)
-        self.row_cycles = 8 + stored_values(self.points) / <double>self.points.n_rows
+        self.row_cycles = costs.LINEAR_ROW_CYCLES + values_per_row(self.points)
 
     def combine(self, const Index[::1] sources, const double[::1] weights):
         """Return X[sources]' @ weights."""
@@ -42,8 +46,8 @@ cdef class LinearColumns(KernelColumns):
         return np.array(self.w)
 
     def project(self, const double[::1] w):
-        """Return X[targets] @ normal."""
-        result = np.zeros(self.n_targets)
+        """Return X[targets] @ w."""
+        result = np.zeros(self.targets.count)
         cdef double[::1] sums = result
         self.w[:] = w
         with nogil:
@@ -53,12 +57,12 @@ cdef class LinearColumns(KernelColumns):
     def add_scatter(self, const double[::1] weights, double[:, ::1] matrix):
         """Add X' diag(weights) X, over the targets, to the upper triangle of a `_linalg.workspace`."""
         cdef const Matrix* points = self.points
-        cdef const Index* rows = <const Index*>self.target_rows.data
+        cdef const Index* rows = self.targets.rows.data()
         cdef Index i, k, slab, first, count, end, d = points.n_features
         cdef double[:, ::1] scaled = np.zeros((1 if points.sparse else SLAB, matrix.shape[1]))
-        for slab in range(pieces(self.n_targets, SLAB)):
+        for slab in range(pieces(self.targets.count, SLAB)):
             first = slab * SLAB
-            count = min(SLAB, self.n_targets - first)
+            count = min(SLAB, self.targets.count - first)
             with nogil:
                 for i in range(first, first + count):
                     if points.sparse:
@@ -79,7 +83,7 @@ cdef class LinearColumns(KernelColumns):
         if sink.rows:
             return KernelColumns.sweep(self, sources, count, sink)
         self.set_weight_vector(sources, sink.weights, count)
-        self.cycles += self.sweep_cycles(count, self.n_targets)
+        self.cycles += self.sweep_cycles(count, self.targets.count)
         return self.add_projections(sink.sums)
 
     cdef void set_weight_vector(self, const Index* sources, const double* weights, Index count) noexcept nogil:
@@ -99,17 +103,17 @@ cdef class LinearColumns(KernelColumns):
             add_centred(total, <const float*>points.dense + row * d, self.centre, d, weight)
 
     cdef int add_projections(self, double* sums) except -1 nogil:
-        self.sums, self.rows_per_task = sums, share_size(self.row_cycles)
-        return self.threads.run(project_task, <void*>self, pieces(self.n_targets, self.rows_per_task),
-                                self.row_cycles * self.n_targets)
+        cdef Index count = self.targets.count
+        self.sums = sums
+        return self.threads.run(project_task, <void*>self, pieces(count, SLAB), self.row_cycles * count)
 
-    cdef void project_rows(self, Index begin, Index end) noexcept nogil:
+    cdef void project_slab(self, Index first) noexcept nogil:
         cdef const Matrix* points = self.points
-        cdef const Index* rows = <const Index*>self.target_rows.data
+        cdef const Index* rows = self.targets.rows.data()
         cdef const double* w = &self.w[0]
         cdef Index i, k, d = points.n_features
         cdef double total
-        for i in range(begin, end):
+        for i in range(first, min(first + SLAB, self.targets.count)):
             if points.sparse:
                 total = 0
                 for k in range(points.starts[rows[i]], points.starts[rows[i] + 1]):
@@ -122,8 +126,7 @@ cdef class LinearColumns(KernelColumns):
 
 
 cdef void project_task(void* columns, Index task, int thread) noexcept nogil:
-    cdef Index share = (<LinearColumns>columns).rows_per_task
-    (<LinearColumns>columns).project_rows(task * share, min((task + 1) * share, (<LinearColumns>columns).n_targets))
+    (<LinearColumns>columns).project_slab(task * SLAB)
 
 
 cdef inline void add_sparse(double* total, const Matrix* points, Index begin, Index end, double weight) noexcept nogil:
@@ -140,7 +143,8 @@ cdef inline void add_centred(double* total, const real* row, const double* centr
 
 
 cdef inline double centred_dot(const double* w, const real* row, const double* centre, Index d) noexcept nogil:
-    cdef double[4] partial = [0, 0, 0, 0]  # independent sums, which the compiler may vectorise
+    # The compiler may vectorise these independent sums.
+    cdef double[4] partial = [0, 0, 0, 0]
     cdef Index k, lane, whole = d - d % 4
     for k in range(0, whole, 4):
         for lane in range(4):

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from kernelsvm._kernels.columns import KernelColumns
 from kernelsvm._kernels.evaluator import Evaluator
 from kernelsvm._kernels.float32_bound import float32_bound
-from kernelsvm._kernels.functions import FLOAT32_SPREAD, FLOAT64_SPREAD, Kernel
+from kernelsvm._kernels.functions import Kernel, in_float32_range
 from kernelsvm._kernels.linear_columns import LinearColumns
 from kernelsvm._kernels.points import Points
 from kernelsvm._kernels.symmetric_product import SymmetricProduct
@@ -21,19 +21,11 @@ from kernelsvm._kernels.tiles.integer import IntegerPoints, IntegerTiler, find_i
 from kernelsvm._kernels.tiles.inverted_index import InvertedTiler, can_invert
 from kernelsvm._kernels.tiles.sparse import SparseTiler
 from kernelsvm._kernels.tiles.tiler import CalledTiler, DenseTiler, StoredTiler, Tiler
+from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import Threads
+from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._types import Floats, Indices, Matrix
 
-# Sparse tiles win below this density, on rows wide enough for the zeros to matter.
-SPARSE_DENSITY = 0.35
-SPARSE_FEATURES = 48
-# This many rows suffice to judge the density of an array. With fewer rows in all, converting does not pay.
-DENSITY_SAMPLE = 256
-# With fewer features, the products are too small a part of the work to be worth converting to integers.
-INTEGER_FEATURES = 48
-
-# Magnitudes within this factor of 1 keep float32 clear of overflow and underflow.
-FLOAT32_RANGE = 1e10
 # Kernel values up to this size leave room to add up their weighted sums.
 LARGEST_KERNEL = 1e280
 # This many rows gauge the size and the symmetry of a callable kernel's values.
@@ -49,21 +41,20 @@ def as_form(X: Matrix, sparse: bool) -> Matrix:
     return sp.csr_array(Points(X).compress(), shape=X.shape) if sparse else X.toarray()
 
 
-def in_float32_range(value: float) -> bool:
-    """Tell whether a magnitude is safe to compute with in float32."""
-    return 1 / FLOAT32_RANGE <= value <= FLOAT32_RANGE
-
-
 def _is_better_sparse(X: Matrix) -> bool:
     n, d = X.shape
-    if d < SPARSE_FEATURES:
+    if d < costs.SPARSE_FEATURES:
         return False
     if not isinstance(X, np.ndarray):
-        return bool(X.nnz <= SPARSE_DENSITY * n * d)
-    if n < DENSITY_SAMPLE:
+        return bool(X.nnz <= costs.SPARSE_DENSITY * n * d)
+    if n < costs.DENSITY_SAMPLE_ROWS:
         return False
-    sample = X[:: n // DENSITY_SAMPLE]
-    return bool(np.count_nonzero(sample) <= SPARSE_DENSITY * sample.size)
+    sample = X[:: n // costs.DENSITY_SAMPLE_ROWS]
+    return bool(np.count_nonzero(sample) <= costs.SPARSE_DENSITY * sample.size)
+
+
+def _embed(kernel: Kernel, origin: Floats | None, X: Matrix) -> Matrix:
+    return kernel.embed(X if origin is None else X - origin)
 
 
 class KernelMatrix:
@@ -81,10 +72,14 @@ class KernelMatrix:
     ----------
     X : Matrix
         The points, dense or sparse as computes faster.
+    embedded : Matrix
+        What the kernel's formula applies to. It is X itself unless the kernel `embeds`, as with a gamma per feature.
+    points : Points
+        The embedded points, as compiled code reads them.
     centre : ndarray or None
-        What is subtracted from dense points.
+        What tiles subtract from the embedded points, if they are dense.
     norms : ndarray
-        Of the centred points: squared, except for sparse points under a kernel of the 1-norm.
+        Of the embedded points less the centre, in the kernel's `norm`. A 2-norm is squared.
     sqrt_diagonal : ndarray
         Bounds such that ``|K[i, j]| <= sqrt_diagonal[i] * sqrt_diagonal[j]``. For a user's kernel they are estimates.
     allows_float32 : bool
@@ -116,7 +111,11 @@ class KernelMatrix:
         kernel = self.kernel
         self.sparse = _is_better_sparse(self.X)
         self.X = as_form(self.X, self.sparse)
-        self.points = Points(self.X)
+        # Scaling a feature rounds its values, which would cost digits if they lay far from the origin.
+        origin = Points(self.X).mean() if kernel.feature_gammas and kernel.is_radial and not self.sparse else None
+        self._embed = partial(_embed, kernel, origin) if kernel.embeds else None
+        self.embedded = self._embed(self.X) if self._embed else self.X
+        self.points = Points(self.embedded)
         if not self.sparse:
             centred = kernel.is_radial or (centre_linear and kernel.is_linear)
             self.centre = self.points.mean() if centred else np.zeros(self.X.shape[1])
@@ -124,8 +123,6 @@ class KernelMatrix:
         longest = self.norms.argmax()
         largest_norm = float(self.norms[longest])
         self._spread = kernel.gamma * largest_norm
-        if kernel.norm == 1 and not self.sparse:
-            self._spread = kernel.gamma * math.sqrt(self.X.shape[1] * largest_norm)
         if not (largest_norm < LARGEST_KERNEL and self._spread < LARGEST_KERNEL):
             raise ValueError(f"The {kernel.name} kernel overflows on these features. Scale X.")
         self.sqrt_diagonal = kernel.sqrt_diagonal(self.norms)
@@ -134,9 +131,9 @@ class KernelMatrix:
                 f"The {kernel.name} kernel overflows on these features. Scale X, or lower gamma or degree."
             )
         self.allows_float32 = (
-            self._spread <= kernel.float32_spread(self.sparse)
+            kernel.suits_float32(self._spread, self.norms, self.sparse)
             and in_float32_range(largest_norm)
-            and in_float32_range(kernel.gamma)
+            and ("gamma" not in kernel.parameters or in_float32_range(kernel.gamma))
             and in_float32_range(float(self.sqrt_diagonal[longest]) ** 2)
         )
 
@@ -144,7 +141,7 @@ class KernelMatrix:
         """Make the columns `targets`, for blocks of K and products with them. One thread at a time may use them."""
         if float32 and self._structured_tiler:
             return KernelColumns(self._structured_tiler(), threads, targets)
-        if self.has_weight_vector and self._stored is None and not float32:
+        if self.has_weight_vector and self._stored is None and not float32 and is_on("weight_vector"):
             return self.linear_columns(targets, threads)
         return KernelColumns(self._tiler(float32), threads, targets)
 
@@ -160,14 +157,14 @@ class KernelMatrix:
 
     def evaluator(self, weights: Any, intercept: Floats) -> Evaluator:
         """Make the functions ``sum_j weights[:, j] kernel(x, X[j]) + intercept`` of new points x, in float64."""
-        return Evaluator(self._tiler(float32=False), weights, intercept)
+        return Evaluator(self._tiler(float32=False), weights, intercept, self._embed)
 
     def float32_evaluator(self, weights: Any, intercept: Floats) -> Evaluator | None:
         """Make a float32 `evaluator` whose votes know when rounding leaves them open, if its error has a bound."""
-        if not (self.allows_float32 and (bound := float32_bound(self, abs(weights)))):
+        if not (self.allows_float32 and is_on("float32_votes") and (bound := float32_bound(self, abs(weights)))):
             return None
         weights = sp.vstack([weights, sp.csr_array(bound.mass_weights[None])], format="csr")
-        return Evaluator(self._tiler(float32=True), weights, intercept, bound)
+        return Evaluator(self._tiler(float32=True), weights, intercept, self._embed, bound)
 
     @property
     def entry_cycles(self) -> float:
@@ -192,21 +189,20 @@ class KernelMatrix:
 
     def detect_structure(self, threads: Threads, last: "KernelMatrix | None" = None) -> None:
         """Look for a form in the points that makes float32 columns faster. `last` may have seen the same points."""
-        if not (self.kernel.is_builtin and self.allows_float32) or self._norms_cancel(float32=True):
+        if not (self.kernel.is_builtin and self.allows_float32):
             return
-        formula = self.kernel.formula(direct=False)
-        if formula.metric != "product":
+        X, formula = self.embedded, self.kernel.formula(direct=False)
+        if formula.metric != "product" or self.kernel.norms_cancel(self._spread, float32=True):
             return
-        if self.centre is not None:
-            if self.X.shape[1] < INTEGER_FEATURES:
-                return
-            known = last._integers if last and last.X is self.X and type(last.kernel) is type(self.kernel) else None
-            self._integers = known or find_integer_points(self.X, self.centre, threads)
+        if self.centre is None:
+            if is_on("binary") and is_binary(X):
+                self._structured_tiler = partial(BinaryTiler, self.points, formula, self.norms)
+            elif is_on("inverted") and can_invert(X):
+                self._structured_tiler = partial(InvertedTiler, self.points, formula, self.norms, threads)
+        elif is_on("integer") and X.shape[1] >= costs.INTEGER_FEATURES:
+            known = last._integers if last and type(last.kernel) is type(self.kernel) and last.embedded is X else None
+            self._integers = known or find_integer_points(X, self.centre, threads)
             self._structured_tiler = partial(IntegerTiler, self._integers, formula) if self._integers else None
-        elif is_binary(self.X):
-            self._structured_tiler = partial(BinaryTiler, self.points, formula, self.norms)
-        elif can_invert(self.X):
-            self._structured_tiler = partial(InvertedTiler, self.points, formula, self.norms, threads)
 
     def _tiler(self, float32: bool) -> Tiler:
         if self._stored is not None:
@@ -216,14 +212,11 @@ class KernelMatrix:
         return self._computing_tiler(float32)
 
     def _computing_tiler(self, float32: bool) -> Tiler:
-        cancels = self._norms_cancel(float32)
+        cancels = self.kernel.norms_cancel(self._spread, float32)
         if self.centre is None:
             return SparseTiler(self.points, float32, self.kernel.formula(direct=False), cancels and not float32)
+        # No product gives a distance in the 1-norm.
         direct = cancels or self.kernel.norm == 1
         # Differences of the values as given are exact where centring would round.
         centre = np.zeros_like(self.centre) if direct and not float32 else self.centre
         return DenseTiler(self.points, float32, self.kernel.formula(direct), centre)
-
-    def _norms_cancel(self, float32: bool) -> bool:
-        """Whether distances formed from norms would lose too many digits."""
-        return self.kernel.is_radial and self._spread > (FLOAT32_SPREAD if float32 else FLOAT64_SPREAD)

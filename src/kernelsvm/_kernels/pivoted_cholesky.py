@@ -14,9 +14,12 @@ from kernelsvm._linalg.blocked import spans
 from kernelsvm._runtime.core import Threads
 from kernelsvm._types import Array, Floats, Indices
 
-CANDIDATES = 128  # pivots drawn at once: enough for fast matrix products, few enough to stay adaptive
-REDUNDANT = 0.01  # a candidate is dropped if the others of its block leave less than this share of it
-ROUNDINGS = 64  # the error of the unexplained diagonal, in units of the last place
+# This many pivots are drawn at once: enough for fast matrix products, and few enough to stay adaptive.
+CANDIDATES = 128
+# A candidate is dropped if the others of its block leave less than this share of it unexplained.
+REDUNDANT = 0.01
+# The unexplained diagonal may be off by this many units in the last place.
+ROUNDINGS = 64
 
 
 class PartialCholesky:
@@ -26,7 +29,7 @@ class PartialCholesky:
     ----------
     K : KernelMatrix
     rows : ndarray
-        The points of the space to use.
+        The rows and columns of K to use.
     scale : ndarray
         The diagonal of S.
     most : int

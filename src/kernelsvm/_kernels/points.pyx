@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from libc.math cimport fabs
 from libc.stdint cimport uint32_t, uint64_t
 
 from kernelsvm._runtime.primitives cimport real
@@ -14,7 +13,10 @@ cdef aligned(array):
 
 
 cdef class Points:
-    """A read-only view of a C-ordered float32 or float64 array, or of a canonical float64 CSR matrix."""
+    """A read-only view of a C-ordered float32 or float64 array, or of a canonical float64 CSR matrix.
+
+    An array of bytes is copied to float32.
+    """
 
     def __cinit__(self, X):
         cdef const double[:, ::1] doubles
@@ -34,7 +36,7 @@ cdef class Points:
             doubles = self.arrays = aligned(X)
             self.matrix.dense = &doubles[0, 0]
         else:
-            floats = self.arrays = aligned(X)
+            floats = self.arrays = aligned(X.astype(np.float32) if X.itemsize == 1 else X)
             self.matrix.dense = &floats[0, 0]
 
     def all_finite(self):
@@ -55,28 +57,23 @@ cdef class Points:
         return total.base
 
     def norms(self, const double[::1] centre, bint absolute=False):
-        """Return each row's squared distance from `centre`. Sparse rows take None, and offer the 1-norm too."""
+        """Return each row's squared distance from `centre`, or if `absolute` its 1-norm. Sparse rows take None."""
         result = np.empty(self.matrix.n_rows)
         cdef double[::1] norms = result
-        cdef Index row, k
-        cdef double total, value
+        cdef Index row
         if self.matrix.sparse:
             for row in range(self.matrix.n_rows):
-                total = 0
-                for k in range(self.matrix.starts[row], self.matrix.starts[row + 1]):
-                    value = self.matrix.values[k]
-                    total += fabs(value) if absolute else value * value
-                norms[row] = total
+                norms[row] = sparse_norm(&self.matrix, row, absolute)
         elif self.matrix.is_double:
-            dense_norms(<const double*>self.matrix.dense, centre, norms)
+            dense_norms(<const double*>self.matrix.dense, centre, absolute, norms)
         else:
-            dense_norms(<const float*>self.matrix.dense, centre, norms)
+            dense_norms(<const float*>self.matrix.dense, centre, absolute, norms)
         return result
 
     def compress(self):
         """Return the CSR arrays (values, columns, starts) of dense points."""
         cdef Index count = np.count_nonzero(self.arrays)
-        # One spare entry, because every value is written before it is known to count.
+        # There is one spare entry, because every value is written before it is known to count.
         cdef double[::1] values = np.empty(count + 1)
         cdef int32_t[::1] columns = np.empty(count + 1, np.int32)
         cdef int64_t[::1] starts = np.zeros(self.matrix.n_rows + 1, np.int64)
@@ -109,23 +106,20 @@ cdef void add_mean(const real* data, Index n_rows, double[::1] total) noexcept n
             total[k] += share * data[row * d + k]
 
 
-cdef void dense_norms(const real* data, const double[::1] centre, double[::1] norms) noexcept nogil:
+cdef void dense_norms(const real* data, const double[::1] centre, bint absolute, double[::1] norms) noexcept nogil:
     cdef Index row, k, lane, d = centre.shape[0], whole = d - d % 8
-    cdef double[8] partial  # independent sums, which the compiler may vectorise
+    # The compiler may vectorise these independent sums.
+    cdef double[8] partial
     for row in range(norms.shape[0]):
         partial[:] = [0, 0, 0, 0, 0, 0, 0, 0]
         for k in range(0, whole, 8):
             for lane in range(8):
-                partial[lane] += square(data[row * d + k + lane] - centre[k + lane])
+                partial[lane] += norm_term(data[row * d + k + lane] - centre[k + lane], absolute)
         for k in range(whole, d):
-            partial[k - whole] += square(data[row * d + k] - centre[k])
+            partial[k - whole] += norm_term(data[row * d + k] - centre[k], absolute)
         norms[row] = 0
         for lane in range(8):
             norms[row] += partial[lane]
-
-
-cdef inline double square(double x) noexcept nogil:
-    return x * x
 
 
 cdef void compress(const real* data, Index d, double[::1] values, int32_t[::1] columns,

@@ -7,12 +7,14 @@ import numpy as np
 
 from libc.string cimport memcpy
 
+from kernelsvm._kernels.tiles.tiler cimport Panel, Targets, Tiler
+from kernelsvm._runtime.core cimport Threads, primitives
 from kernelsvm._runtime.primitives cimport LANES, TILE_ROWS, Index, Primitives, pieces, round_up
-from kernelsvm._runtime.core cimport Buffer, Threads, primitives
-from kernelsvm._kernels.tiles.tiler cimport Packed, Panel, Tiler
 
-cdef Index PANELS_PER_TASK = 4  # each task has its own sums for the sources, which must be few to add up
-cdef double LEAST_HIGH = 2.0 ** -60  # smaller values are left to the low part, as subnormal products are slow
+# Each task has sums of its own for the sources, and these must be few to add up.
+cdef Index PANELS_PER_TASK = 4
+# Smaller values are left to the low part, because products with subnormal results are slow.
+cdef double LEAST_HIGH = 2.0 ** -60
 
 
 cdef class SymmetricProduct:
@@ -24,26 +26,29 @@ cdef class SymmetricProduct:
 
     cdef Tiler tiler
     cdef Threads threads
-    cdef const Index[::1] rows
-    cdef Buffer packed, scratch
-    cdef unsigned char[:, ::1] store  # a row for each tile
+    cdef Targets targets
+    # Each stored tile has a row of `store`, and one of `low_parts` if it is split.
+    cdef unsigned char[:, ::1] store
     cdef float[:, ::1] low_parts
     cdef bint stores, splits, is_stored
-    cdef Index n_packed
-    # The product under way: a batch of sources meets the targets up to its own end.
+    # The product under way has the precision of `ops`, and adds vectors @ K to `sums`.
     cdef const Primitives* ops
     cdef const double[:, ::1] vectors
-    cdef const unsigned char[:, ::1] earlier  # the vectors in the product's precision, zero from the batch on
     cdef double[:, ::1] sums
+    # The batch under way has `count` sources from `first` on. They meet the targets up to the batch's own end, which
+    # fill `n_panels`. Its tiles are stored from row `offset` on.
+    cdef Index first, count, n_panels, offset
+    # These are the vectors in the product's precision, but zero from the batch on, so that no term counts twice.
+    cdef const unsigned char[:, ::1] earlier
+    # These are the earlier targets' terms in the sources' sums, by task and vector.
     cdef double[:, :, ::1] source_sums
-    cdef Index first, count, offset
 
     def __init__(self, Tiler tiler, Threads threads, const Index[::1] rows, bint store, bint split=False):
-        self.tiler, self.threads, self.rows, self.stores = tiler, threads, rows, store
+        self.tiler, self.threads = tiler, threads
+        self.stores = store
         self.splits = store and split and tiler.ops.itemsize == sizeof(double)
-        self.packed, self.scratch = Buffer(), Buffer()
-        self.packed.reserve(pieces(rows.shape[0], LANES) * tiler.packed_bytes)
-        tiler.set_targets(&rows[0], rows.shape[0])
+        self.targets = Targets(tiler, threads)
+        self.targets.set(&rows[0], rows.shape[0])
         n_tiles = 0
         for first in range(0, rows.shape[0] * store, tiler.batch):
             count = min(tiler.batch, rows.shape[0] - first)
@@ -54,19 +59,21 @@ cdef class SymmetricProduct:
 
     def multiply(self, vectors, bint rough=False):
         """Return vectors @ K. If float32's accuracy is enough, say `rough`."""
-        cdef Index n = self.rows.shape[0]
+        cdef Index n = self.targets.count
         if vectors.shape[1] != n:
             raise ValueError("The vectors must have one entry for each row.")
         self.ops = primitives(True) if rough and self.splits and self.is_stored else self.tiler.ops
         result = np.zeros((len(vectors), round_up(n, LANES)))
         earlier = np.zeros(result.shape, f"f{self.ops.itemsize}")
-        self.vectors, self.earlier, self.sums, self.offset = vectors, earlier.view(np.uint8), result, 0
+        self.vectors, self.earlier = vectors, earlier.view(np.uint8)
+        self.sums, self.offset = result, 0
         for first in range(0, n, self.tiler.batch):
             batch = slice(first, min(first + self.tiler.batch, n))
             from_earlier = self.sweep_batch(first, batch.stop - first)
             result[:, batch] += from_earlier
             earlier[:, batch] = vectors[:, batch]
-            result[:, batch.stop :] = 0  # lanes past the batch's end get these terms when they are sources
+            # Lanes past the batch's end will get these terms when they are sources.
+            result[:, batch.stop :] = 0
         self.is_stored = self.stores
         return result[:, :n]
 
@@ -74,13 +81,12 @@ cdef class SymmetricProduct:
         """Add the sources' terms to the targets' sums, and return the earlier targets' terms in the sources' sums."""
         cdef Index n_panels = pieces(first + count, LANES), n_tasks = pieces(n_panels, PANELS_PER_TASK)
         source_sums = np.zeros((n_tasks, self.vectors.shape[0], count))
-        self.first, self.count, self.source_sums = first, count, source_sums
+        self.first, self.count = first, count
+        self.n_panels, self.source_sums = n_panels, source_sums
         with nogil:
             if not self.is_stored:
-                self.tiler.load(&self.rows[first], count)
-                self.scratch.reserve(self.threads.size * self.tiler.scratch_bytes)
+                self.targets.load_sources(&self.targets.rows[first], count)
             self.threads.run(sweep_task, <void*>self, n_tasks, self.tiler.entry_cycles * count * n_panels * LANES)
-        self.n_packed = max(self.n_packed, n_panels)
         self.offset += n_panels * pieces(count, TILE_ROWS)
         return source_sums.sum(axis=0)
 
@@ -88,13 +94,7 @@ cdef class SymmetricProduct:
         cdef Index t, v, row, count, position = index * LANES, n_tiles = pieces(self.count, TILE_ROWS)
         cdef const void* tile
         cdef double[TILE_ROWS * LANES] joined
-        cdef Panel panel = Panel(
-            &self.tiler.points.matrix, &self.rows[position], min(<Index>LANES, self.rows.shape[0] - position), position,
-            <Packed*>(self.packed.data + index * self.tiler.packed_bytes),
-            self.scratch.data + thread * self.tiler.scratch_bytes,
-        )
-        if index >= self.n_packed:
-            self.tiler.pack(&panel)
+        cdef Panel panel = self.targets.panel(index, thread)
         for t in range(n_tiles):
             row = t * TILE_ROWS
             count = min(<Index>TILE_ROWS, self.count - row)
@@ -123,7 +123,7 @@ cdef class SymmetricProduct:
         return joined
 
 
-cdef void sweep_task(void* kernel, Index task, int thread) noexcept nogil:
-    cdef Index index, n_panels = pieces((<SymmetricProduct>kernel).first + (<SymmetricProduct>kernel).count, LANES)
-    for index in range(task * PANELS_PER_TASK, min((task + 1) * PANELS_PER_TASK, n_panels)):
-        (<SymmetricProduct>kernel).sweep_panel(index, task, thread)
+cdef void sweep_task(void* product, Index task, int thread) noexcept nogil:
+    cdef Index index
+    for index in range(task * PANELS_PER_TASK, min((task + 1) * PANELS_PER_TASK, (<SymmetricProduct>product).n_panels)):
+        (<SymmetricProduct>product).sweep_panel(index, task, thread)

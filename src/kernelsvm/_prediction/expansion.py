@@ -9,7 +9,6 @@ import scipy.sparse as sp
 from kernelsvm._kernels.evaluator import Evaluator
 from kernelsvm._kernels.functions import Kernel, Linear
 from kernelsvm._kernels.matrix import KernelMatrix, as_form
-from kernelsvm._kernels.points import Points
 from kernelsvm._prediction.votes import count_votes
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import Threads
@@ -61,7 +60,7 @@ class Expansion:
             return self._by_slab(X, self._values_in_python, max(self.weights.shape))
         threads = self._threads(X, n_jobs)
         try:
-            return self._in_own_form(X, lambda slab: self._float64.values(Points(slab), threads))
+            return self._in_own_form(X, lambda slab: self._float64.values(slab, threads))
         except OverflowError:
             raise self._overflow() from None
 
@@ -96,12 +95,12 @@ class Expansion:
 
     def _settle(self, X: Matrix, threads: Threads | None) -> Indices:
         if X.shape[0] >= costs.FLOAT32_VOTE_ROWS and self._float32:
-            winners = self._float32.winners(Points(X), threads)
+            winners = self._float32.winners(X, threads)
             unsure = np.flatnonzero(winners < 0)
             if len(unsure):
-                winners[unsure] = self._float64.winners(Points(X[unsure]), threads)
+                winners[unsure] = self._float64.winners(X[unsure], threads)
         else:
-            winners = self._float64.winners(Points(X), threads)
+            winners = self._float64.winners(X, threads)
         if (winners[0] if len(winners) == 1 else winners.min()) < 0:
             raise self._overflow()
         return winners

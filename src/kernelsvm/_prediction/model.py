@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from kernelsvm._kernels.points import Points
+from kernelsvm._kernels.functions import unit_rows
 from kernelsvm._prediction.coupling import couple, minimise_exactly
 from kernelsvm._prediction.expansion import Expansion
 from kernelsvm._prediction.libsvm_order import couple_as_libsvm, make_voter
@@ -120,15 +120,3 @@ class FittedModel:
     def _libsvm_voter(self) -> Expansion:
         assert self.libsvm_order is not None
         return make_voter(self.expansion, self.libsvm_order)
-
-
-def unit_rows(X: Matrix) -> Matrix:
-    """Return X with each row, unless it is zero, scaled to length 1."""
-    is_dense = isinstance(X, np.ndarray)
-    lengths = np.sqrt(Points(X).norms(np.zeros(X.shape[1]) if is_dense else None))
-    if not np.isfinite(lengths).all():
-        raise ValueError("The cosine kernel overflows on these features. Scale X.")
-    lengths[lengths == 0] = 1
-    if is_dense:
-        return X / lengths[:, None]
-    return type(X)((X.data / np.repeat(lengths, np.diff(X.indptr)), X.indices, X.indptr), shape=X.shape)

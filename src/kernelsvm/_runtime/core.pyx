@@ -9,6 +9,8 @@ from kernelsvm._runtime.primitives cimport (
     CACHE_LINE, LANES, Poll, monotonic_seconds, parallel_for, tier_name, tier_primitives,
 )
 
+from kernelsvm._runtime import costs
+
 
 cdef extern from "pythread.h" nogil:
     unsigned long PyThread_get_thread_ident()
@@ -19,8 +21,9 @@ cdef extern from "_runtime/native/spare.h" namespace "kernelsvm" nogil:
 
 PANEL_SIZE = LANES
 
-cdef double POLL_SECONDS = 0.05  # prompt to a person, and rare enough not to contend for the GIL
-cdef double TASK_CYCLES = 40_000  # a task this long dwarfs the cost of handing it out
+# Checking for Ctrl-C this often is prompt to a person, and seldom contends for the GIL.
+cdef double POLL_SECONDS = 0.05
+cdef double TASK_CYCLES = costs.TASK_CYCLES
 
 
 def available_tiers():
@@ -51,7 +54,7 @@ def clock():
 
 
 cdef Index share_size(double cycles_each) noexcept nogil:
-    """How many items of the given cost make one task."""
+    """Return how many items of the given cost are worth handing to a thread."""
     return 1 + <Index>(TASK_CYCLES / (1 + cycles_each))
 
 
@@ -76,7 +79,7 @@ cdef class Buffer:
 
 
 class Cancelled(Exception):
-    """Another thread of the team failed or was interrupted."""
+    """Another thread of the same call failed or was interrupted."""
 
 
 class OutOfTime(Exception):
@@ -124,6 +127,7 @@ cdef class Threads:
         return 0
 
     cdef int run(self, Task task, void* context, Index count, double cycles) except -1 nogil:
-        """Run `count` tasks that take about `cycles` in all."""
+        """Run `count` tasks that take about `cycles` in all. Short tasks are handed out several at a time."""
         cdef int n_threads = <int>min(self.size - max(self.leaders, 1) + 1, 1 + cycles / TASK_CYCLES)
-        return parallel_for(task, context, count, n_threads, <Poll>poll_threads, <void*>self)
+        cdef Index grain = share_size(cycles / max(count, 1))
+        return parallel_for(task, context, count, grain, n_threads, <Poll>poll_threads, <void*>self)

@@ -9,6 +9,9 @@ Accuracy limits and memory layouts are not costs, and stay beside the code that 
 
 # Threads and memory ---------------------------------------------------------------------------------------------------
 
+# Work of this cost dwarfs that of handing it to a thread.
+TASK_CYCLES = 40_000
+
 # Linear algebra -------------------------------------------------------------------------------------------------------
 
 # A float64 multiply-add costs this much in a matrix product, which is near the peak of two vectors a cycle.
@@ -27,6 +30,39 @@ UNASKED_SOLVER_BYTES = 32 << 20
 ONE_BY_ONE_ROWS = 8
 # With fewer rows than this, settling one unsure vote in float64 costs more than voting in float32 saves.
 FLOAT32_VOTE_ROWS = 128
+
+# Tiles are priced by the 32-byte vector of kernel values. A dense feature's cost depends on the metric.
+FEATURE_CYCLES = {"product": 0.5, "minimum": 1, "squared": 1, "absolute": 1, "chi2": 5}
+INTEGER_FEATURE_CYCLES = 0.3
+LINK_CYCLES = 5
+# Sparse rows have a cost for each stored value, and a fixed cost that covers the link and the scattering.
+SPARSE_VALUE_CYCLES = 1
+SPARSE_ROW_CYCLES = 8
+BINARY_VALUE_CYCLES = 0.2
+BINARY_ROW_CYCLES = 7
+# These are the costs of walking one posting, of reading one stored kernel value, and of one value from a callable.
+# The last is unknown, so it is taken to be high.
+POSTING_CYCLES = 2
+STORED_VALUE_CYCLES = 3
+CALLED_VALUE_CYCLES = 100
+# A row's product with a weight vector costs a cycle for each stored value, and this much more.
+LINEAR_ROW_CYCLES = 8
+
+# Sparse tiles win up to this density, on rows of at least so many features.
+SPARSE_DENSITY = 0.35
+SPARSE_FEATURES = 48
+# This many rows suffice to judge the density of an array. With fewer rows in all, converting it does not pay.
+DENSITY_SAMPLE_ROWS = 256
+# With fewer features, the products are too small a part of the work to be worth converting to integers.
+INTEGER_FEATURES = 48
+# A binary panel has a byte for each column and target, so with more columns than this it leaves the L1 cache.
+BINARY_FEATURES = 1024
+# A slot beats a posting list once one in this many of the indexed rows has the column. The inverted index keeps a
+# slot in memory for every target, so it is slower to grant one.
+ROWS_PER_SLOT_USE = 24
+INVERTED_ROWS_PER_SLOT_USE = 12
+# Up to this many columns all get slots, which saves the branches that posting lists need.
+ALL_SLOTTED_COLUMNS = 384
 
 # The SVM solver -------------------------------------------------------------------------------------------------------
 

@@ -16,7 +16,7 @@ cdef extern from "_runtime/native/primitives.h" namespace "kernelsvm" nogil:
         TILE_ROWS
         DEPTH
         POSTING_STEP
-        FLAG_STEP
+        BINARY_STEP
         PAIR_STEP
         SCAN_STEP
         MAX_SCAN
@@ -24,21 +24,28 @@ cdef extern from "_runtime/native/primitives.h" namespace "kernelsvm" nogil:
 
     enum Metric:
         PRODUCT
+        MINIMUM
         SQUARED_DISTANCE
         ABSOLUTE_DISTANCE
+        CHI2_DISTANCE
         OVERLAP
+        HARMONIC
 
     enum Link:
         IDENTITY
         POWER
         TANH
         EXP2
+        MATERN
+        TANIMOTO
 
     struct KernelFormula:
         Metric metric
         Link link
         double scale, norm_weight, offset
         int degree
+
+    double shift_of(const KernelFormula&, double norm)
 
     struct DenseRows:
         const void* data
@@ -105,9 +112,9 @@ cdef extern from "_runtime/native/primitives.h" namespace "kernelsvm" nogil:
         void dense_row(Metric, const void* point, const void* others, Index count, Index n_features, void* out) const
         void pack_pairs(const PairRows&, int32_t* panel) const
         void pair_tile(const PairRows& sources, const int32_t* panel, float* tile) const
-        void pack_flags(const SparseRows&, uint8_t* panel) const
-        void count_tile(const int32_t* starts, const int32_t* places, Index count, const uint8_t* panel,
-                        float* tile) const
+        void pack_binary(const SparseRows&, uint8_t* panel) const
+        void binary_tile(const int32_t* starts, const int32_t* places, Index count, const uint8_t* panel,
+                         float* tile) const
         void apply_link(const KernelFormula&, const void* source_shifts, const void* target_shifts, Index count,
                         void* tile) const
         void add_rows(const void* matrix, Index stride, const int32_t* rows, const double* weights, Index count,
@@ -134,7 +141,7 @@ cdef extern from "_runtime/native/primitives.h" namespace "kernelsvm" nogil:
 cdef extern from "_runtime/native/pool.h" namespace "kernelsvm" nogil:
     ctypedef void (*Task)(void* context, Index task, int thread) noexcept nogil
     ctypedef int (*Poll)(void* context) noexcept nogil
-    int parallel_for(Task task, void* context, Index count, int n_threads, Poll poll, void* poll_context)
+    int parallel_for(Task task, void* context, Index count, Index grain, int n_threads, Poll poll, void* poll_context)
     double monotonic_seconds()
 
 

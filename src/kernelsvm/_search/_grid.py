@@ -55,14 +55,14 @@ def choose_axes(estimator: Any, X: Matrix, y: Any, weights: Floats | None) -> li
         spread = math.sqrt(moments(y[:, None], weights)[1]) or 1.0
     if "C" in params:
         # Flat kernels, small gamma for one, need a large C. The others are ill-conditioned there, and gain nothing.
-        first, allowed = range(-2, 7, COARSE_STEP), range(-10, 15 if kind.is_radial else 11)
+        first, allowed = range(-2, 7, COARSE_STEP), range(-10, 15 if kind.is_distance else 11)
         axes.append(Axis("C", _power_of_two(spread / _kernel_size(estimator, X)), first, allowed))
     if "epsilon" in params:
         axes.append(Axis("epsilon", _power_of_two(spread), range(-3, -2), range(-7, 1)))
     if "gamma" in kind.parameters:
         # Under the polynomial kernel, a larger gamma is mostly a larger C.
         first, allowed = (range(-6, 3, COARSE_STEP), range(-12, 9))
-        if not kind.is_radial:
+        if not kind.is_distance:
             first, allowed = range(-4, 1, COARSE_STEP), range(-10, 2)
         axes.append(Axis("gamma", _power_of_two(_gamma_unit(kind, X, weights)), first, allowed))
     if "nu" in params:

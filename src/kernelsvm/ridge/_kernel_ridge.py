@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kernelsvm._base.parameters import COMMON_RULES, NONE, Rule, number, one_of
-from kernelsvm._kernels.functions import KERNELS, resolve_kernel
-from kernelsvm._prediction.model import unit_rows
+from kernelsvm._kernels.functions import KERNELS, resolve_kernel, unit_rows
 from kernelsvm._runtime.threads import make_threads
 from kernelsvm._types import Floats, Matrix
 from kernelsvm.ridge._base import ALPHAS, RidgeModel, alpha_per_target, solve
@@ -42,7 +41,7 @@ class KernelRidge(RidgeModel):
     ----------
     alpha : float or array-like of shape (n_targets,), default=1
     kernel : str or callable, default="linear"
-        One of "linear", "poly" or "polynomial", "rbf", "sigmoid", "laplacian", "cosine" and "precomputed".
+        Any name that `SVC` takes, or "polynomial" for "poly".
         A callable takes two single rows and returns a number.
     gamma : float, optional
         None is ``1 / n_features``.
@@ -76,7 +75,7 @@ class KernelRidge(RidgeModel):
     __module__ = "kernelsvm"
     _rules: ClassVar[dict[str, Rule]] = COMMON_RULES | {
         "alpha": ALPHAS,
-        "kernel": one_of(*KERNELS, *SYNONYMS) | Rule(callable, "a callable"),
+        "kernel": one_of(*(KERNELS | SYNONYMS)) | Rule(callable, "a callable"),
         "gamma": NONE | COMMON_RULES["gamma"],
         "degree": number(lambda value: 0 <= value < 2**31 and value == int(value), "a whole number, not negative"),
         "kernel_params": NONE | Rule(lambda value: isinstance(value, dict), "a dict"),

@@ -29,7 +29,8 @@ class Ridge(RidgeModel):
     ----------
     alpha : float or array-like of shape (n_targets,), default=1.0
         The penalty. With 0 the fit is least squares, of least norm if there are many.
-    kernel : {"linear", "poly", "rbf", "sigmoid", "laplacian", "precomputed"} or callable, default="linear"
+    kernel : str or callable, default="linear"
+        Any name that `SVC` takes.
         A callable takes two blocks of rows and returns their kernel matrix.
     gamma : {"scale", "auto"} or float, default="scale"
         "scale" is ``1 / (n_features * X.var())`` and "auto" is ``1 / n_features``.

@@ -18,7 +18,9 @@ class SVC(SupportVectorClassifier):
     C : float, default=1.0
         The price of a margin violation. ``float("inf")`` asks for a hard margin, and raises `NotSeparableError`
         if there is none.
-    kernel : {"rbf", "linear", "poly", "sigmoid", "laplacian", "precomputed"} or callable, default="rbf"
+    kernel : str or callable, default="rbf"
+        One of "rbf", "linear", "poly", "sigmoid", "laplacian", "matern12", "matern32", "matern52", "cosine", "chi2",
+        "intersection", "tanimoto" and "precomputed".
         A callable takes two blocks of rows and returns their matrix of kernel values.
     degree : int, default=3
         Of the polynomial kernel ``(gamma x.z + coef0) ** degree``.

@@ -27,14 +27,33 @@ static std::vector<Real> noise(Index count) {
 
 static double term(Metric metric, double x, double z) {
     if (metric == PRODUCT) return x * z;
+    if (metric == MINIMUM) return std::min(x, z);
+    if (metric == CHI2_DISTANCE) return (x - z) * (x - z) / (x + z);
+    if (metric == HARMONIC) return x * z / (x + z);
     if (metric == SQUARED_DISTANCE) return (x - z) * (x - z);
     return metric == ABSOLUTE_DISTANCE ? std::fabs(x - z) : std::fabs(x) + std::fabs(z) - std::fabs(x - z);
+}
+
+static double link_value(const KernelFormula& formula, double m, double s) {
+    const double x = m + s, t = std::sqrt(std::fabs(x));
+    switch (formula.link) {
+        case IDENTITY: return x;
+        case POWER: return std::pow(x, formula.degree);
+        case TANH: return std::tanh(x);
+        case EXP2: return std::exp2(x);
+        case MATERN: return (1 + (formula.degree > 0) * t + (formula.degree > 1) * t * t / 3) * std::exp(-t);
+        default: return m / (s - m);
+    }
 }
 
 template <class Real>
 static void check_tiles(const Primitives& ops, const KernelFormula& formula, double tolerance) {
     const Index d = 203, m = 47;
-    const auto X = noise<double>(LANES * d), centre = noise<double>(d), weights = noise<double>(m);
+    const Metric kind = formula.metric;
+    const bool sparse_only = kind == OVERLAP || kind == HARMONIC, has_sparse = sparse_only || kind <= MINIMUM;
+    auto X = noise<double>(LANES * d), centre = noise<double>(d), weights = noise<double>(m);
+    // These two metrics need positive values.
+    if (kind == CHI2_DISTANCE || kind == HARMONIC) centre.assign(d, -1.5);
     std::vector<Index> rows(LANES);
     std::vector<int32_t> every(std::max(d, m)), starts = {0, int32_t(d)};
     for (Index i = 0; i < LANES; ++i) rows[i] = i;
@@ -58,14 +77,14 @@ static void check_tiles(const Primitives& ops, const KernelFormula& formula, dou
                 const double x = X[r * d + k] - centre[k], z = X[lane * d + k] - centre[k];
                 metric += term(formula.metric, x, z), squares += x * x + z * z;
             }
-            const double x = formula.scale * metric + formula.norm_weight * squares + 2 * formula.offset;
-            const double want = formula.link == EXP2 ? std::exp2(x) : formula.link == TANH ? std::tanh(x) : std::pow(x, 3);
+            if (r == 0 && has_sparse) expect("sparse_tile", sparse[lane], metric, tolerance);
+            if (sparse_only) continue;
+            const double want = link_value(formula, formula.scale * metric, formula.norm_weight * squares + 2 * formula.offset);
             expect("tile", tile[r * LANES + lane], want, tolerance);
             if (lane == 0) expect("dense_row", row[r], metric, tolerance);
-            if (r == 0) expect("sparse_tile", sparse[lane], metric, tolerance);
             sum += weights[r] * want;
         }
-        expect("add_rows", sums[lane], sum, 10 * tolerance);
+        if (!sparse_only) expect("add_rows", sums[lane], sum, 10 * tolerance);
     }
 }
 
@@ -148,7 +167,7 @@ static void check_both_ways(const Primitives& ops, double tolerance) {
 }
 
 static void check_integers(const Primitives& ops) {
-    const Index d = 2 * PAIR_STEP * FLAG_STEP, m = 47;
+    const Index d = 2 * PAIR_STEP * BINARY_STEP, m = 47;
     std::vector<int16_t> X(LANES * d);
     std::vector<Index> rows(LANES);
     std::vector<int64_t> starts = {0};
@@ -159,7 +178,7 @@ static void check_integers(const Primitives& ops) {
             X[i * d + k] = int16_t(generator() % 801 - 400);
             if (X[i * d + k] > 0) columns.push_back(int32_t(k)), places.push_back(int32_t(k * LANES));
         }
-        while (places.size() % FLAG_STEP) places.push_back(d * LANES);
+        while (places.size() % BINARY_STEP) places.push_back(d * LANES);
         starts.push_back(columns.size()), place_starts.push_back(int32_t(places.size()));
     }
     std::memcpy(pairs.data(), X.data(), X.size() * sizeof(int16_t));
@@ -167,13 +186,13 @@ static void check_integers(const Primitives& ops) {
     std::vector<float> products(TILE_ROWS * LANES), counts(products.size());
     ops.pack_pairs({pairs.data(), d / 2, rows.data(), LANES}, panel.data());
     ops.pair_tile({pairs.data(), d / 2, rows.data(), m}, panel.data(), products.data());
-    ops.pack_flags({starts.data(), columns.data(), nullptr, rows.data(), LANES}, flags.data());
-    ops.count_tile(place_starts.data(), places.data(), m, flags.data(), counts.data());
+    ops.pack_binary({starts.data(), columns.data(), nullptr, rows.data(), LANES}, flags.data());
+    ops.binary_tile(place_starts.data(), places.data(), m, flags.data(), counts.data());
     for (Index at = 0; at < m * LANES; ++at) {
         const int16_t *x = &X[at / LANES * d], *z = &X[at % LANES * d];
         double product = 0, count = 0;
         for (Index k = 0; k < d; ++k) product += x[k] * z[k], count += x[k] > 0 && z[k] > 0;
-        expect("pair_tile", products[at], product, 0), expect("count_tile", counts[at], count, 0);
+        expect("pair_tile", products[at], product, 0), expect("binary_tile", counts[at], count, 0);
     }
 }
 
@@ -183,6 +202,8 @@ static void check(double tolerance) {
     const KernelFormula shapes[] = {
         {PRODUCT, EXP2, 0.02, -0.01, 0, 1}, {SQUARED_DISTANCE, EXP2, -0.01, 0, 0, 1}, {PRODUCT, POWER, 0.01, 0, 0.25, 3},
         {ABSOLUTE_DISTANCE, EXP2, -0.01, 0, 0, 1}, {OVERLAP, EXP2, -0.01, 0, 0, 1}, {PRODUCT, TANH, 0.02, 0, -0.5, 1},
+        {SQUARED_DISTANCE, MATERN, -0.02, 0, 0, 0}, {PRODUCT, MATERN, 0.04, -0.02, 0, 2}, {PRODUCT, TANIMOTO, 1, 1, 0, 1},
+        {CHI2_DISTANCE, EXP2, -0.01, 0, 0, 1}, {HARMONIC, EXP2, 0.01, 0, 0, 1}, {MINIMUM, IDENTITY, 0.5, 0, 0, 1},
     };
     for (const KernelFormula& formula : shapes) check_tiles<Real>(ops, formula, tolerance);
     check_scans<Real>(ops, tolerance), check_products<Real>(ops, tolerance), check_survey(ops);

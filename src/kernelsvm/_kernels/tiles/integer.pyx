@@ -9,30 +9,38 @@ from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int16_t, int32_t
 
 from kernelsvm._kernels.points cimport Points
-from kernelsvm._runtime.primitives cimport LANES, PAIR_STEP, TILE_ROWS, Index, PairRows, pieces, real, round_up
+from kernelsvm._kernels.tiles.tiler cimport Panel, Tiler
 from kernelsvm._runtime.core cimport Threads
-from kernelsvm._kernels.tiles.tiler cimport LINK_CYCLES, Panel, Tiler
+from kernelsvm._runtime.primitives cimport LANES, PAIR_STEP, Index, PairRows, pieces, real, round_up
 
-cdef double MOST_STEPS = 2 ** 14 - 1  # so that a value less the centre still fits 16 bits
-cdef double MOST_NORM = 2 ** 31 - 1  # of a row, squared. It bounds every partial sum of a dot product.
-cdef double OFF_GRID = 3 * 2.0 ** -24  # of a value: float32 may have rounded both it and the step
-cdef double LEAST_STEP = 1e-6  # of the largest value: a smaller difference is rounding error
-cdef double ROUNDER = 1.5 * 2.0 ** 52  # adding this leaves no fraction
-cdef Index SAMPLE = 2048  # values that the step is guessed from
+from kernelsvm._runtime import costs
+
+# A value of up to this many steps still fits 16 bits once the centre is subtracted.
+cdef double MOST_STEPS = 2 ** 14 - 1
+# The rows' squared norms bound every partial sum of a dot product, so they must fit 32 bits.
+cdef double MOST_NORM = 2 ** 31 - 1
+# A value may miss a multiple by this share of itself, as float32 may have rounded both it and the step.
+cdef double MOST_MISS = 3 * 2.0 ** -24
+# A difference of less than this share of the largest value is rounding error, and not a step.
+cdef double LEAST_STEP = 1e-6
+# Adding this to a number leaves it no fraction.
+cdef double ROUNDER = 1.5 * 2.0 ** 52
+# The step is guessed from this many values.
+cdef Index SAMPLE = 2048
 cdef Index ROWS_PER_TASK = 64
-cdef double FEATURE_CYCLES = 0.3  # for one 32-byte vector of kernel values
 
 
 def find_integer_points(X, centre, Threads threads):
-    """Return the dense points X as a `IntegerPoints`, or None if they lie on none that is coarse enough."""
+    """Return the dense points X as `IntegerPoints`, or None if they are not small multiples of one step."""
     values = X.ravel()
     levels = np.sort(np.abs(np.append(values[:: len(values) // SAMPLE | 1], 0), dtype=np.float64))
     gaps = np.diff(levels)
     step = gaps[gaps > LEAST_STEP * levels.max()].min(initial=np.inf)
     if not max(levels.max(), np.abs(centre).max()) / MOST_STEPS <= step < np.inf:
         return None
-    cdef IntegerPoints grid = IntegerPoints(Points(X), levels.max() / round(levels.max() / step), centre, threads)
-    return grid if np.max(grid.norms) <= MOST_NORM else None
+    step = levels.max() / round(levels.max() / step)
+    cdef IntegerPoints integers = IntegerPoints(Points(X), step, centre, threads)
+    return integers if np.max(integers.norms) <= MOST_NORM else None
 
 
 cdef class IntegerPoints:
@@ -40,9 +48,10 @@ cdef class IntegerPoints:
 
     cdef Points points
     cdef double step
+    # The centre, the rows and their squared norms are all measured in steps.
     cdef const double[::1] centre
     cdef int16_t[:, ::1] multiples
-    cdef double[::1] norms  # squared, in steps
+    cdef double[::1] norms
 
     def __init__(self, Points points, double step, centre, Threads threads):
         cdef Index n = points.matrix.n_rows, d = points.matrix.n_features
@@ -62,21 +71,21 @@ cdef class IntegerPoints:
                 return
 
 
-cdef void convert_task(void* grid, Index task, int thread) noexcept nogil:
-    (<IntegerPoints>grid).convert_rows(task * ROWS_PER_TASK)
+cdef void convert_task(void* integers, Index task, int thread) noexcept nogil:
+    (<IntegerPoints>integers).convert_rows(task * ROWS_PER_TASK)
 
 
-cdef double convert_row(IntegerPoints grid, const real* values, Index row) noexcept nogil:
-    """Return the row's squared norm, or infinity if it is off the grid."""
-    cdef const double* centre = &grid.centre[0]
-    cdef int16_t* multiples = &grid.multiples[row, 0]
-    cdef double given, nearest, per_step = 1 / grid.step
+cdef double convert_row(IntegerPoints integers, const real* values, Index row) noexcept nogil:
+    """Return the row's squared norm, or infinity if a value is not a small multiple of the step."""
+    cdef const double* centre = &integers.centre[0]
+    cdef int16_t* multiples = &integers.multiples[row, 0]
+    cdef double given, nearest, per_step = 1 / integers.step
     cdef long long norm = 0
     cdef Index k
-    for k in range(grid.centre.shape[0]):
+    for k in range(integers.centre.shape[0]):
         given = values[k] * per_step
         nearest = (given + ROUNDER) - ROUNDER
-        if fabs(given - nearest) > OFF_GRID * fabs(given) or fabs(given) > MOST_STEPS:
+        if fabs(given - nearest) > MOST_MISS * fabs(given) or fabs(given) > MOST_STEPS:
             return INFINITY
         multiples[k] = <int16_t>(nearest - centre[k])
         norm += multiples[k] * multiples[k]
@@ -84,29 +93,30 @@ cdef double convert_row(IntegerPoints grid, const real* values, Index row) noexc
 
 
 cdef class IntegerTiler(Tiler):
-    """Kernel values among the points of a `IntegerPoints`, for a formula whose metric is the product."""
+    """Kernel values among `IntegerPoints`, for a formula whose metric is the product."""
 
-    cdef IntegerPoints grid
+    cdef IntegerPoints integers
 
-    def __init__(self, IntegerPoints grid, formula):
-        super().__init__(grid.points, True, formula)
-        self.grid = grid
-        self.formula.scale *= grid.step * grid.step
-        self.formula.norm_weight *= grid.step * grid.step
-        self.packed_bytes += grid.multiples.shape[1] * LANES * sizeof(int16_t)
-        self.entry_cycles = (FEATURE_CYCLES * grid.multiples.shape[1] + LINK_CYCLES) / 8
+    def __init__(self, IntegerPoints integers, formula):
+        super().__init__(integers.points, True, formula)
+        self.integers = integers
+        self.formula.scale *= integers.step * integers.step
+        self.formula.norm_weight *= integers.step * integers.step
+        self.packed_bytes += integers.multiples.shape[1] * LANES * sizeof(int16_t)
+        self.entry_cycles = (costs.INTEGER_FEATURE_CYCLES * integers.multiples.shape[1] + costs.LINK_CYCLES) / 8
 
     cdef int load(self, const Index* sources, Index count) except -1 nogil:
-        return self.load_shifts(&self.grid.norms[0], sources, count)
+        Tiler.load(self, sources, count)
+        return self.load_shifts(&self.integers.norms[0])
 
     cdef void pack(self, Panel* panel) noexcept nogil:
-        self.pack_shifts(&self.grid.norms[0], panel)
+        self.pack_shifts(&self.integers.norms[0], panel)
         self.ops.pack_pairs(self.pairs_of(panel.rows, panel.count), <int32_t*>(panel.packed + 1))
 
     cdef const void* tile(self, Panel* panel, Index first) noexcept nogil:
-        self.ops.pair_tile(self.pairs_of(self.sources + first, min(<Index>TILE_ROWS, self.count - first)),
+        self.ops.pair_tile(self.pairs_of(self.sources + first, self.tile_rows(first)),
                            <int32_t*>(panel.packed + 1), <float*>panel.scratch)
-        return self.link(panel, first, panel.scratch)
+        return self.link(panel, first)
 
     cdef PairRows pairs_of(self, const Index* rows, Index count) noexcept nogil:
-        return PairRows(<int32_t*>&self.grid.multiples[0, 0], self.grid.multiples.shape[1] // 2, rows, count)
+        return PairRows(<int32_t*>&self.integers.multiples[0, 0], self.integers.multiples.shape[1] // 2, rows, count)

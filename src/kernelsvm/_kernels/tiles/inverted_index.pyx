@@ -1,7 +1,7 @@
 """Float32 tiles among sparse points, from an index of the targets that lasts for as long as they do.
 
-A column that many targets use gets a slot: a row of each panel, which the sources read with vector arithmetic. A
-rarer one gets a posting list over all the targets. Each source walks its lists when it is loaded.
+It has the slots and posting lists of sparse.pyx, but for the other side. That pays in training, where the same targets
+meet many batches of sources: a source walks its columns' lists once, and no target is read again.
 """
 
 import numpy as np
@@ -10,24 +10,27 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 from libcpp.vector cimport vector
 
-from kernelsvm._kernels.points cimport Matrix, Points, stored_values
-from kernelsvm._runtime.primitives cimport CACHE_LINE, LANES, POSTING_STEP, PRODUCT, TILE_ROWS, Index, round_up
-from kernelsvm._runtime.core cimport Buffer, Threads
+from kernelsvm._kernels.points cimport Matrix, Points, values_in_rows, values_per_row
 from kernelsvm._kernels.tiles.tiler cimport Packed, Panel, Tiler, refill
+from kernelsvm._runtime.core cimport Buffer, Threads
+from kernelsvm._runtime.primitives cimport CACHE_LINE, LANES, POSTING_STEP, PRODUCT, TILE_ROWS, Index, round_up
+
+from kernelsvm._runtime import costs
 
 
 cdef extern from *:
     void __builtin_prefetch(const void*) nogil
 
 
-cdef Index COMMON_SHARE = 12  # a slot beats a posting list once one target in this many has the column
-cdef Index BATCH_BYTES = 2 << 20  # of the sources' sums over rare columns, which should stay in a CPU cache
-cdef double POSTING_CYCLES = 2
+cdef Index ROWS_PER_SLOT_USE = costs.INVERTED_ROWS_PER_SLOT_USE
+cdef double POSTING_CYCLES = costs.POSTING_CYCLES
+# A batch of sources is cut to keep `rare_sums` near this size, so that it stays in a CPU cache.
+cdef Index BATCH_BYTES = 2 << 20
 
 
+# A column has a slot, or else the postings from `begin` to `end` and slot 0, which is written but never read.
 cdef struct Column:
-    int32_t slot  # 0 for none; that row of a panel is written but never read
-    int32_t begin, end  # of its postings
+    int32_t slot, begin, end
 
 
 cdef struct Posting:
@@ -45,28 +48,35 @@ cdef class InvertedTiler(Tiler):
 
     cdef Threads threads
     cdef const double[::1] norms
+    # `columns` has an entry for every feature, in memory that `table` owns. `used` lists those of the targets.
     cdef object table
     cdef Column* columns
     cdef vector[int32_t] used
-    cdef Buffer postings, rare_sums
-    cdef Index n_slots, n_postings, stride, most_batch
-    # The sources' entries in slotted columns, in CSR form.
+    cdef Buffer postings
+    cdef Index n_slots, n_postings
+    # Each source has a row of `stride` floats here: its products with every target, over the posted columns.
+    cdef Buffer rare_sums
+    cdef Index stride, most_batch
+    # These are the sources' values in slotted columns, in CSR form.
     cdef vector[int32_t] starts, slots
     cdef vector[float] values
 
     def __init__(self, Points points, formula, const double[::1] norms, Threads threads):
         super().__init__(points, True, formula)
-        self.norms, self.threads, self.postings, self.rare_sums = norms, threads, Buffer(), Buffer()
-        self.table, self.most_batch = np.zeros(points.matrix.n_features * sizeof(Column), np.uint8), self.batch
+        self.norms, self.threads = norms, threads
+        self.postings, self.rare_sums = Buffer(), Buffer()
+        self.most_batch = self.batch
+        self.table = np.zeros(points.matrix.n_features * sizeof(Column), np.uint8)
         self.columns = <Column*><size_t>self.table.ctypes.data
-        self.entry_cycles = (stored_values(&points.matrix) / <double>points.matrix.n_rows + 8) / 8
+        self.entry_cycles = (costs.SPARSE_VALUE_CYCLES * values_per_row(&points.matrix) + costs.SPARSE_ROW_CYCLES) / 8
 
     cdef int set_targets(self, const Index* targets, Index count) except -1 nogil:
         self.count_uses(targets, count)
-        self.assign_slots(max(2, count // COMMON_SHARE))
+        self.assign_slots(max(2, count // ROWS_PER_SLOT_USE))
         self.post(targets, count)
         self.packed_bytes = sizeof(Packed) + self.n_slots * LANES * sizeof(float)
-        self.stride = round_up(count, LANES) + CACHE_LINE // sizeof(float)  # or a tile could fall in one cache set
+        # Without the extra cache line, all the rows of a tile could fall in one set of the cache.
+        self.stride = round_up(count, LANES) + CACHE_LINE // sizeof(float)
         self.batch = min(self.most_batch, round_up(1 + BATCH_BYTES // sizeof(float) // self.stride, TILE_ROWS))
         return 0
 
@@ -78,8 +88,7 @@ cdef class InvertedTiler(Tiler):
         for column in self.used:
             self.columns[column] = Column(0, 0, 0)
         for t in range(count):
-            self.used.resize(max(<Index>self.used.size(),
-                                 n_used + points.starts[targets[t] + 1] - points.starts[targets[t]]))
+            self.used.resize(max(<Index>self.used.size(), n_used + values_in_rows(points, targets + t, 1)))
             for k in range(points.starts[targets[t]], points.starts[targets[t] + 1]):
                 self.used[n_used] = column = points.columns[k]
                 n_used += self.columns[column].end == 0
@@ -105,8 +114,9 @@ cdef class InvertedTiler(Tiler):
         cdef Posting* postings = <Posting*>self.postings.reserve(self.n_postings * sizeof(Posting))
         cdef Column* column
         cdef Index t, k
+        # The postings that pad a list go to a spare target.
         for k in range(self.n_postings):
-            postings[k] = Posting(round_up(count, LANES), 0)  # padding goes to a spare target
+            postings[k] = Posting(round_up(count, LANES), 0)
         for t in range(count):
             for k in range(points.starts[targets[t]], points.starts[targets[t] + 1]):
                 column = self.columns + points.columns[k]
@@ -126,11 +136,10 @@ cdef class InvertedTiler(Tiler):
 
     cdef int load(self, const Index* sources, Index count) except -1 nogil:
         cdef const Matrix* points = &self.points.matrix
-        cdef Index r, k, n_values = 0, n_slotted = 0, n_walked = 0
+        cdef Index r, k, n_values = values_in_rows(points, sources, count), n_slotted = 0, n_walked = 0
         cdef Column column
-        self.load_shifts(&self.norms[0], sources, count)
-        for r in range(count):
-            n_values += points.starts[sources[r] + 1] - points.starts[sources[r]]
+        Tiler.load(self, sources, count)
+        self.load_shifts(&self.norms[0])
         refill(self.starts, count + 1, 0)
         self.slots.resize(n_values)
         self.values.resize(n_values)
@@ -157,7 +166,8 @@ cdef class InvertedTiler(Tiler):
         for k in range(points.starts[self.sources[r]], points.starts[self.sources[r] + 1]):
             column, value = self.columns[points.columns[k]], <float>points.values[k]
             p = column.begin
-            while p < column.end:  # loads go before stores, which they would otherwise have to wait for
+            # The loads go before the stores, which they would otherwise have to wait for.
+            while p < column.end:
                 for u in range(POSTING_STEP):
                     targets[u] = postings[p + u].target
                     totals[u] = sums[targets[u]] + value * postings[p + u].value
@@ -166,16 +176,17 @@ cdef class InvertedTiler(Tiler):
                 p += POSTING_STEP
 
     cdef const void* tile(self, Panel* panel, Index first) noexcept nogil:
-        cdef Index r, line, count = min(<Index>TILE_ROWS, self.count - first)
+        cdef Index r, line, count = self.tile_rows(first)
         cdef const float* sums
         for r in range(count):
             sums = <const float*>self.rare_sums.data + (first + r) * self.stride + panel.position
             memcpy(<float*>panel.scratch + r * LANES, sums, LANES * sizeof(float))
-            for line in range(<Index>(LANES * sizeof(float) // CACHE_LINE)):  # too many rows for hardware to follow
+            # The rows are too many for the hardware to foresee the next panel's reads.
+            for line in range(<Index>(LANES * sizeof(float) // CACHE_LINE)):
                 __builtin_prefetch(<const char*>(sums + LANES) + line * CACHE_LINE)
         self.ops.sparse_tile(PRODUCT, &self.starts[first], self.slots.data(), self.values.data(), count,
                              panel.packed + 1, True, panel.scratch)
-        return self.link(panel, first, panel.scratch)
+        return self.link(panel, first)
 
 
 cdef void walk_task(void* tiler, Index task, int thread) noexcept nogil:

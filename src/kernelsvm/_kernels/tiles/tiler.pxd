@@ -2,53 +2,78 @@ from libc.stdint cimport int32_t
 from libcpp.vector cimport vector
 
 from kernelsvm._kernels.points cimport Matrix, Points
-from kernelsvm._runtime.primitives cimport LANES, Index, Primitives, KernelFormula
-from kernelsvm._runtime.core cimport Buffer
+from kernelsvm._runtime.core cimport Buffer, Threads
+from kernelsvm._runtime.primitives cimport LANES, Index, KernelFormula, Primitives
 
 
-cdef enum:
-    LINK_CYCLES = 5  # for one 32-byte vector; a multiply-add takes half a cycle
-
-
-# What is worked out once for a panel of targets. Their dense features, if any, follow it in memory.
+# What is worked out once for a panel of targets. Their features, in the tiler's own layout, follow it in memory.
 cdef struct Packed:
     double norms[LANES]
-    double shifts[LANES]  # room for either precision
+    # The shifts are in the tiler's precision, so floats fill only the first half.
+    double shifts[LANES]
 
 
+# Up to LANES targets.
 cdef struct Panel:
+    # The targets are `count` rows of `points`.
     const Matrix* points
-    const Index* rows  # the panel's targets, as rows of `points`
+    const Index* rows
     Index count
-    Index position  # of its first target among all the targets
+    # This is the place of the first of them among all the targets.
+    Index position
     Packed* packed
-    char* scratch  # the running thread's own
+    # This memory belongs to the running thread.
+    char* scratch
 
 
 cdef class Tiler:
     cdef Points points
     cdef const Primitives* ops
     cdef KernelFormula formula
+    # This is the nominal cost of one kernel value.
     cdef readonly double entry_cycles
-    cdef Index count, batch, packed_bytes, scratch_bytes
+    # The loaded sources are `count` rows of `points`, and have a shift each. A load should have at most `batch`.
     cdef const Index* sources
+    cdef Index count, batch
     cdef Buffer shifts
+    # A panel needs this much memory. `set_targets` may change the first figure, and `load` the second.
+    cdef Index packed_bytes, scratch_bytes
 
     cdef int set_targets(self, const Index* targets, Index count) except -1 nogil
     cdef int load(self, const Index* sources, Index count) except -1 nogil
     cdef void pack(self, Panel* panel) noexcept nogil
     cdef const void* tile(self, Panel* panel, Index first) noexcept nogil
-    cdef const void* link(self, const Panel* panel, Index first, char* tile) noexcept nogil
-    cdef int load_shifts(self, const double* norms, const Index* sources, Index count) except -1 nogil
+
+    cdef Index n_tiles(self) noexcept nogil
+    cdef Index tile_rows(self, Index first) noexcept nogil
+    cdef const void* link(self, const Panel* panel, Index first) noexcept nogil
+    cdef int load_shifts(self, const double* norms) except -1 nogil
     cdef void pack_shifts(self, const double* norms, Panel* panel) noexcept nogil
+    cdef void set_shift(self, void* shifts, Index k, double norm) noexcept nogil
 
 
 cdef class DenseTiler(Tiler):
     cdef const double[::1] centre
+    # These are the loaded sources less the centre, in the tiler's precision.
     cdef Buffer copies
 
     cdef Index row_bytes(self) noexcept nogil
     cdef const double* row(self, const Matrix* points, Index row, char* scratch) noexcept nogil
+
+
+cdef class Targets:
+    cdef Tiler tiler
+    cdef Threads threads
+    # The targets are `count` rows of the tiler's points, in `n_panels` panels.
+    cdef vector[Index] rows
+    cdef Index count, n_panels
+    # Each panel has a flag and a part of `packed`, and each thread has a part of `scratch`.
+    cdef vector[int32_t] is_packed
+    cdef Buffer packed, scratch
+
+    cdef int set(self, const Index* rows, Index count) except -1 nogil
+    cdef int load_sources(self, const Index* sources, Index count) except -1 nogil
+    cdef Panel panel(self, Index index, int thread) noexcept nogil
 
 
 cdef inline int refill(vector[int32_t]& values, Index count, int32_t value) except -1 nogil:

@@ -1,29 +1,39 @@
 """Tiles of kernel values: up to TILE_ROWS source points against a panel of LANES target points.
 
 A `Tiler` hides where the values come from. Load it with sources, pack a panel, then ask for that panel's tiles in
-order. Once loaded it is only read, so many threads can draw tiles from it at once.
+order. Once loaded it is only read, so many threads can draw tiles from it at once. Every user has the same loop:
 
-Costs are in nominal CPU cycles. They steer choices, and are fixed so that results do not depend on the clock.
+    targets.load_sources(sources, count)
+    for each index of a panel, on any thread:
+        panel = targets.panel(index, thread)
+        for t in range(tiler.n_tiles()):
+            use(tiler.tile(&panel, t * TILE_ROWS))
 """
 
 import numpy as np
 
-from libc.string cimport memset
+cimport cython
+from libc.string cimport memcpy, memset
 
-from kernelsvm._runtime.primitives cimport (
-    ABSOLUTE_DISTANCE, DEPTH, EXP2, IDENTITY, OVERLAP, POWER, PRODUCT, SQUARED_DISTANCE, TANH, TILE_ROWS, DenseRows,
-    pieces, real, round_up,
-)
 from kernelsvm._runtime.core cimport primitives
+from kernelsvm._runtime.primitives cimport (
+    ABSOLUTE_DISTANCE, CHI2_DISTANCE, DEPTH, EXP2, HARMONIC, IDENTITY, MATERN, MINIMUM, OVERLAP, POWER, PRODUCT,
+    SQUARED_DISTANCE, TANH, TANIMOTO, TILE_ROWS, DenseRows, pieces, real, round_up, shift_of,
+)
 
-METRICS = {"product": PRODUCT, "squared": SQUARED_DISTANCE, "absolute": ABSOLUTE_DISTANCE, "overlap": OVERLAP}
-LINKS = {"identity": IDENTITY, "power": POWER, "tanh": TANH, "exp2": EXP2}
+from kernelsvm._runtime import costs
+
+METRICS = {
+    "product": PRODUCT, "minimum": MINIMUM, "squared": SQUARED_DISTANCE, "absolute": ABSOLUTE_DISTANCE,
+    "chi2": CHI2_DISTANCE, "overlap": OVERLAP, "harmonic": HARMONIC,
+}
+LINKS = {"identity": IDENTITY, "power": POWER, "tanh": TANH, "exp2": EXP2, "matern": MATERN, "tanimoto": TANIMOTO}
 TILE_SIZE = TILE_ROWS
 
-cdef Index BATCH = 20 * TILE_ROWS  # sources loaded at once: enough to pay for reading the targets
-cdef Index CALL_ENTRIES = 1 << 21  # kernel values asked of a Python function at once (16 MB)
-cdef double GATHER_CYCLES = 3
-cdef double CALL_CYCLES = 100  # unknown, so taken as dear
+# This many sources are loaded at once, which is enough to pay for reading the targets.
+cdef Index BATCH = 20 * TILE_ROWS
+# A Python function is asked for at most this many kernel values (16 MB) at once.
+cdef Index CALL_ENTRIES = 1 << 21
 
 
 def summation_depth(Index n_features):
@@ -48,6 +58,7 @@ cdef class Tiler:
 
     cdef int load(self, const Index* sources, Index count) except -1 nogil:
         """Take rows of `self.points` as the sources. `sources` must outlive the tiles."""
+        self.sources, self.count = sources, count
         return 0
 
     cdef void pack(self, Panel* panel) noexcept nogil:
@@ -57,27 +68,73 @@ cdef class Tiler:
         """Return the values for the sources from `first` on, which must count up from 0 by TILE_ROWS."""
         return NULL
 
-    cdef const void* link(self, const Panel* panel, Index first, char* tile) noexcept nogil:
-        """Turn a tile of metrics into kernel values."""
-        self.ops.apply_link(self.formula, self.shifts.data + first * self.ops.itemsize, panel.packed.shifts,
-                            min(<Index>TILE_ROWS, self.count - first), tile)
-        return tile
+    cdef Index n_tiles(self) noexcept nogil:
+        return pieces(self.count, TILE_ROWS)
 
-    cdef int load_shifts(self, const double* norms, const Index* sources, Index count) except -1 nogil:
-        """Take the sources, for a float32 tiler that knows every point's norm."""
-        self.sources, self.count = sources, count
-        fill_shifts(&self.formula, norms, sources, count, <float*>self.shifts.reserve(count * sizeof(float)), count)
+    cdef Index tile_rows(self, Index first) noexcept nogil:
+        return min(<Index>TILE_ROWS, self.count - first)
+
+    cdef const void* link(self, const Panel* panel, Index first) noexcept nogil:
+        """Turn the tile of metrics in the panel's scratch memory into kernel values."""
+        self.ops.apply_link(self.formula, self.shifts.data + first * self.ops.itemsize, panel.packed.shifts,
+                            self.tile_rows(first), panel.scratch)
+        return panel.scratch
+
+    cdef int load_shifts(self, const double* norms) except -1 nogil:
+        """Set the shifts of the loaded sources, given every point's norm."""
+        cdef Index k
+        self.shifts.reserve(self.count * self.ops.itemsize)
+        for k in range(self.count):
+            self.set_shift(self.shifts.data, k, norms[self.sources[k]])
         return 0
 
     cdef void pack_shifts(self, const double* norms, Panel* panel) noexcept nogil:
-        fill_shifts(&self.formula, norms, panel.rows, panel.count, <float*>panel.packed.shifts, LANES)
+        """Set a panel's shifts, given every point's norm. Spare lanes repeat the last target."""
+        cdef Index lane
+        for lane in range(LANES):
+            self.set_shift(panel.packed.shifts, lane, norms[panel.rows[min(lane, panel.count - 1)]])
+
+    cdef void set_shift(self, void* shifts, Index k, double norm) noexcept nogil:
+        if self.ops.itemsize == sizeof(float):
+            (<float*>shifts)[k] = <float>shift_of(self.formula, norm)
+        else:
+            (<double*>shifts)[k] = shift_of(self.formula, norm)
 
 
-cdef void fill_shifts(const KernelFormula* formula, const double* norms, const Index* rows, Index count, float* shifts,
-                      Index width) noexcept nogil:
-    cdef Index k
-    for k in range(width):
-        shifts[k] = <float>(formula.offset + formula.norm_weight * norms[rows[min(k, count - 1)]])
+@cython.final
+cdef class Targets:
+    """Some of a tiler's own points, cut into panels. A panel is packed on first use, while it is in cache anyway."""
+
+    def __cinit__(self, Tiler tiler, Threads threads):
+        self.tiler, self.threads = tiler, threads
+        self.packed, self.scratch = Buffer(), Buffer()
+
+    cdef int set(self, const Index* rows, Index count) except -1 nogil:
+        self.rows.resize(count)
+        memcpy(self.rows.data(), rows, count * sizeof(Index))
+        self.count, self.n_panels = count, pieces(count, LANES)
+        refill(self.is_packed, self.n_panels, False)
+        return self.tiler.set_targets(rows, count)
+
+    cdef int load_sources(self, const Index* sources, Index count) except -1 nogil:
+        """Load the tiler, and make room for the panels."""
+        self.tiler.load(sources, count)
+        self.packed.reserve(self.n_panels * self.tiler.packed_bytes)
+        self.scratch.reserve(self.threads.size * self.tiler.scratch_bytes)
+        return 0
+
+    cdef Panel panel(self, Index index, int thread) noexcept nogil:
+        """Return a packed panel, for the use of the given thread alone."""
+        cdef Index position = index * LANES
+        cdef Panel panel = Panel(
+            &self.tiler.points.matrix, &self.rows[position], min(<Index>LANES, self.count - position), position,
+            <Packed*>(self.packed.data + index * self.tiler.packed_bytes),
+            self.scratch.data + thread * self.tiler.scratch_bytes,
+        )
+        if not self.is_packed[index]:
+            self.tiler.pack(&panel)
+            self.is_packed[index] = True
+        return panel
 
 
 cdef class DenseTiler(Tiler):
@@ -88,11 +145,11 @@ cdef class DenseTiler(Tiler):
         cdef Index d = points.matrix.n_features
         self.centre, self.copies = centre, Buffer()
         self.packed_bytes += d * LANES * self.ops.itemsize
-        self.entry_cycles = (d * (0.5 if self.formula.metric == PRODUCT else 1) + LINK_CYCLES) * self.ops.itemsize / 32
+        self.entry_cycles = (d * costs.FEATURE_CYCLES[formula.metric] + costs.LINK_CYCLES) * self.ops.itemsize / 32
 
     cdef int load(self, const Index* sources, Index count) except -1 nogil:
         cdef Index size = self.ops.itemsize, padded = round_up(count, LANES)
-        self.count = count
+        Tiler.load(self, sources, count)
         self.copies.reserve(count * self.points.matrix.n_features * size)
         memset(self.shifts.reserve(padded * size), 0, padded * size)
         self.ops.copy_rows(self.formula, dense_rows(&self.points.matrix, &self.centre[0], sources, count),
@@ -105,10 +162,9 @@ cdef class DenseTiler(Tiler):
 
     cdef const void* tile(self, Panel* panel, Index first) noexcept nogil:
         cdef Index d = self.points.matrix.n_features, size = self.ops.itemsize
-        cdef Index count = min(<Index>TILE_ROWS, self.count - first)
-        self.ops.dense_tile(self.formula.metric, self.copies.data + first * d * size, count, d, panel.packed + 1,
-                            panel.scratch)
-        return self.link(panel, first, panel.scratch)
+        self.ops.dense_tile(self.formula.metric, self.copies.data + first * d * size, self.tile_rows(first), d,
+                            panel.packed + 1, panel.scratch)
+        return self.link(panel, first)
 
     cdef Index row_bytes(self) noexcept nogil:
         return (round_up(self.count, LANES) + self.points.matrix.n_features) * sizeof(double)
@@ -138,16 +194,12 @@ cdef class StoredTiler(Tiler):
 
     def __init__(self, Points matrix, bint float32):
         super().__init__(matrix, float32)
-        self.entry_cycles = GATHER_CYCLES
-
-    cdef int load(self, const Index* sources, Index count) except -1 nogil:
-        self.sources, self.count = sources, count
-        return 0
+        self.entry_cycles = costs.STORED_VALUE_CYCLES
 
     cdef const void* tile(self, Panel* panel, Index first) noexcept nogil:
         cdef const Matrix* matrix = &self.points.matrix
         cdef Index r, start
-        for r in range(min(<Index>TILE_ROWS, self.count - first)):
+        for r in range(self.tile_rows(first)):
             start = self.sources[first + r] * matrix.n_features
             if self.ops.itemsize == sizeof(float):
                 gather_row(matrix, start, panel, <float*>panel.scratch + r * LANES)
@@ -172,11 +224,12 @@ cdef class CalledTiler(Tiler):
     """Kernel values from `function(source_rows, target_rows)`, which is called once per batch of sources."""
 
     cdef object function, targets
+    # These are the values of the loaded sources against every target.
     cdef const double[:, ::1] block
 
     def __init__(self, function):
         super().__init__(Points(np.empty((1, 1))), False)
-        self.function, self.entry_cycles = function, CALL_CYCLES
+        self.function, self.entry_cycles = function, costs.CALLED_VALUE_CYCLES
 
     cdef int set_targets(self, const Index* targets, Index count) except -1 nogil:
         self.batch = max(1, min(BATCH, CALL_ENTRIES // count))
@@ -185,15 +238,14 @@ cdef class CalledTiler(Tiler):
         return 0
 
     cdef int load(self, const Index* sources, Index count) except -1 nogil:
-        self.count = count
         with gil:
             self.block = self.function(np.array(<Index[:count]><Index*>sources), self.targets)
-        return 0
+        return Tiler.load(self, sources, count)
 
     cdef const void* tile(self, Panel* panel, Index first) noexcept nogil:
         cdef double* tile = <double*>panel.scratch
         cdef Index r, lane
-        for r in range(min(<Index>TILE_ROWS, self.count - first)):
+        for r in range(self.tile_rows(first)):
             for lane in range(LANES):
                 tile[r * LANES + lane] = self.block[first + r, panel.position + lane] if lane < panel.count else 0
         return tile

@@ -44,7 +44,8 @@ inline void pack_pairs(const PairRows& points, int32_t* panel) {
             rows[i] = points.pairs + points.rows[smaller(lane + i, points.count - 1)] * d;
         int32_t* to = panel + lane / W * W * d + lane % W;
         for (Index k = 0; k < d; k += SQUARE) {
-            float square[SQUARE][SQUARE];  // only its bits are moved
+            // The floats are only carriers of bits, for the sake of `transpose`.
+            float square[SQUARE][SQUARE];
             UNROLL for (Index i = 0; i < SQUARE; ++i) std::memcpy(square[i], rows[i] + k, sizeof square[i]);
             transpose(square[0], SQUARE, (float*)(to + k * W), W);
         }
@@ -76,26 +77,27 @@ inline void pair_tile(const PairRows& sources, const int32_t* panel, float* tile
         }
 }
 
-// Byte b of word w in a row of flags is lane b * FLAG_WORDS + w, so shifts and masks widen the counts in order.
-constexpr Index FLAG_WORDS = LANES / 4;
+// Byte b of word w in a row of a binary panel is lane b * COUNT_WORDS + w, so that shifts and masks widen the counts
+// in order.
+constexpr Index COUNT_WORDS = LANES / 4;
 
-inline void count_tile(const int32_t* starts, const int32_t* places, Index count, const uint8_t* panel, float* tile) {
+inline void binary_tile(const int32_t* starts, const int32_t* places, Index count, const uint8_t* panel, float* tile) {
     constexpr Index VECTORS = LANES / VECTOR_BYTES;
     for (Index row = 0; row < count; ++row, tile += LANES) {
         Bits<float> counts[VECTORS] = {};
-        for (Index k = starts[row], end = starts[row + 1]; k < end; k += FLAG_STEP)
-            UNROLL for (Index u = 0; u < FLAG_STEP; ++u)
+        for (Index k = starts[row], end = starts[row + 1]; k < end; k += BINARY_STEP)
+            UNROLL for (Index u = 0; u < BINARY_STEP; ++u)
                 UNROLL for (Index v = 0; v < VECTORS; ++v)
                     counts[v] += read<Bits<float>>(panel + places[k + u] + v * VECTOR_BYTES);
         UNROLL for (Index b = 0; b < 4; ++b)
             UNROLL for (Index v = 0; v < VECTORS; ++v)
-                store(tile + b * FLAG_WORDS + v * WIDTH<float>, as_floats((Words)(counts[v] >> 8 * b & 255)));
+                store(tile + b * COUNT_WORDS + v * WIDTH<float>, as_floats((Words)(counts[v] >> 8 * b & 255)));
     }
 }
 
-inline void pack_flags(const SparseRows& targets, uint8_t* panel) {
+inline void pack_binary(const SparseRows& targets, uint8_t* panel) {
     for (Index lane = 0; lane < targets.count; ++lane) {
-        const Index row = targets.rows[lane], place = lane % FLAG_WORDS * 4 + lane / FLAG_WORDS;
+        const Index row = targets.rows[lane], place = lane % COUNT_WORDS * 4 + lane / COUNT_WORDS;
         for (Index k = targets.starts[row], end = targets.starts[row + 1]; k < end; ++k)
             panel[targets.columns[k] * LANES + place] = 1;
     }

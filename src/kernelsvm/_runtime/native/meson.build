@@ -10,7 +10,11 @@ elif host_machine.cpu_family() == 'aarch64'
 endif
 
 cpp = meson.get_compiler('cpp')
-contract = cpp.first_supported_argument('-ffp-contract=fast', '/clang:-ffp-contract=fast')
+# Multiplications may fuse with additions, and square roots need not set errno, so both can be vector instructions.
+arithmetic = [
+  cpp.first_supported_argument('-ffp-contract=fast', '/clang:-ffp-contract=fast'),
+  cpp.first_supported_argument('-fno-math-errno', '/clang:-fno-math-errno'),
+]
 
 tier_libraries = []
 foreach name, tier : tiers
@@ -19,7 +23,7 @@ foreach name, tier : tiers
     'primitives.cpp',
     cpp_args: [
       '-DTIER=' + name, '-DVECTOR_BYTES=@0@'.format(tier[0]), '-DVECTOR_REGISTERS=@0@'.format(tier[1]),
-      tier[2], contract,
+      tier[2], arithmetic,
     ],
     gnu_symbol_visibility: 'hidden',
   )

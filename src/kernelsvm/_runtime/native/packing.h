@@ -11,12 +11,7 @@
 namespace kernelsvm {
 namespace {
 
-template <class Real>
-INLINE Real shift_of(const KernelFormula& formula, double squared_norm) {
-    return Real(formula.offset + (formula.norm_weight ? formula.norm_weight * squared_norm : 0));
-}
-
-// Returns the squared norm of the copy.
+// Copy one row less the centre, and return the squared norm of the copy.
 template <class Real, class Input>
 INLINE double copy_centred(const Input* from, const double* centre, Index count, Real* to) {
     constexpr Index W = WIDTH<double>;
@@ -44,7 +39,7 @@ void copy_rows(const KernelFormula& formula, const DenseRows& points, Real* out,
     const Index d = points.n_features;
     for (Index i = 0; i < points.count; ++i) {
         const Input* row = (const Input*)points.data + points.rows[i] * d;
-        shifts[i] = shift_of<Real>(formula, copy_centred(row, points.centre, d, out + i * d));
+        shifts[i] = Real(shift_of(formula, copy_centred(row, points.centre, d, out + i * d)));
     }
 }
 
@@ -80,7 +75,8 @@ INLINE void transpose(const Real* from, Index from_stride, Real* to, Index to_st
 // Lanes past the last point repeat it, so they hold nothing that could overflow.
 template <class Real, class Input>
 void pack_panel(const KernelFormula& formula, const DenseRows& points, Real* panel, Real* shifts, double* norms) {
-    constexpr Index PIECE = 64;  // features transposed at once, within the L1 cache
+    // This many features are transposed at once, within the L1 cache.
+    constexpr Index PIECE = 64;
     constexpr Index SQUARE = 16 / sizeof(Real);
     const Index d = points.n_features;
     std::memset(norms, 0, LANES * sizeof(double));
@@ -101,7 +97,7 @@ void pack_panel(const KernelFormula& formula, const DenseRows& points, Real* pan
                 UNROLL for (Index i = 0; i < STRIP<Real>; ++i) to[k * STRIP<Real> + i] = piece[i][k];
         }
     }
-    for (Index lane = 0; lane < LANES; ++lane) shifts[lane] = shift_of<Real>(formula, norms[lane]);
+    for (Index lane = 0; lane < LANES; ++lane) shifts[lane] = Real(shift_of(formula, norms[lane]));
 }
 
 }  // namespace

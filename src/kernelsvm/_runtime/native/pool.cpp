@@ -1,8 +1,10 @@
 #include "pool.h"
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <deque>
 #include <mutex>
 #include <thread>
 
@@ -13,7 +15,7 @@
 namespace kernelsvm {
 namespace {
 
-// Longer than the serial part of a solver round, so workers stay awake through a fit and sleep soon after it.
+// This is longer than the serial part of a solver round, so workers stay awake through a fit and sleep soon after.
 constexpr double SPIN_SECONDS = 1e-3;
 constexpr int SPINS_PER_YIELD = 64;
 
@@ -30,59 +32,76 @@ void relax(int spins) {
 struct Job {
     Task task;
     void* context;
-    Index count;
+    Index count, grain;
     int n_threads;
     std::atomic<Index> next{0};
 
-    bool run_one(int thread) {
-        const Index index = next++;
-        if (index < count) task(context, index, thread);
-        return index < count;
+    // Run the next few tasks, and tell whether there were any.
+    bool run_some(int thread) {
+        const Index first = next.fetch_add(grain);
+        for (Index index = first; index < std::min(first + grain, count); ++index) task(context, index, thread);
+        return first < count;
     }
 
     int lead(Poll poll, void* poll_context) {
-        while (run_one(0))
+        while (run_some(0))
             if (const int stop = poll(poll_context)) return next = count, stop;
         return 0;
     }
 };
 
-class Pool {
-    std::atomic<Job*> job{nullptr};
-    std::atomic<unsigned> generation{0};
-    std::atomic<int> working{0}, sleeping{0};
+// Each worker has a bell of its own, so that a job wakes only the workers that it can use.
+class alignas(CACHE_LINE) Bell {
+    std::atomic<bool> rung{false}, asleep{false};
     std::mutex mutex;
-    std::condition_variable posted;
-    int size = 1;
+    std::condition_variable sound;
 
-    void await_change(unsigned seen, bool spin) {
-        const double bedtime = monotonic_seconds() + (spin ? SPIN_SECONDS : 0);
-        for (int spins = 1; generation == seen && monotonic_seconds() < bedtime; ++spins) relax(spins);
-        if (generation != seen) return;
-        std::unique_lock<std::mutex> lock(mutex);
-        ++sleeping;
-        posted.wait(lock, [&] { return generation != seen; });
-        --sleeping;
+public:
+    void ring() {
+        rung = true;
+        if (!asleep) return;
+        std::lock_guard<std::mutex> lock(mutex);
+        sound.notify_one();
     }
 
-    void serve(int thread) {
-        for (bool wanted = true;;) {
-            const unsigned seen = generation;
-            ++working;  // before the job is read, so that the leader cannot leave while it is in use
-            if (Job* current = job) {
-                wanted = thread < current->n_threads;
-                while (wanted && current->run_one(thread)) {}
-            }
+    void await() {
+        const double bedtime = monotonic_seconds() + SPIN_SECONDS;
+        for (int spins = 1; !rung && monotonic_seconds() < bedtime; ++spins) relax(spins);
+        if (rung.exchange(false)) return;
+        std::unique_lock<std::mutex> lock(mutex);
+        asleep = true;
+        sound.wait(lock, [&] { return rung.exchange(false); });
+        asleep = false;
+    }
+};
+
+class Pool {
+    std::atomic<Job*> job{nullptr};
+    // This counts the workers that may be looking at the job.
+    std::atomic<int> working{0};
+    // Worker k has bell k - 1. A deque never moves its elements as it grows.
+    std::deque<Bell> bells;
+    int n_workers = 0;
+
+    void serve(int thread, Bell* bell) {
+        for (;;) {
+            bell->await();
+            // The count rises before the job is read, so that the leader cannot leave while the job is in use.
+            ++working;
+            if (Job* current = job)
+                while (thread < current->n_threads && current->run_some(thread)) {}
             --working;
-            await_change(seen, wanted);
         }
     }
 
-    void grow(int n_threads) {
+    void grow(int n_wanted) {
         try {
-            for (; size < n_threads; ++size) std::thread(&Pool::serve, this, size).detach();
+            for (; n_workers < n_wanted; ++n_workers) {
+                if (int(bells.size()) == n_workers) bells.emplace_back();
+                std::thread(&Pool::serve, this, n_workers + 1, &bells.back()).detach();
+            }
         } catch (const std::exception&) {
-            // Out of threads: those that exist do the work.
+            // The system has no more threads to give, so those that exist do the work.
         }
     }
 
@@ -90,13 +109,11 @@ public:
     std::atomic<bool> taken{false};
 
     int run(Job& current, Poll poll, void* poll_context) {
-        grow(current.n_threads);
+        grow(current.n_threads - 1);
         job = &current;
-        ++generation;
-        if (sleeping) {
-            std::lock_guard<std::mutex> lock(mutex);
-            posted.notify_all();
-        }
+        // Waking takes time, in which the first workers may already have taken every task.
+        for (int k = 0; k < std::min(n_workers, current.n_threads - 1) && current.next < current.count; ++k)
+            bells[k].ring();
         const int stop = current.lead(poll, poll_context);
         job = nullptr;
         for (int spins = 1; working; ++spins) relax(spins);
@@ -105,7 +122,7 @@ public:
     }
 };
 
-// Never destroyed: its threads outlive the interpreter, and a forked child has none of them to join.
+// The pool is never destroyed: its threads outlive the interpreter, and a forked child has none to join.
 Pool* pool = [] {
 #ifndef _WIN32
     pthread_atfork(nullptr, nullptr, [] { pool = new Pool; });
@@ -115,9 +132,9 @@ Pool* pool = [] {
 
 }  // namespace
 
-int parallel_for(Task task, void* context, Index count, int n_threads, Poll poll, void* poll_context) {
-    Job job{task, context, count, n_threads};
-    if (n_threads < 2 || count < 2 || pool->taken.exchange(true)) return job.lead(poll, poll_context);
+int parallel_for(Task task, void* context, Index count, Index grain, int n_threads, Poll poll, void* poll_context) {
+    Job job{task, context, count, grain, int(std::min<Index>(n_threads, (count + grain - 1) / grain))};
+    if (job.n_threads < 2 || pool->taken.exchange(true)) return job.lead(poll, poll_context);
     return pool->run(job, poll, poll_context);
 }
 
@@ -126,3 +143,10 @@ double monotonic_seconds() {
 }
 
 }  // namespace kernelsvm
+
+// threadpoolctl tells this library from others of the same file name by this symbol.
+#ifdef _WIN32
+extern "C" __declspec(dllexport) void kernelsvm_thread_pool() {}
+#else
+extern "C" __attribute__((visibility("default"))) void kernelsvm_thread_pool() {}
+#endif

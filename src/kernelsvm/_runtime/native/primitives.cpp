@@ -8,17 +8,6 @@
 namespace kernelsvm {
 namespace {
 
-// Call `loop` with the metric as a compile-time constant.
-template <class Loop>
-INLINE void with_metric(Metric metric, Loop loop) {
-    switch (metric) {
-        case PRODUCT: return loop(std::integral_constant<Metric, PRODUCT>{});
-        case SQUARED_DISTANCE: return loop(std::integral_constant<Metric, SQUARED_DISTANCE>{});
-        case ABSOLUTE_DISTANCE: return loop(std::integral_constant<Metric, ABSOLUTE_DISTANCE>{});
-        case OVERLAP: return loop(std::integral_constant<Metric, OVERLAP>{});
-    }
-}
-
 template <class Real>
 class Implementation final : public Primitives {
     using In = const Real*;
@@ -40,14 +29,14 @@ public:
 
     void dense_tile(Metric metric, const void* sources, Index count, Index n_features, const void* panel,
                     void* tile) const override {
-        with_metric(metric, [&](auto m) {
+        with_dense_metric(metric, [&](auto m) {
             kernelsvm::dense_tile<Real, m.value>(In(sources), count, n_features, In(panel), Out(tile));
         });
     }
 
     void sparse_tile(Metric metric, const int32_t* starts, const int32_t* slots, const void* values, Index count,
                      const void* panel, bool add, void* tile) const override {
-        with_metric(metric, [&](auto m) {
+        with_sparse_metric(metric, [&](auto m) {
             kernelsvm::sparse_tile<Real, m.value>(starts, slots, In(values), count, In(panel), add, Out(tile));
         });
     }
@@ -60,7 +49,7 @@ public:
 
     void dense_row(Metric metric, const void* point, const void* others, Index count, Index n_features,
                    void* out) const override {
-        with_metric(metric, [&](auto m) {
+        with_dense_metric(metric, [&](auto m) {
             kernelsvm::dense_row<Real, m.value>(In(point), In(others), count, n_features, Out(out));
         });
     }
@@ -71,11 +60,13 @@ public:
         kernelsvm::pair_tile(sources, panel, tile);
     }
 
-    void pack_flags(const SparseRows& targets, uint8_t* panel) const override { kernelsvm::pack_flags(targets, panel); }
+    void pack_binary(const SparseRows& targets, uint8_t* panel) const override {
+        kernelsvm::pack_binary(targets, panel);
+    }
 
-    void count_tile(const int32_t* starts, const int32_t* places, Index count, const uint8_t* panel,
-                    float* tile) const override {
-        kernelsvm::count_tile(starts, places, count, panel, tile);
+    void binary_tile(const int32_t* starts, const int32_t* places, Index count, const uint8_t* panel,
+                     float* tile) const override {
+        kernelsvm::binary_tile(starts, places, count, panel, tile);
     }
 
     void apply_link(const KernelFormula& formula, const void* source_shifts, const void* target_shifts, Index count,

@@ -10,35 +10,56 @@ namespace kernelsvm {
 
 using Index = std::ptrdiff_t;
 
-constexpr Index CACHE_LINE = 64;      // bytes
-constexpr Index LANES = 64;           // a whole number of vectors on every tier
-constexpr Index REGISTER_ROWS = 6;    // 6 x 2 sums and their operands fill the 16 registers of AVX2
-constexpr Index TILE_ROWS = 48;       // a tile and a strip of its panel share the L1 cache
-constexpr Index DEPTH = 192;          // features summed at once: keeps a strip in L1, and rounding error short
-constexpr Index POSTING_STEP = 4;     // posting lists are padded to this; most then take one step
-constexpr Index FLAG_STEP = 8;        // and lists of flags to this
-constexpr Index PAIR_STEP = 4;        // rows of 16-bit pairs are padded to this
-constexpr Index SCAN_STEP = 16;       // scanned arrays are padded to the widest vector
-constexpr Index MAX_SCAN = 2048;      // a scan carries the index in the low bits of the value
-constexpr double BLOCKED = 1e30;      // stands for infinity in scans, where a true one would turn into NaN
+constexpr Index CACHE_LINE = 64;
+// A panel is a whole number of vectors on every tier.
+constexpr Index LANES = 64;
+// Six rows of sums, two vectors wide, fill the 16 registers of AVX2 along with their operands.
+constexpr Index REGISTER_ROWS = 6;
+// A tile of this height shares the L1 cache with a strip of its panel.
+constexpr Index TILE_ROWS = 48;
+// Features are summed this many at a time, which keeps a strip in the L1 cache and limits the rounding error.
+constexpr Index DEPTH = 192;
+// Posting lists, lists of binary columns, rows of 16-bit pairs and scanned arrays are padded to multiples of these,
+// so that their loops need no remainder.
+constexpr Index POSTING_STEP = 4, BINARY_STEP = 8, PAIR_STEP = 4, SCAN_STEP = 16;
+// A scan carries a variable's index in the low bits of its value, which limits the number of variables.
+constexpr Index MAX_SCAN = 2048;
+// This stands for infinity in scans, where a true infinity would turn into NaN.
+constexpr double BLOCKED = 1e30;
 
-// What is summed over the features of a source x and a target z.
+// A metric is a term that is summed over the features of a source x and a target z. Sparse tiles need one that is zero
+// wherever x or z is, so each distance has such a counterpart, from which the rows' norms recover it.
 enum Metric {
     PRODUCT,            // x z
-    SQUARED_DISTANCE,   // (x - z)^2
-    ABSOLUTE_DISTANCE,  // |x - z|
-    OVERLAP,            // |x| + |z| - |x - z|, which is zero unless both are stored: the sparse form of the last
+    MINIMUM,            // min(x, z)
+    SQUARED_DISTANCE,   // (x - z)^2           = x^2 + z^2 - 2 PRODUCT
+    ABSOLUTE_DISTANCE,  // |x - z|             = |x| + |z| - OVERLAP
+    CHI2_DISTANCE,      // (x - z)^2 / (x + z) = x + z - 4 HARMONIC
+    OVERLAP,            // |x| + |z| - |x - z|
+    HARMONIC,           // x z / (x + z)
 };
 
-enum Link { IDENTITY, POWER, TANH, EXP2 };
+// A link gives the kernel value from m = scale * metric(x, z) and s = shift(x) + shift(z).
+enum Link {
+    IDENTITY,  // m + s
+    POWER,     // (m + s)^degree
+    TANH,      // tanh(m + s)
+    EXP2,      // 2^(m + s)
+    MATERN,    // exp(-t) times the terms of 1 + t + t^2 / 3 up to the degree, where t^2 = -(m + s)
+    TANIMOTO,  // m / (s - m), or 1 if that is 0 / 0
+};
 
-// K(x, z) = link(scale * metric(x, z) + shift(x) + shift(z)), where shift(x) = norm_weight * norm(x) + offset.
 struct KernelFormula {
     Metric metric;
     Link link;
     double scale, norm_weight, offset;
     int degree;
 };
+
+// A point's own part of the link's argument. A norm that the kernel does not use may have overflowed.
+static inline double shift_of(const KernelFormula& formula, double norm) {
+    return formula.offset + (formula.norm_weight ? formula.norm_weight * norm : 0);
+}
 
 // Chosen rows of a row-major matrix, less a centre.
 struct DenseRows {
@@ -67,12 +88,17 @@ struct PairRows {
     Index count;
 };
 
-// The columns that some sparse sources use. `table` maps a column to its id, directly if `multiplier` is 1.
-// Id 0 stands for every other column. An id has either a slot or a list of postings; without lists, it is its slot.
+// An index of the columns that some sparse sources use. Each has an id, and id 0 stands for all the other columns.
 struct ColumnIndex {
+    // `table` is a hash table of ids, and `columns` gives each id's column.
     const int32_t *table, *columns;
+    // These define the hash function. If the multiplier is 1, a column is its own place in the table.
     uint32_t multiplier, shift;
-    const int32_t *slot, *posted, *posted_rows;
+    // An id has either a slot, or the postings from posted[id] to posted[id + 1]. If `posted` is null, no id has
+    // postings, and each is its own slot.
+    const int32_t *slot, *posted;
+    // A posting is a source that uses the column, and its value there.
+    const int32_t* posted_rows;
     const void* posted_values;
 };
 
@@ -133,10 +159,10 @@ public:
     virtual void pack_pairs(const PairRows&, int32_t* panel) const = 0;
     virtual void pair_tile(const PairRows& sources, const int32_t* panel, float* tile) const = 0;
     // Mark the columns that sparse targets use in a zeroed panel, which has LANES bytes for each column.
-    virtual void pack_flags(const SparseRows&, uint8_t* panel) const = 0;
+    virtual void pack_binary(const SparseRows&, uint8_t* panel) const = 0;
     // How many of each source's columns, given as offsets into that panel, each target has. It must fit 8 bits.
-    virtual void count_tile(const int32_t* starts, const int32_t* places, Index count, const uint8_t* panel,
-                            float* tile) const = 0;
+    virtual void binary_tile(const int32_t* starts, const int32_t* places, Index count, const uint8_t* panel,
+                             float* tile) const = 0;
     // Turn a tile of metrics into kernel values.
     virtual void apply_link(const KernelFormula&, const void* source_shifts, const void* target_shifts, Index count,
                             void* tile) const = 0;

@@ -24,7 +24,8 @@ struct Tier {
 std::vector<Tier> detect() {
     std::vector<Tier> tiers;
 #if defined(__x86_64__)
-    constexpr unsigned YMM_SAVED = 0x06, ZMM_SAVED = 0xe6;  // bits of XCR0
+    // These bits of XCR0 say that the operating system saves the wide registers.
+    constexpr unsigned YMM_SAVED = 0x06, ZMM_SAVED = 0xe6;
     const auto all = [](unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; };
     unsigned a, b, c, d, saved;
     if (__get_cpuid(1, &a, &b, &c, &d) && all(c, bit_OSXSAVE | bit_FMA) && __get_cpuid_count(7, 0, &a, &b, &c, &d)) {

@@ -14,12 +14,34 @@ constexpr Index STRIP = STRIP_VECTORS * WIDTH<Real>;
 template <class Real>
 constexpr Index SPAN = LANES / WIDTH<Real> < 8 ? LANES / WIDTH<Real> : 8;
 
-template <class Real, Metric M>
-INLINE Vector<Real> add_term(Vector<Real> sum, Vector<Real> x, Vector<Real> z) {
+// Add one feature's term of a metric to a sum. T is a vector or a single number.
+template <class Real, Metric M, class T>
+INLINE T add_term(T sum, T x, T z) {
+    // Adding this turns 0 / 0 into 0, and is lost in rounding otherwise.
+    [[maybe_unused]] constexpr Real tiny = std::numeric_limits<Real>::min();
     if constexpr (M == PRODUCT) return sum + x * z;
+    if constexpr (M == MINIMUM) return sum + smaller(x, z);
     if constexpr (M == SQUARED_DISTANCE) return sum + (x - z) * (x - z);
     if constexpr (M == ABSOLUTE_DISTANCE) return sum + magnitude<Real>(x - z);
+    if constexpr (M == CHI2_DISTANCE) return sum + (x - z) * ((x - z) / (x + tiny + z));
     if constexpr (M == OVERLAP) return sum + (magnitude<Real>(x) + magnitude<Real>(z) - magnitude<Real>(x - z));
+    if constexpr (M == HARMONIC) return sum + x * (z / (x + tiny + z));
+}
+
+// Call `loop` with whichever of the choices the metric is, as a compile-time constant.
+template <Metric... Choices, class Loop>
+INLINE void with_metric(Metric metric, Loop loop) {
+    ((metric == Choices ? loop(std::integral_constant<Metric, Choices>{}) : void()), ...);
+}
+
+template <class Loop>
+INLINE void with_dense_metric(Metric metric, Loop loop) {
+    with_metric<PRODUCT, MINIMUM, SQUARED_DISTANCE, ABSOLUTE_DISTANCE, CHI2_DISTANCE>(metric, loop);
+}
+
+template <class Loop>
+INLINE void with_sparse_metric(Metric metric, Loop loop) {
+    with_metric<PRODUCT, MINIMUM, OVERLAP, HARMONIC>(metric, loop);
 }
 
 // out[r][lane] (+)= sum over k of metric(left[r][k * left_step], right[k * right_step + lane])
@@ -109,10 +131,12 @@ void dense_row(const Real* point, const Real* others, Index count, Index n_featu
     }
 }
 
-template <class Real, class Function>
-INLINE void transform_tile(const KernelFormula& formula, const Real* source_shifts, const Real* target_shifts, Index count,
-                           Real* tile, Function link) {
-    constexpr Index TOGETHER = 4;  // independent chains of arithmetic in flight
+// Replace each metric in a tile by link(combine(scale * metric, sum of the two shifts)).
+template <class Real, class Combine, class Function>
+INLINE void transform_tile(const KernelFormula& formula, const Real* source_shifts, const Real* target_shifts,
+                           Index count, Real* tile, Combine combine, Function link) {
+    // This many independent chains of arithmetic hide each other's latency.
+    constexpr Index TOGETHER = 4;
     const Real scale = Real(formula.scale);
     for (Index row = 0; row < count; ++row, tile += LANES) {
         const Real shift = source_shifts[row];
@@ -120,7 +144,7 @@ INLINE void transform_tile(const KernelFormula& formula, const Real* source_shif
             Vector<Real> x[TOGETHER];
             UNROLL for (Index v = 0; v < TOGETHER; ++v) {
                 const Index at = lane + v * WIDTH<Real>;
-                x[v] = scale * load(tile + at) + (shift + load(target_shifts + at));
+                x[v] = combine(scale * load(tile + at), shift + load(target_shifts + at));
             }
             link(x);
             UNROLL for (Index v = 0; v < TOGETHER; ++v) store(tile + lane + v * WIDTH<Real>, x[v]);
@@ -139,21 +163,29 @@ INLINE void raise(Vector<Real> (&x)[N], int degree) {
 }
 
 template <class Real>
-void apply_link(const KernelFormula& formula, const Real* source_shifts, const Real* target_shifts, Index count, Real* tile) {
-    const auto transform = [&](auto link) { transform_tile(formula, source_shifts, target_shifts, count, tile, link); };
+void apply_link(const KernelFormula& formula, const Real* source_shifts, const Real* target_shifts, Index count,
+                Real* tile) {
+    const auto transform = [&](auto combine, auto link) {
+        transform_tile(formula, source_shifts, target_shifts, count, tile, combine, link);
+    };
+    const auto sum = [](auto m, auto s) { return m + s; };
+    const auto ratio = [](auto m, auto s) { return s == 0 ? splat(Real(1)) : m / (s - m); };
     const auto least = opaque(splat(LEAST_EXPONENT<Real>));
     const int degree = formula.degree;
     switch (formula.link) {
-        case IDENTITY: return;
-        case POWER: return transform([=](auto& x) { raise<Real>(x, degree); });
-        case TANH: return transform([](auto& x) { tanh_each<Real>(x); });
-        case EXP2: return transform([=](auto& x) { exp2_each<Real>(x, least); });
+        case IDENTITY: return transform(sum, [](auto&) {});
+        case POWER: return transform(sum, [=](auto& x) { raise<Real>(x, degree); });
+        case TANH: return transform(sum, [](auto& x) { tanh_each<Real>(x); });
+        case EXP2: return transform(sum, [=](auto& x) { exp2_each<Real>(x, least); });
+        case MATERN: return transform(sum, [=](auto& x) { matern_each<Real>(x, least, degree); });
+        case TANIMOTO: return transform(ratio, [](auto&) {});
     }
 }
 
 template <class Real>
 INLINE void add_span(const Vector<Real> (&partial)[SPAN<Real>], double* sums) {
-    Real span[SPAN<Real> * WIDTH<Real>];  // compilers widen an array better than they do a vector
+    // Compilers widen an array to double better than they do a vector.
+    Real span[SPAN<Real> * WIDTH<Real>];
     UNROLL for (Index v = 0; v < SPAN<Real>; ++v) store(span + v * WIDTH<Real>, partial[v]);
     for (Index k = 0; k < SPAN<Real> * WIDTH<Real>; ++k) sums[k] += span[k];
 }
@@ -176,7 +208,8 @@ void add_rows(const Real* matrix, Index stride, const int32_t* rows, const doubl
 template <class Real>
 void multiply_both_ways(const Real* tile, Index count, const double* row_weights, const Real* lane_weights,
                         double* lane_sums, double* row_sums) {
-    constexpr Index AHEAD = 2048 / sizeof(Real);  // stored tiles follow one another, and come from main memory
+    // Stored tiles follow one another in main memory, so the next values are fetched this far ahead.
+    constexpr Index AHEAD = 2048 / sizeof(Real);
     for (Index lane = 0; lane < LANES; lane += SPAN<Real> * WIDTH<Real>) {
         Vector<Real> partial[SPAN<Real>] = {};
         for (Index row = 0; row < count; ++row) {

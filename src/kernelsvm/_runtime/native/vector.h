@@ -2,6 +2,7 @@
 // Everything has internal linkage, so the linker cannot swap in code built for another tier.
 #pragma once
 #include <cstring>
+#include <limits>
 #include <type_traits>
 
 #include "primitives.h"
@@ -53,9 +54,20 @@ INLINE T opaque(T value) {
     return value;
 }
 
+// The absolute value of a vector or of a single number.
+template <class Real, class T>
+INLINE T magnitude(T x) {
+    if constexpr (std::is_same_v<T, Real>) return larger(x, -x);
+    else return (T)((Bits<Real>)x & (~Integer<Real>(0) >> 1));
+}
+
+// The vector extensions have no square root, but compilers make one instruction of this loop.
 template <class Real>
-INLINE Vector<Real> magnitude(Vector<Real> x) {
-    return (Vector<Real>)((Bits<Real>)x & (~Integer<Real>(0) >> 1));
+INLINE Vector<Real> square_root(Vector<Real> x) {
+    Real lanes[WIDTH<Real>];
+    store(lanes, x);
+    for (Real& lane : lanes) lane = sizeof(Real) == 4 ? __builtin_sqrtf(lane) : __builtin_sqrt(lane);
+    return load(lanes);
 }
 
 // Combine the lanes of a vector by repeated halving.
@@ -98,7 +110,8 @@ constexpr const auto& exp2_coefficients() {
 template <class Real, int N>
 struct Exponentials {
     Vector<Real> r[N], ratio[N];
-    Bits<Real> n[N];  // in the exponent field
+    // This is n, shifted into the exponent field.
+    Bits<Real> n[N];
 
     INLINE explicit Exponentials(const Vector<Real> (&x)[N]) {
         constexpr Real rounder = Real(1.5) * Real(Integer<Real>(1) << MANTISSA<Real>);
@@ -121,12 +134,27 @@ INLINE void exp2_each(Vector<Real> (&x)[N], Vector<Real> least) {
     UNROLL for (int v = 0; v < N; ++v) x[v] = (Vector<Real>)((Bits<Real>)(e.r[v] * e.ratio[v] + 1) + e.n[v]);
 }
 
+// Turn -t^2 into exp(-t) times the terms of 1 + t + t^2 / 3 up to the degree. NaN counts as far away.
+template <class Real, int N>
+INLINE void matern_each(Vector<Real> (&x)[N], Vector<Real> least, int degree) {
+    constexpr Real log2_e = Real(1.4426950408889634), farthest = LEAST_EXPONENT<Real> / -log2_e;
+    const Real linear = degree >= 1, quadratic = Real(degree >= 2) / 3;
+    Vector<Real> t[N];
+    UNROLL for (int v = 0; v < N; ++v) {
+        t[v] = square_root<Real>(larger(smaller(-x[v], splat(farthest * farthest)), Vector<Real>{}));
+        x[v] = t[v] * -log2_e;
+    }
+    exp2_each<Real>(x, least);
+    UNROLL for (int v = 0; v < N; ++v) x[v] *= (quadratic * t[v] + linear) * t[v] + 1;
+}
+
 // tanh x = g / (g + 2), with g = exp(2x) - 1 formed so that it stays accurate near zero.
 template <class Real, int N>
 INLINE void tanh_each(Vector<Real> (&x)[N]) {
     const Vector<Real> saturated = splat(Real(20));
     const Real two_log2_e = Real(2.8853900817779268);
-    UNROLL for (int v = 0; v < N; ++v) x[v] = smaller(saturated, larger(-saturated, x[v])) * two_log2_e;  // keeps NaN
+    // The operands are in the order that lets NaN through.
+    UNROLL for (int v = 0; v < N; ++v) x[v] = smaller(saturated, larger(-saturated, x[v])) * two_log2_e;
     const Exponentials<Real, N> e(x);
     UNROLL for (int v = 0; v < N; ++v) {
         const auto power = (Vector<Real>)((Bits<Real>)splat(Real(1)) + e.n[v]);

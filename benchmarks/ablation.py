@@ -1,0 +1,87 @@
+"""What each fast path earns: the CPU time of a job that it serves, on one thread, with the path and without it.
+
+python benchmarks/ablation.py [PATH ...] [--scale 2]
+"""
+
+import argparse
+import time
+
+import numpy as np
+import scipy.sparse as sp
+from measure import run_isolated
+from workloads import clusters, documents, friedman
+
+from kernelsvm import SVC, Ridge
+from kernelsvm._runtime.fast_paths import FAST_PATHS
+
+
+def one_hot(n_rows):
+    """Twenty columns of eight categories each."""
+    X, y = clusters(n_rows)
+    columns = np.clip(X + 4, 0, 7).astype(int) + 8 * np.arange(20)
+    return sp.csr_array((np.ones(columns.size), columns.ravel(), 20 * np.arange(n_rows + 1))), y
+
+
+def pixels(n_rows):
+    X, y = clusters(n_rows, n_features=600)
+    return np.clip(np.rint(40 * X + 128), 0, 255) / 255, y
+
+
+def repeated(n_rows):
+    X, y = clusters(n_rows // 4)
+    return np.tile(X, (4, 1)), np.tile(y, 4)
+
+
+# path: the data, their number of rows, the model, and the method that is timed
+JOBS = {
+    "binary": (one_hot, 15_000, SVC(), "fit"),
+    "integer": (pixels, 5_000, SVC(), "fit"),
+    "inverted": (documents, 10_000, SVC(C=10), "fit"),
+    "weight_vector": (lambda n: clusters(n, n_features=300), 4_000, SVC(kernel="linear", C=0.01), "fit"),
+    "float32_votes": (clusters, 15_000, SVC(), "predict"),
+    "float32": (clusters, 15_000, SVC(), "fit"),
+    "cache": (lambda n: clusters(n, n_features=300), 4_000, SVC(C=10), "fit"),
+    "newton": (lambda n: clusters(n, n_features=3), 2_000, SVC(C=1e4), "fit"),
+    "interior": (clusters, 3_000, SVC(kernel="linear", C=100), "fit"),
+    "duplicates": (repeated, 16_000, SVC(), "fit"),
+    "stored": (lambda n: clusters(n, n_features=2_000, n_classes=30), 1_500, SVC(), "fit"),
+    "vecchia": (friedman, 15_000, Ridge(1e-3, kernel="laplacian", gamma=0.5, solver="cg"), "fit"),
+}
+
+
+def cpu_seconds(path, scale, repeats):
+    generator, n_rows, model, method = JOBS[path]
+    X, y = generator(round(scale * n_rows))
+    model, times = model.set_params(n_jobs=1), []
+    if method == "predict":
+        model.fit(X, y)
+    for _ in range(repeats):
+        start = time.process_time()
+        model.fit(X, y) if method == "fit" else model.predict(X)
+        times.append(time.process_time() - start)
+    return min(times)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("paths", nargs="*", default=list(JOBS), help=f"any of {', '.join(JOBS)} (default: all)")
+    parser.add_argument("--scale", type=float, default=1, help="multiply the number of rows by this")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--time-limit", type=float, default=120, help="seconds for all the repeats of one job")
+    options = parser.parse_args()
+    if unknown := set(options.paths) - set(JOBS):
+        parser.error(f"there is no job for {', '.join(sorted(unknown))}")
+    print("| path | what it is | with, s | without, s | gain |\n|---|---|--:|--:|--:|")
+    for path in options.paths:
+        job = cpu_seconds, path, options.scale, options.repeats
+        on, off = (
+            run_isolated(*job, time_limit=options.time_limit, environment={"_KERNELSVM_WITHOUT": without})
+            for without in ("", path)
+        )
+        cells = [outcome.failure or f"{outcome.value:.3f}" for outcome in (on, off)]
+        gain = "" if on.failure or off.failure else f"{off.value / on.value:.1f}x"
+        print("|", " | ".join([path, FAST_PATHS[path], *cells, gain]), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()
