@@ -1,6 +1,5 @@
-"""How many threads to use, and independent problems spread over them."""
+"""The threads of one call, and independent problems spread over them."""
 
-import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -8,19 +7,13 @@ from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from kernelsvm._runtime.core import Cancelled, Threads
+from kernelsvm._runtime.cores import default_threads
 
 T = TypeVar("T")
 
 MAX_THREADS = 1024
 
 _WORKS_ALONE = ContextVar("works_alone", default=False)
-
-
-def usable_cores() -> int:
-    """Count the cores this process may run on, at most ``OMP_NUM_THREADS``."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    return min(cores, int(limit)) if limit.isdecimal() and int(limit) > 0 else cores
 
 
 @contextmanager
@@ -34,12 +27,12 @@ def one_thread() -> Iterator[None]:
 
 
 def make_threads(n_jobs: int | None) -> Threads:
-    """Make the team for one call: None and -1 mean every usable core, -2 all but one, and so on."""
+    """Make the threads for one call: None and -1 mean every usable core, -2 all but one, and so on."""
     if _WORKS_ALONE.get():
         return Threads(1)
     if n_jobs is not None and n_jobs > 0:
         return Threads(min(n_jobs, MAX_THREADS))
-    return Threads(max(1, usable_cores() + 1 + (n_jobs or -1)))
+    return Threads(max(1, default_threads() + 1 + (n_jobs or -1)))
 
 
 def parallel_map(threads: Threads, function: Callable[[Any], T], items: Sequence[Any], leaders: int) -> list[T]:
