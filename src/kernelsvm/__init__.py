@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .ridge._kernel_ridge import KernelRidge
     from .ridge._ridge import Ridge
     from .ridge._ridge_cv import RidgeCV
+    from .svm._linear import LinearSVC, LinearSVR
     from .svm._one_class import OneClassSVM
     from .svm._svc import SVC, NuSVC
     from .svm._svr import SVR, NuSVR
@@ -25,6 +26,8 @@ __all__ = [
     "ConvergenceWarning",
     "KernelRidge",
     "KernelSearchCV",
+    "LinearSVC",
+    "LinearSVR",
     "NotFittedError",
     "NotSeparableError",
     "NuSVC",
@@ -47,6 +50,8 @@ _HOMES = {
     "SVR": "svm._svr",
     "NuSVR": "svm._svr",
     "OneClassSVM": "svm._one_class",
+    "LinearSVC": "svm._linear",
+    "LinearSVR": "svm._linear",
     "Ridge": "ridge._ridge",
     "RidgeCV": "ridge._ridge_cv",
     "KernelRidge": "ridge._kernel_ridge",

@@ -18,6 +18,9 @@ compiled = [
   '_kernels/linear_columns',
   '_kernels/symmetric_product',
   '_base/symmetry',
+  '_primal/descent',
+  '_primal/design',
+  '_primal/losses',
   '_solver/feasible_start',
   '_solver/gradient',
   '_solver/kernel_block',
@@ -58,7 +61,7 @@ endforeach
 
 unshipped_folders = ['_runtime/native', '__pycache__']
 foreach folder : [
-  '_runtime', '_linalg', '_kernels', '_kernels/tiles', '_prediction', '_base', '_solver', '_training',
+  '_runtime', '_linalg', '_kernels', '_kernels/tiles', '_prediction', '_base', '_solver', '_primal', '_training',
   'ridge', 'ridge/_dual', 'ridge/_primal', 'svm', '_search', 'io', 'dask', '_cli',
 ]
   unshipped_folders += folder / '__pycache__'

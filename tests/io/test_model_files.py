@@ -59,7 +59,7 @@ def assert_round_trips(model, queries=QUERIES):
 
 def test_every_estimator_has_a_schema_and_a_fixture():
     public = {name for name in K.__all__ if hasattr(getattr(K, name), "fit")}
-    assert public <= set(SCHEMAS) == {path.stem for path in FOLDER.glob("*.model")}
+    assert public <= set(SCHEMAS) == {path.stem.partition("-")[0] for path in FOLDER.glob("*.model")}
     assert set(SCHEMAS) <= {path.stem for path in PICKLES.glob("*.pickle")}
 
 

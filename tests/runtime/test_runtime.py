@@ -172,6 +172,8 @@ ENDLESS = {
     "fit": "kernelsvm.SVC(C=1e4, cache_size=50).fit(X, rng.integers(2, size=len(X)))",
     "pairs": "kernelsvm.SVC(C=1e4).fit(X[:20000], rng.integers(6, size=20000))",
     "interior": "kernelsvm.SVC(kernel='linear', C=1e4).fit(X, rng.integers(2, size=len(X)))",
+    "linear": "kernelsvm.LinearSVC(loss='hinge').fit(X, rng.integers(500, size=len(X)))",
+    "centres": "kernelsvm.SVR(n_centers=2000).fit(X, rng.random(len(X)))",
     "predict": "model.predict(X)",
 }
 

@@ -54,6 +54,11 @@ class Estimator:
         named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
         cls._defaults = {p.name: p.default for p in sorted(named, key=lambda p: p.name)}
 
+    def _set_initial(self, arguments: dict[str, Any]) -> None:
+        """Store a constructor's arguments, given its `locals()`."""
+        self.__dict__.update(arguments)
+        del self.__dict__["self"]
+
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters.
 

@@ -37,6 +37,8 @@ class Basis(NamedTuple):
     kernel: Kernel
     centres: Matrix
     root: Floats
+    # These are the centres' positions among the candidates.
+    kept: Indices
 
     @classmethod
     def of(cls, kernel: Kernel, candidates: Matrix, threads: Threads) -> "Basis":
@@ -50,25 +52,26 @@ class Basis(NamedTuple):
         F, probe = cholesky.factor, np.random.default_rng(0).standard_normal(m)
         product = K.columns(rows, threads).multiply(rows, probe)
         if not F.size and not product.any():
-            return cls(kernel, candidates[:1].copy(), np.ones((1, 1)))
+            return cls(kernel, candidates[:1].copy(), np.ones((1, 1)), rows[:1])
         misfit = product - times(F, times(F, probe[:, None], transpose=True))[:, 0] if F.size else product
         if not np.abs(misfit).max() <= MISFIT * np.abs(product).max():
             raise ValueError(
                 f"n_centers needs a positive semi-definite kernel, and this {kernel.name} kernel is not. "
                 "Use another kernel, or n_centers=None."
             )
-        return cls(kernel, candidates[cholesky.pivots], np.asfortranarray(F[cholesky.pivots]))
+        return cls(kernel, candidates[cholesky.pivots], np.asfortranarray(F[cholesky.pivots]), cholesky.pivots)
+
+    def values(self, X: Matrix, threads: Threads) -> Floats:
+        """Return K(X, C) for a block of rows, in a new C-ordered array."""
+        if self.kernel.function:
+            return self.kernel.call(X, self.centres).copy()
+        m, sparse = len(self.root), sp.issparse(self.centres)
+        points = (sp.vstack if sparse else np.vstack)([self.centres, as_form(X, sparse)])
+        return KernelMatrix(self.kernel, points).columns(np.arange(m), threads).rows(np.arange(m, points.shape[0]))
 
     def features(self, X: Matrix, threads: Threads) -> Floats:
         """Return the features of a block of rows."""
-        m = len(self.root)
-        if self.kernel.function:
-            block = self.kernel.call(X, self.centres).copy()
-        else:
-            sparse = sp.issparse(self.centres)
-            points = (sp.vstack if sparse else np.vstack)([self.centres, as_form(X, sparse)])
-            block = KernelMatrix(self.kernel, points).columns(np.arange(m), threads).rows(np.arange(m, points.shape[0]))
-        return scipy.linalg.blas.dtrsm(1, self.root, block.T, lower=True, overwrite_b=True).T
+        return scipy.linalg.blas.dtrsm(1, self.root, self.values(X, threads).T, lower=True, overwrite_b=True).T
 
     def dual(self, coef: Floats) -> Floats:
         """Turn weights on the features into weights on the centres."""

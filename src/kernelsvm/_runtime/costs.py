@@ -132,6 +132,38 @@ STORED_ENTRY_CYCLES = 30
 JOBS_PER_THREAD = 1.5
 THREADED_ENTRIES = 200_000
 
+# The primal solver ----------------------------------------------------------------------------------------------------
+
+# Up to this many features, Newton's method forms their Gram matrix. Under the 1-norm most weights stay zero, so past
+# the second number it forms that of the features in use, and of at least the third number of new ones.
+GRAM_FEATURES = 4096
+LASSO_FEATURES = 512
+LASSO_NEW_FEATURES = 128
+# Coordinate descent on a Gram matrix makes this many sweeps between linear solves.
+LASSO_SWEEPS = 20
+# Newton's method costs about this many Gram matrices of all the rows, and this many steps for a squared loss.
+PRIMAL_GRAMS = 3
+PRIMAL_STEPS = 10
+# Dual coordinate descent has a cost for each row that it visits, and for each dense or sparse value.
+DESCENT_ROW_CYCLES = 40
+DESCENT_DENSE_CYCLES = 0.5
+DESCENT_SPARSE_CYCLES = 4
+# It is tried first if Newton's method would cost this many of its epochs, and gives way after the second number.
+DESCENT_EPOCHS = 200
+MOST_DESCENT_EPOCHS = 1000
+# Newton's method starts from the solution for one row in so many, if that leaves enough in all and for each feature.
+SAMPLE_RATIO = 8
+SAMPLE_ROWS = 2000
+SAMPLE_ROWS_PER_FEATURE = 3
+# The kernel values against a model's centres are stored if one costs more than this, which is about two readings of it.
+DEAR_ENTRY_CYCLES = 4
+# Unless `cache_size` says otherwise, they get at most this much memory.
+CENTRE_CACHE_BYTES = 512 << 20
+# A product that does not write kernel values out takes this many slabs of rows at once.
+PROJECTED_SLABS = 16
+# With at most this many rows to a centre in each subproblem, SMO on the features beats Newton's method.
+SMO_ROWS_PER_CENTRE = 8
+
 # Ridge regression -----------------------------------------------------------------------------------------------------
 
 # Conjugate gradients on sparse rows typically take this many iterations. Each takes as long for a stored value as this

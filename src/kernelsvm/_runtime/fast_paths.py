@@ -20,6 +20,11 @@ FAST_PATHS = {
     "interior": "the interior point method, for kernels with few features",
     "duplicates": "one variable for repeated rows",
     "stored": "one stored kernel matrix for many small class pairs",
+    # The primal solver
+    "descent": "dual coordinate descent before Newton's method, for wide data",
+    "samples": "a start from the solution for a sample of the rows",
+    "centre_values": "stored kernel values against the centres",
+    "centre_smo": "SMO on the features of the centres, where rows are few",
     # Ridge regression
     "vecchia": "a sparse inverse factor in the preconditioner of kernel ridge regression",
 }

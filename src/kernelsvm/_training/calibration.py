@@ -13,6 +13,13 @@ FOLDS = 5
 FOLD_TOL = 0.05
 
 
+def deal_folds(y: Floats, keys: Indices) -> Indices:
+    """Return each row's fold. Each class is dealt into the folds in the order of the random `keys`."""
+    folds = np.empty(len(y), np.intp)
+    folds[np.lexsort((keys, y))] = np.arange(len(y)) % FOLDS
+    return folds
+
+
 def held_out_values(
     solver: DualSolver,
     formulation: Formulation,
@@ -24,11 +31,10 @@ def held_out_values(
 ) -> tuple[Floats, bool]:
     """Return each row's decision value under a model fitted without its fold, and whether a limit cut that short.
 
-    Each class is dealt into the folds in the order of the random `keys`. Where the other folds cannot be fitted,
-    because a class, a limit or the room for nu has run out, the values of the `full` model stand in.
+    Where the other folds cannot be fitted, because a class, a limit or the room for nu has run out, the values of the
+    `full` model stand in.
     """
-    folds = np.empty(len(y), np.intp)
-    folds[np.lexsort((keys, y))] = np.arange(len(y)) % FOLDS
+    folds = deal_folds(y, keys)
     values, is_cut_short = full.values, False
     positives, negatives = (np.bincount(folds[side], minlength=FOLDS).tolist() for side in (y > 0, y < 0))
     for fold, (n_positive, n_negative) in enumerate(zip(positives, negatives, strict=True)):

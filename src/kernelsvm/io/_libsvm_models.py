@@ -218,6 +218,8 @@ def libsvm_obstacle(model: Any) -> str | None:
         return f"a {kernel.name} kernel"
     if isinstance(model, SVC | NuSVC) and not all(map(_is_libsvm_label, model.classes_)):
         return "labels other than 32-bit integers"
+    if isinstance(model, SVC) and model.dual_coef_.shape[0] >= len(model.classes_):
+        return "more than two classes with n_centers"
     return None
 
 

@@ -3,6 +3,7 @@
 Files outlive releases: a field is never removed or renamed, and one that is added later must be `optional`.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -31,6 +32,7 @@ from kernelsvm.ridge._kernel_ridge import KernelRidge
 from kernelsvm.ridge._ridge import Ridge
 from kernelsvm.ridge._ridge_cv import RidgeCV
 from kernelsvm.svm._base import SupportVectorMachine
+from kernelsvm.svm._linear import LinearSVC, LinearSVR
 from kernelsvm.svm._one_class import OneClassSVM
 from kernelsvm.svm._svc import SVC, NuSVC
 from kernelsvm.svm._svr import SVR, NuSVR
@@ -95,6 +97,9 @@ CLASSIFIER = MACHINE | {
     "_squared_norms": scores("functions"),
 }
 
+LINEAR = INPUT | {"intercept_": NUMBER | floats("functions"), "n_iter_": COUNT, "fit_report_": instance(dict)}
+LINEAR_CLASSIFIER = LINEAR | {"classes_": CLASSIFIER["classes_"], "coef_": floats("functions", "features", sparse=True)}
+
 RIDGE = {
     **INPUT,
     **KERNEL,
@@ -141,7 +146,7 @@ def _require(holds: Any, otherwise: str) -> None:
 def _check_machine(state: State, sizes: Sizes) -> None:
     kernel, n_classes = KERNELS[state["_kernel"]["name"]], sizes.get("classes", 2)
     _require(
-        sizes["rivals"] == n_classes - 1 and sizes["functions"] == n_classes * (n_classes - 1) // 2,
+        sizes["rivals"] in (n_classes - 1, sizes["functions"]) and sizes["functions"] == math.comb(n_classes, 2),
         "dual_coef_ or intercept_ does not match the number of classes",
     )
     _require(sum(state["n_support_"].tolist()) == sizes["vectors"], "n_support_ does not add up to the support vectors")
@@ -156,6 +161,12 @@ def _check_classifier(state: State, sizes: Sizes) -> None:
     _require(sizes["sigmoids"] in (0, sizes["functions"]), "probA_ must be empty, or have a value per pair of classes")
     if "label_order_" in state:
         _require(np.array_equal(np.sort(state["label_order_"]), state["classes_"]), "label_order_ must hold classes_")
+
+
+def _check_linear(state: State, sizes: Sizes) -> None:
+    n_classes = sizes.get("classes", 2)
+    n_functions = 1 if n_classes == 2 else n_classes
+    _require(sizes.get("functions", 1) == n_functions, "coef_ or intercept_ does not match the number of classes")
 
 
 def _check_ridge(state: State, sizes: Sizes) -> None:
@@ -193,6 +204,8 @@ SCHEMAS = {
     "SVR": Schema(SVR, REGRESSOR, _check_machine),
     "NuSVR": Schema(NuSVR, REGRESSOR, _check_machine),
     "OneClassSVM": Schema(OneClassSVM, MACHINE, _check_machine),
+    "LinearSVC": Schema(LinearSVC, LINEAR_CLASSIFIER, _check_linear),
+    "LinearSVR": Schema(LinearSVR, LINEAR | {"coef_": floats("features")}, _check_linear),
     "Ridge": Schema(Ridge, RIDGE, _check_ridge),
     "KernelRidge": Schema(KernelRidge, RIDGE | {"_normalises": instance(bool)}, _check_ridge),
     "RidgeCV": Schema(RidgeCV, RIDGE_CV, _check_ridge),

@@ -17,6 +17,7 @@ from kernelsvm._training.formulations import Formulation
 from kernelsvm._training.plan import FitPlan
 from kernelsvm._training.scheduler import SolverOptions
 from kernelsvm._types import Array, Floats, Matrix
+from kernelsvm.svm._centres import fit_on_centres
 from kernelsvm.svm._fitted import FittedSVM
 from kernelsvm.svm._settings import SVMSettings, fit_svm
 
@@ -26,6 +27,7 @@ SVM_RULES = COMMON_RULES | {
     "epsilon": NOT_NEGATIVE,
     "shrinking": FLAG,
     "warm_start": FLAG,
+    "n_centers": NONE | integer(lambda value: value > 0, "a positive integer"),
     "cache_size": number(lambda value: value > 0, "a positive number of megabytes") | one_of("auto"),
     "max_iter": integer(lambda value: value >= -1, "-1 or a number of iterations"),
     "max_time": NONE | number(lambda value: value > 0, "a positive number of seconds"),
@@ -58,11 +60,6 @@ class SupportVectorMachine(Estimator):
     shape_fit_: tuple[int, ...]
     fit_report_: dict[str, Any]
 
-    def _set_initial(self, arguments: dict[str, Any]) -> None:
-        """Store a constructor's arguments, given its `locals()`."""
-        self.__dict__.update(arguments)
-        del self.__dict__["self"]
-
     def _formulation(self) -> Formulation:
         raise NotImplementedError
 
@@ -75,13 +72,21 @@ class SupportVectorMachine(Estimator):
     def _fit(self, X: ArrayLike, y: Any, sample_weight: ArrayLike | None) -> Self:
         settings = settings_of(self)
         data = check_training_input(X, self.kernel)
-        n_rows, guesses = data.shape[0], None
-        if self.warm_start and self.__sklearn_is_fitted__():
-            guesses = FittedSVM.of(self).coefficients_by_row(self.support_, n_rows)
-        fitted, functions = fit_svm(settings, data, y, check_weights(sample_weight, n_rows), guesses)
+        n_rows, warning = data.shape[0], None
+        weights = check_weights(sample_weight, n_rows)
+        last = FittedSVM.of(self) if self.warm_start and self.__sklearn_is_fitted__() else None
+        if settings.n_centers is None:
+            guesses = last.coefficients_by_row(last.support, n_rows) if last else None
+            fitted, functions = fit_svm(settings, data, y, weights, guesses)
+            if not fitted.report["converged"]:
+                warning = explain(
+                    functions, settings.formulation, settings.options, fitted.kernel, data, feature_names(X)
+                )
+        else:
+            fitted, warning = fit_on_centres(settings, data, y, weights, last.expansion() if last else None)
         self._replace_fit(X, data, **fitted.attributes())
-        if not fitted.report["converged"]:
-            warn(explain(functions, settings.formulation, settings.options, fitted.kernel, data, feature_names(X)))
+        if warning:
+            warn(warning)
         return self
 
     def _read_model(self, attributes: Mapping[str, Any]) -> FittedModel:
@@ -120,7 +125,8 @@ def settings_of(estimator: SupportVectorMachine) -> SVMSettings:
     )
     probability, random_state = getattr(e, "probability", False), getattr(e, "random_state", None)
     kernel_parameters = e.kernel, e.gamma, e.degree, e.coef0
-    return SVMSettings(e._formulation(), kernel_parameters, e._plan, options, probability, random_state)
+    n_centers = getattr(e, "n_centers", None)
+    return SVMSettings(e._formulation(), kernel_parameters, e._plan, options, probability, random_state, n_centers)
 
 
 def readout_of(estimator: SupportVectorMachine, plan: FitPlan) -> Readout:

@@ -2,7 +2,8 @@
 
 The function for classes i < j is positive for i. Support vectors are grouped by class, and one of class c keeps its
 coefficient against class k in row k of `dual_coef` if k < c, and otherwise in row k - 1. That is LIBSVM's layout.
-With two classes, scikit-learn shows the opposite signs.
+With two classes, scikit-learn shows the opposite signs. In a model with `n_centers`, every function uses every centre,
+so `dual_coef` has a row for each function.
 """
 
 from collections.abc import Mapping, Sequence
@@ -159,7 +160,7 @@ class FittedSVM:
 
     def coefficients(self) -> Any:
         """Return a CSR matrix with a row for each function and a column for each support vector."""
-        if self.classes is None or len(self.classes) == 2:
+        if self.classes is None or self.dual_coef.shape[0] == len(self.intercept):
             return sp.csr_array(self.dual_coef)
         entries, n_classes = sp.coo_array(self.dual_coef), len(self.classes)
         own = np.repeat(np.arange(n_classes), self.n_support)[entries.col]

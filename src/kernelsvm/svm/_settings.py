@@ -34,6 +34,7 @@ class SVMSettings(NamedTuple):
     options: SolverOptions
     probability: bool = False
     random_state: Any = None
+    n_centers: int | None = None
 
     def kernel(self, X: Matrix, sample_weights: Floats | None) -> Kernel:
         """Resolve the kernel's parameters for some training rows."""
@@ -43,7 +44,8 @@ class SVMSettings(NamedTuple):
 def fit_svm(
     settings: SVMSettings, X: Matrix, y: Any, sample_weights: Floats | None, guesses: Any = None
 ) -> tuple[FittedSVM, list[DecisionFunction]]:
-    """Fit checked rows. `guesses` are as in `Trainer`, and any are safe: they only affect the time."""
+    """Fit checked rows exactly. `guesses` are as in `Trainer`, and any are safe: they only affect the time."""
+    assert settings.n_centers is None
     scheduler, max_time = Scheduler(settings.options), settings.options.max_time
     plan = settings.plan(y, X.shape[0], sample_weights)
     K = KernelMatrix(settings.kernel(X, sample_weights), X, centre_linear=settings.formulation.sums_to_zero)

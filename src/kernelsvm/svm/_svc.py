@@ -47,13 +47,17 @@ class SVC(SupportVectorClassifier):
     break_ties : bool, default=False
         Settle tied votes by confidence.
     random_state : int or NumPy generator, optional
-        Seeds the folds for `probability`. Nothing else is random.
+        Seeds the folds for `probability`, and the draw of the centres. Nothing else is random.
     max_time : float, optional
         About the most seconds that `fit` takes. If they do not suffice it warns, and may fit a sample of the rows.
     n_jobs : int, optional
         Threads for `fit` and prediction. None and -1 mean every usable core. Results do not depend on it.
     warm_start : bool, default=False
         Start from the coefficients of the last fit, matched by row number.
+    n_centers : int, optional
+        Confine f to at most this many rows, drawn at random, so that time grows only linearly with the rows. They
+        become the support vectors, and `dual_coef_` has a row for each pair of classes. With many rows to a centre,
+        `tol` bounds the duality gap, as a share of the objective.
 
     Attributes
     ----------
@@ -110,6 +114,7 @@ class SVC(SupportVectorClassifier):
         max_time: float | None = None,
         n_jobs: int | None = None,
         warm_start: bool = False,
+        n_centers: int | None = None,
     ) -> None:
         self._set_initial(locals())
 

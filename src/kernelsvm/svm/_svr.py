@@ -69,6 +69,8 @@ class SVR(SupportVectorRegressor):
         The half-width of the tube within which errors are free. Like `tol`, it is in the units of y.
     kernel, degree, gamma, coef0, tol, shrinking, cache_size, verbose, max_iter, max_time, n_jobs, warm_start
         As in `SVC`.
+    n_centers, random_state
+        As in `SVC`.
 
     Attributes
     ----------
@@ -105,6 +107,8 @@ class SVR(SupportVectorRegressor):
         max_time: float | None = None,
         n_jobs: int | None = None,
         warm_start: bool = False,
+        n_centers: int | None = None,
+        random_state: Any = None,
     ) -> None:
         self._set_initial(locals())
 

@@ -1,0 +1,16 @@
+"""Models with few weights, found in the primal: linear ones, and kernel ones on a few centres.
+
+Each function is f = Z w, where Z has a row of features for each row of the data, and w minimises
+
+    penalty(w) + sum_i costs[i] * loss(y[i], f[i]).
+
+Every answer comes with a point of the dual problem, so its distance from the optimum has a proven bound.
+
+    problem     the data that go in and come out
+    solve       chooses the method, and which problems share their passes
+    newton      Newton's method on a smoothed loss, with its `directions`
+    passes      what Newton's method needs of the rows, from their `losses`
+    descent     dual coordinate descent, for wide data
+    design      Z for a linear model
+    centres     Z for a kernel model
+"""

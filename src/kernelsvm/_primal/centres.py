@@ -1,0 +1,96 @@
+"""The features of a kernel model on a few centres, which are computed as they are needed.
+
+With K(C, C) = L L' and T = L'^-1, a row's features are ``K(x, C) T``, and a 1. Only Gram matrices need them written
+out. The other products apply T to a single vector.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import scipy
+
+from kernelsvm._kernels.matrix import KernelMatrix
+from kernelsvm._kernels.nystrom import Basis
+from kernelsvm._linalg.blocked import slabs
+from kernelsvm._linalg.cholesky import workspace
+from kernelsvm._prediction.expansion import Expansion
+from kernelsvm._primal.design import Design
+from kernelsvm._runtime import costs
+from kernelsvm._runtime.core import OutOfTime, Threads, clock
+from kernelsvm._runtime.fast_paths import is_on
+from kernelsvm._types import Floats, Indices, Matrix
+
+
+def whitener(basis: Basis) -> Floats:
+    """Return T, in a Cholesky workspace."""
+    m = len(basis.root)
+    T = workspace(m, m)
+    T[:m, :m] = np.tril(scipy.linalg.lapack.dtrtri(basis.root, lower=True)[0]).T
+    return T
+
+
+class CentreFeatures:
+    """The `Features` of the checked rows X. Their kernel values are stored if that pays and fits in `room` bytes."""
+
+    def __init__(self, basis: Basis, T: Floats, X: Matrix, threads: Threads, room: float) -> None:
+        self._basis, self._T, self._X, self._threads = basis, T, X, threads
+        n, m = X.shape[0], len(basis.root)
+        self.width = m + 1
+        self._rows_of_T, self._every_centre = Design(np.ascontiguousarray(T[:m, :m]), 0, threads), np.arange(m)
+        self._stored: Design | None = None
+        is_dear = (
+            basis.kernel.function or KernelMatrix(basis.kernel, basis.centres).entry_cycles > costs.DEAR_ENTRY_CYCLES
+        )
+        if is_dear and 8 * n * m <= room and is_on("centre_values"):
+            values = np.empty((n, m))
+            for slab, block, _ in self._blocks(np.arange(n)):
+                values[slab] = block.X
+            self._stored = Design(values, 1, threads)
+
+    def whitened(self, rows: Indices) -> Floats:
+        """Return the features of some rows, without the 1."""
+        features = np.empty((len(rows), self.width - 1))
+        for slab, block, positions in self._blocks(rows):
+            features[slab] = block.times_triangle(positions, self._T)
+        return features
+
+    def project(self, rows: Indices, W: Floats) -> Floats:
+        """Do as `Features.project` says."""
+        coefficients = np.column_stack([self._rows_of_T.project(self._every_centre, W), W[:, -1]])
+        if self._stored:
+            return self._stored.project(rows, coefficients)
+        expansion = Expansion(self._basis.kernel, self._basis.centres, coefficients[:, :-1], coefficients[:, -1])
+        values = np.empty((len(W), len(rows)))
+        for slab in self._slabs(rows, costs.PROJECTED_SLABS):
+            values[:, slab] = expansion.values(self._X[rows[slab]], self._threads.size).T
+        return values
+
+    def combine(self, rows: Indices, weights: Floats) -> Floats:
+        """Do as `Features.combine` says."""
+        sums = np.zeros((len(weights), self.width))
+        for slab, block, positions in self._blocks(rows):
+            sums += block.combine(positions, weights[:, slab])
+        sums[:, :-1] = self._rows_of_T.combine(self._every_centre, sums[:, :-1])[:, :-1]
+        return sums
+
+    def add_gram(self, rows: Indices, weights: Floats, gram: Floats) -> None:
+        """Do as `Features.add_gram` says. Applying T afterwards would be quicker, but would square its rounding."""
+        for slab, block, positions in self._blocks(rows):
+            features = Design(block.times_triangle(positions, self._T), 1, self._threads)
+            features.add_gram(np.arange(len(positions)), weights[slab], gram)
+
+    def _slabs(self, rows: Indices, n_at_once: int = 1) -> Iterator[slice]:
+        row_size = self._X.size // self._X.shape[0]
+        for slab in slabs(len(rows), max(self.width // n_at_once, row_size, 1)):
+            if clock() > self._threads.deadline:
+                raise OutOfTime
+            yield slab
+
+    def _blocks(self, rows: Indices) -> Iterator[tuple[slice, Design, Indices]]:
+        """Yield each slab of the rows, some kernel values, and the rows of those that belong to the slab."""
+        for slab in self._slabs(rows):
+            if self._stored:
+                yield slab, self._stored, rows[slab]
+            else:
+                values = self._basis.values(self._X[rows[slab]], self._threads)
+                yield slab, Design(values, 1, self._threads), np.arange(len(values))

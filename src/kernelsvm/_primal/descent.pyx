@@ -1,0 +1,249 @@
+"""Dual coordinate descent (Hsieh, Chang, Lin, Keerthi and Sundararajan, 2008; Ho and Lin, 2012, for regression).
+
+Each step maximises the dual over one row's beta, and keeps w = Z' beta. It needs no matrix of features by features,
+so it suits wide data. Several problems on the same rows go side by side, and share each visit to a row.
+"""
+
+import numpy as np
+
+cimport cython
+from libc.math cimport INFINITY, copysign, fabs
+from libc.stdint cimport uint64_t
+
+from kernelsvm._kernels.points cimport Matrix
+from kernelsvm._primal.design cimport Design, dense_row, sparse_add, sparse_dot
+from kernelsvm._runtime.core cimport primitives
+from kernelsvm._runtime.primitives cimport CACHE_LINE, PRODUCT, Index, Primitives, pieces
+
+cdef extern from * nogil:
+    void prefetch "__builtin_prefetch"(const void* address)
+
+cdef const Primitives* ops = primitives(False)
+
+cdef enum:
+    # This many problems' weights for one feature fill a cache line.
+    SIDE_BY_SIDE = 8
+    ROWS_PER_POLL = 256
+    # Rows come in a random order, so each is fetched this many visits ahead.
+    AHEAD = 2
+
+GROUP_SIZE = SIDE_BY_SIDE
+# A row is set aside once every beta is held at a bound by this share of the last epoch's largest violation.
+cdef double HOLD = 0.05
+
+
+@cython.final
+cdef class Descent:
+    """The state of up to GROUP_SIZE problems that have the same rows and loss.
+
+    Parameters
+    ----------
+    design : Design
+    objective : Objective
+    problems : list of Problem
+    squared_norms : ndarray
+        Of the rows of Z.
+    """
+
+    cdef Design design
+    cdef const Matrix* X
+    cdef const Index[::1] rows
+    cdef const double[::1] squared_norms
+    cdef bint two_sided, squared
+    cdef double epsilon
+    cdef Index n_problems
+    # These have a row for each row of the problems, and a column for each problem.
+    cdef double[:, ::1] y, costs, beta
+    # The weight of feature j in problem p is w[j * feature_stride + p * problem_stride].
+    cdef double[::1] w
+    cdef Index feature_stride, problem_stride
+    cdef double[::1] scratch
+    # The first `n_active` positions in `order` are still visited.
+    cdef Index[::1] order
+    cdef readonly Index n_active
+    cdef double threshold
+    cdef uint64_t random
+    # Each problem's dual objective.
+    cdef double[SIDE_BY_SIDE] dual
+
+    def __init__(self, Design design, objective, problems, const double[::1] squared_norms):
+        self.design, self.X = design, &design.points.matrix
+        self.rows, self.squared_norms = problems[0].rows, squared_norms
+        self.two_sided, self.squared, self.epsilon = objective.two_sided, objective.squared, objective.epsilon
+        self.n_problems = len(problems)
+        self.y = np.column_stack([problem.y for problem in problems])
+        self.costs = np.column_stack([problem.costs for problem in problems])
+        self.beta = np.zeros_like(self.y)
+        interleaved = self.X.sparse and self.n_problems > 1
+        self.feature_stride = SIDE_BY_SIDE if interleaved else 1
+        self.problem_stride = 1 if interleaved else design.width
+        size = design.width * (SIDE_BY_SIDE if interleaved else self.n_problems)
+        room = np.zeros(size + SIDE_BY_SIDE)
+        self.w = room[-room.ctypes.data // 8 % SIDE_BY_SIDE:][:size]
+        self.scratch = np.empty(1 if self.X.sparse else design.width)
+        self.order = np.arange(self.rows.shape[0], dtype=np.intp)
+        self.n_active = self.rows.shape[0]
+        self.threshold = INFINITY
+        self.random = 1
+
+    @property
+    def weights(self):
+        """A view of w, with a row for each problem."""
+        w = np.asarray(self.w)
+        if self.feature_stride == 1:
+            return w.reshape(self.n_problems, -1)
+        return w.reshape(-1, SIDE_BY_SIDE).T[:self.n_problems]
+
+    def epoch(self):
+        """Visit the active rows in a random order. Return the largest relative gap that they seem to leave."""
+        cdef double[SIDE_BY_SIDE] f, steps, gaps
+        cdef Index p, i, k = 0
+        cdef double largest = 0, violation, least_hold
+        cdef const double* x
+        cdef bint moved
+        gaps[:] = [0, 0, 0, 0, 0, 0, 0, 0]
+        steps[:] = gaps
+        with nogil:
+            self.shuffle()
+            while k < self.n_active:
+                if k % ROWS_PER_POLL == 0:
+                    self.design.threads.poll()
+                if k + AHEAD < self.n_active:
+                    self.fetch(self.order[k + AHEAD])
+                i = self.order[k]
+                x = self.evaluate(self.rows[i], f)
+                moved, least_hold = False, INFINITY
+                for p in range(self.n_problems):
+                    gaps[p] += self.row_gap(i, p, f[p])
+                    violation = self.maximise(i, p, f[p], &steps[p])
+                    largest = max(largest, violation)
+                    least_hold = min(least_hold, -violation)
+                    moved |= steps[p] != 0
+                if moved:
+                    self.add(self.rows[i], x, steps)
+                if least_hold > self.threshold:
+                    self.n_active -= 1
+                    self.order[k], self.order[self.n_active] = self.order[self.n_active], i
+                else:
+                    k += 1
+        self.threshold = HOLD * largest
+        return max([gaps[p] / self.dual[p] if self.dual[p] > 0 else 0 for p in range(self.n_problems)])
+
+    def measure(self):
+        """Return each problem's objective and duality gap, from all the rows. Those with a gap become active."""
+        cdef double[SIDE_BY_SIDE] f
+        cdef double[::1] gaps = np.zeros(self.n_problems)
+        cdef Index p, k, i
+        cdef double gap, largest
+        with nogil:
+            for k in range(self.rows.shape[0]):
+                if k % ROWS_PER_POLL == 0:
+                    self.design.threads.poll()
+                if k + AHEAD < self.rows.shape[0]:
+                    self.fetch(self.order[k + AHEAD])
+                i, largest = self.order[k], 0
+                self.evaluate(self.rows[i], f)
+                for p in range(self.n_problems):
+                    gap = self.row_gap(i, p, f[p])
+                    gaps[p] += gap
+                    largest = max(largest, gap)
+                if largest > 0 and k >= self.n_active:
+                    self.order[k], self.order[self.n_active] = self.order[self.n_active], i
+                    self.n_active += 1
+        return gaps.base + [self.dual[p] for p in range(self.n_problems)], gaps.base
+
+    cdef inline void fetch(self, Index i) noexcept nogil:
+        cdef const Matrix* X = self.X
+        cdef Index line, row = self.rows[i]
+        prefetch(&self.y[i, 0])
+        prefetch(&self.costs[i, 0])
+        prefetch(&self.beta[i, 0])
+        if X.sparse:
+            for line in range(pieces(X.starts[row + 1] - X.starts[row], CACHE_LINE // sizeof(double))):
+                prefetch(<const char*>(X.values + X.starts[row]) + line * CACHE_LINE)
+                prefetch(<const char*>(X.columns + X.starts[row]) + line * CACHE_LINE // 2)
+
+    cdef inline double row_gap(self, Index i, Index p, double f) noexcept nogil:
+        """Return a row's part of the duality gap, by the Fenchel-Young inequality."""
+        cdef double residual = self.y[i, p] - f, beta = self.beta[i, p], cost = self.costs[i, p]
+        cdef double excess = max(0.0, (fabs(residual) if self.two_sided else self.y[i, p] * residual) - self.epsilon)
+        cdef double gap = self.epsilon * fabs(beta) - beta * residual
+        if self.squared:
+            return gap + cost * excess * excess + (beta * beta / (4 * cost) if beta != 0 else 0)
+        return gap + cost * excess
+
+    cdef inline double maximise(self, Index i, Index p, double f, double* step) noexcept nogil:
+        """Move one beta to its best value. Return how far it was from optimal, or minus how hard a bound holds it."""
+        cdef double residual = self.y[i, p] - f, old = self.beta[i, p], cost = self.costs[i, p]
+        cdef double norm = self.squared_norms[self.rows[i]], pull = residual + norm * old
+        cdef double side = copysign(1, pull) if self.two_sided else self.y[i, p]
+        cdef double excess = side * pull - self.epsilon
+        step[0] = 0
+        if cost == 0:
+            return -INFINITY
+        if old == 0 and excess <= 0:
+            return excess
+        cdef double ridge = 0.5 / cost if self.squared else 0, curvature = norm + ridge
+        cdef double size = excess / curvature if excess > 0 else 0
+        cdef double new = side * (size if self.squared else min(size, cost))
+        if new == old:
+            return min(0.0, fabs(old) * curvature - excess)
+        step[0] = new - old
+        self.beta[i, p] = new
+        self.dual[p] += step[0] * (pull - 0.5 * curvature * (new + old)) - self.epsilon * (fabs(new) - fabs(old))
+        return fabs(step[0]) * curvature
+
+    cdef inline const double* evaluate(self, Index row, double* f) noexcept nogil:
+        """Set f to every problem's value at a row. Return the row, if it is dense."""
+        cdef const Matrix* X = self.X
+        cdef const double* x = NULL
+        cdef const double* w = &self.w[0]
+        cdef double[SIDE_BY_SIDE] sums
+        cdef Index p, k, d = X.n_features
+        if not X.sparse:
+            x = dense_row(X, row, &self.scratch[0])
+            for p in range(self.n_problems):
+                ops.dense_row(PRODUCT, x, w + p * self.problem_stride, 1, d, &f[p])
+                f[p] += self.design.bias * w[p * self.problem_stride + d]
+        elif self.n_problems == 1:
+            f[0] = sparse_dot(X, row, w) + self.design.bias * w[d]
+        else:
+            for p in range(SIDE_BY_SIDE):
+                sums[p] = self.design.bias * w[d * SIDE_BY_SIDE + p]
+            for k in range(X.starts[row], X.starts[row + 1]):
+                add_lanes(sums, X.values[k], w + <Index>X.columns[k] * SIDE_BY_SIDE)
+            for p in range(SIDE_BY_SIDE):
+                f[p] = sums[p]
+        return x
+
+    cdef inline void add(self, Index row, const double* x, const double* given) noexcept nogil:
+        """Add a multiple of a row to each problem's w."""
+        cdef const Matrix* X = self.X
+        cdef double* w = &self.w[0]
+        cdef double[SIDE_BY_SIDE] steps
+        cdef Index p, k, d = X.n_features
+        for p in range(SIDE_BY_SIDE):
+            steps[p] = given[p]
+        for p in range(self.n_problems):
+            w[d * self.feature_stride + p * self.problem_stride] += self.design.bias * steps[p]
+            if not X.sparse and steps[p] != 0:
+                ops.add_multiple(w + p * self.problem_stride, x, d, steps[p])
+        if X.sparse and self.n_problems == 1:
+            sparse_add(X, row, steps[0], w)
+        elif X.sparse:
+            for k in range(X.starts[row], X.starts[row + 1]):
+                add_lanes(w + <Index>X.columns[k] * SIDE_BY_SIDE, X.values[k], steps)
+
+    cdef void shuffle(self) noexcept nogil:
+        """Shuffle the active rows, by Knuth's linear congruential generator."""
+        cdef Index k, other
+        for k in range(1, self.n_active):
+            self.random = self.random * 6364136223846793005ULL + 1442695040888963407ULL
+            other = (self.random >> 32) * <uint64_t>(k + 1) >> 32
+            self.order[k], self.order[other] = self.order[other], self.order[k]
+
+
+cdef inline void add_lanes(double* sums, double weight, const double* lanes) noexcept nogil:
+    cdef Index p
+    for p in range(SIDE_BY_SIDE):
+        sums[p] += weight * lanes[p]

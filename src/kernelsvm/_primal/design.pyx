@@ -1,0 +1,253 @@
+"""Products with chosen rows of a design matrix Z = [X, bias], in float64 and without a copy of X.
+
+Rows are dealt into shares whose number depends only on the size of the work. Each share has its own sum, so results
+do not depend on the number of threads.
+"""
+
+import numpy as np
+
+from libc.string cimport memcpy, memset
+
+from kernelsvm._kernels.points cimport stored_values
+from kernelsvm._runtime.core cimport primitives, share_size
+from kernelsvm._runtime.primitives cimport LANES, PRODUCT, REGISTER_ROWS, Primitives, pieces, round_up
+
+cdef const Primitives* ops = primitives(False)
+
+cdef enum:
+    # The most partial sums of one product.
+    MAX_SHARES = 16
+    # A share does this many times the work of clearing its sum and adding it to the others.
+    SHARE_WORK = 32
+    # Rows that are gathered for one matrix product. It is a multiple of REGISTER_ROWS.
+    GATHERED = 96
+    # The fixed costs of visiting a row, and of handing out a share.
+    ROW_CYCLES = 10
+    SHARE_CYCLES = 500
+
+
+cdef struct Job:
+    const Matrix* X
+    double bias
+    # The chosen rows, and how many of them make a share.
+    const Index* rows
+    Index count, share
+    # What they are multiplied by: `n_given` vectors, or a matrix, with rows `given_stride` apart.
+    const double* given
+    Index n_given, given_stride
+    # The result. Its rows are `stride` apart, and the shares' sums are `share_stride` apart.
+    double* out
+    Index stride, share_stride
+    # Each thread has `scratch_size` values of its own.
+    double* scratch
+    Index scratch_size
+
+
+ctypedef void (*JobTask)(void* job, Index task, int thread) noexcept nogil
+
+
+cdef class Design:
+    """The rows of a checked matrix X, each followed by the constant `bias`.
+
+    Attributes
+    ----------
+    X : Matrix
+    width : int
+        The number of columns, with the constant one.
+    row_size : float
+        The mean number of stored values in a row.
+    """
+
+    def __init__(self, X, double bias, Threads threads):
+        self.X, self.points = X, Points(X)
+        self.bias = bias
+        self.threads = threads
+        self.width = X.shape[1] + 1
+        self.row_size = 1 + stored_values(&self.points.matrix) / <double>X.shape[0]
+
+    def project(self, const Index[::1] rows, const double[:, ::1] W):
+        """Return W Z[rows]'."""
+        assert W.shape[1] == self.width
+        cdef double cycles = W.shape[0] * (self.row_size + ROW_CYCLES)
+        cdef double[:, ::1] out = np.empty((W.shape[0], rows.shape[0]))
+        cdef Job job = new_job(self, rows, share_size(cycles))
+        job.given, job.n_given, job.out = &W[0, 0], W.shape[0], &out[0, 0]
+        run(self, &job, project_task, 1, self.width, cycles)
+        return out.base
+
+    def combine(self, const Index[::1] rows, const double[:, :] weights):
+        """Return weights Z[rows]. Each row of the weights must be contiguous."""
+        assert weights.shape[1] == rows.shape[0] and (rows.shape[0] < 2 or weights.strides[1] == sizeof(double))
+        cdef Index n_shares = count_shares(rows.shape[0] * self.row_size, self.width + SHARE_CYCLES, MAX_SHARES)
+        cdef double[:, :, ::1] sums = np.zeros((n_shares, weights.shape[0], self.width))
+        cdef Job job = new_job(self, rows, pieces(rows.shape[0], n_shares))
+        job.given, job.n_given = &weights[0, 0], weights.shape[0]
+        job.given_stride = weights.strides[0] // <Index>sizeof(double)
+        job.out, job.share_stride = &sums[0, 0, 0], weights.shape[0] * self.width
+        run(self, &job, combine_task, 1, self.width, self.row_size + ROW_CYCLES)
+        return sums.base.sum(axis=0)
+
+    def add_gram(self, const Index[::1] rows, const double[::1] weights, gram):
+        """Add Z[rows]' diag(weights) Z[rows] to the upper triangle of `gram`, which is a Cholesky workspace."""
+        assert weights.shape[0] == rows.shape[0]
+        assert gram.shape[0] >= self.width + REGISTER_ROWS and gram.shape[1] >= round_up(self.width, LANES)
+        cdef bint sparse = self.points.matrix.sparse
+        cdef Index n_panels = 1 if sparse else pieces(self.width - 1, LANES)
+        cdef double cycles = self.row_size ** 2 if sparse else (self.width + LANES) * self.width / 16.0
+        cdef Index n_shares = count_shares(rows.shape[0] * cycles, 2 * gram.size, MAX_SHARES // n_panels)
+        cdef double[:, :, ::1] sums = gram[None] if n_shares == 1 else np.zeros((n_shares, *gram.shape))
+        cdef Job job = new_job(self, rows, pieces(rows.shape[0], n_shares))
+        job.given, job.out = &weights[0], &sums[0, 0, 0]
+        job.stride, job.share_stride = gram.shape[1], gram.size
+        if sparse:
+            run(self, &job, sparse_gram_task, 1, 0, cycles)
+        else:
+            run(self, &job, dense_gram_task, n_panels, GATHERED * (LANES * (n_panels + 1) + 8) + self.width, cycles)
+        if n_shares > 1:
+            gram += sums.base.sum(axis=0)
+
+    def times_triangle(self, const Index[::1] rows, const double[:, ::1] triangle):
+        """Return X[rows] T, for a dense X and an upper triangular T in a Cholesky workspace."""
+        cdef Index d = self.width - 1
+        assert not self.points.matrix.sparse and triangle.shape[0] >= d and triangle.shape[1] >= round_up(d, LANES)
+        cdef double[:, ::1] product = np.empty((rows.shape[0], d))
+        cdef Job job = new_job(self, rows, GATHERED)
+        job.given, job.given_stride = &triangle[0, 0], triangle.shape[1]
+        job.out = &product[0, 0]
+        run(self, &job, triangle_task, 1, d + GATHERED * (d + LANES), d * d / 16.0)
+        return product.base
+
+
+cdef Index count_shares(double work, double sum_size, Index most) noexcept:
+    return max(1, <Index>min(<double>most, work / (SHARE_WORK * sum_size)))
+
+
+cdef Job new_job(Design design, const Index[::1] rows, Index share) noexcept:
+    cdef Job job
+    job.X, job.bias = &design.points.matrix, design.bias
+    job.rows, job.count, job.share = &rows[0], rows.shape[0], max(share, 1)
+    return job
+
+
+cdef int run(Design design, Job* job, JobTask task, Index tasks_per_share, Index scratch_size,
+             double row_cycles) except -1:
+    # The padding keeps the threads off one another's cache lines.
+    job.scratch_size = 16 + (0 if job.X.sparse else scratch_size)
+    cdef double[::1] scratch = np.empty(design.threads.size * job.scratch_size)
+    job.scratch = &scratch[0]
+    with nogil:
+        design.threads.run(task, job, pieces(job.count, job.share) * tasks_per_share, job.count * row_cycles)
+    return 0
+
+
+cdef void project_task(void* context, Index share, int thread) noexcept nogil:
+    cdef const Job* job = <const Job*>context
+    cdef Index i, v, d = job.X.n_features
+    cdef double dot
+    cdef const double* x = NULL
+    cdef const double* w
+    for i in range(share * job.share, min((share + 1) * job.share, job.count)):
+        if not job.X.sparse:
+            x = dense_row(job.X, job.rows[i], job.scratch + thread * job.scratch_size)
+        for v in range(job.n_given):
+            w = job.given + v * (d + 1)
+            if job.X.sparse:
+                dot = sparse_dot(job.X, job.rows[i], w)
+            else:
+                ops.dense_row(PRODUCT, w, x, 1, d, &dot)
+            job.out[v * job.count + i] = dot + job.bias * w[d]
+
+
+cdef void combine_task(void* context, Index share, int thread) noexcept nogil:
+    cdef const Job* job = <const Job*>context
+    cdef Index i, v, d = job.X.n_features
+    cdef double weight
+    cdef double* total
+    cdef const double* x = NULL
+    for i in range(share * job.share, min((share + 1) * job.share, job.count)):
+        if not job.X.sparse:
+            x = dense_row(job.X, job.rows[i], job.scratch + thread * job.scratch_size)
+        for v in range(job.n_given):
+            weight = job.given[v * job.given_stride + i]
+            if weight != 0:
+                total = job.out + share * job.share_stride + v * (d + 1)
+                total[d] += weight * job.bias
+                if job.X.sparse:
+                    sparse_add(job.X, job.rows[i], weight, total)
+                else:
+                    ops.add_multiple(total, x, d, weight)
+
+
+cdef void sparse_gram_task(void* context, Index share, int thread) noexcept nogil:
+    cdef const Job* job = <const Job*>context
+    cdef const Matrix* X = job.X
+    cdef Index i, a, b, stop, d = X.n_features
+    cdef double weighted
+    cdef double* gram = job.out + share * job.share_stride
+    cdef double* line
+    for i in range(share * job.share, min((share + 1) * job.share, job.count)):
+        stop = X.starts[job.rows[i] + 1]
+        for a in range(X.starts[job.rows[i]], stop):
+            weighted = job.given[i] * X.values[a]
+            line = gram + X.columns[a] * job.stride
+            for b in range(a, stop):
+                line[X.columns[b]] += weighted * X.values[b]
+            line[d] += weighted * job.bias
+        gram[d * job.stride + d] += job.given[i] * job.bias * job.bias
+
+
+cdef void dense_gram_task(void* context, Index task, int thread) noexcept nogil:
+    """Add one share's part of one panel of columns. The longest panels come first."""
+    cdef const Job* job = <const Job*>context
+    cdef Index d = job.X.n_features, n_shares = pieces(job.count, job.share), share = task % n_shares
+    cdef Index column = ((d - 1) // LANES - task // n_shares) * LANES, height = min(d, column + LANES)
+    cdef Index first = share * job.share, stop = min(first + job.share, job.count)
+    cdef Index i, j, row, depth, stride = column + LANES + 8
+    cdef double* right = job.scratch + thread * job.scratch_size
+    cdef double* left = right + GATHERED * LANES
+    cdef double* z
+    cdef double* gram = job.out + share * job.share_stride
+    # The last panel also sums the constant feature's column, which could otherwise need a panel of its own.
+    cdef double* totals = left + GATHERED * stride
+    memset(totals, 0, (d + 1) * sizeof(double))
+    while first < stop:
+        depth = min(<Index>GATHERED, stop - first)
+        memset(right, 0, depth * LANES * sizeof(double))
+        for i in range(depth):
+            z, row = left + i * stride, job.rows[first + i]
+            if job.X.is_double:
+                memcpy(z, <const double*>job.X.dense + row * d, height * sizeof(double))
+            else:
+                for j in range(height):
+                    z[j] = (<const float*>job.X.dense)[row * d + j]
+            ops.add_multiple(right + i * LANES, z + column, height - column, job.given[first + i])
+            if height == d:
+                z[d] = job.bias
+                ops.add_multiple(totals, z, d + 1, job.given[first + i] * job.bias)
+        ops.add_products(left, stride, right, LANES, depth, height, gram + column, job.stride)
+        first += depth
+    for j in range(d + 1 if height == d else 0):
+        gram[j * job.stride + d] += totals[j]
+
+
+cdef void triangle_task(void* context, Index share, int thread) noexcept nogil:
+    cdef const Job* job = <const Job*>context
+    cdef Index first = share * GATHERED, count = min(<Index>GATHERED, job.count - first), d = job.X.n_features
+    cdef Index i, j, panel, block, column, stop
+    cdef double* tile = job.scratch + thread * job.scratch_size
+    cdef double* transposed = tile + GATHERED * LANES
+    cdef const double* x
+    for i in range(count):
+        x = dense_row(job.X, job.rows[first + i], transposed + GATHERED * d)
+        for j in range(d):
+            transposed[j * GATHERED + i] = x[j]
+    for panel in range(pieces(d, LANES)):
+        column = panel * LANES
+        stop = min(d, column + LANES)
+        memset(tile, 0, GATHERED * LANES * sizeof(double))
+        for block in range(pieces(stop, GATHERED)):
+            j = block * GATHERED
+            ops.add_products(transposed + j * GATHERED, GATHERED, job.given + j * job.given_stride + column,
+                             job.given_stride, min(<Index>GATHERED, stop - j), count, tile, LANES)
+        for i in range(count):
+            memcpy(job.out + (first + i) * d + column, tile + i * LANES, (stop - column) * sizeof(double))

@@ -1,0 +1,163 @@
+"""Newton's method with an exact line search (Keerthi and DeCoste, 2005), on a loss that is smoothed less and less.
+
+The smoothed objective is piecewise quadratic, so a few steps minimise it, however the features are scaled. Its slopes
+are a point of the dual, whose gap has two parts: that of the smoothing, and that of the gradient. Whenever the first
+dominates, the smoothing shrinks, and the next step predicts where the minimum moves to (Madsen and Nielsen, 1993).
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from kernelsvm._linalg.blocked import EPSILON
+from kernelsvm._primal.directions import direction
+from kernelsvm._primal.passes import Line, Passes, Point, Sums
+from kernelsvm._primal.problem import OVERFLOW, Control, Objective, Shortfall, Solution, dot
+from kernelsvm._runtime.core import OutOfTime
+from kernelsvm._types import Floats
+
+# The smoothing shrinks once a step promises less than this share of its gap, and by a factor within these limits.
+SETTLED = 0.1
+LEAST_SHRINKING, MOST_SHRINKING = 1.5, 8
+# It shrinks until its gap is this share of the goal.
+SMOOTHING_SHARE = 0.5
+# A step is idle if it takes less than these shares off the objective and the gap. So many in a row end the course,
+# or the second number if they promise next to nothing.
+IDLE_OBJECTIVE, IDLE_GAP = 1e-13, 0.1
+IDLE_STEPS, HOPELESS_STEPS = 60, 5
+# A line is first searched up to this many Newton steps. A minimum beyond them, or within the first few of the
+# intervals, makes it grow by this factor, or shrink to those intervals. That happens at most so many times.
+FIRST_REACH, GROWTH, FEW_INTERVALS, RESCALINGS = 2.0, 64, 4, 8
+
+
+class Newton:
+    """One problem's course from a starting `point` to a relative duality gap of `aim`.
+
+    A `rough` solution, which is only a start for another, needs no proof: it ends when steps promise less than that.
+    """
+
+    def __init__(self, objective: Objective, point: Point, aim: float, rough: bool = False) -> None:
+        self.objective, self.point, self.aim, self.rough = objective, point, aim, rough
+        self.best = Solution(point.w, math.inf, 0.0, 0)
+        self.iterations = 0
+        # This is what the quadratic model promised to gain by the last step.
+        self._gain = math.inf
+        self._smoothing_gap, self._is_settled = 0.0, False
+        self._idle_steps = self._rescalings = 0
+
+    def judge(self, sums: Sums) -> bool:
+        """Take in the state of the rows at `point`, and tell whether to go on."""
+        w, best = self.point.w, self.best
+        penalised = w[: len(w) - self.objective.free_intercept]
+        value = sums.loss + (np.abs(w).sum() if self.objective.l1 else dot(penalised, penalised) / 2)
+        gap = _duality_gap(self.objective, w, sums)
+        if not (math.isfinite(value) and np.isfinite(sums.pulls).all()):
+            raise ValueError(OVERFLOW)
+        if value <= best.objective * (1 + 16 * EPSILON):
+            self.best = self.best._replace(w=w, objective=float(value))
+        if value - gap > best.bound:
+            self.best = self.best._replace(bound=float(value - gap))
+        is_idle = self.best.gap >= (1 - IDLE_GAP) * best.gap and value >= (1 - IDLE_OBJECTIVE) * best.objective
+        self._idle_steps = self._idle_steps + 1 if is_idle else 0
+        self._smoothing_gap = 0 if self.objective.squared else sums.loss - sums.excesses.sum()
+        self._is_settled = min(self._gain / SETTLED, gap - self._smoothing_gap) <= self._smoothing_gap
+        if self.rough and max(self._gain, self._smoothing_gap) <= self.aim * value:
+            return False
+        patience = HOPELESS_STEPS if self._gain <= IDLE_OBJECTIVE * value else IDLE_STEPS
+        return self.best.gap > self.aim and self._idle_steps < patience
+
+    def line(self, passes: Passes, index: int, sums: Sums, control: Control) -> Line:
+        """Choose the smoothing and the direction of the next step."""
+        (w, smoothing, _), pull = self.point, sums.pulls.sum(axis=0)
+        too_large = self._smoothing_gap / (self.aim * self.best.objective) / SMOOTHING_SHARE
+        if self._is_settled and too_large > 1:
+            # The gap grows as the square of the smoothing where rows are many, and in proportion where they are few.
+            factor = min(LEAST_SHRINKING * math.sqrt(too_large), MOST_SHRINKING)
+            smoothing, pull = smoothing / factor, pull + (factor - 1) * sums.varying
+        d = direction(self.objective, passes, index, Point(w, smoothing), pull, control.threads)
+        self._rescalings = 0
+        return Line(w, smoothing, d, 0.0, 1.0 if self.objective.l1 else FIRST_REACH)
+
+    def search(self, line: Line, slopes: Floats) -> Line | None:
+        """Step to the minimum along a line, given the loss's slopes. Or return a better stretch of it to look at."""
+        w, smoothing, d, _, high = line
+        steps = np.linspace(0, high, len(slopes))
+        if self.objective.l1:
+            slopes = slopes + _norm_slopes(w, d, steps)
+        else:
+            n = len(w) - self.objective.free_intercept
+            slopes = slopes + dot(w[:n], d[:n]) + steps * dot(d[:n], d[:n])
+        k = int(np.argmax(slopes >= 0)) if slopes[-1] >= 0 else len(slopes)
+        self._rescalings += 1
+        if self._rescalings <= RESCALINGS and 0 < k <= FEW_INTERVALS:
+            return line._replace(high=steps[k])
+        if self._rescalings <= RESCALINGS and k == len(slopes) and not self.objective.l1:
+            return line._replace(high=GROWTH * high)
+        if not slopes[0] < 0:
+            step = 0.0
+        elif k == len(slopes) or (self.objective.l1 and high == 1 and slopes.sum() < slopes[:k].sum() / 2):
+            # Only a whole step takes weights exactly to zero, which is worth half of the gain.
+            step = high
+        else:
+            step = steps[k] - steps[1] * slopes[k] / (slopes[k] - slopes[k - 1])
+        # A step that was meant for another smoothing shows nothing about how near the minimum is.
+        is_predicted = smoothing != self.point.smoothing
+        self._gain = math.inf if is_predicted else -slopes[0] / 2
+        self.point = Point(w + step * d if step else w, smoothing, step)
+        self.iterations += 1
+        return None
+
+
+def minimise(passes: Passes, courses: Sequence[Newton], control: Control) -> list[Solution]:
+    """Run the courses side by side, so that they share each pass."""
+    active = dict(enumerate(courses))
+    stops: dict[int, Shortfall] = {}
+    try:
+        with np.errstate(all="ignore"):
+            while active:
+                lines = {}
+                for index, sums in passes.measure({index: course.point for index, course in active.items()}).items():
+                    course = active[index]
+                    goes_on = course.judge(sums)
+                    if goes_on and not (limit := control.limit_reached(course.iterations)):
+                        lines[index] = course.line(passes, index, sums, control)
+                    else:
+                        stops[index] = limit if goes_on and limit else "rounding"
+                        del active[index]
+                control.show(max(c.best.gap for c in courses), sum(c.iterations for c in courses))
+                while lines:
+                    searched = {k: active[k].search(lines[k], slopes) for k, slopes in passes.slopes(lines).items()}
+                    lines = {index: line for index, line in searched.items() if line}
+    except OutOfTime:
+        stops |= dict.fromkeys(active, "max_time")
+    return [
+        course.best._replace(
+            iterations=course.iterations, shortfall=stops[k] if course.best.gap > control.tol else None
+        )
+        for k, course in enumerate(courses)
+    ]
+
+
+def _duality_gap(objective: Objective, w: Floats, sums: Sums) -> float:
+    """Return the gap between w and beta, once beta's positive and negative parts are scaled down to be feasible."""
+    scales = np.ones(2)
+    if objective.free_intercept:
+        totals = np.abs(sums.pulls[:, -1])
+        scales[totals.argmax()] = totals.min() / totals.max() if totals.any() else 1
+    elif objective.l1:
+        scales /= max(1, np.abs(sums.pulls.sum(axis=0)).max())
+    pull = scales[0] * sums.pulls[0] + scales[1] * sums.pulls[1]
+    of_rows = sums.loss - dot(scales - objective.squared * scales**2 / 2, sums.excesses)
+    if objective.l1:
+        return of_rows + np.abs(w).sum() - dot(w, pull)
+    gradient = (w - pull)[: len(w) - objective.free_intercept]
+    return of_rows + dot(gradient, gradient) / 2
+
+
+def _norm_slopes(w: Floats, d: Floats, steps: Floats) -> Floats:
+    """Return the derivative of ``|w + t d|_1`` at evenly spaced steps t: from the left, except at the first."""
+    shrinks = w * d < 0
+    passed = np.searchsorted(steps, -w[shrinks] / d[shrinks], side="right")
+    turns = np.bincount(passed, 2 * np.abs(d[shrinks]), len(steps) + 1)
+    return np.abs(d).sum() - turns.sum() + turns.cumsum()[:-1]

@@ -1,0 +1,206 @@
+"""Chooses the method for some primal problems, and which of them share their passes over the data."""
+
+import copy
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from kernelsvm._kernels.points import Points
+from kernelsvm._linalg.blocked import spans
+from kernelsvm._primal.descent import GROUP_SIZE, Descent
+from kernelsvm._primal.design import Design
+from kernelsvm._primal.directions import has_gram
+from kernelsvm._primal.losses import SQUARED_SMOOTHING
+from kernelsvm._primal.newton import Newton, minimise
+from kernelsvm._primal.passes import LocalPasses, Point
+from kernelsvm._primal.problem import OVERFLOW, Control, Features, Objective, Problem, Solution, dot
+from kernelsvm._runtime import costs
+from kernelsvm._runtime.core import OutOfTime, clock
+from kernelsvm._runtime.fast_paths import is_on
+from kernelsvm._runtime.threads import parallel_map
+from kernelsvm._types import Floats, Indices
+
+# A problem of up to this many rows costs next to nothing to solve far past tol, so that a weighted row and a repeated
+# one give the same digits.
+TINY_ROWS = 48
+TINY_TIGHTENING = 1e-9
+# Past the deadline, work under way gets this share of max_time to finish.
+GRACE_SHARE = 0.1
+# A warm start begins with this share of the smoothing of a cold one.
+WARM_SMOOTHING = 0.02
+# A sample's optimum is worse than the whole's by about width / rows of the objective. It is solved to this share of it.
+SAMPLE_ACCURACY = 0.3
+# The problems that share passes hold at most this many bytes: so many for each row, and two Gram matrices.
+GROUP_BYTES = 256 << 20
+ROW_BYTES = 42
+# However few rows an epoch of descent visits, it counts as this much of one.
+LEAST_EPOCH = 0.02
+
+
+def solve_linear(
+    design: Design, objective: Objective, problem_of: Callable[[int], Problem], count: int, control: Control
+) -> list[Solution]:
+    """Solve `count` problems that have the same rows of a design matrix. Each is made only when its turn comes."""
+    first = problem_of(0)
+    n_epochs, is_warm = _epochs_allowed(design, objective, len(first.rows)), first.start is not None
+    del first
+    if objective.l1 or n_epochs < costs.DESCENT_EPOCHS or (is_warm and objective.squared) or not is_on("descent"):
+        return solve(design, objective, problem_of, count, control)
+    squared_norms = Points(design.X).norms(np.zeros(design.width - 1) if isinstance(design.X, np.ndarray) else None)
+    squared_norms += design.bias**2
+    if not np.isfinite(squared_norms).all():
+        raise ValueError(OVERFLOW)
+
+    def work(problems: list[Problem], control: Control) -> list[Solution]:
+        # Newton's method gets the other half of the iterations, for the problems that descent is slow on.
+        allowed = min(n_epochs, control.max_iter / 2, costs.MOST_DESCENT_EPOCHS)
+        solutions = _descend(Descent(design, objective, problems, squared_norms), allowed, control)
+        slow = [k for k, solution in enumerate(solutions) if solution.shortfall == "max_iter"]
+        control.max_iter -= solutions[0].iterations
+        for k in slow if control.max_iter > 0 else ():
+            (second,) = _newton(design, objective, [problems[k]._replace(start=None)], control)
+            better = min(second, solutions[k], key=lambda solution: solution.gap)
+            solutions[k] = better._replace(
+                iterations=solutions[k].iterations + second.iterations, shortfall=second.shortfall
+            )
+        return solutions
+
+    return _by_group(work, problem_of, spans(count, GROUP_SIZE), control, control.threads.size)
+
+
+def solve(
+    features: Features, objective: Objective, problem_of: Callable[[int], Problem], count: int, control: Control
+) -> list[Solution]:
+    """Solve `count` problems of about the same size by Newton's method."""
+    size = group_size(objective, features.width, len(problem_of(0).rows) if count > 1 else 1)
+
+    def work(problems: list[Problem], control: Control) -> list[Solution]:
+        return _newton(features, objective, problems, control)
+
+    return _by_group(work, problem_of, spans(count, size), control, 1)
+
+
+def group_size(objective: Objective, width: int, n_rows: int) -> int:
+    """Return how many problems may share their passes."""
+    matrices = 16 * width * (width if has_gram(objective, width) else 8)
+    return max(1, GROUP_BYTES // (ROW_BYTES * n_rows + matrices))
+
+
+def _by_group(
+    work: Callable[[list[Problem], Control], list[Solution]],
+    problem_of: Callable[[int], Problem],
+    groups: list[slice],
+    control: Control,
+    n_at_once: int,
+) -> list[Solution]:
+    """Work on each group of problems. One that is slow cannot take the time of those that follow."""
+    started = clock()
+    seconds = max(control.deadline - started, 0)
+    control.threads.deadline = control.deadline + GRACE_SHARE * (control.deadline - control.started)
+
+    def run(number: int) -> list[Solution]:
+        own = copy.copy(control)
+        own.deadline = started + seconds * min(1, (number + n_at_once) / len(groups))
+        return work([problem_of(k) for k in range(groups[number].start, groups[number].stop)], own)
+
+    results = parallel_map(control.threads, run, range(len(groups)), n_at_once)
+    control.threads.deadline = math.inf
+    return [solution for solutions in results for solution in solutions]
+
+
+def _newton(features: Features, objective: Objective, problems: Sequence[Problem], control: Control) -> list[Solution]:
+    points = starting_points(features, objective, problems, control)
+    courses = [Newton(objective, point, _aim(len(p.rows), control)) for p, point in zip(problems, points, strict=True)]
+    return minimise(LocalPasses(features, objective, problems), courses, control)
+
+
+def _aim(n_rows: int, control: Control) -> float:
+    return control.tol * (TINY_TIGHTENING if n_rows <= TINY_ROWS else 1)
+
+
+def starting_points(
+    features: Features, objective: Objective, problems: Sequence[Problem], control: Control
+) -> list[Point]:
+    """Return where to start. With many rows, that is the solution for a random sample, which starts from its own."""
+    n_rows = min(len(problem.rows) for problem in problems) // costs.SAMPLE_RATIO
+    is_large = n_rows >= max(costs.SAMPLE_ROWS, costs.SAMPLE_ROWS_PER_FEATURE * features.width)
+    if not (is_large and is_on("samples")) or any(problem.start is not None for problem in problems):
+        return [_first_point(objective, problem, features.width) for problem in problems]
+    return rough_points(features, objective, _samples(problems), control)
+
+
+def rough_points(features: Features, objective: Objective, samples: Sequence[Problem], control: Control) -> list[Point]:
+    """Solve problems on a sample of the rows about as closely as they resemble the whole."""
+    courses = [
+        Newton(objective, point, max(SAMPLE_ACCURACY * features.width / (len(sample.rows) + 1), control.tol), True)
+        for sample, point in zip(samples, starting_points(features, objective, samples, control), strict=True)
+    ]
+    minimise(LocalPasses(features, objective, samples), courses, control)
+    return [Point(course.point.w, course.point.smoothing) for course in courses]
+
+
+def _samples(problems: Sequence[Problem]) -> list[Problem]:
+    """Draw a row from each run of SAMPLE_RATIO rows, and give it the cost of the run."""
+    samples, ratio = [], costs.SAMPLE_RATIO
+    # What the problems share, their samples share too.
+    drawn: dict[int, tuple[Indices, Indices]] = {}
+    drawn_costs: dict[tuple[int, int], Floats] = {}
+    for rows, y, row_costs, _ in problems:
+        if id(rows) not in drawn:
+            count = len(rows) // ratio
+            positions = ratio * np.arange(count) + np.random.default_rng(0).integers(ratio, size=count)
+            drawn[id(rows)] = positions, rows[positions]
+        positions, sampled_rows = drawn[id(rows)]
+        sampled_costs = drawn_costs.setdefault((id(rows), id(row_costs)), ratio * row_costs[positions])
+        samples.append(Problem(sampled_rows, y[positions], sampled_costs))
+    return samples
+
+
+def _first_point(objective: Objective, problem: Problem, width: int) -> Point:
+    """Start with a smoothing so wide that most rows are on its curve."""
+    smoothing = 4.0
+    if objective.two_sided and (total := problem.costs.sum()):
+        with np.errstate(all="ignore"):
+            deviations = np.abs(problem.y - dot(problem.costs, problem.y) / total)
+            smoothing *= dot(problem.costs, deviations) / total or np.abs(problem.y).max() or 1
+    if problem.start is None:
+        return Point(np.zeros(width), SQUARED_SMOOTHING if objective.squared else smoothing)
+    return Point(problem.start, SQUARED_SMOOTHING if objective.squared else WARM_SMOOTHING * smoothing)
+
+
+def _epochs_allowed(design: Design, objective: Objective, n_rows: int) -> float:
+    """Return how many epochs of coordinate descent cost as much as Newton's method would."""
+    if not has_gram(objective, design.width):
+        return math.inf
+    product = (
+        costs.INTERIOR_PRODUCT_CYCLES if isinstance(design.X, np.ndarray) else costs.INTERIOR_SPARSE_PRODUCT_CYCLES
+    )
+    grams = costs.PRIMAL_GRAMS * product * n_rows * design.row_size**2 / 2
+    steps = costs.PRIMAL_STEPS * (1 if objective.squared else 3)
+    factors = steps * costs.INTERIOR_PRODUCT_CYCLES * design.width**3 / 3
+    value = costs.DESCENT_DENSE_CYCLES if isinstance(design.X, np.ndarray) else costs.DESCENT_SPARSE_CYCLES
+    return (grams + factors) / (n_rows * (costs.DESCENT_ROW_CYCLES + value * design.row_size))
+
+
+def _descend(descent: Descent, n_epochs: float, control: Control) -> list[Solution]:
+    """Run coordinate descent for at most `n_epochs`. An epoch over a part of the rows counts as that part of one."""
+    n_rows, epochs = descent.n_active, 0.0
+    aim, measures = _aim(n_rows, control), [(math.inf, math.inf)] * len(descent.weights)
+    try:
+        while True:
+            epochs += max(descent.n_active / n_rows, LEAST_EPOCH)
+            gap = descent.epoch()
+            control.show(gap, math.ceil(epochs))
+            limit = "max_iter" if epochs >= n_epochs else control.limit_reached(math.ceil(epochs))
+            if limit or gap <= aim:
+                measures = list(zip(*descent.measure(), strict=True))
+                if limit or all(gap <= aim * value for value, gap in measures):
+                    break
+    except OutOfTime:
+        limit, measures = "max_time", [(math.inf, math.inf)] * len(measures)
+    solutions = [
+        Solution(w, float(value), float(value - gap) if gap < math.inf else 0.0, math.ceil(epochs))
+        for w, (value, gap) in zip(descent.weights, measures, strict=True)
+    ]
+    return [solution._replace(shortfall=limit if solution.gap > control.tol else None) for solution in solutions]

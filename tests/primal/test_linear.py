@@ -1,0 +1,235 @@
+"""LinearSVC and LinearSVR: their certificates, against objectives recomputed here and against LIBLINEAR's answers."""
+
+import pickle
+import tracemalloc
+import warnings
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+import sklearn.svm
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.utils.estimator_checks import check_estimator
+
+from kernelsvm import ConvergenceWarning, LinearSVC, LinearSVR
+from kernelsvm._runtime import costs
+
+KINDS = {
+    "squared hinge": (LinearSVC, {}),
+    "hinge": (LinearSVC, {"loss": "hinge"}),
+    "l1": (LinearSVC, {"penalty": "l1"}),
+    "absolute": (LinearSVR, {}),
+    "tube": (LinearSVR, {"epsilon": 0.3}),
+    "squared tube": (LinearSVR, {"epsilon": 0.3, "loss": "squared_epsilon_insensitive"}),
+}
+every_kind = pytest.mark.parametrize("kind", KINDS)
+
+
+def make(kind, **params):
+    estimator, own = KINDS[kind]
+    return estimator(**own | params)
+
+
+def data(kind, n=300, d=8, density=1.0, n_classes=2, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, d)) if density == 1 else sp.random(n, d, density, "csr", random_state=seed)
+    y = X @ rng.normal(size=d) + 0.5 * rng.normal(size=n) + 1
+    return X, y if KINDS[kind][0] is LinearSVR else y.argsort().argsort() * n_classes // n
+
+
+def objective(model, X, y, weights=1.0):
+    """LIBLINEAR's, from the public attributes."""
+    W = np.atleast_2d(model.coef_)
+    b = np.broadcast_to(model.intercept_, len(W))
+    f, everything = X @ W.T + b, np.c_[W, b / model.intercept_scaling]
+    if hasattr(model, "classes_"):
+        is_own = y[:, None] == model.classes_[-len(W) :]
+        factors = np.array([(model.class_weight or {}).get(label, 1) for label in y])[:, None]
+        excess, factors = 1 - np.where(is_own, f, -f), factors if len(W) == 1 else np.where(is_own, factors, 1)
+    else:
+        excess, factors = np.abs(f - y[:, None]) - model.epsilon, 1
+    losses = (factors * np.maximum(excess, 0) ** (1 + model.loss.startswith("squared"))).sum(axis=1)
+    penalty = np.abs(everything).sum() if getattr(model, "penalty", "") == "l1" else (everything**2).sum() / 2
+    return penalty + model.C * (weights * losses).sum()
+
+
+def liblinear(model, X, y, weights=None):
+    params = {k: v for k, v in model.get_params().items() if k not in ("max_time", "n_jobs", "warm_start")}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        peer = getattr(sklearn.svm, type(model).__name__)(**params | {"tol": 1e-7, "max_iter": 2000, "random_state": 0})
+        return peer.fit(X, y, weights)
+
+
+def assert_certified(model, X, y, weights=None):
+    report, unit = model.fit_report_, 1.0 if weights is None else weights
+    ours, theirs = objective(model, X, y, unit), objective(liblinear(model, X, y, weights), X, y, unit)
+    assert report["converged"] and report["duality_gap"] <= model.tol * ours
+    assert report["primal_objective"] == pytest.approx(ours, rel=1e-9, abs=1e-12)
+    assert ours - report["duality_gap"] <= theirs * (1 + 1e-9) + 1e-12
+
+
+@every_kind
+@pytest.mark.parametrize(
+    "shape",
+    [{}, {"n": 17_000, "d": 3}, {"d": 64}, {"d": 130, "density": 0.1}, {"n": 60, "d": 5000, "density": 0.01}],
+    ids=["small", "sampled", "whole panel", "sparse", "wide"],
+)
+def test_gap_is_true(kind, shape):
+    X, y = data(kind, **shape)
+    assert_certified(make(kind, C=0.5).fit(X, y), X, y)
+
+
+@pytest.mark.parametrize("kind", ["squared hinge", "hinge", "l1"])
+@pytest.mark.parametrize("shape", [{}, {"n": 120, "d": 4200, "density": 0.01}, {"n": 60, "d": 600}], ids=str)
+def test_many_classes_with_weights(kind, shape):
+    X, y = data(kind, n_classes=11, **shape)
+    weights = np.random.default_rng(0).uniform(0.5, 2, len(y))
+    model = make(kind, C=0.3, class_weight={0: 3, 4: 0.2}, intercept_scaling=2.5).fit(X, y, weights)
+    assert_certified(model, X, y, weights)
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(
+    kind=st.sampled_from(list(KINDS)),
+    n=st.integers(2, 120),
+    d=st.integers(1, 70),
+    C=st.sampled_from([1e-4, 0.1, 1, 100]),
+    fit_intercept=st.booleans(),
+    is_rounded=st.booleans(),
+    form=st.sampled_from([np.asarray, np.float32, np.asfortranarray, sp.csr_array]),
+)
+def test_any_small_problem(kind, n, d, C, fit_intercept, is_rounded, form):
+    X, y = data(kind, n, d, seed=n)
+    X = X.round() if is_rounded else X.astype(np.float32).astype(float)
+    assert_certified(make(kind, C=C, fit_intercept=fit_intercept).fit(form(X), y), X, y)
+
+
+@every_kind
+def test_attributes_and_predictions_are_liblinears(kind):
+    X, y = data(kind, n_classes=3)
+    ours = make(kind, C=0.1, tol=1e-9).fit(X, y)
+    theirs = liblinear(ours, X, y)
+    for name in "coef_", "intercept_":
+        assert_allclose(getattr(ours, name), getattr(theirs, name), atol=1e-4, strict=True)
+    method = "decision_function" if hasattr(ours, "classes_") else "predict"
+    assert_allclose(getattr(ours, method)(X), getattr(theirs, method)(X), atol=1e-3)
+    assert ours.score(X, y) == pytest.approx(theirs.score(X, y), abs=0.02)
+    assert make(kind, fit_intercept=False).fit(X, y).intercept_ == 0.0
+
+
+@every_kind
+@pytest.mark.parametrize("shape", [{"n": 2000}, {"n": 60, "d": 4200}], ids=["tall", "wide"])
+def test_unscaled_features(kind, shape):
+    X, y = data(kind, **shape)
+    X[:, :8] = (X[:, :8] + 3) * np.logspace(-3, 4 if X.shape[1] == 8 else 3, 8)
+    model = make(kind).fit(X, y)
+    assert model.fit_report_["converged"]
+    assert model.fit_report_["primal_objective"] == pytest.approx(objective(model, X, y), rel=1e-6)
+
+
+def test_lasso_with_more_weights_than_one_step_moves(monkeypatch):
+    monkeypatch.setattr(costs, "GRAM_FEATURES", 30)
+    X, y = data("l1", 200, 600, 0.05)
+    model = make("l1").fit(X, y)
+    assert 30 < np.count_nonzero(model.coef_) < 200
+    assert_certified(model, X, y)
+
+
+@every_kind
+@pytest.mark.parametrize("shape", [{"n": 20_000, "d": 70}, {"d": 4200, "density": 0.01}], ids=["tall", "wide"])
+def test_threads_change_nothing(kind, shape):
+    X, y = data(kind, n_classes=2 if "n" in shape else 10, **shape)
+    one, three = (make(kind, n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 3))
+    assert_array_equal(one.coef_, three.coef_)
+
+
+@every_kind
+def test_warm_start(kind):
+    X, y = data(kind, 2000)
+    model = make(kind, warm_start=True).fit(X, y)
+    cold = model.n_iter_
+    assert model.set_params(C=1.1).fit(X, y).n_iter_ < cold
+    assert_certified(model, X, y)
+    assert model.fit(X[:, :3], y).coef_.shape[-1] == 3
+
+
+@pytest.mark.parametrize("shape", [{}, {"d": 4200, "density": 0.01}], ids=["tall", "wide"])
+@pytest.mark.parametrize("limit", [{"max_iter": 2}, {"max_time": 1e-9}], ids=str)
+def test_limits_warn_with_a_true_gap(shape, limit):
+    X, y = data("hinge", **shape)
+    with pytest.warns(ConvergenceWarning, match=f"stopped at {next(iter(limit))}"):
+        model = make("hinge", C=10, **limit).fit(X, y)
+    least = make("hinge", C=10).fit(X, y).fit_report_["primal_objective"]
+    assert not model.fit_report_["converged"] and model.n_iter_ <= 2
+    assert objective(model, X, y) - model.fit_report_["duality_gap"] <= least
+
+
+def test_a_tolerance_past_float64_warns():
+    X, y = data("hinge")
+    with pytest.warns(ConvergenceWarning, match="limit of floating point"):
+        model = make("hinge", tol=1e-300, max_iter=-1).fit(X * 1e9, y)
+    assert model.score(X * 1e9, y) > 0.9
+
+
+@pytest.mark.parametrize("form", [np.float32, np.float64, sp.csr_array])
+def test_x_is_not_copied(form):
+    X, y = data("hinge", 30_000, 200)
+    X = form(X)
+    tracemalloc.start()
+    LinearSVC().fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.size * X.dtype.itemsize / 2
+
+
+@pytest.mark.filterwarnings("ignore:Estimator .* does not inherit", "ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.parametrize("kind", ["squared hinge", "hinge", "absolute"])
+def test_check_estimator(kind):
+    check_estimator(make(kind))
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"multi_class": "crammer_singer"}, "does not support multi_class='crammer_singer'"),
+        ({"penalty": "l1", "loss": "hinge"}, "penalty='l1' and loss='hinge' is not supported"),
+        ({"C": np.inf}, "'C' parameter of LinearSVC"),
+        ({"intercept_scaling": 0}, "'intercept_scaling' parameter"),
+        ({"class_weight": {0: 0}}, "weights leave 1 class"),
+        ({"C": 1e308}, "overflows"),
+    ],
+)
+def test_bad_parameters(params, message):
+    with pytest.raises(ValueError, match=message):
+        LinearSVC(**params).fit(*data("hinge"))
+
+
+@every_kind
+@pytest.mark.parametrize("d", [8, 4200])
+def test_huge_values_are_refused(kind, d):
+    X, y = data(kind, 30, d)
+    with pytest.raises(ValueError, match="overflows"):
+        make(kind).fit(X * 1e200, y)
+
+
+def test_identifiers_are_refused_as_labels():
+    with pytest.raises(ValueError, match="3,000 classes in 3,000 rows"):
+        LinearSVC().fit(np.ones((3000, 1)), np.arange(3000))
+
+
+def test_edited_and_sparsified_weights_are_used():
+    X, y = data("l1", n_classes=3)
+    model = make("l1", C=0.01).fit(X, y)
+    want = model.decision_function(X)
+    assert sp.issparse(model.sparsify().coef_)
+    assert_allclose(pickle.loads(pickle.dumps(model)).decision_function(X), want, atol=1e-12)
+    model.densify().coef_[:] = 0
+    assert_allclose(model.decision_function(sp.csr_array(X)), np.tile(model.intercept_, (len(X), 1)))
+
+
+def test_verbose(capsys):
+    LinearSVC(verbose=True).fit(*data("hinge"))
+    assert "LinearSVC: duality gap" in capsys.readouterr().out
