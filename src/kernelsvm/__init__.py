@@ -1,4 +1,7 @@
-"""Fast, exact support vector machines and ridge regression."""
+"""Fast, exact support vector machines and ridge regression.
+
+The folders of this package are layers, which docs/architecture.md maps. The algorithm is in _smo.pyx.
+"""
 
 from typing import TYPE_CHECKING
 

@@ -55,12 +55,12 @@ def fitted_kernel(model, A, B):
     return kernel_matrix(A, B, model.kernel, model._kernel["gamma"], model.degree, model.coef0)
 
 
-def violation(slope, beta, bound):
+def violation(neg_gradient, beta, bound):
     """Return LIBSVM's gap for variables that lie between 0 and `bound` and have a fixed sum."""
     lower, upper = np.minimum(bound, 0), np.maximum(bound, 0)
     assert np.all(beta >= lower * (1 + 1e-9)) and np.all(beta <= upper * (1 + 1e-9))
     can_rise, can_fall = beta < upper * (1 - 1e-12), beta > lower * (1 - 1e-12)
-    return slope[can_rise].max(initial=-np.inf) - slope[can_fall].min(initial=np.inf)
+    return neg_gradient[can_rise].max(initial=-np.inf) - neg_gradient[can_fall].min(initial=np.inf)
 
 
 def coefficients(model, n_rows):
@@ -94,8 +94,8 @@ def svr_gap(model, K, y, weights=None):
     if hasattr(model, "nu"):
         assert np.abs(beta).sum() <= model.nu * bound.sum() * (1 + 1e-9)
         return max(violation(residual, above, bound), violation(residual, below, -bound))
-    slope = np.r_[residual - model.epsilon, residual + model.epsilon]
-    return violation(slope, np.r_[above, below], np.r_[bound, -bound])
+    neg_gradient = np.r_[residual - model.epsilon, residual + model.epsilon]
+    return violation(neg_gradient, np.r_[above, below], np.r_[bound, -bound])
 
 
 def one_class_gap(model, K, y, weights=None):

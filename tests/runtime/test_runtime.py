@@ -204,16 +204,17 @@ def test_ctrl_c_stops_the_work_and_its_threads(call):
             child.kill()
 
 
+@pytest.mark.parametrize("shrinking", [False, True])
 @pytest.mark.parametrize("n_classes", [2, 4])
-def test_cache_size_bounds_the_cache(n_classes):
+def test_cache_size_bounds_the_cache(n_classes, shrinking):
     X, y = blobs(4000, d=100, n_classes=n_classes, spread=12)
     peaks = []
     for megabytes in (1e-3, 8):
         tracemalloc.start()
-        SVC(cache_size=megabytes, shrinking=False).fit(X, y)
+        model = SVC(C=10, cache_size=megabytes, shrinking=shrinking).fit(X, y)
         peaks.append(tracemalloc.get_traced_memory()[1] / 2**20)
         tracemalloc.stop()
-    assert peaks[1] - peaks[0] <= 8
+    assert 4 < peaks[1] - peaks[0] <= 8 and model.fit_report_["cache_hit_rate"] > 0
 
 
 @linux_only

@@ -24,7 +24,11 @@ def test_extreme_nu(estimator, nu):
     X, y = blobs(400, d=8)
     model = estimator(nu=nu).fit(X, y)
     assert gap(model, X, y) <= 1.2e-3 and np.isfinite(model.intercept_).all()
-    assert len(model.support_) >= nu * 400 * (estimator is not NuSVR)
+    if estimator is NuSVR and nu == 1:
+        # The tube has then shrunk to nothing.
+        assert_allclose(model.predict(X), SVR(epsilon=0).fit(X, y).predict(X), atol=0.01)
+    else:
+        assert len(model.support_) >= nu * 400
 
 
 def test_tiny_nu_is_the_hard_margin():
