@@ -23,7 +23,7 @@ LAYERS = [
     ("_kernels",),
     ("_linalg",),
     ("_runtime",),
-    ("_exceptions", "_types"),
+    ("_exceptions", "_types", "_version"),
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 SOURCES = sorted(path for path in PACKAGE.rglob("*") if path.suffix in (".py", ".pyi", ".pyx", ".pxd"))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from ._exceptions import ConvergenceWarning, NotFittedError, NotSeparableError
 from ._runtime.imports import import_late
+from ._version import __version__ as __version__
 
 if TYPE_CHECKING:
     from ._search._search_cv import KernelSearchCV
@@ -20,8 +21,6 @@ if TYPE_CHECKING:
     from .svm._one_class import OneClassSVM
     from .svm._svc import SVC, NuSVC
     from .svm._svr import SVR, NuSVR
-
-__version__ = "0.1.0"
 
 __all__ = [
     "SVC",

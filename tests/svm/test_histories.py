@@ -66,9 +66,7 @@ class History(RuleBasedStateMachine):
         rng, n = np.random.default_rng(seed), len(self.X)
         self.target = np.where(rng.random(n) < 0.1, -self.target, self.target)
         self.X = self.X + (rng.random((n, 1)) < 0.1) * rng.normal(size=self.X.shape)
-        self.weights = (
-            rng.choice([0, 1, heaviest], n, p=[0.05, 0.9, 0.05]) if self.model.__class__ is not NuSVC else self.weights
-        )
+        self.weights = rng.choice([0, 1, 1 if isinstance(self.model, NuSVC) else heaviest], n, p=[0.05, 0.9, 0.05])
         self.fit()
 
     @rule(

@@ -8,9 +8,9 @@ import importlib
 import sys
 from collections.abc import Sequence
 
-from kernelsvm import __version__
 from kernelsvm._cli._options import Parser, UsageError
 from kernelsvm._cli._report import run_reporting
+from kernelsvm._version import __version__
 
 COMMANDS = {
     "train": "fit a model, like svm-train",

@@ -22,7 +22,9 @@ def scale_gamma(n_features: int, variance: float) -> float:
 def moments(X: Matrix, weights: Floats | None) -> tuple[float, float]:
     """Return the mean and variance of all the entries of X, a row of weight w counting as w rows."""
     n, d = X.shape
-    share = np.full(n, 1 / (n * d)) if weights is None else weights / (weights.sum() * d)
+    # Weights are measured against the largest, so that their sum cannot overflow.
+    share = np.ones(n) if weights is None else weights / (weights.max() or 1)
+    share /= share.sum() * d
     with np.errstate(over="ignore", invalid="ignore"):
         if isinstance(X, np.ndarray):
             mean = float((share * X.sum(axis=1, dtype=np.float64)).sum())

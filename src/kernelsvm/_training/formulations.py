@@ -21,6 +21,8 @@ LEAST_SEPARATION = 1e-12
 TIGHTENING = 1e-2
 # Rounding explains a stall only if the KKT gap is within this factor of its estimated error.
 ROUNDING_STALL = 1e3
+# Where nu fixes the coefficients' sum, the largest bound must be this large for their squares to keep their digits.
+LEAST_WEIGHT = 1e-140
 
 CUT_SHORT = {Outcome.OUT_OF_ITERATIONS: Status.OUT_OF_ITERATIONS, Outcome.OUT_OF_TIME: Status.OUT_OF_TIME}
 
@@ -179,6 +181,8 @@ def _bounds(C: float, weights: Floats) -> Floats:
 def _total(weights: Floats) -> float:
     if not len(weights) * float(weights.max()) < np.inf:
         raise ValueError("The sum of the weights overflows. Scale sample_weight down.")
+    if weights.max() < LEAST_WEIGHT:
+        raise ValueError("The weights are so small that the coefficients underflow. Scale sample_weight up.")
     return float(weights.sum())
 
 
