@@ -10,6 +10,8 @@ from ._runtime.imports import import_late
 from ._version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from ._deploy.from_sklearn import from_sklearn
+    from ._deploy.to_sklearn import to_sklearn
     from ._search._search_cv import KernelSearchCV
     from .io._libsvm_models import dump_libsvm_model, load_libsvm_model
     from .io._models import load_model, save_model
@@ -39,10 +41,12 @@ __all__ = [
     "RidgeCV",
     "dump_libsvm_model",
     "dump_svmlight_file",
+    "from_sklearn",
     "load_libsvm_model",
     "load_model",
     "load_svmlight_file",
     "save_model",
+    "to_sklearn",
 ]
 
 # Each name is loaded on first use, so that a program pays only for the parts that it needs.
@@ -64,6 +68,8 @@ _HOMES = {
     "dump_libsvm_model": "io._libsvm_models",
     "load_svmlight_file": "io._svmlight",
     "dump_svmlight_file": "io._svmlight",
+    "to_sklearn": "_deploy.to_sklearn",
+    "from_sklearn": "_deploy.from_sklearn",
 }
 
 if not TYPE_CHECKING:  # type checkers would otherwise accept any name

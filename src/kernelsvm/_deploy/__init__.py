@@ -1,0 +1,1 @@
+"""Fitted models for use elsewhere: converted, compressed, or called from compiled code."""
