@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ._search._search_cv import KernelSearchCV
     from .io._libsvm_models import dump_libsvm_model, load_libsvm_model
     from .io._models import load_model, save_model
-    from .io._svmlight import dump_svmlight_file, load_svmlight_file
+    from .io._svmlight import dump_svmlight_file, load_svmlight_file, load_svmlight_files
     from .ridge._kernel_ridge import KernelRidge
     from .ridge._ridge import Ridge
     from .ridge._ridge_cv import RidgeCV
@@ -45,6 +45,7 @@ __all__ = [
     "load_libsvm_model",
     "load_model",
     "load_svmlight_file",
+    "load_svmlight_files",
     "save_model",
     "to_sklearn",
 ]
@@ -67,6 +68,7 @@ _HOMES = {
     "load_libsvm_model": "io._libsvm_models",
     "dump_libsvm_model": "io._libsvm_models",
     "load_svmlight_file": "io._svmlight",
+    "load_svmlight_files": "io._svmlight",
     "dump_svmlight_file": "io._svmlight",
     "to_sklearn": "_deploy.to_sklearn",
     "from_sklearn": "_deploy.from_sklearn",

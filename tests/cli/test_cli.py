@@ -10,11 +10,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from folders import DATA
+from libsvm import svmutil
 from model_fixtures import FOLDER, sample
 from numpy.testing import assert_allclose
 
 import kernelsvm as K
 from kernelsvm._cli import main
+from kernelsvm._cli._probabilities import density_marks
 from kernelsvm._cli._report import ERASE_LINE, progress
 
 needs_libsvm = pytest.mark.skipif(not shutil.which("svm-train"), reason="needs LIBSVM's programs")
@@ -26,23 +28,12 @@ FRAME = pd.DataFrame(X, columns=["a", "b", "c"]).assign(kind=WORDS)
 
 
 @pytest.fixture(autouse=True)
-def files(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def files(run):
     wider = np.c_[sample(90, seed=1)[0], X[:, 1:] / 2]
     for name, features, y in ("train", X, LABELS), ("wide", wider, LABELS), ("narrow", wider[:, :2], LABELS):
         K.dump_svmlight_file(features, y, name, zero_based=False)
     K.dump_svmlight_file(X, TARGET, "real", zero_based=False)
     FRAME.to_csv("trees.csv", index=False)
-
-
-@pytest.fixture
-def run(capsys):
-    def run(line, status=0):
-        code, (out, err) = main(line.split()), capsys.readouterr()
-        assert code == status, err
-        return out + err
-
-    return run
 
 
 def libsvm(line):
@@ -155,6 +146,49 @@ def test_scale_matches_svm_scale(run, options):
     assert text("out") == libsvm("scale -r ours wide")
 
 
+@needs_libsvm
+@pytest.mark.parametrize("trained_on", ["zero", "train"])
+def test_index_0_is_a_feature_like_any_other(run, trained_on):
+    K.dump_svmlight_file(X, LABELS, "zero")
+    run(f"train -s 3 -e 1e-7 {trained_on} ours")
+    run(f"train -s 3 -e 1e-7 --format kernelsvm {trained_on} own")
+    libsvm(f"train -s 3 -e 1e-7 {trained_on} theirs")
+    for data in "zero", "wide":
+        libsvm(f"predict {data} theirs expected")
+        libsvm(f"predict {data} ours out")
+        assert_allclose(np.loadtxt("out"), np.loadtxt("expected"), atol=1e-4)
+        for model in "ours", "own", "theirs":
+            assert ("one too low" in run(f"predict {data} {model} out")) == ((trained_on, data) == ("train", "zero"))
+            assert_allclose(np.loadtxt("out"), np.loadtxt("expected"), atol=1e-4)
+
+
+def test_scale_keeps_index_0(run):
+    Path("zero").write_text("1 0:2 1:5\n2 0:4 2:3\n")
+    Path("one").write_text("1 1:5\n2 2:6\n")
+    assert run("scale -l 0 -s range zero") == "1 1:1 \n2 0:1 2:1 \n"
+    assert run("scale -r range one").startswith("1 0:-1 1:1 \n2 0:-1 2:2 \n")
+    run("scale -l 0 -s range one")
+    output = run("scale -r range zero")
+    assert output.startswith("1 1:1 \n2 2:0.5 \n") and output.endswith("become 0: 0\n")
+
+
+def test_one_class_probabilities_are_those_of_libsvm(run):
+    theirs = svmutil.svm_train(LABELS, X, "-q -s 2 -b 1 -e 1e-9")
+    svmutil.svm_save_model("theirs", theirs)
+    labels, _, shares = svmutil.svm_predict([], K.load_svmlight_file("narrow")[0], theirs, "-q -b 1")
+    run("predict -b 1 narrow theirs out")
+    assert text("out").startswith("label normal outlier\n")
+    assert_allclose(np.loadtxt("out", skiprows=1), np.c_[labels, shares], atol=1e-9)
+
+    values = np.ravel(svmutil.svm_predict([], X, theirs, "-q")[2])
+    assert_allclose(density_marks(values), np.float64(header("theirs")["prob_density_marks"].split()), atol=1e-12)
+    for form in "libsvm", "kernelsvm":
+        run(f"train -s 2 -b 1 --format {form} train ours")
+        run("predict -b 1 narrow ours out")
+        assert_allclose(np.loadtxt("out", skiprows=1), np.c_[labels, shares], atol=0.101)
+    assert "too few outliers" in run("train -s 2 -b 1 -n 0.01 train ours")
+
+
 @pytest.mark.parametrize("kernel", ["linear", "rbf", "laplacian"])
 def test_ridge_treats_features_that_it_never_saw_as_zeros(run, kernel):
     assert "kernelsvm's format" in run(f"train --type ridge --kernel {kernel} --alpha 0.1 --gamma 0.2 real model")
@@ -223,7 +257,7 @@ def test_a_failure_is_one_line_and_writes_nothing(run, line, status, cause):
     run("train train model")
     np.savetxt("numbers.csv", np.c_[LABELS, X], delimiter=",")
     before = {path: path.read_bytes() for path in Path().iterdir()}
-    (message,) = run(line, status).splitlines()
+    (message,) = run(line, status=status).splitlines()
     assert message.startswith("kernelsvm: error: ") and cause in message
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 

@@ -9,18 +9,19 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_array_equal
 
-from kernelsvm._cli._table import read_table
+from kernelsvm._cli._table import Column, TableOptions, read_table
 
 CLEAN = "width,height,kind\n1.5,2,café\n-3,0.25,tea\n4,1e3,tea\n"
 X = [[1.5, 2], [-3, 0.25], [4, 1000]]
 quick = settings(derandomize=True, deadline=None, max_examples=150)
 
 
-def read(text, label=None, **options):
-    return read_table(BytesIO(text.encode()), label, **options)
+def read(text, label=None, features=(), **options):
+    trained = [Column(name, number) for number, name in enumerate(features, 1)]
+    return read_table(BytesIO(text.encode()), TableOptions(label and str(label), trained=trained, **options))
 
 
-@pytest.mark.parametrize("label", ["kind", 3, "3"])
+@pytest.mark.parametrize("label", ["kind", 3])
 @pytest.mark.parametrize(
     "text",
     [
@@ -42,24 +43,29 @@ def read(text, label=None, **options):
 )
 def test_forms_of_one_table(text, label):
     table = read(text, label)
-    assert_array_equal(table.X, X)
+    assert_array_equal(table.numbers, X)
     assert table.y.tolist() == ["café", "tea", "tea"]
-    assert (table.feature_names, table.label_name) == (["width", "height"], "kind")
+    assert [column.name for column in table.columns] == ["width", "height"]
 
 
 def test_without_header_or_labels(tmp_path):
     table = read(CLEAN.split("\n", 1)[1], 3)
-    assert_array_equal(table.X, X)
-    assert table.feature_names is None
+    assert_array_equal(table.numbers, X)
+    assert table.columns[0].name is None
     (tmp_path / "rows.csv.gz").write_bytes(gzip.compress(b"1.5\n2\n"))
-    table = read_table(tmp_path / "rows.csv.gz")
-    assert table.X.tolist() == [[1.5], [2]] and table.y is None
+    table = read_table(tmp_path / "rows.csv.gz", TableOptions())
+    assert table.numbers.tolist() == [[1.5], [2]] and table.y is None
 
 
 def test_features_are_picked_by_name():
-    assert_array_equal(read(CLEAN, features=["Height", "WIDTH"]).X, np.fliplr(X))
+    assert_array_equal(read(CLEAN, features=["Height", "WIDTH"]).numbers, np.fliplr(X))
     with pytest.raises(ValueError, match="3 feature columns, but 2 are expected"):
         read("1,2,4\n", features=["height", "width"])
+
+
+def test_true_and_false_are_numbers_except_as_labels():
+    table = read("True,2.5,False\nFALSE,1,true\n", 3)
+    assert table.numbers.tolist() == [[1, 2.5], [0, 1]] and table.y.tolist() == ["False", "true"]
 
 
 def test_kinds_of_label():
@@ -99,9 +105,10 @@ def test_errors(text, label, cause):
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "cp1252"])
-def test_other_encodings_are_refused(encoding):
-    with pytest.raises(ValueError, match="save it as UTF-8"):
-        read_table(BytesIO(CLEAN.encode(encoding)), "kind")
+def test_other_encodings_must_be_named(encoding):
+    with pytest.raises(ValueError, match="--encoding"):
+        read_table(BytesIO(CLEAN.encode(encoding)), TableOptions("kind"))
+    assert read_table(BytesIO(CLEAN.encode(encoding)), TableOptions("kind", encoding=encoding)).y[0] == "café"
 
 
 @quick
@@ -113,17 +120,17 @@ def test_other_encodings_are_refused(encoding):
 def test_reads_what_pandas_writes(values, separator, index):
     labels = ["a,b", 'c"d', "e;f", "g h"]
     table = read(pd.DataFrame(values).assign(y=labels).to_csv(sep=separator, index=index), 4 + index)
-    assert_array_equal(table.X, values)
+    assert_array_equal(table.numbers, values)
     assert table.y.tolist() == labels
 
 
 @quick
-@given(st.text('01.,;\t"a# \r\n\0', max_size=30), st.sampled_from([None, 1, 2, "a"]))
-def test_fuzz_is_refused_or_consistent(text, label):
+@given(st.text('01.,;\t"a# \r\n\0', max_size=30), st.sampled_from([None, 1, 2, "a"]), st.sampled_from([[], ["3"]]))
+def test_fuzz_is_refused_or_consistent(text, label, drop):
     try:
-        table = read(text, label)
+        table = read(text, label, drop=drop)
     except ValueError as error:
         assert str(error).startswith("<stream>")
     else:
-        assert table.X.size and np.isfinite(table.X).all()
-        assert table.y is None if label is None else len(table.y) == len(table.X)
+        assert table.numbers.size and np.isfinite(table.numbers).all()
+        assert table.y is None if label is None else len(table.y) == len(table.numbers)

@@ -1,4 +1,4 @@
-"""The tune command, and the benchmark of the search."""
+"""The tune command."""
 
 import re
 from pathlib import Path
@@ -6,59 +6,64 @@ from pathlib import Path
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from benchmark_tables import run
 from folders import DATA
+from sklearn.model_selection import cross_val_score
 
 from kernelsvm import dump_svmlight_file, load_model
-from kernelsvm._cli import main
+from kernelsvm._base.folds import shuffled_folds
 
 POINTS = np.random.default_rng(0).normal(size=(150, 2))
 X, LABELS = POINTS * [1, 1000], POINTS[:, 0] * POINTS[:, 1] > 0
 
 
-@pytest.fixture
-def command(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
+@pytest.fixture(autouse=True)
+def files(run):
     dump_svmlight_file(X, LABELS.astype(int), "data", zero_based=False)
-
-    def command(line, *more, status=0):
-        assert main([*line.split(), *map(str, more)]) == status
-        return "".join(capsys.readouterr())
-
-    return command
 
 
 def figure(output):
     return float(re.search(r"= ([\d.]+)", output)[1])
 
 
-def test_best_parameters_give_the_same_score_in_train(command):
-    output = command("tune data --heat-map map.png")
+def test_best_parameters_give_the_same_score_in_train(run):
+    output = run("tune data --heat-map map.png")
     best = re.search("Best parameters: (.*)", output)[1]
-    assert 100 * figure(output) == pytest.approx(figure(command(f"train data --scale -v 5 {best}")), abs=0.7)
+    assert 100 * figure(output) == pytest.approx(figure(run(f"train data --scale -v 5 {best}")), abs=0.7)
     assert figure(output) > 0.9
-    assert figure(command("predict data data.model out")) > 95
+    assert figure(run("predict data data.model out")) > 95
     assert Path("map.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_given_values(command):
-    output = command("tune data best -log2c -1,3,2 -g 0.5 -v 3 --no-scale --scoring roc_auc")
+def test_given_values(run):
+    output = run("tune data best -log2c -1,3,2 -g 0.5 -v 3 --no-scale --scoring roc_auc")
     assert "Tried 3 candidates on 3 folds" in output
     assert "gamma 0.5\n" in Path("best").read_text()
-    assert "Tried 10 candidates" in command("tune data -log2g 1,-1,-2")
+    assert "Tried 10 candidates" in run("tune data -log2g 1,-1,-2")
 
 
-def test_regression_on_a_table(command):
+def test_regression_on_a_table(run):
     y = 5000 * np.sin(POINTS[:, 0]) + X[:, 1]
     np.savetxt("table.csv", np.c_[X, y], delimiter=",", header="a,b,price", comments="")
-    assert figure(command("tune table.csv best --label price -s epsilon-svr")) > 0.95
+    assert figure(run("tune table.csv best --label price -s epsilon-svr")) > 0.95
     assert load_model("best").feature_names_in_.tolist() == ["a", "b"]
 
 
-def test_sparse_data_stays_sparse(command):
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_ridge_gets_the_score_that_its_parameters_earn(run, kernel):
+    y = np.sin(POINTS[:, 0]) + POINTS[:, 1]
+    dump_svmlight_file(POINTS, y, "real", zero_based=False)
+    output = run(f"tune real best -s ridge -t {kernel} -v 3 --no-scale --heat-map curve.svg")
+    model = load_model("best")
+    assert f"-a {model.alpha}" in output and figure(output) > {"linear": 0.85, "rbf": 0.999}[kernel]
+    scores = cross_val_score(model, POINTS, y, cv=shuffled_folds(y, 3, False, 0))
+    assert figure(output) == pytest.approx(scores.mean(), abs=1e-5)
+    assert "alpha" in Path("curve.svg").read_text()
+
+
+def test_sparse_data_stays_sparse(run):
     words = sp.random(150, 500, 0.02, random_state=0)
     dump_svmlight_file(words, LABELS.astype(int), "words", zero_based=False)
-    command("tune words best -t linear")
+    run("tune words best -t linear")
     assert load_model("best").estimator_.support_vectors_.nnz <= words.nnz
 
 
@@ -68,7 +73,7 @@ def test_sparse_data_stays_sparse(command):
         ("-log2c 1,5,-1", 2, "from BEGIN to END"),
         ("-log2c 1,5,0", 2, "from BEGIN to END"),
         ("-log2c 1,5,1 -c 1", 2, "both fixed"),
-        ("-s ridge", 2, "does not take"),
+        ("-s one-class", 2, "does not take"),
         ("-v 1", 2, "at least 2"),
         ("-v 200", 1, "as many rows"),
         ("--heat-map map.txt", 2, ".png"),
@@ -76,20 +81,13 @@ def test_sparse_data_stays_sparse(command):
         ("data", 1, "also an input"),
     ],
 )
-def test_mistakes_write_nothing(command, options, status, message):
-    assert message in command(f"tune data {options}", status=status)
+def test_mistakes_write_nothing(run, options, status, message):
+    assert message in run(f"tune data {options}", status=status)
     assert [path.name for path in Path().iterdir()] == ["data"]
 
 
 @pytest.mark.skipif(not DATA.is_dir(), reason="needs ../shared/data")
-def test_svmguide1_as_in_the_practical_guide(command):
+def test_svmguide1_as_in_the_practical_guide(run):
     """Hsu, Chang and Lin reach 96.875% with easy.py, against 66.925% with the defaults."""
-    command("tune", DATA / "svmguide1.gz", "best")
-    assert figure(command("predict", DATA / "svmguide1.t.gz", "best", "out")) > 96.5
-
-
-def test_benchmark(monkeypatch):
-    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # workers take seconds to start
-    ours, theirs = run("search.py", "--only", "narrow", "--rows", "100", "--skip", "grid", "--repeats", "1")
-    assert (ours[2], theirs[2]) == ("KernelSearchCV", "GridSearchCV, scikit-learn")
-    assert float(theirs[-1]) <= 0.01
+    run("tune", DATA / "svmguide1.gz", "best")
+    assert figure(run("predict", DATA / "svmguide1.t.gz", "best", "out")) > 96.5

@@ -65,6 +65,14 @@ def test_measuring_one_case_changes_only_that(tmp_path, module, monkeypatch):
     assert row in (tmp_path / "docs/benchmarks.md").read_text("utf-8")
 
 
+def test_search(monkeypatch):
+    # Worker processes would take seconds to start.
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
+    ours, theirs = run("search.py", "--only", "narrow", "--rows", "100", "--skip", "grid", "--repeats", "1")
+    assert (ours[2], theirs[2]) == ("KernelSearchCV", "GridSearchCV, scikit-learn")
+    assert float(theirs[-1]) <= 0.01
+
+
 def test_reading():
     assert [row[0] for row in run("reading.py", "--rows", "20")] == ["6 decimals", "17 digits", "sparse, binary"]
 

@@ -158,8 +158,20 @@ def test_an_inconsistent_file_is_refused(old, new, cause):
         load(SMALL.replace(old, new))
 
 
-def test_every_truncation_is_refused():
-    for length in range(len(SMALL)):
+def test_the_last_line_needs_no_newline():
+    assert dumped(load(SMALL.rstrip())) == SMALL
+
+
+def test_index_0_is_column_0():
+    zero_based = SMALL.replace(b" 1:", b" 0:").replace(b" 2:", b" 1:").replace(b" 3:", b" 2:")
+    assert_array_equal(load(zero_based).decision_function(QUERIES), load(SMALL).decision_function(QUERIES))
+    assert dumped(load(zero_based)) == zero_based
+    (model := K.SVR().fit(X * [0, 1, 0], TARGET)).first_index_ = 0
+    assert_allclose(load(dumped(model)).predict(QUERIES), model.predict(QUERIES))
+
+
+def test_every_truncation_before_the_last_support_vector_is_refused():
+    for length in range(SMALL.index(b"-1 -1 1:-1") + len(b"-1 -1")):
         with pytest.raises(ValueError, match="<stream>"):
             load(SMALL[:length])
 

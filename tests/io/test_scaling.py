@@ -84,7 +84,7 @@ def test_constant_features_leave_only_labels():
         (b"x\n1 1\n", "line 2: the limits"),
         (b"x\n0 1\n1 0\n", "line 3: expected two finite numbers"),
         (b"x\n0 1\n1 0 nan\n", "line 3: expected two finite numbers"),
-        (b"x\n0 1\n2 0 1\n2 0 1\n", "line 4: expected a feature index above 2"),
+        (b"x\n0 1\n2 0 1\n2 0 1\n", "line 4: expected a feature index of 3 or more"),
         (b"x" * 5000, "too long"),
     ],
 )

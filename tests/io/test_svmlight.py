@@ -16,7 +16,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from numpy.testing import assert_array_equal
 from sklearn import datasets
 
-from kernelsvm import dump_svmlight_file, load_svmlight_file
+from kernelsvm import dump_svmlight_file, load_svmlight_file, load_svmlight_files
 from kernelsvm.io import _rows
 
 CLEAN = b"1 1:0.5 3:-20\n-1\n2 2:0.25\n"
@@ -62,6 +62,20 @@ def test_forms_of_one_file(content):
     X, y = load(content)
     assert_array_equal(X.toarray(), [[0.5, 0, -20], [0, 0, 0], [0, 0.25, 0]])
     assert_array_equal(y, [1, -1, 2])
+
+
+@pytest.mark.parametrize("other", [b"5 qid:3 0:1\n", b"5 qid:3 7:1\n"])
+@pytest.mark.parametrize("options", [{}, {"query_id": True}, {"n_features": 9}, {"zero_based": True}])
+def test_several_files_share_their_columns(other, options):
+    ours, theirs = (
+        read([BytesIO(CLEAN), BytesIO(other)], **options)
+        for read in (load_svmlight_files, datasets.load_svmlight_files)
+    )
+    half = len(theirs) // 2
+    assert_same(ours[:half], theirs[:half])
+    assert_same(ours[half:], theirs[half:])
+    with pytest.raises(ValueError, match="a list of files"):
+        load_svmlight_files("train")
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,10 @@ from numpy.typing import DTypeLike
 
 from kernelsvm._types import Matrix
 
+# Users of the file readers have always had a `csr_matrix`, whose indexing and `*` differ from an array's. They keep it
+# for as long as SciPy has the class. Nothing else here needs it.
+RETURNED_CSR = getattr(sp, "csr_matrix", sp.csr_array)
+
 
 def canonical_csr(X: Any, name: str, dtype: DTypeLike = np.float64) -> Matrix:
     """Return dense or sparse X as CSR with sorted, unique indices. It may share X's arrays. A vector is one row."""

@@ -1,17 +1,18 @@
 """The data files of the command line."""
 
+import argparse
 import os
 import sys
 import unicodedata
-import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from kernelsvm._base.validation import MAX_FEATURES
-from kernelsvm._cli._report import progress
-from kernelsvm._cli._table import read_table
+from kernelsvm._cli._features import learn_columns, make_features
+from kernelsvm._cli._report import caution, progress
+from kernelsvm._cli._table import Column, TableOptions, read_table
 from kernelsvm._runtime.memory import available_bytes
 from kernelsvm._types import Array, Matrix
 from kernelsvm.io._rows import read_rows
@@ -19,41 +20,63 @@ from kernelsvm.io._scaling import Ranges, scale_features
 from kernelsvm.io._streams import COMPRESSORS, File, file_name, reading
 
 TABLE_SUFFIXES = (".csv", ".tsv")
-SCALING_BYTES = 100  # held for each entry while a matrix is scaled
+# Scaling a matrix holds about this much for each of its entries.
+SCALING_BYTES = 100
 
 
 class Data(NamedTuple):
-    """The contents of a data file. X is dense if it is a table or a precomputed kernel, and otherwise CSR."""
+    """The contents of a data file.
+
+    Attributes
+    ----------
+    X : Matrix
+        It is dense for a table or a precomputed kernel, and otherwise CSR.
+    y : ndarray of float64 or str, or None
+    columns : sequence of Column
+        A table's columns, and how they became X.
+    first_index : int
+        The index that X's first column has in LIBSVM format.
+    serials : ndarray or None
+        The ``0:N`` entries of a precomputed kernel in LIBSVM format.
+    """
 
     X: Matrix
-    y: Array | None  # float64 or str
-    feature_names: list[str] | None = None
-    is_table: bool = False
-    serials: Array | None = None  # the 0:N entries of a precomputed kernel in LIBSVM format
+    y: Array | None
+    columns: Sequence[Column] = ()
+    encoding: str | None = None
+    first_index: int = 1
+    serials: Array | None = None
+
+
+def table_options(arguments: argparse.Namespace) -> TableOptions:
+    """Return what the command line says of tables."""
+    return TableOptions(arguments.label, arguments.drop, arguments.one_hot, arguments.fill, arguments.encoding)
 
 
 def load_data(
-    path: str,
-    label: str | None,
-    *,
-    features: Sequence[str] | None = None,
-    text_labels: bool = False,
-    precomputed: bool = False,
-    quiet: bool = False,
+    path: str, options: TableOptions, *, quiet: bool, precomputed: bool = False, first_index: int = 1
 ) -> Data:
-    """Read a table if there is a `label` or the suffix says so, and otherwise LIBSVM format. "-" is standard input."""
+    """Read a table if an option or the suffix says so, and otherwise LIBSVM format. "-" is standard input.
+
+    Indices count from `first_index`, or from 0 if that occurs.
+    """
     file: File = sys.stdin.buffer if path == "-" else path
     stem, suffix = os.path.splitext(path.lower())
+    has_table_suffix = (stem if suffix in COMPRESSORS else stem + suffix).endswith(TABLE_SUFFIXES)
     with progress(f"reading {path}", quiet):
-        if label is not None or (stem if suffix in COMPRESSORS else stem + suffix).endswith(TABLE_SUFFIXES):
-            table = read_table(file, label, features=features, text_labels=text_labels)
-            return Data(table.X, table.y, table.feature_names, is_table=True)
+        if has_table_suffix or options.label is not None or options.drop or options.one_hot:
+            table = read_table(file, options)
+            columns = options.trained or learn_columns(table, options.fill, path)
+            return Data(make_features(table, columns, path), table.y, columns, options.encoding)
+        if options.fill is not None:
+            raise ValueError(f"{path}: --fill is for tables; give --label COLUMN if this is one")
         with reading(file) as stream:
-            rows = read_rows(stream, file_name(file), min_index=int(not precomputed), max_index=MAX_FEATURES)
+            rows = read_rows(stream, file_name(file), max_index=MAX_FEATURES)
     if not len(rows.leading):
         raise ValueError(f"{file_name(file)}: the file has no data rows")
     if not precomputed:
-        return Data(rows.matrix(1), rows.leading)
+        first_index = min(first_index, rows.first_index)
+        return Data(rows.matrix(first_index), rows.leading, first_index=first_index)
     X = rows.matrix(0)
     if X.nnz != X.shape[0] * X.shape[1]:
         raise ValueError(
@@ -75,9 +98,9 @@ def require_labels(data: Data, path: str) -> Array:
 def _warn_of_lookalikes(labels: list[str], path: str) -> None:
     seen: dict[str, str] = {}
     for label in labels:
-        twin = seen.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)
-        if twin != label:
-            warnings.warn(f"{path}: the labels {twin!a} and {label!a} look alike, but are two classes", stacklevel=1)
+        earlier = seen.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)
+        if earlier != label:
+            caution(f"{path}: the labels {earlier!a} and {label!a} look alike, but are two classes")
 
 
 def scale_in_memory(X: Matrix, ranges: Ranges) -> Matrix:

@@ -2,13 +2,14 @@
 
 import argparse
 import math
-import warnings
 from typing import Any
 
 import numpy as np
 
-from kernelsvm._cli._data import Data, require_labels
+from kernelsvm._base.estimator import Classifier, Regressor, check_params
+from kernelsvm._cli._data import Data, load_data, require_labels, table_options
 from kernelsvm._cli._options import add_probability, list_numbered, numbered
+from kernelsvm._cli._report import caution
 from kernelsvm._kernels.functions import KERNELS
 from kernelsvm._types import Array
 from kernelsvm.ridge._ridge import Ridge
@@ -16,7 +17,7 @@ from kernelsvm.svm._one_class import OneClassSVM
 from kernelsvm.svm._svc import SVC, NuSVC
 from kernelsvm.svm._svr import SVR, NuSVR
 
-# Numbered as in svm-train, and then ours.
+# These are numbered as in svm-train, with ours after LIBSVM's.
 TYPES: dict[str, Any] = {
     "c-svc": SVC,
     "nu-svc": NuSVC,
@@ -51,13 +52,15 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
         metavar="LABEL=X",
         help="multiply C by X for one class of c-svc; also written -wLABEL X",
     )
+    add("--balanced", action="store_true", help="give every class of c-svc the same total weight")
     add("--max-time", type=float, metavar="SECONDS", help="stop an SVM's fit early, with a warning")
     add("--seed", dest="random_state", type=int, default=0, metavar="N", help="for the folds of -v and -b (default 0)")
 
 
 def _gamma(word: str) -> float | str:
     try:
-        return word if word in ("scale", "auto") else float(word) or "auto"  # svm-train takes 0 for its default
+        # For svm-train, 0 means the default.
+        return word if word in ("scale", "auto") else float(word) or "auto"
     except ValueError:
         raise argparse.ArgumentTypeError(f"{word!r} is not a number, 'scale' or 'auto'") from None
 
@@ -76,37 +79,51 @@ def make_estimator(arguments: argparse.Namespace) -> Any:
     """Return the estimator, with checked parameters. Like svm-train, it ignores those of other types."""
     kind = TYPES[arguments.type]
     given = vars(arguments) | {"n_jobs": arguments.jobs, "probability": bool(arguments.probability)}
-    if arguments.probability and kind in (OneClassSVM, Ridge):
-        raise ValueError(f"{arguments.type} has no probability estimates")
-    if arguments.weight and kind is not SVC:
-        warnings.warn(f"class weights apply to c-svc, so {arguments.type} ignores them", stacklevel=1)
+    if arguments.probability and kind is Ridge:
+        raise ValueError("ridge has no probability estimates")
+    if (arguments.weight or arguments.balanced) and kind is not SVC:
+        caution(f"class weights apply to c-svc, so {arguments.type} ignores them")
     if kind is Ridge and arguments.C is not None:
-        warnings.warn("ridge ignores -c; its penalty is --alpha", stacklevel=1)
-    estimator = kind(**{name: given[name] for name in kind._defaults if given.get(name) is not None})
-    estimator._check_params()
+        caution("ridge ignores -c; its penalty is --alpha")
+    estimator = kind(**{name: given[name] for name in kind().get_params() if given.get(name) is not None})
+    check_params(estimator)
     return estimator
 
 
-def targets_for(estimator: Any, data: Data, path: str) -> Array:
-    """Return the labels of a data file, if they suit the estimator."""
-    if estimator._estimator_type == "outlier_detector":
+def load_training_data(estimator: Any, arguments: argparse.Namespace) -> tuple[Data, Array]:
+    """Return the training file and its targets, and set the estimator's parameters that depend on them."""
+    path, precomputed = arguments.training_file, KERNELS[arguments.kernel].is_precomputed
+    data = load_data(path, table_options(arguments), quiet=arguments.quiet, precomputed=precomputed)
+    y = _targets(estimator, data, path)
+    if (arguments.weight or arguments.balanced) and isinstance(estimator, SVC):
+        estimator.class_weight = _class_weights(arguments.weight, arguments.balanced, y)
+    # The default of svm-train is 1 over the highest index, which does not count a feature 0.
+    if data.first_index == 0 and estimator.gamma == "auto":
+        estimator.gamma = 1 / max(1, data.X.shape[1] - 1)
+    return data, y
+
+
+def _targets(estimator: Any, data: Data, path: str) -> Array:
+    if isinstance(estimator, OneClassSVM):
         return data.y if data.y is not None and data.y.dtype.kind == "f" else np.ones(data.X.shape[0])
     y = require_labels(data, path)
-    if estimator._estimator_type == "regressor" and y.dtype.kind != "f":
+    if isinstance(estimator, Regressor) and y.dtype.kind != "f":
         raise ValueError(f"{path}: regression needs numeric labels, but these are text")
-    if estimator._estimator_type == "classifier" and y.dtype.kind == "f" and (y % 1).any():
+    if isinstance(estimator, Classifier) and y.dtype.kind == "f" and (y % 1).any():
         raise ValueError(f"{path}: the label {y[(y % 1).argmax()]:g} is not a class; for regression, use -s 3, 4 or 5")
     return y
 
 
-def class_weights(weights: list[tuple[str, float]], y: Array) -> dict[Any, float]:
+def _class_weights(weights: list[tuple[str, float]], balanced: bool, y: Array) -> dict[Any, float]:
     """Return a weight for each class. As in svm-train, those given for one class multiply."""
-    factors = dict.fromkeys(np.unique(y).tolist(), 1.0)
+    classes, counts = np.unique(y, return_counts=True)
+    shares = counts.mean() / counts if balanced else np.ones(len(classes))
+    factors = dict(zip(classes.tolist(), shares.tolist(), strict=True))
     for word, factor in weights:
         try:
             factors[word if y.dtype.kind == "U" else float(word)] *= factor
         except (KeyError, ValueError):
-            warnings.warn(f"a weight is given for the label {word}, which no row has", stacklevel=1)
+            caution(f"a weight is given for the label {word}, which no row has")
     return factors
 
 

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from kernelsvm._cli._data import Data
+from kernelsvm._cli._features import feature_names
+from kernelsvm._cli._table import Column, TableOptions
 from kernelsvm.io._container import MAGIC
 from kernelsvm.io._libsvm_models import dump_libsvm_model, libsvm_obstacle, read_libsvm_model
 from kernelsvm.io._models import read_model, save_model
@@ -39,18 +41,34 @@ def write_model(
 
     Without a `file_format`, LIBSVM's is used unless it would lose something. That is then named in the result.
     """
-    obstacle = "scaling ranges" if ranges else libsvm_obstacle(model)
+    names, kinds = feature_names(data.columns), {column.kind for column in data.columns}
+    is_recoded = "category" in kinds or any(column.fill is not None for column in data.columns)
+    has_steps = is_recoded or "dropped" in kinds or data.encoding is not None
+    obstacle = "scaling ranges" if ranges else "--one-hot or --fill" if is_recoded else libsvm_obstacle(model)
     if obstacle and file_format == "libsvm":
         raise ValueError(f"LIBSVM's model format cannot hold {obstacle}; use --format kernelsvm")
-    obstacle = obstacle or ("column names" if data.feature_names else None)
+    obstacle = obstacle or ("column names" if names else "--drop or --encoding" if has_steps else None)
+    model = ScaledModel.of(model, ranges) if ranges else model
+    if data.first_index == 0:
+        model.first_index_ = 0
     if file_format == "libsvm" or not (file_format or obstacle):
         dump_libsvm_model(model, path)
         return None
-    model = ScaledModel.of(model, ranges) if ranges else model
-    if data.feature_names:
-        model.feature_names_in_ = np.array(data.feature_names, dtype=object)
+    if names:
+        model.feature_names_in_ = np.array(names, dtype=object)
+    if has_steps:
+        model.table_ = {"encoding": data.encoding, "columns": [column._asdict() for column in data.columns]}
     save_model(model, path)
     return None if file_format else obstacle
+
+
+def as_in_training(options: TableOptions, model: Any) -> TableOptions:
+    """Add what a saved model knows of the table that it was trained on."""
+    if table := getattr(model, "table_", None):
+        columns = [Column(**fields) for fields in table["columns"]]
+        return options._replace(encoding=options.encoding or table["encoding"], trained=columns)
+    names = getattr(model, "feature_names_in_", ())
+    return options._replace(trained=[Column(name, number) for number, name in enumerate(names, 1)])
 
 
 def read_any_model(path: str) -> Any:

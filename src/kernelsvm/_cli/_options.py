@@ -1,9 +1,10 @@
 """Options in LIBSVM's style, and those that several commands share."""
 
 import argparse
+import math
 import re
 from collections.abc import Callable, Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 
 class UsageError(ValueError):
@@ -16,7 +17,8 @@ class Parser(argparse.ArgumentParser):
     def __init__(self, prog: str, description: str | None) -> None:
         super().__init__(prog, description=description, add_help=False, allow_abbrev=False)
         self.add_argument("--help", action="help", help="show this help")
-        self._negative_number_matcher = re.compile(r"-\.?\d")  # argparse's own takes -1e-3 for an option
+        # The pattern that argparse has would take -1e-3 for an option.
+        self._negative_number_matcher = re.compile(r"-\.?\d")
 
     def parse(self, words: Sequence[str]) -> argparse.Namespace:
         """Parse options and file names, in any order."""
@@ -47,13 +49,28 @@ def list_numbered(names: Sequence[str]) -> str:
     return ", ".join(f"{number} {name}" for number, name in enumerate(names))
 
 
-def add_label(parser: argparse.ArgumentParser) -> None:
-    """Add --label."""
-    parser.add_argument(
-        "--label",
-        metavar="COLUMN",
-        help="read the data as CSV or TSV, with labels in this column (name, or number from 1)",
-    )
+def add_table_options(parser: argparse.ArgumentParser, *flags: str) -> None:
+    """Add --label, --encoding, and the named ones of --drop, --one-hot and --fill."""
+    add = parser.add_argument_group("tables", "A COLUMN is a name, or a number from 1.").add_argument
+    add("--label", metavar="COLUMN", help="read the data as CSV or TSV, with labels in this column")
+    add("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (default: utf-8, or that of a model's training)")
+    several: dict[str, Any] = {"action": "append", "metavar": "COLUMN"}
+    if "--drop" in flags:
+        add("--drop", **several, help="leave out this column; may be repeated, or list several with commas")
+    if "--one-hot" in flags:
+        add("--one-hot", **several, help="give each category in this text column a feature; may be repeated too")
+    if "--fill" in flags:
+        add("--fill", type=_fill, metavar="VALUE", help="replace missing numbers: by mean, median or a number")
+    parser.set_defaults(drop=[], one_hot=[], fill=None)
+
+
+def _fill(word: str) -> str | float:
+    try:
+        if word in ("mean", "median") or math.isfinite(float(word)):
+            return word if word.isalpha() else float(word)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{word!r} is not mean, median or a finite number")
 
 
 def add_probability(parser: argparse.ArgumentParser, meaning: str) -> None:

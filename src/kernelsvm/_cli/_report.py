@@ -13,8 +13,10 @@ from kernelsvm._cli._options import UsageError
 from kernelsvm._runtime.progress import TERMINAL_SECONDS, ProgressLine
 from kernelsvm._types import Floats
 
-FAILED, MISUSED, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141  # the last two as a shell reports those signals
-PATIENCE_SECONDS = 0.5  # a step that ends sooner shows no progress
+# The last two statuses are those that a shell gives for the same signals.
+FAILED, MISUSED, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
+# A step that ends sooner than this shows no progress.
+PATIENCE_SECONDS = 0.5
 ERASE_LINE = "\r\x1b[K"
 
 
@@ -30,7 +32,8 @@ def run_reporting(work: Callable[[], None]) -> int:
         tell("error", "interrupted")
         return INTERRUPTED
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush would complain
+        # Python flushes the output once more at exit, and would complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return PIPE_CLOSED
     except OSError as error:
         tell("error", f"{error.filename}: {error.strerror}" if error.filename else error)
@@ -45,6 +48,11 @@ def tell(kind: str, message: object) -> None:
     """Print a warning or an error as one line, in place of any progress line."""
     text = " ".join(str(message).splitlines())
     print(f"{ERASE_LINE * sys.stderr.isatty()}kernelsvm: {kind}: {text}", file=sys.stderr)
+
+
+def caution(message: str) -> None:
+    """Give a warning."""
+    warnings.warn(message, stacklevel=1)
 
 
 def shows_progress(quiet: bool) -> bool:
@@ -77,7 +85,8 @@ def progress(text: str, quiet: bool) -> Iterator[None]:
 
 def regression_scores(y: Floats, predicted: Floats) -> dict[str, float]:
     """Return LIBSVM's two measures of a regression, under its names for them."""
-    with np.errstate(all="ignore"):  # the correlation with a constant is NaN
+    # The correlation with a constant is NaN.
+    with np.errstate(all="ignore"):
         a, b = y - y.mean(), predicted - predicted.mean()
         return {
             "Mean squared error": float(np.mean((predicted - y) ** 2)),

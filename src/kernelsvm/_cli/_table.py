@@ -1,62 +1,116 @@
-"""CSV and TSV files: numeric features, and perhaps one column of labels."""
+"""A CSV or TSV file as columns: its header, its features and its labels."""
 
-from __future__ import annotations
-
-import csv
 import io
 import math
 import re
+import shlex
+import sys
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
-from typing import NamedTuple
+from collections.abc import Sequence
+from itertools import chain
+from typing import NamedTuple, TextIO
 
 import numpy as np
 
+from kernelsvm._cli._cells import (
+    BOOLEANS,
+    MISSING,
+    NUMBER,
+    Row,
+    has_decimal_commas,
+    is_value,
+    read_cells,
+    read_number,
+    why_not_a_number,
+)
+from kernelsvm._types import Array, Floats
 from kernelsvm.io._streams import File, file_name, reading
 
-SEPARATORS = "\t;,| "  # in order of preference, where several fit
-SAMPLE_LINES = 200  # enough to get past any title and see the separator and the decimal mark
-MAX_LINE_CHARACTERS = 1 << 26  # millions of columns; stops a file without newlines from filling the memory
-MISSING = frozenset(["", "?", "na", "n/a", "#n/a", "nan", "null"])
-
-_NUMBER = re.compile(r"[+\N{MINUS SIGN}-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
-_MAYBE_THOUSANDS = re.compile(r"[+\N{MINUS SIGN}-]?[1-9]\d{0,2},\d{3}")
 _PADDED_CODE = re.compile(r"0\d+")
 
 
-class Table(NamedTuple):
-    """The contents of a file. The names are None if it has no header."""
+class Column(NamedTuple):
+    """A column other than the labels. Model files hold these fields by name.
 
-    X: np.ndarray
-    y: np.ndarray | None  # float64 or str
-    feature_names: list[str] | None
-    label_name: str | None
-
-
-class _Row(NamedTuple):
-    line: int
-    cells: list[str]  # stripped, and without the empty ones at the end
-
-
-def read_table(
-    file: File, label: str | int | None = None, *, features: Sequence[str] | None = None, text_labels: bool = False
-) -> Table:
-    """Read a table, finding its separator, header and decimal mark.
-
-    `label` is a column's name or one-based number (also as a string of digits), or None if there are no labels.
-    `features` picks and orders the feature columns by name if the file has a header; by default they are all the
-    other columns. Labels are numbers if they all look like numbers, unless `text_labels` is set.
+    Attributes
+    ----------
+    name : str or None
+        It is None if the table has no header.
+    number : int
+        Its place in the training file, from 1.
+    kind : str
+        "number", "category" or "dropped".
+    categories : list of str, or None
+        The texts of a "category" column in training, each of which became a feature.
+    fill : float or None
+        What a missing number becomes, if that is allowed.
     """
-    if isinstance(label, str):
-        label = int(label) if label.strip().isdecimal() else label.strip()
+
+    name: str | None
+    number: int
+    kind: str = "number"
+    categories: list[str] | None = None
+    fill: float | None = None
+
+    def __str__(self) -> str:
+        """Return the word that gives the column on a command line."""
+        return shlex.quote(self.name) if self.name and not self.name.isdecimal() else str(self.number)
+
+
+class TableOptions(NamedTuple):
+    """How to read a table. A column is given by its name, or by its number from 1.
+
+    Attributes
+    ----------
+    fill : str, float or None
+        "mean", "median" or a number, if numbers may be missing.
+    text_labels : bool
+        Whether labels stay text even if they all look like numbers.
+    trained : sequence of Column
+        The columns that a model was trained on. They take the place of `drop`, `one_hot` and `fill`.
+    """
+
+    label: str | None = None
+    drop: Sequence[str] = ()
+    one_hot: Sequence[str] = ()
+    fill: str | float | None = None
+    encoding: str | None = None
+    text_labels: bool = False
+    trained: Sequence[Column] = ()
+
+
+class Table(NamedTuple):
+    """The contents of a file.
+
+    Attributes
+    ----------
+    numbers : ndarray
+        It has a column for each "number" in `columns`, with NaN where a value is missing.
+    texts : list of lists
+        The cells of each "category" in `columns`.
+    y : ndarray of float64 or str, or None
+    """
+
+    columns: list[Column]
+    numbers: Floats
+    texts: list[list[str]]
+    y: Array | None
+
+
+def read_table(file: File, options: TableOptions) -> Table:
+    """Read a table, finding its separator, header and decimal mark."""
+    encoding = options.encoding or "utf-8"
     with reading(file) as stream:
-        text = io.TextIOWrapper(stream, encoding="utf-8-sig", newline="")
         try:
-            return _parse(_lines(text), label, features, text_labels)
-        except UnicodeDecodeError:
-            raise ValueError(f"{file_name(file)}: the file is not UTF-8 text; save it as UTF-8") from None
+            text = io.TextIOWrapper(stream, encoding=encoding, newline="")
+        except LookupError:
+            raise ValueError(f"{encoding!r} is no text encoding; try --encoding cp1252 or utf-16") from None
+        try:
+            return _parse(text, options)
+        except UnicodeError:
+            cause = f"the file is not {encoding} text; name its encoding, as in --encoding cp1252 or utf-16"
+            raise ValueError(f"{file_name(file)}: {cause}") from None
         except ValueError as error:
             joint = ", " if str(error).startswith("line ") else ": "
             raise ValueError(f"{file_name(file)}{joint}{error}") from None
@@ -64,100 +118,58 @@ def read_table(
             text.detach()
 
 
-def _parse(lines: Iterator[str], label: str | int | None, features: Sequence[str] | None, text_labels: bool) -> Table:
-    head = list(islice(lines, SAMPLE_LINES))
-    separator = max(SEPARATORS, key=lambda candidate: _fitness(head, candidate))
-    rows = _rows(chain(head, lines), separator)
-    sample = _without_titles(list(islice(rows, SAMPLE_LINES)))
+def _parse(text: TextIO, options: TableOptions) -> Table:
+    sample, rest, separator = read_cells(text)
     if not sample:
         raise ValueError("the file has no data rows")
-
     first = sample[0]
-    label_column = _find_label(first, label)
-    names = _names(first) if _is_header(sample, label, label_column, features) else None
-    if names is not None:
-        del sample[0]
-    columns = _feature_columns(first, names, label_column, features)
-    comma = separator != "," and _has_decimal_commas(sample)
+    # A first row of data may end in missing values, which the rows below it show to be columns.
+    padded = min(first.width, max(len(row.cells) for row in sample))
+    label = None if options.label is None else _find(first, options.label)
+    names = _names(first) if _is_header(sample, padded, label, options) else None
+    width, sample = (padded, sample) if names is None else (len(names), sample[1:])
+    columns = _choose_columns(first, width, names, label, options)
+    _check_count(first, list(columns.values()), options.trained)
+    numeric = [place for place, column in columns.items() if column.kind == "number"]
+    texts: dict[int, list[str]] = {place: [] for place, column in columns.items() if column.kind == "category"}
+    with_numbers = numeric if label is None else [*numeric, label]
+    comma = separator != "," and has_decimal_commas(row.cell(place) for row in sample for place in with_numbers)
 
-    values, labels, label_lines = array("d"), [], []
-    for row in chain(sample, rows):
-        if len(row.cells) > len(first.cells):
-            raise ValueError(f"line {row.line}: {len(row.cells)} columns, but line {first.line} has {len(first.cells)}")
-        cells = row.cells + [""] * (len(first.cells) - len(row.cells))
-        numbers = [_number(cells[column], comma) for column in columns]
-        if None in numbers:
-            column = columns[numbers.index(None)]
-            where = repr(names[column]) if names else column + 1
-            raise ValueError(f"line {row.line}, column {where}: {_why_not_a_number(cells[column], comma)}")
-        values.extend(numbers)  # type: ignore[arg-type]
-        if label_column is not None:
-            labels.append(cells[label_column])
-            label_lines.append(row.line)
-    if not values:
+    values, labels, lines, needed = array("d"), [], [], 1 + max(chain(numeric, texts))
+    for row in chain(sample, rest):
+        if len(row.cells) > width or row.width < needed:
+            raise ValueError(f"line {row.line}: {row.width} columns, but line {first.line} has {width}")
+        cells = row.cells + [""] * (width - len(row.cells))
+        for place in numeric:
+            if (number := read_number(cells[place], comma)) is None:
+                number = _other_value(row, place, columns[place], comma, options)
+            values.append(number)
+        for place, seen in texts.items():
+            seen.append(sys.intern(cells[place]))
+        labels.append("" if label is None else cells[label])
+        lines.append(row.line)
+    if not lines:
         raise ValueError("the file has no data rows")
-
-    return Table(
-        np.frombuffer(values).reshape(-1, len(columns)),
-        None if label_column is None else _labels(labels, label_lines, comma, text_labels),
-        names and [names[column] for column in columns],
-        names[label_column] if names and label_column is not None else None,
-    )
+    y = None if label is None else _labels(labels, lines, comma, options.text_labels)
+    numbers = np.asarray(values).reshape(len(lines), len(numeric))
+    return Table(list(columns.values()), numbers, list(texts.values()), y)
 
 
-def _lines(text: io.TextIOWrapper) -> Iterator[str]:
-    for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_CHARACTERS), ""), 1):
-        if len(line) == MAX_LINE_CHARACTERS:
-            raise ValueError(f"line {number}: the line is longer than the limit of {MAX_LINE_CHARACTERS:,} characters")
-        if "\0" in line:
-            raise ValueError(f"line {number}: the file is not UTF-8 text; save it as UTF-8")
-        yield line
+def _names(header: Row) -> list[str]:
+    # numpy.savetxt makes its header a comment.
+    return [header.cells[0].removeprefix("# "), *header.cells[1:]]
 
 
-def _rows(lines: Iterable[str], separator: str) -> Iterator[_Row]:
-    """Yield the rows that are neither empty nor comments."""
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    line = 1
-    try:
-        for raw in reader:
-            cells = [cell.strip() for cell in raw]
-            while cells and not cells[-1]:
-                cells.pop()
-            if any("\n" in cell or "\r" in cell for cell in cells) and any(map(_NUMBER.fullmatch, cells)):
-                raise ValueError(f"line {line}: a cell spans several lines; is a closing quote missing?")
-            if cells and not (cells[0].startswith("#") and len(cells) == 1):
-                yield _Row(line, cells)
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise ValueError(f"line {line}: {error}") from None
+def _find(first: Row, word: str) -> int:
+    """Return the place of the column that a word of the command line names or numbers."""
+    if not (word := word.strip()).isdecimal():
+        return _find_name(first, word)
+    if not 1 <= int(word) <= first.width:
+        raise ValueError(f"line {first.line}: there is no column {word}; they run from 1 to {first.width}")
+    return int(word) - 1
 
 
-def _fitness(lines: list[str], separator: str) -> tuple[int, bool]:
-    """The right separator lays bare the most numbers or, failing that, at least occurs."""
-    try:
-        rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        n_numbers = sum(bool(_NUMBER.fullmatch(cell.strip())) for row in rows for cell in row)
-    except csv.Error:
-        n_numbers = 0
-    return n_numbers, any(separator in line for line in lines)
-
-
-def _without_titles(sample: list[_Row]) -> list[_Row]:
-    """Drop leading rows of text that are clearly narrower than the table."""
-    width = max((len(row.cells) for row in sample[len(sample) // 2 :]), default=0)
-    for position, (_, cells) in enumerate(sample):
-        # A header that is one name short is not a title: R writes those, and its rows then start with an id.
-        narrow = len(cells) < width - 1 or len(cells) == 1 < width
-        if not narrow or any(map(_NUMBER.fullmatch, cells)):
-            return sample[position:]
-    return []
-
-
-def _names(header: _Row) -> list[str]:
-    return [header.cells[0].removeprefix("# "), *header.cells[1:]]  # numpy.savetxt makes its header a comment
-
-
-def _find_name(header: _Row, name: str) -> int:
+def _find_name(header: Row, name: str) -> int:
     names = _names(header)
     if name not in names:
         names = [name if other.casefold() == name.casefold() else other for other in names]
@@ -169,94 +181,107 @@ def _find_name(header: _Row, name: str) -> int:
     return names.index(name)
 
 
-def _find_label(first: _Row, label: str | int | None) -> int | None:
-    if label is None:
-        return None
-    if isinstance(label, str):
-        return _find_name(first, label)
-    if not 1 <= label <= len(first.cells):
-        raise ValueError(f"line {first.line}: there is no column {label}; they run from 1 to {len(first.cells)}")
-    return label - 1
+def _listed(first: Row, words: Sequence[str]) -> list[str]:
+    """Split lists of columns at their commas, unless a comma is part of a name."""
+    return [part.strip() for word in words for part in ([word] if word in first.cells else word.split(","))]
 
 
-def _is_header(
-    sample: list[_Row], label: str | int | None, label_column: int | None, features: Sequence[str] | None
-) -> bool:
-    line, cells = sample[0]
-    others = [cell for column, cell in enumerate(cells) if column != label_column and cell.lower() not in MISSING]
-    n_numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in others)
-    if isinstance(label, str):
-        if n_numbers and any(label in row.cells for row in sample[1:]):
-            raise ValueError(f"line {line}: {label!r} is a label, not the name of a column; give the column's number")
+def _is_header(sample: list[Row], width: int, label: int | None, options: TableOptions) -> bool:
+    first, below = sample[0], sample[1:]
+    line, cells, _ = first
+    if options.label is not None and not (word := options.label.strip()).isdecimal():
+        if any(map(is_value, cells)) and any(word in row.cells for row in below):
+            raise ValueError(f"line {line}: {word!r} is a label, not the name of a column; give the column's number")
         return True
-    if (others and not n_numbers) or (features and set(features) <= set(cells)):
+    if not all(word.isdecimal() for word in _listed(first, [*options.drop, *options.one_hot])):
         return True
-    if n_numbers < len(others):
+    if options.trained and {c.name for c in options.trained if c.kind != "dropped"} <= set(_names(first)):
+        return True
+
+    columns = _choose_columns(first, width, None, label, options)
+    if not (numeric := [first.cell(place) for place, column in columns.items() if column.kind == "number"]):
+        return not any(first.cell(place) == row.cell(place) for place in columns for row in below)
+    known = [cell for cell in numeric if cell.lower() not in MISSING]
+    if not any(map(is_value, known)):
+        return bool(known)
+    if text := next((cell for cell in known if not is_value(cell)), None):
+        number = cells.index(text) + 1
         raise ValueError(
-            f"line {line}: a mix of numbers and text may be a header or a faulty row; "
-            "give the label column by name if it is a header"
+            f"line {line}: a mix of numbers and text may be a header or a row; if it is a header, give --label by "
+            f"name; if column {number} holds text, train with --one-hot {number} or --drop {number}"
         )
     # pandas numbers its columns from 0 unless they have names.
-    counts_up = len(others) > 1 and others == [str(number) for number in range(len(others))]
-    if counts_up and label_column is not None and not _NUMBER.fullmatch(cells[label_column]):
-        return not any(cells[label_column] in row.cells for row in sample[1:])
-    if len(others) > 2 and cells[cells[0] == "" :] == [str(number) for number in range(len(cells) - (cells[0] == ""))]:
+    counts_up = len(known) > 1 and known == [str(number) for number in range(len(known))]
+    if counts_up and label is not None and not NUMBER.fullmatch(first.cell(label)):
+        return not any(first.cell(label) in row.cells for row in below)
+    if len(known) > 2 and cells[cells[0] == "" :] == [str(number) for number in range(len(cells) - (cells[0] == ""))]:
         raise ValueError(f"line {line}: 0, 1, 2, ... may be a header or data; put names above the columns")
     return False
 
 
-def _feature_columns(
-    first: _Row, names: list[str] | None, label_column: int | None, features: Sequence[str] | None
-) -> list[int]:
-    if names is not None and features is not None:
-        columns = [_find_name(first, name) for name in features]
-        if label_column in columns:
-            raise ValueError(f"column {names[label_column]!r} cannot be both the label and a feature")
-    else:
-        has_row_ids = names is not None and names[0] in ("", "Unnamed: 0")  # as pandas and R write them
-        columns = [column for column in range(has_row_ids, len(first.cells)) if column != label_column]
-    if not columns:
+def _choose_columns(
+    first: Row, width: int, names: list[str] | None, label: int | None, options: TableOptions
+) -> dict[int, Column]:
+    """Return the columns by their place in the file, in the order of the features."""
+    used = [column for column in options.trained if column.kind != "dropped"]
+    if names and used and used[0].name is not None:
+        columns = {_find_name(first, str(column.name)): column for column in used}
+        if label in columns:
+            raise ValueError(f"column {names[label]!r} cannot be both the label and a feature")
+        return columns
+    # pandas and R write row ids in a first column with no name.
+    has_row_ids = names is not None and names[0] in ("", "Unnamed: 0")
+    places = [place for place in range(has_row_ids, width) if place != label]
+    for trained in options.trained, used:
+        if len(trained) == len(places):
+            return dict(zip(places, trained, strict=True))
+    kinds: dict[int, str] = {}
+    for kind, words in ("dropped", options.drop), ("category", options.one_hot):
+        for word in _listed(first, words):
+            if (place := _find(first, word)) == label or kinds.setdefault(place, kind) != kind:
+                raise ValueError(f"column {word} is given to more than one of --label, --drop and --one-hot")
+    return {place: Column(names[place] if names else None, place + 1, kinds.get(place, "number")) for place in places}
+
+
+def _check_count(first: Row, columns: list[Column], trained: Sequence[Column]) -> None:
+    found, expected = (sum(column.kind != "dropped" for column in some) for some in (columns, trained))
+    if not found:
         raise ValueError(f"line {first.line}: there are no feature columns")
-    if features is not None and len(columns) != len(features):
-        raise ValueError(f"line {first.line}: {len(columns)} feature columns, but {len(features)} are expected")
-    return columns
+    if trained and found != expected:
+        hint = "; name the column of labels with --label" * (found - 1 in (expected, len(trained)))
+        raise ValueError(f"line {first.line}: {found} feature columns, but {expected} are expected{hint}")
 
 
-def _has_decimal_commas(sample: list[_Row]) -> bool:
-    cells = (cell for row in sample for cell in row.cells if "," in cell)
-    return any(_NUMBER.fullmatch(cell) and not _MAYBE_THOUSANDS.fullmatch(cell) for cell in cells)
-
-
-def _number(cell: str, comma: bool) -> float | None:
-    if "_" in cell or (comma and "." in cell):
-        return None
-    cell = cell.replace("\N{MINUS SIGN}", "-")
-    try:
-        value = float(cell.replace(",", ".") if comma else cell)
-    except ValueError:
-        return None
-    return value if math.isfinite(value) else None
-
-
-def _why_not_a_number(cell: str, comma: bool) -> str:
+def _other_value(row: Row, place: int, column: Column, comma: bool, options: TableOptions) -> float:
+    """Return the value of a cell that is not a number, or refuse it with the flag that would mend it."""
+    cell = row.cell(place)
+    if cell.lower() in BOOLEANS:
+        return BOOLEANS[cell.lower()]
     if cell.lower() in MISSING:
-        return "the value is missing"
-    if comma and "." in cell:
-        return f"{cell[:40]!r} has a point, but the file has decimal commas"
-    hint = "; write a decimal point and no thousands separator" if "," in cell else ""
-    return f"{cell[:40]!r} is not a finite number{hint}"
+        if options.fill is not None or column.fill is not None:
+            return math.nan
+        hint = f"; train with --fill median, mean or a number, or with --drop {column}"
+    elif options.trained:
+        hint = ""
+    else:
+        hint = f"; give --label {column} if it holds the labels" * (options.label is None)
+        hint += f"; train with --one-hot {column} if it holds categories, or with --drop {column}"
+    where = repr(column.name) if column.name else place + 1
+    raise ValueError(f"line {row.line}, column {where}: {why_not_a_number(cell, comma)}{hint}")
 
 
-def _labels(cells: list[str], lines: list[int], comma: bool, as_text: bool) -> np.ndarray:
+def _labels(cells: list[str], lines: list[int], comma: bool, as_text: bool) -> Array:
     counts = Counter(cells)
-    numbers = {cell: _number(cell, comma) for cell in counts}
+    numbers = {cell: read_number(cell, comma) for cell in counts}
     words = [cell for cell, number in numbers.items() if number is None]
     mostly_numbers = not as_text and 2 * sum(counts[word] for word in words) < len(cells)
     for word in words:
         # Among numbers, a lone word is a slip or a footer, not a class. Among words, "NA" may well be a class.
-        slip = word.lower() in MISSING or counts[word] == 1 or _NUMBER.fullmatch(word)
+        slip = word.lower() in MISSING or counts[word] == 1 or NUMBER.fullmatch(word)
         if not word or (mostly_numbers and slip):
-            raise ValueError(f"line {lines[cells.index(word)]}, label: {_why_not_a_number(word, comma)}")
+            raise ValueError(f"line {lines[cells.index(word)]}, label: {why_not_a_number(word, comma)}")
+        if "\n" in word or "\r" in word:
+            raise ValueError(f"line {lines[cells.index(word)]}: a label spans lines; is a closing quote missing?")
     if as_text or words or any(map(_PADDED_CODE.fullmatch, counts)):
         return np.array(cells)
     return np.array([numbers[cell] for cell in cells])

@@ -2,8 +2,8 @@
 
 import argparse
 import sys
-import warnings
 from collections.abc import Iterator
+from itertools import chain
 from numbers import Number
 from typing import Any
 
@@ -12,12 +12,13 @@ import scipy.sparse as sp
 
 from kernelsvm._base.estimator import fitted_model
 from kernelsvm._base.validation import check_matrix
-from kernelsvm._cli._data import Data, load_data, scale_in_memory
-from kernelsvm._cli._files import check_output, read_any_model
-from kernelsvm._cli._options import add_label, add_probability, add_running
-from kernelsvm._cli._report import progress, regression_scores
+from kernelsvm._cli._data import Data, load_data, scale_in_memory, table_options
+from kernelsvm._cli._files import as_in_training, check_output, read_any_model
+from kernelsvm._cli._options import add_probability, add_running, add_table_options
+from kernelsvm._cli._probabilities import inlier_probabilities
+from kernelsvm._cli._report import caution, progress, regression_scores
 from kernelsvm._prediction.model import FittedModel
-from kernelsvm._types import Array, Matrix
+from kernelsvm._types import Array, Floats, Matrix
 from kernelsvm.io._scaled import ScaledModel
 from kernelsvm.io._streams import writing
 
@@ -28,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model_file")
     parser.add_argument("output_file", help="gets a line for each row; - for standard output")
     add_probability(parser, "give probabilities")
-    add_label(parser)
+    add_table_options(parser)
     add_running(parser)
 
 
@@ -37,28 +38,27 @@ def run(arguments: argparse.Namespace) -> None:
     path, output = arguments.test_file, arguments.output_file
     check_output(output, path, arguments.model_file)
     saved = read_any_model(arguments.model_file)
-    names = getattr(saved, "feature_names_in_", None)
     estimator = saved.estimator_ if isinstance(saved, ScaledModel) else saved
     estimator = getattr(estimator, "best_estimator_", estimator)
     model, width = fitted_model(estimator), estimator.n_features_in_
     notes = _probability_notes(estimator, arguments.probability)
-    data = load_data(
-        path,
-        arguments.label,
-        features=None if names is None else list(names),
-        text_labels=_has_text_labels(model),
-        precomputed=model.expansion.kernel.is_precomputed,
-        quiet=arguments.quiet,
-    )
+    options = as_in_training(table_options(arguments), saved)._replace(text_labels=_has_text_labels(model))
+    precomputed, first_index = model.expansion.kernel.is_precomputed, getattr(saved, "first_index_", 1)
+    data = load_data(path, options, quiet=arguments.quiet, precomputed=precomputed, first_index=first_index)
 
     with progress(f"predicting {data.X.shape[0]:,} rows", arguments.quiet):
         X = _fit_table(data, model, width, path) if isinstance(data.X, np.ndarray) else data.X
+        if data.first_index < first_index:
+            caution(f"{path} has a feature with index 0, and the model has none; are its indices one too low?")
+            X = _with_first_column_as_surplus(X, width)
         if isinstance(saved, ScaledModel):
             X = scale_in_memory(X, saved.ranges)
         model, X = _reconcile_widths(model, width, X)
         X = check_matrix(X)
         if arguments.probability and model.sigmoids:
             predicted, lines = _predict_probabilities(model, X, arguments.jobs)
+        elif arguments.probability and hasattr(estimator, "density_marks_"):
+            predicted, lines = _predict_inliers(model, estimator.density_marks_, X, arguments.jobs)
         else:
             predicted = model.predict(X, arguments.jobs)
             predicted = saved.restore_targets(predicted) if isinstance(saved, ScaledModel) else predicted
@@ -76,13 +76,13 @@ def _has_text_labels(model: FittedModel) -> bool:
 
 def _probability_notes(model: Any, wanted: bool) -> list[str]:
     """Return what svm-predict says about probabilities, in its words."""
-    if not len(getattr(model, "probA_", ())):
+    if not (len(getattr(model, "probA_", ())) or hasattr(model, "density_marks_")):
         if wanted:
-            raise ValueError("the model has no probability estimates; train a classifier or an SVR with -b 1")
+            raise ValueError("the model has no probability estimates; train an SVM with -b 1")
         return []
     if not wanted:
         return ["Model supports probability estimates, but disabled in prediction."]
-    if hasattr(model, "classes_"):
+    if hasattr(model, "classes_") or hasattr(model, "density_marks_"):
         return []
     return [
         "Prob. model for test data: target value = predicted value + z,",
@@ -93,12 +93,20 @@ def _probability_notes(model: Any, wanted: bool) -> list[str]:
 def _fit_table(data: Data, model: FittedModel, needed: int, path: str) -> Matrix:
     """Check the width of dense data, where a column too few or too many is a mistake."""
     found = data.X.shape[1]
+    # A LIBSVM model does not know of training rows after its last support vector.
     if model.expansion.kernel.is_precomputed and found >= needed:
-        return data.X[:, :needed]  # a LIBSVM model does not know of training rows after its last support vector
+        return data.X[:, :needed]
     if found != needed:
         hint = "; name the column of labels with --label" * (data.y is None and found == needed + 1)
         raise ValueError(f"{path}: the data has {found:,} features, but the model needs {needed:,}{hint}")
     return data.X
+
+
+def _with_first_column_as_surplus(X: Matrix, width: int) -> Matrix:
+    """Move column 0 past the model's features and the file's others."""
+    others = X[:, 1:]
+    others.resize(X.shape[0], max(width, others.shape[1]))
+    return sp.hstack([others, X[:, :1]], format="csr")
 
 
 def _reconcile_widths(model: FittedModel, width: int, X: Matrix) -> tuple[FittedModel, Matrix]:
@@ -112,7 +120,7 @@ def _reconcile_widths(model: FittedModel, width: int, X: Matrix) -> tuple[Fitted
         return model, X
     surplus = abs(X[:, width:])
     norms = surplus.sum(axis=1) if model.expansion.kernel.norm == 1 else np.sqrt(surplus.power(2).sum(axis=1))
-    return model.widened(width + 1), sp.hstack([X[:, :width], sp.csr_matrix(norms)], format="csr")
+    return model.widened(width + 1), sp.hstack([X[:, :width], sp.csr_array(np.reshape(norms, (-1, 1)))], format="csr")
 
 
 def _predict_probabilities(model: FittedModel, X: Matrix, n_jobs: int | None) -> tuple[Array, Iterator[str]]:
@@ -126,6 +134,13 @@ def _predict_probabilities(model: FittedModel, X: Matrix, n_jobs: int | None) ->
             yield " ".join([words[winner], *map("{:g}".format, row.tolist())])
 
     return labels[winners], lines()
+
+
+def _predict_inliers(model: FittedModel, marks: Floats, X: Matrix, n_jobs: int | None) -> tuple[Array, Iterator[str]]:
+    values = model.values(X, n_jobs)
+    predicted, shares = model.readout.predictions(values), inlier_probabilities(marks, values[:, 0])
+    lines = (f"{label} {share:g} {1 - share:g}" for label, share in zip(predicted, shares, strict=True))
+    return predicted, chain(["label normal outlier"], lines)
 
 
 def _text(value: Any) -> str:
@@ -143,7 +158,7 @@ def _scores(model: FittedModel, y: Array | None, predicted: Array) -> list[str]:
     is_text = y.dtype.kind == "U"
     if is_text != _has_text_labels(model) and predicted.dtype != bool:
         theirs, ours = ("text", "numbers") if is_text else ("numbers", "text")
-        warnings.warn(f"the file's labels are {theirs} and the model's are {ours}, so there is no score", stacklevel=1)
+        caution(f"the file's labels are {theirs} and the model's are {ours}, so there is no score")
         return []
     if model.readout.outputs in ("target", "targets"):
         return [f"{name} = {value:g} (regression)" for name, value in regression_scores(y, predicted.ravel()).items()]

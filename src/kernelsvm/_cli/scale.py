@@ -2,19 +2,19 @@
 
 import argparse
 import sys
-import warnings
 from contextlib import nullcontext
 
 import numpy as np
 
-from kernelsvm._cli._data import load_data, require_labels
+from kernelsvm._cli._data import load_data, require_labels, table_options
 from kernelsvm._cli._files import check_output
-from kernelsvm._cli._options import UsageError, add_label
-from kernelsvm._cli._report import progress
+from kernelsvm._cli._options import UsageError, add_table_options
+from kernelsvm._cli._report import caution, progress
 from kernelsvm.io._range_files import read_ranges, write_ranges
 from kernelsvm.io._scaling import find_ranges, unseen_indices, write_scaled
 from kernelsvm.io._streams import writing
 
+# A warning names at most this many features.
 INDICES_NAMED = 10
 
 
@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-r", "--restore", metavar="FILE", help="use saved ranges and their limits")
     add("-o", "--output", metavar="FILE", help="write here, not to standard output")
     add("-q", "--quiet", action="store_true", help="print no progress")
-    add_label(parser)
+    add_table_options(parser, "--drop")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -40,7 +40,9 @@ def run(arguments: argparse.Namespace) -> None:
     for written in filter(None, (arguments.save, output)):
         check_output(written, path, restore or path)
     ranges = read_ranges(restore) if restore else None
-    data = load_data(path, arguments.label, quiet=arguments.quiet)
+    data = load_data(
+        path, table_options(arguments), quiet=arguments.quiet, first_index=ranges.first_index if ranges else 1
+    )
     X, y = data.X, require_labels(data, path)
     if y.dtype.kind != "f":
         raise ValueError(
@@ -48,12 +50,14 @@ def run(arguments: argparse.Namespace) -> None:
         )
     if ranges is None:
         ranges = find_ranges(X, y, arguments.lower, arguments.upper, arguments.target_limits)
+        ranges = ranges._replace(first_index=data.first_index)
     else:
+        ranges = ranges.counted_from(data.first_index)
         if ranges.y is None and arguments.target_limits:
             ranges = ranges._replace(y=find_ranges(X, y, y_limits=arguments.target_limits).y)
         if len(unseen := unseen_indices(X, ranges)):
             listed = ", ".join(map(str, unseen[:INDICES_NAMED])) + ", ..." * (len(unseen) > INDICES_NAMED)
-            warnings.warn(f"{restore} has no range for these features, so they become 0: {listed}", stacklevel=1)
+            caution(f"{restore} has no range for these features, so they become 0: {listed}")
     if arguments.save:
         write_ranges(ranges, arguments.save)
     with (
@@ -61,6 +65,6 @@ def run(arguments: argparse.Namespace) -> None:
         writing(output) if output else nullcontext(sys.stdout.buffer) as stream,
     ):
         n_written = write_scaled(X, y, ranges, stream)
-    if not data.is_table and n_written > (n_read := np.size(X.data)):
+    if not data.columns and n_written > (n_read := np.size(X.data)):
         advice = "; -l 0 keeps sparse, non-negative data sparse"
-        warnings.warn(f"scaling turned {n_read:,} stored values into {n_written:,}{advice}", stacklevel=1)
+        caution(f"scaling turned {n_read:,} stored values into {n_written:,}{advice}")

@@ -8,19 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from kernelsvm._base.estimator import Classifier, Regressor
 from kernelsvm._base.folds import shuffled_folds
-from kernelsvm._cli._data import Data, load_data, scale_in_memory
-from kernelsvm._cli._estimators import add_model_options, class_weights, make_estimator, set_label_order, targets_for
+from kernelsvm._cli._data import Data, scale_in_memory
+from kernelsvm._cli._estimators import add_model_options, load_training_data, make_estimator, set_label_order
 from kernelsvm._cli._files import FORMATS, check_output, default_model_path, write_model
-from kernelsvm._cli._options import UsageError, add_label, add_running
-from kernelsvm._cli._report import progress, regression_scores, shows_progress
+from kernelsvm._cli._options import UsageError, add_running, add_table_options
+from kernelsvm._cli._probabilities import NOISE_FOLDS, density_marks, laplace_scale
+from kernelsvm._cli._report import caution, progress, regression_scores, shows_progress
 from kernelsvm._kernels.functions import KERNELS
-from kernelsvm._types import Array, Floats, Indices, Matrix
+from kernelsvm._types import Array, Indices, Matrix
 from kernelsvm.io._scaling import find_ranges
-
-# LIBSVM's recipe for the noise of an SVR: the folds, and the standard deviations past which an error is left out.
-NOISE_FOLDS = 5
-OUTLIER_DEVIATIONS = 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,22 +30,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-v", "--folds", type=int, metavar="N", help="cross-validate on N folds, and write no model")
     add("--scale", action="store_true", help="scale the features to [-1, 1], and keep the ranges in the model")
     add("--format", choices=FORMATS, help="of the model file (default: libsvm, unless it cannot hold the model)")
-    add_label(parser)
+    add_table_options(parser, "--drop", "--one-hot", "--fill")
     add_running(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
     """Train on a file."""
-    path, quiet, precomputed = arguments.training_file, arguments.quiet, KERNELS[arguments.kernel].is_precomputed
+    path, quiet = arguments.training_file, arguments.quiet
     model_path = arguments.model_file or default_model_path(path)
     _check_usage(arguments)
     if arguments.folds is None:
         check_output(model_path, path)
     estimator = make_estimator(arguments)
-    data = load_data(path, arguments.label, precomputed=precomputed, quiet=quiet)
-    y = targets_for(estimator, data, path)
-    if arguments.weight and arguments.type == "c-svc":
-        estimator.class_weight = class_weights(arguments.weight, y)
+    data, y = load_training_data(estimator, arguments)
     X, ranges = data.X, None
     if data.serials is not None:
         X = X[:, _kernel_columns(data, path)]
@@ -59,8 +54,13 @@ def run(arguments: argparse.Namespace) -> None:
         return
 
     model = _fit_visibly(estimator, X, y, quiet)
-    if arguments.probability and model._estimator_type == "regressor":
-        model.probA_ = _laplace_scale(y - _held_out(estimator, X, y, NOISE_FOLDS, arguments))
+    if arguments.probability and isinstance(estimator, Regressor):
+        model.probA_ = laplace_scale(y - _held_out(estimator, X, y, NOISE_FOLDS, arguments))
+    elif arguments.probability and not isinstance(model, Classifier):
+        if (marks := density_marks(model.decision_function(X))) is None:
+            caution("there are too few outliers or inliers to estimate probabilities, so the model has none")
+        else:
+            model.density_marks_ = marks
     if data.serials is not None:
         _renumber(model, _kernel_columns(data, path), data.X.shape[1])
     obstacle = write_model(model, model_path, data, ranges=ranges, file_format=arguments.format)
@@ -100,7 +100,7 @@ def _renumber(model: Any, columns: Indices, width: int) -> None:
 
 def _fit(estimator: Any, X: Matrix, y: Array) -> Any:
     model = copy.copy(estimator).fit(X, y)
-    if model._estimator_type == "classifier":
+    if isinstance(model, Classifier):
         set_label_order(model, y)
     return model
 
@@ -117,7 +117,7 @@ def _held_out(estimator: Any, X: Matrix, y: Array, n_folds: int, arguments: argp
     """Predict each row from the folds that it is not in. Folds of classes are stratified."""
     if len(y) < 2:
         raise ValueError("cross-validation needs at least two rows")
-    is_classifier, n_folds = estimator._estimator_type == "classifier", min(n_folds, len(y))
+    is_classifier, n_folds = isinstance(estimator, Classifier), min(n_folds, len(y))
     predicted = np.empty_like(y)
     for number, fold in enumerate(shuffled_folds(y, n_folds, is_classifier, arguments.random_state), 1):
         train, test = fold
@@ -127,20 +127,15 @@ def _held_out(estimator: Any, X: Matrix, y: Array, n_folds: int, arguments: argp
         known, unseen = fold.split(X, KERNELS[estimator.kernel].is_precomputed)
         with progress(f"fold {number}/{n_folds}", arguments.quiet):
             model = _fit(estimator, known, y[train])
-            if is_classifier and model.probability:
+            if is_classifier and arguments.probability:
                 predicted[test] = model.classes_[model.predict_proba(unseen).argmax(axis=1)]
             else:
                 predicted[test] = model.predict(unseen)
     return predicted
 
 
-def _laplace_scale(errors: Floats) -> Floats:
-    sizes = np.abs(errors)
-    return sizes[sizes <= OUTLIER_DEVIATIONS * np.sqrt(2) * sizes.mean()].mean(keepdims=True)
-
-
 def _print_validation(estimator: Any, y: Array, predicted: Array) -> None:
-    if estimator._estimator_type == "regressor":
+    if isinstance(estimator, Regressor):
         for name, value in regression_scores(y, predicted).items():
             print(f"Cross Validation {name} = {value:g}")
     else:

@@ -1,6 +1,6 @@
 """Scale the features, search for the best parameters, and save the best model, like easy.py and grid.py.
 
-C, gamma, nu and epsilon are chosen from the data, except for those that are given.
+C, gamma, nu, epsilon and alpha are chosen from the data, except for those that are given.
 """
 
 import argparse
@@ -9,27 +9,40 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from kernelsvm._base.folds import shuffled_folds
-from kernelsvm._cli._data import load_data, scale_in_memory
-from kernelsvm._cli._estimators import add_model_options, class_weights, make_estimator, set_label_order, targets_for
+from kernelsvm._base.estimator import Classifier, Regressor
+from kernelsvm._base.folds import Fold, shuffled_folds
+from kernelsvm._cli._data import scale_in_memory
+from kernelsvm._cli._estimators import add_model_options, load_training_data, make_estimator, set_label_order
 from kernelsvm._cli._files import check_output, default_model_path, write_model
-from kernelsvm._cli._options import UsageError, add_label, add_running
-from kernelsvm._cli._report import shows_progress
+from kernelsvm._cli._options import UsageError, add_running, add_table_options
+from kernelsvm._cli._report import progress, shows_progress
 from kernelsvm._kernels.functions import KERNELS
 from kernelsvm._search._grid import choose_axes
 from kernelsvm._search._search_cv import KernelSearchCV
 from kernelsvm._types import Array, Matrix
 from kernelsvm.io._atomic import atomic_write
 from kernelsvm.io._scaling import Ranges, find_ranges
+from kernelsvm.ridge._ridge_cv import RidgeCV
 
-SPARSE_DENSITY = 0.1  # data with fewer non-zeros is scaled to [0, 1], which keeps its zeros
-MAX_EXPONENT = 1000  # of two, within float64
+# Data with a smaller share of non-zeros is scaled to [0, 1], which keeps its zeros.
+SPARSE_DENSITY = 0.1
+# Powers of two up to this one are within float64.
+MAX_EXPONENT = 1000
 MAX_STEPS = 1000
-FLAGS = {"C": "-c", "gamma": "-g", "nu": "-n", "epsilon": "-p"}
+FLAGS = {"C": "-c", "gamma": "-g", "nu": "-n", "epsilon": "-p", "alpha": "-a"}
+
+
+class Found(NamedTuple):
+    """A finished search, and its best model and parameters."""
+
+    search: Any
+    model: Any
+    params: dict[str, Any]
+    n_candidates: int
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,7 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--no-scale", dest="scale", action="store_false", help="leave the features as they are")
     add("--heat-map", metavar="FILE", help="draw the scores in a .png, .svg or .pdf file; needs matplotlib")
     add_model_options(parser)
-    add_label(parser)
+    add_table_options(parser, "--drop", "--one-hot", "--fill")
     add_running(parser)
     parser.set_defaults(gamma=None)
     for action in parser._actions:
@@ -73,63 +86,81 @@ def run(arguments: argparse.Namespace) -> None:
     check_output(model_path, path)
     draw = _prepare_heat_map(arguments.heat_map, path, model_path) if arguments.heat_map else None
     estimator = make_estimator(arguments)
-    data = load_data(path, arguments.label, quiet=quiet)
-    y = targets_for(estimator, data, path)
-    if arguments.weight and arguments.type == "c-svc":
-        estimator.class_weight = class_weights(arguments.weight, y)
+    data, y = load_training_data(estimator, arguments)
     ranges = _ranges(data.X) if arguments.scale else None
     X = scale_in_memory(data.X, ranges) if ranges else data.X
 
-    folds = shuffled_folds(y, arguments.folds, estimator._estimator_type == "classifier", arguments.random_state)
-    grid, scoring = _grid(arguments, estimator, X, y), arguments.scoring
-    search = KernelSearchCV(estimator, grid, cv=folds, scoring=scoring, verbose=shows_progress(quiet))
+    folds = shuffled_folds(y, arguments.folds, isinstance(estimator, Classifier), arguments.random_state)
+    search = _search_ridge if arguments.type == "ridge" else _search_svm
     with redirect_stdout(sys.stderr):
-        model = search.fit(X, y).best_estimator_
-    if model._estimator_type == "classifier":
-        set_label_order(model, y)
-    write_model(model, model_path, data, ranges=ranges)
+        found = search(estimator, X, y, folds, arguments)
+    if isinstance(found.model, Classifier):
+        set_label_order(found.model, y)
+    write_model(found.model, model_path, data, ranges=ranges)
     if draw:
-        draw(search)
+        draw(found.search)
     if not quiet:
         if ranges:
             print(f"Scaled the features to [{ranges.x.lower:g}, {ranges.x.upper:g}]")
-        print(f"Tried {len(search.cv_results_['params'])} candidates on {len(folds)} folds")
-        print("Best parameters:", *(f"{FLAGS[name]} {value}" for name, value in search.best_params_.items()))
-        scoring = scoring or ("r2" if model._estimator_type == "regressor" else "accuracy")
-        print(f"Cross-validated {scoring} = {search.best_score_:g}\nSaved {model_path}")
+        print(f"Tried {found.n_candidates} candidates on {len(folds)} folds")
+        print("Best parameters:", *(f"{FLAGS[name]} {value}" for name, value in found.params.items()))
+        scoring = arguments.scoring or ("r2" if isinstance(estimator, Regressor) else "accuracy")
+        print(f"Cross-validated {scoring} = {found.search.best_score_:g}\nSaved {model_path}")
+
+
+def _search_svm(estimator: Any, X: Matrix, y: Array, folds: list[Fold], arguments: argparse.Namespace) -> Found:
+    given = _given_values(arguments)
+    grid = _grid(given, estimator, X, y) if given else None
+    search = KernelSearchCV(
+        estimator, grid, cv=folds, scoring=arguments.scoring, verbose=shows_progress(arguments.quiet)
+    )
+    search.fit(X, y)
+    return Found(search, search.best_estimator_, search.best_params_, len(search.cv_results_["params"]))
+
+
+def _search_ridge(estimator: Any, X: Matrix, y: Array, folds: list[Fold], arguments: argparse.Namespace) -> Found:
+    grid = _grid(_given_values(arguments), estimator, X, y)
+    shared = {name: getattr(estimator, name) for name in ("kernel", "degree", "coef0", "n_jobs")}
+    search = RidgeCV(grid["alpha"], gammas=grid.get("gamma"), cv=folds, **shared)
+    if arguments.scoring:
+        search.set_params(scoring=arguments.scoring)
+    with progress("searching", arguments.quiet):
+        search.fit(X, y)
+        params = {name: getattr(search, f"{name}_") for name in grid}
+        return Found(search, estimator.set_params(**params).fit(X, y), params, math.prod(map(len, grid.values())))
 
 
 def _check_usage(arguments: argparse.Namespace) -> None:
-    if arguments.type in ("one-class", "ridge") or KERNELS[arguments.kernel].is_precomputed:
-        raise UsageError("tune does not take one-class, ridge or a precomputed kernel")
+    if arguments.type == "one-class" or KERNELS[arguments.kernel].is_precomputed:
+        raise UsageError("tune does not take one-class or a precomputed kernel")
     if arguments.probability and arguments.type.endswith("svr"):
         raise UsageError("tune has no -b for regression; give the best parameters to 'kernelsvm train'")
     if arguments.folds < 2:
         raise UsageError("-v needs at least 2 folds")
     if (arguments.log2c and arguments.C is not None) or (arguments.log2g and arguments.gamma is not None):
         raise UsageError("a parameter cannot be both fixed, by -c or -g, and searched, by -log2c or -log2g")
-    if (arguments.log2c and arguments.type == "nu-svc") or (
+    if (arguments.log2c and arguments.type in ("nu-svc", "ridge")) or (
         arguments.log2g and "gamma" not in KERNELS[arguments.kernel].parameters
     ):
-        raise UsageError("nu-svc has no C to search, and the linear kernel has no gamma")
+        raise UsageError("nu-svc and ridge have no C to search, and some kernels have no gamma")
 
 
-def _prepare_heat_map(path: str, data_path: str, model_path: str) -> Callable[[KernelSearchCV], None]:
+def _prepare_heat_map(path: str, data_path: str, model_path: str) -> Callable[[Any], None]:
     """Check that the picture can be made, before the long work, and return the function that makes it."""
     check_output(path, data_path)
     suffix = os.path.splitext(path)[1][1:].lower()
     if suffix not in ("png", "svg", "pdf") or os.path.realpath(path) == os.path.realpath(model_path):
         raise UsageError("--heat-map needs a file of its own, whose name ends in .png, .svg or .pdf")
     try:
-        from kernelsvm.plot import search_heat_map
+        from kernelsvm.plot import error_curve, search_heat_map
     except ImportError as error:
         raise ValueError(error) from None
 
-    def draw(search: KernelSearchCV) -> None:
+    def draw(search: Any) -> None:
         from matplotlib.figure import Figure
 
         figure = Figure(layout="constrained")
-        search_heat_map(search, ax=figure.subplots())
+        (error_curve if isinstance(search, RidgeCV) else search_heat_map)(search, ax=figure.subplots())
         with atomic_write(path) as stream:
             figure.savefig(stream, format=suffix)
 
@@ -141,12 +172,13 @@ def _ranges(X: Matrix) -> Ranges:
     return find_ranges(X, None, lower=0.0 if is_sparse else -1.0)
 
 
-def _grid(arguments: argparse.Namespace, estimator: Any, X: Matrix, y: Array) -> dict[str, list[Any]] | None:
-    """Return the values that were given, with the coarse grid for the other parameters, or None if none were."""
+def _given_values(arguments: argparse.Namespace) -> dict[str, list[Any]]:
     given = {name: [value] for name in FLAGS if (value := getattr(arguments, name)) is not None}
-    given |= {name: values for name, values in (("C", arguments.log2c), ("gamma", arguments.log2g)) if values}
-    if not given:
-        return None
+    return given | {name: values for name, values in (("C", arguments.log2c), ("gamma", arguments.log2g)) if values}
+
+
+def _grid(given: dict[str, list[Any]], estimator: Any, X: Matrix, y: Array) -> dict[str, list[Any]]:
+    """Return the values that were given, with the coarse grid for the other parameters."""
     return {
         axis.name: given.get(axis.name) or list(map(axis.value, axis.first))
         for axis in choose_axes(estimator, X, y, None)

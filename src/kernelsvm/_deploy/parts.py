@@ -86,7 +86,7 @@ class Parts(NamedTuple):
 
 def _row_scaling(scaled: ScaledModel) -> Affine:
     """A feature that has no range was constant in training, and is mapped to zero."""
-    columns, interval, _ = scaled.ranges
+    columns, interval, *_ = scaled.ranges
     origin, factor, offset = np.zeros((3, scaled.n_features_in_))
     origin[columns], offset[columns] = interval.minimum, interval.lower
     factor[columns] = (interval.upper - interval.lower) / (interval.maximum - interval.minimum)

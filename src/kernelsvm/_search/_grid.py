@@ -13,8 +13,10 @@ from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._types import Floats, Matrix
 
 MAX_CANDIDATES = 1_000_000
-COARSE_STEP = 2  # in powers of two, as in Hsu, Chang and Lin's "A Practical Guide to Support Vector Classification"
-MAX_MOVES = 4  # at each step size; later gains are within the noise of cross-validation
+# This is in powers of two, as in Hsu, Chang and Lin's "A Practical Guide to Support Vector Classification".
+COARSE_STEP = 2
+# The search moves this often at each step size. Later gains are within the noise of cross-validation.
+MAX_MOVES = 4
 
 
 def expand(param_grid: Any) -> list[dict[str, Any]]:
@@ -35,11 +37,11 @@ def expand(param_grid: Any) -> list[dict[str, Any]]:
 
 
 class Axis(NamedTuple):
-    """A parameter that takes the values ``unit * 2**k``."""
+    """A parameter that takes the values ``unit * 2**k``, with k in `first` on the coarse grid, then in `allowed`."""
 
     name: str
     unit: float
-    first: range  # the k of the coarse grid
+    first: range
     allowed: range
 
     def value(self, k: int) -> float:
@@ -57,6 +59,10 @@ def choose_axes(estimator: Any, X: Matrix, y: Any, weights: Floats | None) -> li
         # Flat kernels, small gamma for one, need a large C. The others are ill-conditioned there, and gain nothing.
         first, allowed = range(-2, 7, COARSE_STEP), range(-10, 15 if kind.is_distance else 11)
         axes.append(Axis("C", _power_of_two(spread / _kernel_size(estimator, X)), first, allowed))
+    if "alpha" in params:
+        # The command line searches ridge regression on this first grid alone, so it is wide.
+        wide = range(-14, 9, COARSE_STEP)
+        axes.append(Axis("alpha", _power_of_two(_kernel_size(estimator, X)), wide, wide))
     if "epsilon" in params:
         axes.append(Axis("epsilon", _power_of_two(spread), range(-3, -2), range(-7, 1)))
     if "gamma" in kind.parameters:
@@ -76,8 +82,9 @@ def _gamma_unit(kind: type[Kernel], X: Matrix, weights: Floats | None) -> float:
     K = KernelMatrix(Linear(), X, centre_linear=kind.is_radial)
     d = X.shape[1]
     size = float(np.average(K.norms, weights=weights))
+    # If the rows are all the same, any gamma will do.
     if K.centre is not None and size <= MEAN_ERROR**2 * (K.centre @ K.centre):
-        return 1.0  # the rows are all the same
+        return 1.0
     if kind.norm == 1:
         entries = X.nnz / X.shape[0] if K.sparse and not isinstance(X, np.ndarray) else d
         size = math.sqrt(size * entries)

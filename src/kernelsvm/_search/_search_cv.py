@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from kernelsvm._base.estimator import Supervised, check_params, fitted_model
 from kernelsvm._base.folds import CV_RULE, make_folds
+from kernelsvm._base.optional_method import OptionalMethod
 from kernelsvm._base.parameters import COMMON_RULES, FLAG, NONE, Rule
 from kernelsvm._base.validation import (
     check_kernel_input,
@@ -31,21 +32,12 @@ def _is_grid(value: Any) -> bool:
     return len(grids) > 0 and all(isinstance(grid, Mapping) for grid in grids)
 
 
-class _OfBest:
-    """A method of the best estimator. It exists only if that has it, which is how scikit-learn looks for it."""
+def _of_best(name: str) -> OptionalMethod:
+    def method(search: "KernelSearchCV", X: ArrayLike) -> Array:
+        return getattr(search._best(), name)(X)
 
-    def __set_name__(self, owner: type, name: str) -> None:
-        self.name = name
-
-    def __get__(self, search: Any, owner: type) -> Callable[..., Array]:
-        def method(search: Any, X: ArrayLike) -> Array:
-            return getattr(search._best(), self.name)(X)
-
-        method.__name__, method.__doc__ = self.name, f"Return ``best_estimator_.{self.name}(X)``."
-        if search is None:
-            return method
-        getattr(getattr(search, "best_estimator_", search.estimator), self.name)
-        return method.__get__(search, owner)
+    method.__doc__ = f"Return ``best_estimator_.{name}(X)``."
+    return OptionalMethod(method, lambda search: getattr(getattr(search, "best_estimator_", search.estimator), name))
 
 
 class KernelSearchCV(Supervised):
@@ -119,11 +111,11 @@ class KernelSearchCV(Supervised):
     n_splits_: int
     refit_time_: float
 
-    predict = _OfBest()
-    decision_function = _OfBest()
-    predict_proba = _OfBest()
-    predict_log_proba = _OfBest()
-    score_samples = _OfBest()
+    predict = _of_best("predict")
+    decision_function = _of_best("decision_function")
+    predict_proba = _of_best("predict_proba")
+    predict_log_proba = _of_best("predict_log_proba")
+    score_samples = _of_best("score_samples")
 
     def __init__(
         self,

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
-# Names for streams that are open already. They can resolve to a regular file, which is not ours to replace.
+# These name streams that are open already. They can resolve to a regular file, which is not ours to replace.
 _OPEN_STREAMS = ("/dev/stdout", "/dev/stderr", "/dev/fd/")
 
 

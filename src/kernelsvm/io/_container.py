@@ -13,7 +13,7 @@ VERSION = 1
 CHECKSUM_BYTES = 4
 LAST_CODE_POINT = 0x10FFFF
 
-# Little-endian numbers, text and times. No type here holds a pointer or depends on the processor.
+# Only little-endian numbers, text and times are stored. None of them holds a pointer or depends on the processor.
 STORED_TYPE = r"\|b1|\|[iu]1|<[iuf][248]|(<U|\|S)[1-9]\d{0,7}|<[mM]8\[\d{0,9}[a-zA-Z]{1,2}\]"
 
 

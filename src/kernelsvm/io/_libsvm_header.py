@@ -12,6 +12,8 @@ SVM_TYPES = ("c_svc", "nu_svc", "one_class", "epsilon_svr", "nu_svr")
 KERNEL_TYPES = {kind.libsvm_name: kind for kind in KERNELS.values() if kind.libsvm_name}
 # LIBSVM holds labels and counts in C ints.
 LABEL_LIMIT = 2**31
+# A one-class model with probabilities has this many `prob_density_marks`.
+N_DENSITY_MARKS = 10
 
 Header = dict[str, list[Any]]
 
@@ -84,6 +86,9 @@ def _check(header: Header) -> None:
         if n_classes != 2:
             raise ValueError(f"nr_class must be 2 for {svm_type}, not {n_classes}")
         expect(1, "rho", *header.keys() & {"probA"})
+        expect(N_DENSITY_MARKS, *header.keys() & {"prob_density_marks"})
+        if (marks := header.get("prob_density_marks", [])) != sorted(marks):
+            raise ValueError("prob_density_marks must ascend")
         return
     if n_classes < 2:
         raise ValueError(f"nr_class is {n_classes}, but a classifier needs at least two classes")

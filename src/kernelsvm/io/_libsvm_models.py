@@ -1,6 +1,5 @@
 """Model files in LIBSVM's format."""
 
-from io import BytesIO
 from numbers import Integral
 from typing import IO, Any, NamedTuple
 
@@ -8,7 +7,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from kernelsvm._base.estimator import fitted_model
-from kernelsvm._base.validation import MAX_FEATURES
+from kernelsvm._base.sparse import RETURNED_CSR
+from kernelsvm._base.validation import MAX_FEATURES, check_shape
 from kernelsvm._prediction.libsvm_order import just_below, reorder_pairs
 from kernelsvm._types import Array, Floats, Indices
 from kernelsvm.io._libsvm_header import (
@@ -65,8 +65,9 @@ def load_libsvm_model(path: File, *, n_features: int | None = None) -> Any:
     Returns
     -------
     SVC, NuSVC, OneClassSVM, SVR or NuSVR
-        Column j of X is the feature with index j + 1. A classifier has sorted ``classes_``, and the file's order
-        in ``label_order_``. Parameters that the file omits, such as C, have their defaults.
+        Column j of X is the feature with index j + 1, or with index j if the file has an index 0. A classifier has
+        sorted ``classes_``, and the file's order in ``label_order_``. Parameters that the file omits, such as C, have
+        their defaults.
 
     Raises
     ------
@@ -82,17 +83,8 @@ def load_libsvm_model(path: File, *, n_features: int | None = None) -> Any:
 def read_libsvm_model(stream: IO[bytes], name: str, n_features: int | None = None) -> Any:
     """Load a LIBSVM model from an open file, which errors call `name`."""
     header, first_line = read_header(stream, name)
-    body, (n_vectors,) = stream.read(), header["total_sv"]
-    if body.strip() and not body.rstrip(b" \t").endswith((b"\n", b"\r")):
-        raise ValueError(f"{name}: the file seems truncated: its last line does not end in a newline")
-    rows = read_rows(
-        BytesIO(body),
-        name,
-        n_leading=header["nr_class"][0] - 1,
-        min_index=int(not KERNEL_TYPES[header["kernel_type"][0]].is_precomputed),
-        max_index=MAX_FEATURES,
-        first_line=first_line,
-    )
+    (n_classes,), (n_vectors,) = header["nr_class"], header["total_sv"]
+    rows = read_rows(stream, name, n_leading=n_classes - 1, max_index=MAX_FEATURES, first_line=first_line)
     try:
         if (found := len(rows.indptr) - 1) != n_vectors:
             raise ValueError(f"total_sv is {n_vectors:,}, but the file has {found:,} support vectors")
@@ -119,7 +111,10 @@ def _assemble(header: Header, rows: Rows, n_features: int | None) -> Any:
         support, n_features = _serial_numbers(rows, n_features)
         support, vectors, shape = support[order], np.empty((0, 0)), (n_features, n_features)
     else:
-        vectors = rows.matrix(1, n_features)[order]
+        vectors = RETURNED_CSR(rows.matrix(rows.first_index, n_features)[order])
+        check_shape((1, vectors.shape[1]), "the model")
+        if rows.first_index == 0:
+            model.first_index_ = 0
         support, shape = np.arange(n_vectors, dtype=np.int32), (n_vectors, int(vectors.shape[1]))
     iterations = np.zeros(len(rho), np.int64)
     fitted = FittedSVM(kernel, shape, support, vectors, pairs.n_support, pairs.dual_coef, pairs.intercept, iterations)
@@ -129,6 +124,8 @@ def _assemble(header: Header, rows: Rows, n_features: int | None) -> Any:
         fitted.sigmoids, model.probability = (pairs.A, pairs.B), "probA" in header
     elif svm_type != "one_class" and "probA" in header:
         model.probA_ = A
+    elif svm_type == "one_class" and "prob_density_marks" in header:
+        model.density_marks_ = np.array(header["prob_density_marks"])
     model.__setstate__(fitted.attributes() | {"n_features_in_": shape[1]})
     return model
 
@@ -162,8 +159,7 @@ def dump_libsvm_model(model: Any, path: File) -> None:
 
     Examples
     --------
-    >>> from io import BytesIO
-    >>> from kernelsvm import SVC, dump_libsvm_model, load_libsvm_model
+    >>>     >>> from kernelsvm import SVC, dump_libsvm_model, load_libsvm_model
     >>> file = BytesIO()
     >>> dump_libsvm_model(SVC().fit([[0], [1]], [3, 7]), file)
     >>> load_libsvm_model(BytesIO(file.getvalue())).predict([[0.9]]).tolist()
@@ -188,25 +184,27 @@ def dump_libsvm_model(model: Any, path: File) -> None:
         intercept, A, B = fitted.intercept, getattr(model, "probA_", np.empty(0)), np.empty(0)
         order = np.arange(len(model.support_))
         if svm_type == "one_class":
-            intercept = -just_below(-intercept)  # keeps a value of exactly 0 an inlier
+            # A value of exactly 0 is an inlier here, and must stay one for LIBSVM.
+            intercept = -just_below(-intercept)
+        if hasattr(model, "density_marks_"):
+            header["prob_density_marks"] = model.density_marks_.tolist()
     header |= {"nr_class": [len(dual_coef) + 1], "rho": (0 - intercept).tolist()}
     header |= {keyword: values.tolist() for keyword, values in (("probA", A), ("probB", B)) if len(values)}
     heads = (" ".join(map(exact_text, (column + 0).tolist())) for column in dual_coef.T)
+    first_index = 0 if kernel.is_precomputed else getattr(model, "first_index_", 1)
     with writing(path) as stream:
         stream.write(format_header(header))
-        stream.writelines(format_rows(heads, _vectors(fitted)[order], first_index=int(not kernel.is_precomputed)))
+        stream.writelines(format_rows(heads, _vectors(fitted, first_index)[order], first_index=first_index))
 
 
-def _vectors(fitted: FittedSVM) -> Any:
+def _vectors(fitted: FittedSVM, first_index: int) -> Any:
     if fitted.kernel.is_precomputed:
-        return sp.csr_matrix(fitted.support[:, None] + 1.0)
-    vectors = sp.csr_matrix(fitted.vectors)
-    last = vectors.shape[1] - 1
-    if not vectors.shape[0] or last in vectors.indices:
-        return vectors
-    # The format has no field for the width, but one explicit zero records it.
-    ends = np.append(vectors.indptr[:-1], vectors.nnz + 1)
-    return sp.csr_matrix((np.append(vectors.data, 0), np.append(vectors.indices, last), ends), shape=vectors.shape)
+        return sp.csr_array(fitted.support[:, None] + 1.0)
+    entries = sp.coo_array(fitted.vectors)
+    # The format has no field for the width or the first index, but explicit zeros record them.
+    ends = np.setdiff1d([entries.shape[1] - 1, *[0] * (first_index == 0)], entries.col)[: 2 * entries.shape[0]]
+    places = np.append(entries.row, np.full_like(ends, entries.shape[0] - 1)), np.append(entries.col, ends)
+    return sp.csr_array((np.append(entries.data, 0.0 * ends), places), shape=entries.shape)
 
 
 def libsvm_obstacle(model: Any) -> str | None:

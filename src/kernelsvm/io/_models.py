@@ -14,7 +14,7 @@ from kernelsvm.io._values import Decoder, Encoder
 # These may be live objects, such as generators, splitters and scorers, but a fitted model predicts without them.
 FIT_ONLY_PARAMETERS = ("random_state", "cv", "scoring")
 
-# What Python and NumPy raise on JSON that is well formed but has the wrong structure.
+# Python and NumPy raise these on JSON that is well formed but has the wrong structure.
 MALFORMED = (TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 
 
@@ -102,7 +102,8 @@ def _describe(model: Estimator) -> dict[str, Any]:
             del parameters[key]
     fitted = {key: state[key] for key in SCHEMAS[name].fields if key in state}
     parts = {"class": name, "parameters": parameters, "fitted": fitted if model.__sklearn_is_fitted__() else None}
-    _build(parts)  # never write what could not be loaded
+    # What could not be loaded is never written.
+    _build(parts)
     return parts
 
 

@@ -10,7 +10,8 @@ from kernelsvm.io._rows import MAX_INDEX
 from kernelsvm.io._scaling import Interval, Ranges, check_limits, without_constants
 from kernelsvm.io._streams import File, file_name, reading, writing
 
-MAX_RANGE_LINE_BYTES = 4096  # a line holds at most three numbers
+# A line holds at most three numbers.
+MAX_RANGE_LINE_BYTES = 4096
 
 
 def write_ranges(ranges: Ranges, file: File) -> None:
@@ -19,7 +20,7 @@ def write_ranges(ranges: Ranges, file: File) -> None:
     lines = [] if y is None else ["y", f"{y.lower:.17g} {y.upper:.17g}", f"{y.minimum:.17g} {y.maximum:.17g}"]
     lines += ["x", f"{x.lower:.17g} {x.upper:.17g}"]
     for column, minimum, maximum in zip(ranges.columns.tolist(), x.minimum, x.maximum, strict=True):
-        lines.append(f"{column + 1} {minimum:.17g} {maximum:.17g}")
+        lines.append(f"{column + ranges.first_index} {minimum:.17g} {maximum:.17g}")
     with writing(file) as stream:
         stream.write("".join(f"{line}\n" for line in lines).encode())
 
@@ -55,16 +56,17 @@ def _parse_ranges(lines: Iterator[list[str]]) -> Ranges:
         raise ValueError("expected the line 'x' that opens the features of a range file")
     limits = check_limits(*_ordered_pair(next(lines, []), "lower upper"))
 
-    columns: list[int] = []
+    indices: list[int] = []
     extremes = []
     for index, *pair in lines:
-        previous = columns[-1] + 1 if columns else 0
+        previous = indices[-1] if indices else -1
         if not (index.isdecimal() and previous < int(index) <= MAX_INDEX):
-            raise ValueError(f"expected a feature index above {previous}, found {index!r}")
-        columns.append(int(index) - 1)
+            raise ValueError(f"expected a feature index of {previous + 1} or more, found {index!r}")
+        indices.append(int(index))
         extremes.append(_ordered_pair(pair, "minimum maximum"))
     minimum, maximum = np.reshape(extremes, (-1, 2)).T
-    return without_constants(np.array(columns, np.int64), Interval(minimum, maximum, *limits), targets)
+    ranges = without_constants(np.array(indices, np.int64), Interval(minimum, maximum, *limits), targets)
+    return ranges._replace(first_index=0).counted_from(min([1, *indices]))
 
 
 def _ordered_pair(words: list[str], meaning: str) -> tuple[float, float]:

@@ -7,36 +7,51 @@ from typing import IO, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
-from scipy.sparse import csr_matrix
+from scipy.sparse import csr_array
 
 from kernelsvm.io._parser import RowParser
 
-BLOCK_BYTES = 1 << 18  # parsed while in cache; Python handles Ctrl-C between blocks
-MAX_LINE_BYTES = 1 << 28  # ten million features in one row; stops a file without newlines from filling the memory
-MAX_INDEX = 2**63 - 2  # the number of columns must fit in int64
+# A block is parsed while it is in the processor's cache, and Python handles Ctrl-C between blocks.
+BLOCK_BYTES = 1 << 18
+# This allows ten million features in a row, and stops a file without newlines from filling the memory.
+MAX_LINE_BYTES = 1 << 28
+# The number of columns must fit in int64.
+MAX_INDEX = 2**63 - 2
 
 
 class Rows(NamedTuple):
-    """Parsed rows in compressed sparse row form, with the indices as the file has them."""
+    """Parsed rows in compressed sparse row form, with the indices as the file has them.
 
-    leading: NDArray  # of all rows, end to end
+    `leading` holds the numbers that start the rows, end to end, and `queries` their ``qid`` fields.
+    """
+
+    leading: NDArray
     leading_indptr: NDArray
     values: NDArray
     indices: NDArray
     indptr: NDArray
     queries: NDArray
 
-    def matrix(self, first_index: int, n_features: int | None = None) -> csr_matrix:
-        """The features, with `first_index` as column 0, and by default just enough columns (at least one)."""
-        if self.indices.min(initial=first_index) < first_index:
-            raise ValueError(f"found index {self.indices.min()}, but indices start at {first_index}")
-        needed = int(self.indices.max(initial=first_index)) - first_index + 1
+    @property
+    def first_index(self) -> int:
+        """The index of the first column, if nothing else is known of the file: 0 if that occurs, and otherwise 1."""
+        return int(self.indices.min(initial=1))
+
+    def width(self, first_index: int) -> int:
+        """Count the columns that the highest index needs, which are at least one."""
+        return int(self.indices.max(initial=first_index)) - first_index + 1
+
+    def matrix(self, first_index: int, n_features: int | None = None) -> csr_array:
+        """The features, with `first_index` as column 0, and by default just enough columns."""
+        if self.first_index < first_index:
+            raise ValueError(f"found index 0, but indices start at {first_index}")
+        needed = self.width(first_index)
         if n_features is not None and n_features < needed:
             raise ValueError(f"n_features was set to {n_features}, but the file contains {needed} features")
         shape = (len(self.indptr) - 1, n_features or needed)
         index_type = np.int32 if max(*shape, len(self.values)) < 2**31 else np.int64
         columns = np.subtract(self.indices, first_index, out=np.empty(len(self.indices), index_type), casting="unsafe")
-        return csr_matrix((self.values, columns, self.indptr), shape=shape)
+        return csr_array((self.values, columns, self.indptr.astype(index_type)), shape=shape)
 
 
 def read_rows(
@@ -95,7 +110,8 @@ def _blocks(stream: IO[bytes], n_bytes: int | None) -> Iterator[bytes]:
         if not block.endswith(b"\n"):
             rest = stream.readline(MAX_LINE_BYTES)
             if len(rest) == MAX_LINE_BYTES:
-                yield block[: block.rfind(b"\n") + 1]  # brings the parser to the line at fault
+                # The lines before it are parsed first, so that the error has the right line number.
+                yield block[: block.rfind(b"\n") + 1]
                 raise ValueError(f"the line is longer than the limit of {MAX_LINE_BYTES:,} bytes")
             block += rest
         yield block.removeprefix(codecs.BOM_UTF8) if position == 0 else block
@@ -113,7 +129,7 @@ def exact_text(value: float) -> str:
 
 def format_rows(
     heads: Iterable[str],
-    X: csr_matrix,
+    X: csr_array,
     *,
     first_index: int = 1,
     number: Callable[[float], str] = exact_text,

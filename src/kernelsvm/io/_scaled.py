@@ -1,16 +1,21 @@
 """A fitted model together with the scaling of its training data."""
 
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from kernelsvm._base.estimator import Estimator, without_feature_names
+from kernelsvm._base.optional_method import OptionalMethod
 from kernelsvm._types import Array, Floats, Matrix
 from kernelsvm.io._scaling import Interval, Ranges, scale_features
 
-METHODS_OF_X = ("decision_function", "predict_proba", "predict_log_proba", "score_samples")
+
+def _on_raw_rows(name: str) -> OptionalMethod:
+    def method(model: "ScaledModel", X: ArrayLike) -> Floats:
+        return getattr(model.estimator_, name)(model.transform(X))
+
+    return OptionalMethod(method, lambda model: getattr(model.estimator_, name))
 
 
 class ScaledModel(Estimator):
@@ -22,6 +27,11 @@ class ScaledModel(Estimator):
     maximum_: Floats
     limits_: Floats
     target_range_: Floats | None
+
+    decision_function = _on_raw_rows("decision_function")
+    predict_proba = _on_raw_rows("predict_proba")
+    predict_log_proba = _on_raw_rows("predict_log_proba")
+    score_samples = _on_raw_rows("score_samples")
 
     def __init__(self) -> None:
         pass
@@ -54,7 +64,7 @@ class ScaledModel(Estimator):
         """Return the rows as `estimator_` takes them."""
         data = self._check_queries(X, self.__dict__)
         scaled = scale_features(data, self.ranges)
-        return scaled.toarray() if isinstance(data, np.ndarray) else scaled
+        return scaled.toarray() if isinstance(data, np.ndarray) else type(data)(scaled)
 
     def restore_targets(self, predicted: Array) -> Array:
         """Return predictions of `estimator_` in the units of the raw targets."""
@@ -71,12 +81,6 @@ class ScaledModel(Estimator):
     def classes_(self) -> Array:
         """Those of `estimator_`."""
         return self.estimator_.classes_
-
-    def __getattr__(self, name: str) -> Callable[[ArrayLike], Floats]:
-        if name not in METHODS_OF_X:
-            raise AttributeError(f"ScaledModel has no attribute {name!r}")
-        method = getattr(self.estimator_, name)
-        return lambda X: method(self.transform(X))
 
     def __repr__(self) -> str:
         return f"<scaled {self.estimator_!r}>"

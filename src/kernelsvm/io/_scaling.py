@@ -1,7 +1,7 @@
 """The scaling and the output of LIBSVM's svm-scale.
 
 Each feature is mapped linearly so that its least value becomes `lower` and its greatest `upper`. Absent entries count
-as zeros, and a feature without a range (constant, or unseen in training) is dropped. Column j has index j + 1.
+as zeros, and a feature without a range (constant, or unseen in training) is dropped.
 """
 
 from __future__ import annotations
@@ -11,12 +11,13 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_matrix
+from scipy.sparse import csr_array
 
 from kernelsvm._base.sparse import canonical_csr
 from kernelsvm.io._rows import format_rows
 
-BLOCK_ENTRIES = 1 << 20  # scaling can make sparse data dense, so output is produced this many entries at a time
+# Scaling can make sparse data dense, so output is produced this many entries at a time.
+BLOCK_ENTRIES = 1 << 20
 
 
 class Interval(NamedTuple):
@@ -43,11 +44,21 @@ class Interval(NamedTuple):
 
 
 class Ranges(NamedTuple):
-    """What a range file holds."""
+    """What a range file holds.
 
-    columns: NDArray  # zero-based and ascending
-    x: Interval  # one minimum and maximum for each of those columns
+    `x` has a minimum and a maximum for each of `columns`, which ascend. Column 0 has `first_index` in files.
+    """
+
+    columns: NDArray
+    x: Interval
     y: Interval | None
+    first_index: int = 1
+
+    def counted_from(self, first_index: int) -> Ranges:
+        """Return the same ranges for a matrix whose column 0 has another index."""
+        columns = self.columns + self.first_index - first_index
+        kept = np.flatnonzero(columns >= 0)
+        return Ranges(columns[kept], self.x.take(kept), self.y, first_index)
 
 
 def find_ranges(
@@ -73,9 +84,9 @@ def find_ranges(
 
 
 def unseen_indices(X: Any, ranges: Ranges) -> NDArray:
-    """The one-based indices of features that are non-zero in `X` but have no range, which svm-scale warns about."""
+    """The indices of features that are non-zero in `X` but have no range, which svm-scale warns about."""
     X = _finite_csr(X)
-    return np.setdiff1d(X.indices[X.data != 0], ranges.columns) + 1
+    return np.setdiff1d(X.indices[X.data != 0], ranges.columns) + ranges.first_index
 
 
 def scale_targets(y: NDArray, ranges: Ranges) -> NDArray:
@@ -87,7 +98,7 @@ def scale_targets(y: NDArray, ranges: Ranges) -> NDArray:
     return ranges.y.apply(y)
 
 
-def scale_features(X: Any, ranges: Ranges) -> csr_matrix:
+def scale_features(X: Any, ranges: Ranges) -> csr_array:
     """Scale dense or sparse `X`, which may be narrower or wider than the training data."""
     X = _finite_csr(X)
     n_rows, n_ranges = X.shape[0], len(ranges.columns)
@@ -105,7 +116,7 @@ def scale_features(X: Any, ranges: Ranges) -> csr_matrix:
     values = ranges.x.take(positions).apply(np.concatenate([values[~in_filled], dense.ravel()]))
 
     n_features = max(X.shape[1], int(ranges.columns[-1]) + 1 if n_ranges else 0)
-    scaled = csr_matrix((values, (rows, ranges.columns[positions])), shape=(n_rows, n_features))
+    scaled = csr_array((values, (rows, ranges.columns[positions])), shape=(n_rows, n_features))
     scaled.eliminate_zeros()
     scaled.sort_indices()
     return scaled
@@ -122,7 +133,7 @@ def write_scaled(X: Any, y: NDArray, ranges: Ranges, stream: IO[bytes]) -> int:
     for start in range(0, X.shape[0], step):
         block = scale_features(X[start : start + step], ranges)
         heads = (f"{label:.17g}" for label in y[start : start + step].tolist())
-        stream.writelines(format_rows(heads, block, number="{:g}".format, end=" \n"))
+        stream.writelines(format_rows(heads, block, first_index=ranges.first_index, number="{:g}".format, end=" \n"))
         n_written += block.nnz
     return n_written
 
@@ -144,7 +155,7 @@ def _filled_positions(ranges: Ranges) -> NDArray:
     return np.flatnonzero(ranges.x.apply(np.zeros(len(ranges.columns))))
 
 
-def _finite_csr(X: Any) -> csr_matrix:
+def _finite_csr(X: Any) -> csr_array:
     X = canonical_csr(X, "X")
     if not np.isfinite(X.data).all():
         raise ValueError("cannot scale data that contains NaN or infinity")

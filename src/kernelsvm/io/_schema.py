@@ -27,6 +27,7 @@ from kernelsvm.io._fields import (
     optional,
     scores,
 )
+from kernelsvm.io._libsvm_header import N_DENSITY_MARKS
 from kernelsvm.io._scaled import ScaledModel
 from kernelsvm.ridge._kernel_ridge import KernelRidge
 from kernelsvm.ridge._ridge import Ridge
@@ -64,14 +65,36 @@ def _is_shape(value: Any, _: Sizes) -> bool:
     return type(value) is tuple and len(value) == 2 and all(type(n) is int and 0 <= n <= MAX_FEATURES for n in value)
 
 
+def _is_table(value: Any, sizes: Sizes) -> bool:
+    match value:
+        case {"encoding": str() | None, "columns": list(columns)}:
+            widths = list(map(_column_width, columns))
+            return None not in widths and sum(filter(None, widths)) == sizes["features"]
+    return False
+
+
+def _column_width(column: Any) -> int | None:
+    """Count the features that a column of the command line's table becomes, or return None if it is malformed."""
+    match column:
+        case {"name": str() | None, "number": int(), **rest} if len(rest) == 3:
+            match rest:
+                case {"kind": "number" | "dropped" as kind, "categories": None, "fill": float() | None}:
+                    return int(kind == "number")
+                case {"kind": "category", "categories": [_, *_] as texts, "fill": None}:
+                    return len(texts) if all(isinstance(text, str) for text in texts) else None
+    return None
+
+
 INPUT = {
     "n_features_in_": Rule(_is_width, f"an integer from 1 to {MAX_FEATURES:,}"),
     "feature_names_in_": optional(names("features")),
+    "first_index_": optional(Rule(lambda value, _: type(value) is int and value == 0, "0")),
+    "table_": optional(Rule(_is_table, "the encoding and the columns of a table with as many features")),
     "_weight_requests": optional(instance(dict)),
 }
 KERNEL = {"_kernel": Rule(_is_kernel, "a built-in kernel with valid gamma, degree and coef0")}
 
-MACHINE = {
+SVM = {
     **INPUT,
     **KERNEL,
     "support_": counts("vectors"),
@@ -85,8 +108,9 @@ MACHINE = {
     "fit_status_": COUNT,
     "fit_report_": instance(dict),
 }
-REGRESSOR = MACHINE | {"probA_": optional(floats(1))}
-CLASSIFIER = MACHINE | {
+ONE_CLASS = SVM | {"density_marks_": optional(floats(N_DENSITY_MARKS))}
+REGRESSOR = SVM | {"probA_": optional(floats(1))}
+CLASSIFIER = SVM | {
     "classes_": array(("classes",), lambda a: len(a) > 1 and (a[1:] > a[:-1]).all(), "two or more sorted labels"),
     "label_order_": optional(array(("classes",))),
     "class_weight_": floats("classes"),
@@ -143,7 +167,7 @@ def _require(holds: Any, otherwise: str) -> None:
         raise ValueError(otherwise)
 
 
-def _check_machine(state: State, sizes: Sizes) -> None:
+def _check_svm(state: State, sizes: Sizes) -> None:
     kernel, n_classes = KERNELS[state["_kernel"]["name"]], sizes.get("classes", 2)
     _require(
         sizes["rivals"] in (n_classes - 1, sizes["functions"]) and sizes["functions"] == math.comb(n_classes, 2),
@@ -157,7 +181,7 @@ def _check_machine(state: State, sizes: Sizes) -> None:
 
 
 def _check_classifier(state: State, sizes: Sizes) -> None:
-    _check_machine(state, sizes)
+    _check_svm(state, sizes)
     _require(sizes["sigmoids"] in (0, sizes["functions"]), "probA_ must be empty, or have a value per pair of classes")
     if "label_order_" in state:
         _require(np.array_equal(np.sort(state["label_order_"]), state["classes_"]), "label_order_ must hold classes_")
@@ -201,9 +225,9 @@ def _check_scaled(state: State, sizes: Sizes) -> None:
 SCHEMAS = {
     "SVC": Schema(SVC, CLASSIFIER, _check_classifier),
     "NuSVC": Schema(NuSVC, CLASSIFIER, _check_classifier),
-    "SVR": Schema(SVR, REGRESSOR, _check_machine),
-    "NuSVR": Schema(NuSVR, REGRESSOR, _check_machine),
-    "OneClassSVM": Schema(OneClassSVM, MACHINE, _check_machine),
+    "SVR": Schema(SVR, REGRESSOR, _check_svm),
+    "NuSVR": Schema(NuSVR, REGRESSOR, _check_svm),
+    "OneClassSVM": Schema(OneClassSVM, ONE_CLASS, _check_svm),
     "LinearSVC": Schema(LinearSVC, LINEAR_CLASSIFIER, _check_linear),
     "LinearSVR": Schema(LinearSVR, LINEAR | {"coef_": floats("features")}, _check_linear),
     "Ridge": Schema(Ridge, RIDGE, _check_ridge),

@@ -1,15 +1,17 @@
 """Data files in the format of SVMlight and LIBSVM."""
 
+import os
+from collections.abc import Iterable
 from itertools import pairwise
 from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
-from scipy.sparse import csr_matrix, issparse
+from scipy.sparse import csr_array, issparse
 
-from kernelsvm._base.sparse import canonical_csr
-from kernelsvm.io._rows import MAX_INDEX, MAX_LINE_BYTES, exact_text, format_rows, read_rows
+from kernelsvm._base.sparse import RETURNED_CSR, canonical_csr
+from kernelsvm.io._rows import MAX_INDEX, MAX_LINE_BYTES, Rows, exact_text, format_rows, read_rows
 from kernelsvm.io._streams import File, file_name, reading, writing
 
 
@@ -68,6 +70,44 @@ def load_svmlight_file(
     >>> X.toarray().tolist(), y.tolist()
     ([[0.5, 0.0, 2.0], [0.0, 4.0, 0.0]], [1.0, -1.0])
     """
+    options: dict[str, Any] = {"multilabel": multilabel, "zero_based": zero_based, "query_id": query_id}
+    return tuple(load_svmlight_files([f], n_features=n_features, dtype=dtype, offset=offset, length=length, **options))
+
+
+def load_svmlight_files(
+    files: Iterable[File],
+    *,
+    n_features: int | None = None,
+    dtype: DTypeLike = np.float64,
+    multilabel: bool = False,
+    zero_based: bool | Literal["auto"] = "auto",
+    query_id: bool = False,
+    offset: int = 0,
+    length: int = -1,
+) -> list[Any]:
+    r"""Read several data files, such as a training and a test file, into matrices with the same columns.
+
+    Parameters
+    ----------
+    files : iterable of paths, binary file objects or descriptors
+    n_features, dtype, multilabel, zero_based, query_id, offset, length
+        As in `load_svmlight_file`. The width and the first index are found from all the files together.
+
+    Returns
+    -------
+    list
+        ``[X1, y1, X2, y2, ...]`` or, with `query_id`, ``[X1, y1, q1, X2, y2, q2, ...]``.
+
+    Examples
+    --------
+    >>> from io import BytesIO
+    >>> from kernelsvm import load_svmlight_files
+    >>> X, y, X_test, y_test = load_svmlight_files([BytesIO(b"1 0:5 2:6"), BytesIO(b"-1 1:7")])
+    >>> X.toarray().tolist(), X_test.toarray().tolist()
+    ([[5.0, 0.0, 6.0]], [[0.0, 7.0, 0.0]])
+    """
+    if isinstance(files, str | os.PathLike) or hasattr(files, "read"):
+        raise ValueError("files must be a list of files; load_svmlight_file reads a single one")
     _check_flags(multilabel=multilabel, query_id=query_id)
     if zero_based not in (True, False, "auto"):
         raise ValueError(f"zero_based must be True, False or 'auto', got {zero_based!r}")
@@ -78,37 +118,45 @@ def load_svmlight_file(
     if offset > 0 or length > 0:
         if n_features is None:
             raise ValueError("n_features is required when offset or length is specified")
-        if zero_based == "auto":
-            zero_based = True  # the parts of one file must not be guessed differently
+        # The parts of one file must not be guessed differently.
+        zero_based = zero_based in (True, "auto")
 
-    name = file_name(f) + (f" after byte {offset}" if offset else "")
-    with reading(f) as stream:
-        skipped = 0
-        if offset:
-            stream.seek(offset)
-            skipped = len(stream.readline(MAX_LINE_BYTES))
-        rows = read_rows(
-            stream,
-            name,
-            min_index=0 if zero_based else 1,
-            max_index=MAX_INDEX if n_features is None else int(n_features) - (zero_based == 1),
-            finite=False,
-            multilabel=multilabel,
-            keep_queries=query_id,
-            dtype=dtype,
-            n_bytes=length + 1 - skipped if length > 0 else None,
-        )
-    if zero_based == "auto":
-        zero_based = bool(rows.indices.min(initial=1) == 0)
-    try:
-        X = rows.matrix(0 if zero_based else 1, n_features)
-    except ValueError as error:
-        raise ValueError(f"{name}: {error}") from None
+    read: list[tuple[str, Rows]] = []
+    for file in files:
+        name = file_name(file) + (f" after byte {offset}" if offset else "")
+        with reading(file) as stream:
+            skipped = 0
+            if offset:
+                stream.seek(offset)
+                skipped = len(stream.readline(MAX_LINE_BYTES))
+            rows = read_rows(
+                stream,
+                name,
+                min_index=0 if zero_based else 1,
+                max_index=MAX_INDEX if n_features is None else int(n_features) - (zero_based == 1),
+                finite=False,
+                multilabel=multilabel,
+                keep_queries=query_id,
+                dtype=dtype,
+                n_bytes=length + 1 - skipped if length > 0 else None,
+            )
+        read.append((name, rows))
 
-    y: Any = rows.leading
-    if multilabel:
-        y = [tuple(sorted(y[start:stop].tolist())) for start, stop in pairwise(rows.leading_indptr)]
-    return (X, y, rows.queries) if query_id else (X, y)
+    first_index = (
+        min((rows.first_index for _, rows in read), default=1) if zero_based == "auto" else int(not zero_based)
+    )
+    width = n_features or max((rows.width(first_index) for _, rows in read), default=1)
+    loaded = []
+    for name, rows in read:
+        try:
+            X = RETURNED_CSR(rows.matrix(first_index, width))
+        except ValueError as error:
+            raise ValueError(f"{name}: {error}") from None
+        y: Any = rows.leading
+        if multilabel:
+            y = [tuple(sorted(y[start:stop].tolist())) for start, stop in pairwise(rows.leading_indptr)]
+        loaded += [X, y, rows.queries] if query_id else [X, y]
+    return loaded
 
 
 def dump_svmlight_file(
@@ -209,7 +257,7 @@ def _as_vector(values: Any, name: str) -> np.ndarray:
     return _as_numbers(values, name)
 
 
-def _as_csr(values: Any, name: str) -> csr_matrix:
+def _as_csr(values: Any, name: str) -> csr_array:
     if not issparse(values):
         values = _as_numbers(values, name)
     if values.ndim != 2 or values.shape[1] == 0:

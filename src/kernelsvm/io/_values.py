@@ -10,13 +10,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from kernelsvm._base.estimator import Estimator
-from kernelsvm._base.sparse import check_compressed
+from kernelsvm._base.sparse import RETURNED_CSR, check_compressed
 from kernelsvm._types import Array
 from kernelsvm.io._container import checked_shape
 
-SPARSE_TYPES = {"csr_matrix": sp.csr_matrix, "csr_array": sp.csr_array}
+SPARSE_TYPES = {"csr_matrix": RETURNED_CSR, "csr_array": sp.csr_array}
 
-# Types that are stored as their `str`, and what reads that back.
+# These types are stored as their `str`, which the function beside each reads back.
 FROM_TEXT: dict[type, Callable[[str], Any]] = {
     float: float,
     Decimal: Decimal,
@@ -68,7 +68,8 @@ class Decoder:
 
     def __init__(self, arrays: list[Array], build: Callable[[dict[str, Any]], Estimator]) -> None:
         self.build = build
-        self.unused = dict(enumerate(arrays))  # each serves once, so that a small file stays a small model
+        # Each array serves once, so that a small file stays a small model.
+        self.unused = dict(enumerate(arrays))
 
     def decode(self, node: Any) -> Any:
         """Return the value that the JSON value `node` stands for."""

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kernelsvm._base.estimator import Classifier
+from kernelsvm._base.optional_method import OptionalMethod
 from kernelsvm._base.parameters import FLAG, NONE, NOT_NEGATIVE, Rule, one_of
 from kernelsvm._base.validation import check_labels
 from kernelsvm._exceptions import NotFittedError, catchable
@@ -29,16 +30,12 @@ CLASSIFIER_RULES = SVM_RULES | {
 }
 
 
-class _IfProbability:
-    """A method that exists only with ``probability=True``, which is how scikit-learn looks for it."""
+def _if_probability(method: Callable[..., Floats]) -> OptionalMethod:
+    def check(estimator: Any) -> None:
+        if not estimator.probability:
+            raise AttributeError(f"{method.__name__} is not available when probability=False")
 
-    def __init__(self, method: Callable[..., Floats]) -> None:
-        self.method, self.__doc__ = method, method.__doc__
-
-    def __get__(self, estimator: Any, owner: type) -> Callable[..., Floats]:
-        if estimator is not None and not estimator.probability:
-            raise AttributeError(f"{self.method.__name__} is not available when probability=False")
-        return self.method.__get__(estimator, owner)
+    return OptionalMethod(method, check)
 
 
 class SupportVectorClassifier(Classifier, Margins):
@@ -116,7 +113,7 @@ class SupportVectorClassifier(Classifier, Margins):
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         return self._predict(X)
 
-    @_IfProbability
+    @_if_probability
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Return the probability of each class. Needs ``probability=True``.
 
@@ -134,7 +131,7 @@ class SupportVectorClassifier(Classifier, Margins):
             raise catchable(NotFittedError)("predict_proba is not available when fitted with probability=False")
         return model.probabilities(data, self.n_jobs)
 
-    @_IfProbability
+    @_if_probability
     def predict_log_proba(self, X: ArrayLike) -> Floats:
         """Return the logarithm of `predict_proba`.
 

@@ -1,0 +1,158 @@
+"""An ordinary CSV file is trained on as scikit-learn would after pandas had prepared it."""
+
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn import svm
+
+from kernelsvm import load_model, save_model
+
+STEPS = "--drop id,note --one-hot town --fill median"
+TRAIN = f"train -s 3 -g 0.1 -e 1e-8 --label price {STEPS}"
+
+
+def houses(n_rows, seed):
+    rng = np.random.default_rng(seed)
+    size, town = rng.normal(size=n_rows).round(2), rng.choice(["Zürich", "Le Mans, West", "NA"], n_rows)
+    notes = rng.choice(["flat 3 of 4 on 2 floors", 'a "big" one', "two\nlines", ""], n_rows)
+    table = {"id": np.arange(n_rows) + 7, "size": np.where(rng.random(n_rows) < 0.2, np.nan, size), "note": notes}
+    return pd.DataFrame(table | {"town": town, "garden": size > 0.5, "price": size + (town == "NA")})
+
+
+OLD, NEW = houses(60, 0), houses(20, 1)
+
+
+def expected(fill):
+    X, T = (pd.get_dummies(frame[["size", "town", "garden"]].fillna(fill), dtype=float) for frame in (OLD, NEW))
+    return svm.SVR(gamma=0.1, tol=1e-8).fit(X, OLD.price).predict(T)
+
+
+@pytest.fixture(autouse=True)
+def files(run):
+    OLD.to_csv("old.csv", index=False)
+    NEW.to_csv("new.csv", index=False)
+
+
+@pytest.mark.parametrize(("word", "fill"), [("median", OLD["size"].median()), ("mean", OLD["size"].mean()), (-1, -1)])
+def test_predict_repeats_the_steps(run, word, fill):
+    assert "warning" not in run(f"{TRAIN} --fill {word} old.csv model")
+    NEW[["garden", "town", "size"]].to_csv("other.csv", sep=";", decimal=",", na_rep="n/a")
+    NEW.drop(columns="price").to_csv("bare.csv", index=False, header=False)
+    NEW[["size", "town", "garden"]].to_csv("features.csv", index=False, header=False)
+    save_model(load_model("model"), "model")
+    for name in "new", "other", "bare", "features":
+        run(f"predict {name}.csv model out")
+        assert_allclose(np.loadtxt("out"), expected(fill), atol=1e-5)
+    names = ["size", "town=Le Mans, West", "town=NA", "town=Zürich", "garden"]
+    assert load_model("model").feature_names_in_.tolist() == names
+
+
+@pytest.mark.parametrize("header", [False, True])
+def test_columns_by_number(run, header):
+    for name, frame in ("old", OLD), ("new", NEW):
+        frame[["price", "id", "town", "garden", "size"]].to_csv(name, index=False, header=header)
+    run("train -s 3 -g 0.1 -e 1e-8 --label 1 --drop 2 --one-hot 3 --fill 0 old model")
+    run("predict --label 1 new model out")
+    assert_allclose(np.loadtxt("out"), expected(0), atol=1e-5)
+
+
+@pytest.mark.parametrize("header", [False, True])
+def test_a_table_of_text_alone(run, header):
+    OLD[["town", "note"]].assign(y=OLD.town == "NA").to_csv("words", index=False, header=header)
+    run("train --label 3 --one-hot 1,2 words model")
+    assert "100% (60/60)" in run("predict --label 3 words model out")
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_the_encoding_is_kept_and_can_be_overridden(run, encoding):
+    OLD.to_csv("old.csv", index=False, encoding=encoding)
+    NEW.to_csv("same.csv", index=False, encoding=encoding)
+    assert "--encoding" in run(f"{TRAIN} old.csv model", status=1)
+    run(f"{TRAIN} --encoding {encoding} old.csv model")
+    for line in "same.csv", "--encoding utf-8 new.csv":
+        run(f"predict {line} model out")
+        assert_allclose(np.loadtxt("out"), expected(OLD["size"].median()), atol=1e-5)
+
+
+def test_each_refusal_names_a_flag_that_mends_it(run):
+    OLD.rename(columns={"town": "home town"}).to_csv("old.csv", index=False)
+    flags = []
+    for _ in range(3):
+        message = run("train -s 3 --label price old.csv", *flags, status=1)
+        flag = "--fill" if "missing" in message and "--fill" not in flags else "--one-hot"
+        flags += shlex.split(re.search(rf"{flag} ('.*?'|\w+)", message)[0])
+    assert "column id looks like a row id, which predicts nothing; try --drop id" in run(
+        "train -s 3 --label price old.csv", *flags
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "warns"),
+    [
+        ("n", np.arange(60)[::-1] * 3, True),
+        ("n", np.arange(60) * 7 % 60, True),
+        ("CustomerId", np.arange(60) * 701 % 997, True),
+        ("paid", np.arange(60) * 701 % 997, False),
+        ("id", np.arange(60) // 2, False),
+        ("n", np.arange(60) / 7, False),
+    ],
+)
+def test_what_looks_like_a_row_id(run, name, values, warns):
+    OLD[["garden", "town"]].assign(**{name: values}).to_csv("ids.csv", index=False)
+    assert (f"--drop {name}" in run("train -q --label town ids.csv")) == warns
+
+
+def test_a_new_category_warns_and_sets_no_feature(run):
+    run(f"{TRAIN} old.csv model")
+    Path("new.csv").write_text("size,town,garden\n1,Oslo,TRUE\n")
+    assert "'Oslo'" in run("predict new.csv model out")
+    model = load_model("model")
+    row = pd.DataFrame([[1, 0, 0, 0, 1]], columns=model.feature_names_in_)
+    assert np.loadtxt("out") == pytest.approx(model.predict(row)[0])
+
+
+def test_balanced_weights_combine_with_others(run):
+    run(f"train -t 0 -e 1e-8 --balanced -wTrue 2 --label garden {STEPS} old.csv model")
+    counts = OLD.garden.value_counts()
+    assert_allclose(load_model("model").class_weight_, [30 / counts[False], 60 / counts[True]])
+
+
+@pytest.mark.parametrize("kind", ["epsilon-svr", "ridge"])
+def test_tune_keeps_the_steps_and_the_scaling(run, kind):
+    run(f"tune -s {kind} -v 2 --label price {STEPS} old.csv model")
+    run("predict new.csv model out")
+    assert np.corrcoef(np.loadtxt("out"), NEW.price)[0, 1] > 0.8
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--drop price", "more than one of"),
+        ("--drop town", "more than one of"),
+        ("--drop 9", "no column 9"),
+        ("--drop colour", "no column is named 'colour'"),
+        ("--encoding klingon", "no text encoding"),
+        ("--format libsvm", "cannot hold --one-hot or --fill"),
+    ],
+)
+def test_mistakes(run, options, cause):
+    assert cause in run(f"{TRAIN} {options} old.csv model", status=1)
+
+
+def test_a_row_that_is_cut_short_is_not_filled(run):
+    Path("cut.csv").write_text("y,a,b\n0,1,2\n1,3,\n0,4")
+    assert "line 4: 2 columns" in run("train --label y --fill 0 cut.csv", status=1)
+
+
+@pytest.mark.parametrize("change", [{"kind": "date"}, {"categories": ["a"]}, {"fill": "0"}, {"colour": 1}])
+def test_a_model_with_faulty_steps_is_not_saved(run, change):
+    run(f"{TRAIN} old.csv model")
+    model = load_model("model")
+    model.table_["columns"][3] |= change
+    with pytest.raises(ValueError, match="table_ must be"):
+        save_model(model, "model")
