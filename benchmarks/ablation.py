@@ -22,6 +22,11 @@ def one_hot(n_rows):
     return sp.csr_array((np.ones(columns.size), columns.ravel(), 20 * np.arange(n_rows + 1))), y
 
 
+def timestamped(n_rows):
+    X, y = documents(n_rows)
+    return sp.hstack([X, 1.7e9 + np.random.default_rng(0).random((n_rows, 1))], format="csr"), y
+
+
 def pixels(n_rows):
     X, y = clusters(n_rows, n_features=600)
     return np.clip(np.rint(40 * X + 128), 0, 255) / 255, y
@@ -37,6 +42,7 @@ JOBS = {
     "binary": (one_hot, 15_000, SVC(), "fit"),
     "integer": (pixels, 5_000, SVC(), "fit"),
     "inverted": (documents, 10_000, SVC(C=10), "fit"),
+    "mixed": (timestamped, 3_000, SVC(gamma=1), "fit"),
     "weight_vector": (lambda n: clusters(n, n_features=300), 4_000, SVC(kernel="linear", C=0.01), "fit"),
     "float32_votes": (clusters, 15_000, SVC(), "predict"),
     "float32": (clusters, 15_000, SVC(), "fit"),

@@ -11,6 +11,7 @@ compiled = [
   '_kernels/tiles/binary',
   '_kernels/tiles/integer',
   '_kernels/tiles/inverted_index',
+  '_kernels/tiles/mixed',
   '_kernels/tiles/sparse',
   '_kernels/tiles/tiler',
   '_kernels/columns',

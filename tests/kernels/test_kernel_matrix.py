@@ -176,6 +176,43 @@ def test_distances_survive_huge_values(name, form):
     assert_allclose(whole_matrix(kernel_class(name)(0.1), X), kernel_matrix(X, X, name, 0.1), atol=1e-13)
 
 
+def table(kind, n, seed=0):
+    """Return sparse rows with some columns that are better dense."""
+    rng = np.random.default_rng(seed)
+    one_hot = sp.csr_array(
+        (np.ones(3 * n), (rng.integers(50, size=(n, 3)) + 50 * np.arange(3)).ravel(), 3 * np.arange(n + 1))
+    )
+    rare = 1e5 * rng.integers(2, size=(n, 1)) * (rng.random((n, 1)) < 0.2)
+    parts = {
+        "many numbers": [one_hot, rng.random((n, 36))],
+        "spread numbers": [40 * rng.integers(2, size=(n, 1)) + rng.random((n, 4)), one_hot],
+        "timestamps": [
+            abs(points("slotted", n, seed)) / 2,
+            1.7e9 + 1e7 * rng.integers(2, size=(n, 1)) + rng.random((n, 1)),
+        ],
+        "rare large values": [one_hot[:, :70], rare, abs(points("slotted", n, seed)) / 2],
+    }
+    return check_matrix(sp.hstack([sp.csr_array(part) for part in parts[kind]]))
+
+
+@pytest.mark.parametrize("kind", ["many numbers", "spread numbers", "timestamps", "rare large values"])
+@pytest.mark.parametrize("name", DISTANCE_KERNELS)
+def test_dense_columns_of_sparse_rows(name, kind):
+    X, queries, sources, targets = table(kind, 1000), table(kind, 130, seed=1), np.arange(1000), np.arange(999, 800, -3)
+    kernel, want = kernel_class(name)(1.0), kernel_matrix(X[targets], X, name).T
+    K = KernelMatrix(kernel, X)
+    assert K.parts and K.allows_float32 == (name != "matern12")
+    assert_allclose(K.columns(targets, Threads(2)).rows(sources), want, rtol=0, atol=1e-12)
+    for _ in range(2 * K.allows_float32):
+        assert_allclose(K.columns(targets, Threads(2), True).rows(sources), want, rtol=0, atol=1e-5)
+        K.detect_structure(Threads(2))
+    weights = np.random.default_rng(2).normal(size=(1, 1000))
+    expansion, want = Expansion(kernel, X, weights, np.zeros(1)), kernel_matrix(queries, X, name) @ weights.T
+    for rows in (queries, dense(queries), queries[:1]):
+        assert_allclose(expansion.values(rows, 2), want[: rows.shape[0]], rtol=0, atol=1e-11)
+    assert_array_equal(expansion.winners(queries, 2), expansion.values(queries, 2)[:, 0] < 0)
+
+
 @pytest.mark.parametrize("n_queries", [1, 5, 150])
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("name", ALL_KERNELS)

@@ -42,15 +42,15 @@ cdef class Evaluator:
     weights : CSR matrix of shape (n_outputs, n_centres)
         With sorted indices.
     intercept : ndarray of shape (n_outputs,)
-    embed : callable or None
-        Maps queries to the space of the tiler's points.
+    read : callable or None
+        Turns queries into `Points` like the tiler's own. None takes them as they are.
     bound : Float32Bound, optional
         Bounds the tiler's rounding error, so that a vote can tell when it is unsure. The last row of `weights` is
         then not an output but the bound's mass.
     """
 
     cdef Tiler tiler
-    cdef object embed
+    cdef object read
     # There is a sum for each output, and one for the mass. A vote takes the outputs as the pairs of `n_classes`.
     cdef Index n_outputs, n_sums, n_classes
     cdef const Index[::1] centres
@@ -66,8 +66,8 @@ cdef class Evaluator:
     cdef double base, growth, power, least_mass
     cdef const double[::1] most_mass
 
-    def __init__(self, Tiler tiler, weights, const double[::1] intercept, embed, bound=None):
-        self.tiler, self.embed = tiler, embed
+    def __init__(self, Tiler tiler, weights, const double[::1] intercept, read, bound=None):
+        self.tiler, self.read = tiler, read
         self.intercept = intercept
         self.n_outputs, self.n_sums = intercept.shape[0], weights.shape[0]
         # This solves n_outputs = n_classes (n_classes - 1) / 2.
@@ -93,7 +93,7 @@ cdef class Evaluator:
         self.starts, self.columns, self.row_in_tile = starts, columns, (columns % TILE_ROWS).astype(np.int32)
 
     cdef Points points_of(self, X):
-        return Points(X if self.embed is None else self.embed(X))
+        return Points(X) if self.read is None else self.read(X)
 
     def values(self, X, Threads threads):
         """Return f, of shape (n_queries, n_outputs). Without threads, dense queries are taken one by one."""

@@ -38,9 +38,12 @@ class Float32Bound(NamedTuple):
 
 def float32_bound(K: Any, sizes: Any) -> Float32Bound | None:
     """Return the bound for the `KernelMatrix` of the z_j and the CSR matrix of every |w[j]|, if its kernel has one."""
-    if not (derive := DERIVATIONS.get(type(K.kernel))):
+    if not (derive := DERIVATIONS.get(type(K.kernel))) or not all(part.allows_float32 for part in K.parts):
         return None
     depth = int(np.diff(K.embedded.indptr).max()) if K.sparse else summation_depth(K.X.shape[1])
+    if K.parts:
+        # A squared distance can be twice the sum of the norms, and joining the parts rounds each of them again.
+        depth += 2 * (summation_depth(K.parts[0].X.shape[1]) + METRIC_ROUNDINGS)
     # A product that underflows loses at most the smallest normal number.
     underflow = float(np.finfo(np.float32).tiny) / ROUNDOFF * sizes.shape[1]
     return derive(K, sizes, depth + METRIC_ROUNDINGS, underflow)

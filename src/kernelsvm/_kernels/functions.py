@@ -281,6 +281,13 @@ class Matern(RBF):
         t = math.sqrt(self.rate) * distance
         return (1 + (self.order >= 1) * t + (self.order >= 2) * t**2 / 3) * np.exp(-t)
 
+    # Near zero, a smooth Matern kernel falls up to three times as fast as `RBF`, and so feels rounding that much more.
+    def norms_cancel(self, spread: float, float32: bool) -> bool:
+        return super().norms_cancel(3 * spread, float32)
+
+    def suits_float32(self, spread: float, norms: Floats, sparse: bool) -> bool:
+        return super().suits_float32(3 * spread, norms, sparse)
+
 
 class Matern12(Matern):
     """K(x, z) = exp(-r). It has a kink at r = 0, where any error in r ** 2 would show as its square root."""

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from kernelsvm._kernels.columns import KernelColumns
+from kernelsvm._kernels.dense_columns import choose_dense_columns
 from kernelsvm._kernels.evaluator import Evaluator
 from kernelsvm._kernels.float32_bound import float32_bound
 from kernelsvm._kernels.functions import Kernel, in_float32_range
@@ -19,6 +21,7 @@ from kernelsvm._kernels.symmetric_product import SymmetricProduct
 from kernelsvm._kernels.tiles.binary import BinaryTiler, is_binary
 from kernelsvm._kernels.tiles.integer import IntegerPoints, IntegerTiler, find_integer_points
 from kernelsvm._kernels.tiles.inverted_index import InvertedTiler, can_invert
+from kernelsvm._kernels.tiles.mixed import MixedTiler, mixed_points, split_columns
 from kernelsvm._kernels.tiles.sparse import SparseTiler
 from kernelsvm._kernels.tiles.tiler import CalledTiler, DenseTiler, StoredTiler, Tiler
 from kernelsvm._runtime import costs
@@ -35,7 +38,12 @@ ASYMMETRY = 1e-5
 
 
 def as_form(X: Matrix, sparse: bool) -> Matrix:
-    """Return X as a CSR matrix or as an array."""
+    """Return X as a CSR matrix or as an array, of floats."""
+    if isinstance(X, np.ndarray) and X.itemsize == 1:
+        if not sparse:
+            return X.astype(np.float32)
+        ones, (n, d) = np.flatnonzero(X.view(bool)), X.shape
+        return sp.csr_array((np.ones(len(ones)), ones % d, ones.searchsorted(d * np.arange(n + 1))), shape=X.shape)
     if sparse != isinstance(X, np.ndarray):
         return X
     return sp.csr_array(Points(X).compress(), shape=X.shape) if sparse else X.toarray()
@@ -57,6 +65,11 @@ def _embed(kernel: Kernel, origin: Floats | None, X: Matrix) -> Matrix:
     return kernel.embed(X if origin is None else X - origin)
 
 
+def _read(embed: Callable[[Matrix], Matrix] | None, dense_columns: Indices | None, X: Matrix) -> Points:
+    points = Points(embed(X) if embed else X)
+    return points if dense_columns is None else mixed_points(*split_columns(points, dense_columns))
+
+
 class KernelMatrix:
     """K[i, j] = kernel(X[i], X[j]), whose values are computed on demand by the fastest accurate tiler.
 
@@ -67,6 +80,8 @@ class KernelMatrix:
         Checked input, or the square kernel matrix if it is precomputed.
     centre_linear : bool
         Centre dense points under the linear kernel too. That changes K, but not K v where v sums to zero.
+    as_given : bool
+        Keep the points wholly dense or wholly sparse, as they are.
 
     Attributes
     ----------
@@ -82,19 +97,22 @@ class KernelMatrix:
         Of the embedded points less the centre, in the kernel's `norm`. A 2-norm is squared.
     sqrt_diagonal : ndarray
         Bounds such that ``|K[i, j]| <= sqrt_diagonal[i] * sqrt_diagonal[j]``. For a user's kernel they are estimates.
+    parts : tuple of KernelMatrix
+        If sparse points have some columns set apart as dense, the matrices of those and of the rest.
     allows_float32 : bool
         Whether float32 gives kernel values to within a few roundings.
     """
 
-    def __init__(self, kernel: Kernel, X: Matrix, centre_linear: bool = False) -> None:
+    def __init__(self, kernel: Kernel, X: Matrix, centre_linear: bool = False, as_given: bool = False) -> None:
         self.kernel, self.X = kernel, X
         self.sparse = self.allows_float32 = False
         self.centre: Floats | None = None
+        self.parts: tuple[KernelMatrix, ...] = ()
         self._stored: Points | None = None
         self._integers: IntegerPoints | None = None
         self._structured_tiler: Callable[[], Tiler] | None = None
         if kernel.is_builtin:
-            self._measure(centre_linear)
+            self._measure(centre_linear, as_given)
         elif kernel.is_precomputed:
             self._stored = Points(X)
             self.sqrt_diagonal = np.sqrt(np.abs(X.diagonal()), dtype=np.float64)
@@ -107,14 +125,14 @@ class KernelMatrix:
                 raise ValueError("The kernel function is not symmetric: kernel(x, z) must equal kernel(z, x).")
             self.sqrt_diagonal = np.full(X.shape[0], math.sqrt(largest))
 
-    def _measure(self, centre_linear: bool) -> None:
+    def _measure(self, centre_linear: bool, as_given: bool) -> None:
         kernel = self.kernel
-        self.sparse = _is_better_sparse(self.X)
+        self.sparse = sp.issparse(self.X) if as_given else _is_better_sparse(self.X)
         self.X = as_form(self.X, self.sparse)
         # Scaling a feature rounds its values, which would cost digits if they lay far from the origin.
         origin = Points(self.X).mean() if kernel.feature_gammas and kernel.is_radial and not self.sparse else None
-        self._embed = partial(_embed, kernel, origin) if kernel.embeds else None
-        self.embedded = self._embed(self.X) if self._embed else self.X
+        embed = partial(_embed, kernel, origin) if kernel.embeds else None
+        self.embedded = embed(self.X) if embed else self.X
         self.points = Points(self.embedded)
         if not self.sparse:
             centred = kernel.is_radial or (centre_linear and kernel.is_linear)
@@ -136,6 +154,13 @@ class KernelMatrix:
             and ("gamma" not in kernel.parameters or in_float32_range(kernel.gamma))
             and in_float32_range(float(self.sqrt_diagonal[longest]) ** 2)
         )
+        chosen = choose_dense_columns(kernel, self.embedded, self._spread) if self.sparse and not as_given else None
+        self._read = partial(_read, embed, chosen) if embed or chosen is not None else None
+        if chosen is not None:
+            plain = replace(kernel, feature_gammas=())
+            self.parts = tuple(KernelMatrix(plain, X, as_given=True) for X in split_columns(self.points, chosen))
+            dense, rest = self.parts
+            self.norms, self.allows_float32 = dense.norms + rest.norms, rest.allows_float32
 
     def columns(self, targets: Indices | None, threads: Threads, float32: bool = False) -> KernelColumns:
         """Make the columns `targets`, for blocks of K and products with them. One thread at a time may use them."""
@@ -157,14 +182,14 @@ class KernelMatrix:
 
     def evaluator(self, weights: Any, intercept: Floats) -> Evaluator:
         """Make the functions ``sum_j weights[:, j] kernel(x, X[j]) + intercept`` of new points x, in float64."""
-        return Evaluator(self._tiler(float32=False), weights, intercept, self._embed)
+        return Evaluator(self._tiler(float32=False), weights, intercept, self._read)
 
     def float32_evaluator(self, weights: Any, intercept: Floats) -> Evaluator | None:
         """Make a float32 `evaluator` whose votes know when rounding leaves them open, if its error has a bound."""
         if not (self.allows_float32 and is_on("float32_votes") and (bound := float32_bound(self, abs(weights)))):
             return None
         weights = sp.vstack([weights, sp.csr_array(bound.mass_weights[None])], format="csr")
-        return Evaluator(self._tiler(float32=True), weights, intercept, self._embed, bound)
+        return Evaluator(self._tiler(float32=True), weights, intercept, self._read, bound)
 
     @property
     def entry_cycles(self) -> float:
@@ -191,6 +216,12 @@ class KernelMatrix:
         """Look for a form in the points that makes float32 columns faster. `last` may have seen the same points."""
         if not (self.kernel.is_builtin and self.allows_float32):
             return
+        if self.parts:
+            dense, rest = self.parts
+            rest.detect_structure(threads)
+            if rest._structured_tiler:
+                self._structured_tiler = partial(_mixed_tiler, dense, rest, True, rest._structured_tiler)
+            return
         X, formula = self.embedded, self.kernel.formula(direct=False)
         if formula.metric != "product" or self.kernel.norms_cancel(self._spread, float32=True):
             return
@@ -212,6 +243,9 @@ class KernelMatrix:
         return self._computing_tiler(float32)
 
     def _computing_tiler(self, float32: bool) -> Tiler:
+        if self.parts:
+            dense, rest = self.parts
+            return _mixed_tiler(dense, rest, float32, partial(rest._computing_tiler, float32))
         cancels = self.kernel.norms_cancel(self._spread, float32)
         if self.centre is None:
             return SparseTiler(self.points, float32, self.kernel.formula(direct=False), cancels and not float32)
@@ -220,3 +254,8 @@ class KernelMatrix:
         # Differences of the values as given are exact where centring would round.
         centre = np.zeros_like(self.centre) if direct and not float32 else self.centre
         return DenseTiler(self.points, float32, self.kernel.formula(direct), centre)
+
+
+def _mixed_tiler(dense: KernelMatrix, rest: KernelMatrix, float32: bool, make_sparse: Callable[[], Tiler]) -> Tiler:
+    dense_tiler = dense._computing_tiler(float32 and dense.allows_float32)
+    return MixedTiler(mixed_points(dense.X, rest.X), dense_tiler, make_sparse())

@@ -53,6 +53,10 @@ SPARSE_DENSITY = 0.35
 SPARSE_FEATURES = 48
 # This many rows suffice to judge the density of an array. With fewer rows in all, converting it does not pay.
 DENSITY_SAMPLE_ROWS = 256
+# Sparse rows are split in two if at least this many columns reach this density, as judged on so many rows.
+MIXED_FEATURES = 32
+MIXED_DENSITY = 0.75
+MIXED_SAMPLE_ROWS = 16
 # With fewer features, the products are too small a part of the work to be worth converting to integers.
 INTEGER_FEATURES = 48
 # A binary panel has a byte for each column and target, so with more columns than this it leaves the L1 cache.

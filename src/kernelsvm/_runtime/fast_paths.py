@@ -11,6 +11,7 @@ FAST_PATHS = {
     "binary": "byte counts for the products of sparse rows whose stored values are all equal",
     "integer": "16-bit products for dense rows that are multiples of one step",
     "inverted": "an inverted index for the products of other sparse rows",
+    "mixed": "dense tiles for the full or large columns of sparse rows",
     "weight_vector": "products with a linear kernel's matrix through the weight vector",
     "float32_votes": "votes settled in float32, within a proven bound",
     # The SVM solver

@@ -1,0 +1,9 @@
+from kernelsvm._kernels.points import Points
+from kernelsvm._kernels.tiles.tiler import Tiler
+from kernelsvm._types import Floats, Indices, Matrix
+
+def split_columns(points: Points, chosen: Indices) -> tuple[Floats, Matrix]: ...
+def mixed_points(dense: Floats, rest: Matrix) -> Points: ...
+
+class MixedTiler(Tiler):
+    def __init__(self, points: Points, dense: Tiler, sparse: Tiler) -> None: ...
