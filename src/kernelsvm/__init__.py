@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .io._libsvm_models import dump_libsvm_model, load_libsvm_model
     from .io._models import load_model, save_model
     from .io._svmlight import dump_svmlight_file, load_svmlight_file, load_svmlight_files
+    from .ridge._classifier import RidgeClassifier, RidgeClassifierCV
     from .ridge._kernel_ridge import KernelRidge
     from .ridge._ridge import Ridge
     from .ridge._ridge_cv import RidgeCV
@@ -39,6 +40,8 @@ __all__ = [
     "OneClassSVM",
     "Ridge",
     "RidgeCV",
+    "RidgeClassifier",
+    "RidgeClassifierCV",
     "dump_libsvm_model",
     "dump_svmlight_file",
     "from_sklearn",
@@ -61,6 +64,8 @@ _HOMES = {
     "LinearSVR": "svm._linear",
     "Ridge": "ridge._ridge",
     "RidgeCV": "ridge._ridge_cv",
+    "RidgeClassifier": "ridge._classifier",
+    "RidgeClassifierCV": "ridge._classifier",
     "KernelRidge": "ridge._kernel_ridge",
     "KernelSearchCV": "_search._search_cv",
     "load_model": "io._models",

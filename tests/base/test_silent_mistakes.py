@@ -12,8 +12,8 @@ from reference import blobs, wave
 from sklearn.model_selection import LeaveOneOut
 
 from kernelsvm import SVC, SVR, KernelRidge, KernelSearchCV, NuSVC, OneClassSVM, Ridge
+from kernelsvm._base.scoring import FOR_LABELS
 from kernelsvm._base.validation import check_training_input
-from kernelsvm._search._scoring import FOR_LABELS
 
 X, Y = blobs(24, d=2)
 TARGET = wave(24)[1]

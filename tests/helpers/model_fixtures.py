@@ -42,6 +42,8 @@ def fitted_models():
         "Ridge": K.Ridge().fit(X, np.c_[target, labels]),
         "KernelRidge": K.KernelRidge(kernel="rbf").fit(X, target),
         "RidgeCV": K.RidgeCV(kernel="rbf", gammas=[0.1, 1], store_cv_results=True).fit(X, target),
+        "RidgeClassifier": K.RidgeClassifier(class_weight="balanced").fit(X, labels > 0),
+        "RidgeClassifierCV": K.RidgeClassifierCV(kernel="rbf", n_centers=9, random_state=0).fit(X, words),
         "KernelSearchCV": K.KernelSearchCV(K.SVC(), {"C": [1, 10]}, cv=2).fit(X, labels),
         "ScaledModel": ScaledModel.of(K.SVC().fit(scale_features(X, ranges), labels), ranges),
     }

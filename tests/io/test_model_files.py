@@ -124,6 +124,9 @@ def test_unusual_models_round_trip():
     assert_round_trips(K.SVR(epsilon=1e3).set_fit_request(sample_weight=True).fit(X, TARGET))  # no support vectors
     assert_round_trips(K.KernelRidge(kernel="cosine", alpha=np.array([1.0, 2.0])).fit(X, X[:, :2]))
     assert_round_trips(K.Ridge(kernel="rbf", n_centers=5, random_state=0).fit(X, TARGET[:, None]))
+    assert_round_trips(K.RidgeClassifierCV(store_cv_results=True).fit(X, TARGET > 0))
+    assert_round_trips(K.RidgeClassifier(kernel="rbf").fit(X, X[:, :2] > 0))
+    assert_round_trips(K.Ridge(positive=True, solver="lbfgs").fit(X, TARGET))
     assert_round_trips(K.RidgeCV(alpha_per_target=True, store_cv_results=True).fit(X, X[:, :2] ** 2))
     grids = [{"kernel": ["linear"]}, {"gamma": [0.5, "scale"]}]
     assert_round_trips(K.KernelSearchCV(K.SVR(), grids, cv=2).fit(frame, TARGET), frame)
@@ -224,6 +227,7 @@ def reloaded(tree, arrays):
         ("SVC", "classes_", lambda a: a[::-1], "sorted"),
         ("SVR", "intercept_", np.float32, "intercept_ must be"),
         ("KernelRidge", "X_fit_", lambda a: a[1:], "X_fit_ must be"),
+        ("RidgeClassifierCV", "classes_", lambda a: a[1:], "number of classes"),
         ("Ridge", "coef_", lambda a: a[0], "differ in their targets"),
         ("ScaledModel", "columns_", lambda a: a + 1, "points past"),
     ],

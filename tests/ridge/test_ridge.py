@@ -1,6 +1,7 @@
 """Ridge and KernelRidge against closed forms, certified values and scikit-learn."""
 
 import pickle
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -12,9 +13,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import KERNELS, kernel_matrix
 from ridge_reference import bordered, weighted_targets
 from sklearn import kernel_ridge, linear_model
+from sklearn.gaussian_process.kernels import Matern
 from sklearn.utils.estimator_checks import check_estimator
 
-from kernelsvm import KernelRidge, Ridge, RidgeCV, load_svmlight_file
+from kernelsvm import ConvergenceWarning, KernelRidge, Ridge, RidgeCV, load_svmlight_file
+from kernelsvm._runtime import costs
 
 SOLVERS = ("auto", "primal", "dual", "cg")
 
@@ -200,6 +203,44 @@ def test_kernel_ridge_has_scikit_learns_defaults():
     assert KernelRidge().get_params() == kernel_ridge.KernelRidge().get_params()
 
 
+def test_kernel_ridge_takes_a_gaussian_process_kernel_and_keeps_its_own_copy():
+    X, Y, _ = weighted_targets(20)
+    got, want = (model(kernel=2 * Matern(1.5)).fit(X, Y) for model in (KernelRidge, kernel_ridge.KernelRidge))
+    got.set_params(kernel__k2__length_scale=9.0)
+    assert_allclose(got.predict(X + 1), want.predict(X + 1), atol=1e-12)
+
+
+@pytest.mark.parametrize("solver", ["cholesky", "svd", "lsqr", "sparse_cg", "sag", "saga"])
+@pytest.mark.parametrize("d", [5, 80])
+def test_scikit_learns_parameters_are_taken(d, solver):
+    X, Y, _ = weighted_targets(d=d)
+    model = Ridge(**linear_model.Ridge(solver=solver, copy_X=False).get_params()).fit(X, Y[:, 0])
+    assert_allclose(model.coef_, linear_model.Ridge().fit(X, Y[:, 0]).coef_, atol=1e-12)
+    assert (model.solver_, type(model.intercept_)) == (solver, np.float64)
+
+
+@pytest.mark.parametrize("most_features", [1000, 0], ids=["active set", "lbfgs"])
+@settings(derandomize=True, max_examples=15, deadline=None)
+@given(n=st.integers(5, 40), d=st.integers(1, 30), fit_intercept=st.booleans(), sparse=st.booleans())
+def test_positive_coefficients_are_optimal(most_features, n, d, fit_intercept, sparse):
+    X, Y, weights = weighted_targets(n, d, density=0.6)
+    X, weights, alphas = X * np.logspace(-2, 4, d), weights + 0.1, np.array([0.1, 30, 1])
+    with mock.patch.object(costs, "ACTIVE_SET_FEATURES", most_features):
+        model = Ridge(alphas, positive=True, fit_intercept=fit_intercept)
+        model.fit(sp.csr_array(X) if sparse else X, Y, weights)
+    errors = weights[:, None] * (model.predict(X) - Y)
+    gradient = (X.T @ errors + alphas * model.coef_.T) / np.sqrt(weights @ X**2 + 1)[:, None]
+    assert model.coef_.min() >= 0
+    assert_allclose(np.where(model.coef_.T > 0, gradient, np.minimum(gradient, 0)), 0, atol=1e-5)
+    assert_allclose(errors.sum(axis=0) * fit_intercept, 0, atol=1e-8)
+
+
+def test_a_positive_fit_that_stops_short_warns(monkeypatch):
+    monkeypatch.setattr(costs, "ACTIVE_SET_FEATURES", 0)
+    with pytest.warns(ConvergenceWarning, match="Raise max_iter"):
+        Ridge(positive=True, max_iter=1).fit(*weighted_targets(d=30))
+
+
 def is_plain(value):
     if isinstance(value, dict):
         return all(map(is_plain, value.values()))
@@ -235,8 +276,10 @@ def test_a_model_is_plain_data_of_its_own(form, model):
         (Ridge([1, np.nan, 1]), "'alpha' parameter"),
         (Ridge([[1, 1, 1]]), "'alpha' parameter"),
         (Ridge([1, 2]), "alpha has 2 values, but y has 3"),
-        (Ridge(solver="svd"), "'solver' parameter"),
+        (Ridge(solver="newton"), "'solver' parameter"),
         (Ridge(kernel="rbf", solver="primal"), "needs kernel='linear' or n_centers"),
+        (Ridge(kernel="rbf", positive=True), "needs kernel='linear'"),
+        (Ridge(solver="dual", positive=True), "does not support positive"),
         (Ridge(n_centers=5), "does not apply"),
         (Ridge(kernel="rbf", n_centers=0), "'n_centers' parameter"),
         (Ridge(kernel="rbf", n_centers=5, solver="cg"), "needs solver="),
@@ -244,7 +287,7 @@ def test_a_model_is_plain_data_of_its_own(form, model):
         (Ridge(kernel="precomputed"), "square"),
         (Ridge(kernel=lambda A, B: A @ (B + 1).T), "symmetric"),
         (Ridge(kernel="poly", gamma=1e200), "overflows"),
-        (KernelRidge(kernel="chi2"), "'kernel' parameter"),
+        (KernelRidge(kernel="additive_chi2"), "'kernel' parameter"),
         (KernelRidge(degree=2.5), "whole number"),
         (KernelRidge(kernel=lambda x, z: x * z), "one number"),
     ],

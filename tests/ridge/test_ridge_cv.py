@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import KERNELS, kernel_matrix
 from ridge_reference import bordered, weighted_targets
 from sklearn import linear_model
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import KFold
 
 from kernelsvm import Ridge, RidgeCV
@@ -76,6 +77,53 @@ def test_folds_match_scikit_learn(cv):
     assert_allclose(got.coef_, want.coef_)
 
 
+@pytest.mark.parametrize("cv", [None, 4])
+@pytest.mark.parametrize(
+    "scoring", ["neg_mean_absolute_error", "explained_variance", get_scorer("neg_median_absolute_error")]
+)
+def test_scoring_matches_scikit_learn(scoring, cv):
+    X, Y, _ = weighted_targets()
+    options = {"scoring": scoring, "cv": cv, "gcv_mode": "svd", "store_cv_results": cv is None}
+    for y, per_target in (Y, False), (Y, cv is None), (Y[:, 1], False):
+        options["alpha_per_target"] = per_target
+        got, want = (model(ALPHAS, **options).fit(X, y) for model in (RidgeCV, linear_model.RidgeCV))
+        for name in "alpha_", "best_score_", "coef_", *["cv_results_"] * (cv is None):
+            assert_allclose(getattr(got, name), getattr(want, name), atol=1e-9, err_msg=name)
+
+
+def test_a_scorer_sees_each_folds_model_and_rows():
+    X, Y, _ = weighted_targets()
+    model = RidgeCV(ALPHAS, cv=3, scoring=lambda model, X, y: X.shape[1] - abs(model.alpha - 0.3)).fit(X, Y)
+    assert (model.alpha_, model.best_score_) == (0.3, 5)
+
+
+def test_folds_may_choose_no_penalty():
+    X, _, _ = weighted_targets(d=3)
+    model = RidgeCV([1, 0, 0.1], cv=3).fit(X, X @ [1, -2, 3] + 4)
+    assert model.alpha_ == 0
+    assert_allclose(model.coef_, [1, -2, 3])
+
+
+def test_the_squared_error_stands_in_for_an_undefined_score():
+    X, Y, _ = weighted_targets(12)
+    with pytest.warns(UserWarning, match="fold of one row"):
+        model = RidgeCV([1e6, 1e-3], cv=12).fit(X, X[:, 0] + 0.01 * Y[:, 0])
+    assert model.alpha_ == 1e-3
+    assert_allclose(model.best_score_, RidgeCV([1e-3]).fit(X, X[:, 0] + 0.01 * Y[:, 0]).best_score_)
+
+
+def test_leave_one_out_on_centres_equals_refitting_on_them():
+    X, Y, weights = weighted_targets(30)
+    options = {"kernel": "rbf", "gamma": 0.2, "n_centers": 8, "random_state": 0}
+    model = RidgeCV(ALPHAS, store_cv_results=True, **options).fit(X, Y[:, 0], weights)
+    across, among = (kernel_matrix(model.X_fit_, rows, "rbf", 0.2) for rows in (X, model.X_fit_))
+    K = across.T @ np.linalg.solve(among, across)
+    want = np.transpose([refitted_errors(K, Y[:, 0], alpha, weights, True) for alpha in ALPHAS])
+    assert_allclose(np.sqrt(model.cv_results_), want, atol=1e-9)
+    for search in model, RidgeCV(ALPHAS, cv=3, **options).fit(X, Y[:, 0], weights):
+        assert_allclose(search.predict(X), Ridge(search.alpha_, **options).fit(X, Y[:, 0], weights).predict(X))
+
+
 def test_the_best_gamma_wins():
     X, Y, _ = weighted_targets(d=2)
     gammas = [1e-4, 0.3, 100]
@@ -93,6 +141,7 @@ def test_the_best_gamma_wins():
         ({"alphas": []}, "'alphas' parameter"),
         ({"alphas": [0, 1]}, "'alphas' parameter"),
         ({"gammas": [1]}, "has no gamma"),
+        ({"scoring": "accuracy"}, "one of r2"),
         ({"cv": 1}, "'cv' parameter"),
         ({"cv": 61}, "Cannot make 61 folds"),
         ({"cv": []}, "gave no folds"),

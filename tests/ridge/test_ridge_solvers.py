@@ -18,15 +18,13 @@ from reference import kernel_matrix
 from ridge_reference import bordered, weighted_targets
 
 from kernelsvm import ConvergenceWarning, KernelRidge, Ridge, RidgeCV
-from kernelsvm._base.validation import check_matrix
 from kernelsvm._kernels.functions import kernel_class
 from kernelsvm._kernels.matrix import KernelMatrix
-from kernelsvm._kernels.nystrom import Basis
 from kernelsvm._linalg import blocked
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import Threads
 from kernelsvm.ridge._dual.plan import Planner
-from kernelsvm.ridge._primal.summary import Summary
+from kernelsvm.ridge._primal.summary import Summary, summarise
 
 
 @pytest.mark.parametrize("store", [False, True])
@@ -170,24 +168,19 @@ def test_every_row_as_a_centre_is_exact(alpha):
     assert_allclose(full.predict(X[weights > 0]), exact.predict(X[weights > 0]), atol=1e-7)
 
 
-@pytest.mark.parametrize("alpha", [0, 2.0])
+@pytest.mark.parametrize("rooted", [True, False])
 @pytest.mark.parametrize("fit_intercept", [True, False])
-@pytest.mark.parametrize("kernel", ["linear", "rbf"])
-def test_merged_summaries_give_the_same_model(kernel, fit_intercept, alpha):
+def test_merged_summaries_hold_the_mean_and_scatter_of_all_the_rows(fit_intercept, rooted):
     X, Y, weights = weighted_targets(300)
     X = X[np.argsort(X[:, 0])] + 1e6 * fit_intercept
     weights[40:50] = 0
-    options = {"kernel": kernel, "gamma": 0.3, "fit_intercept": fit_intercept, "random_state": 0}
-    whole = Ridge(alpha, n_centers=30 if kernel == "rbf" else None, **options).fit(X, Y, weights)
-    basis = Basis.of(kernel_class("rbf")(0.3), check_matrix(whole.X_fit_), Threads(1)) if kernel == "rbf" else None
-    model, blocks = Ridge(**whole.get_params()), np.split(np.arange(300), [1, 3, 40, 40, 50, 200])
-
-    def summary_of(rooted):
-        parts = [model._summarise(X[rows], Y[rows], weights[rows], basis, rooted) for rows in blocks]
-        return reduce(Summary.merge, pickle.loads(pickle.dumps(parts)))
-
-    model._fit_summaries(summary_of, basis, None, X[:1], Y.shape[1:])
-    assert_allclose(model.predict(X), whole.predict(X), atol=1e-8)
+    blocks = np.split(np.arange(300), [1, 3, 40, 40, 50, 200])
+    parts = [summarise(X[rows], Y[rows], weights[rows], fit_intercept, rooted) for rows in blocks]
+    merged = reduce(Summary.merge, pickle.loads(pickle.dumps(parts)))
+    mean = np.average(np.c_[X, Y], axis=0, weights=weights) * fit_intercept
+    Z = np.sqrt(weights)[:, None] * (np.c_[X, Y] - mean)
+    assert_allclose(merged.mean, mean, rtol=1e-14)
+    assert_allclose(np.triu(merged.matrix.T @ merged.matrix if rooted else merged.matrix), np.triu(Z.T @ Z), atol=1e-6)
 
 
 LONG_FIT = """

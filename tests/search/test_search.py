@@ -22,8 +22,8 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from kernelsvm import SVC, SVR, ConvergenceWarning, KernelSearchCV, NotFittedError, NuSVC, NuSVR, OneClassSVM
 from kernelsvm._base.folds import make_folds
+from kernelsvm._base.scoring import FOR_LABELS, FOR_NUMBERS
 from kernelsvm._search import _cross_validation, _fold_predictions
-from kernelsvm._search._scoring import FOR_LABELS, FOR_NUMBERS
 
 TOL = 1e-7
 GRID = {"C": [10, 0.5, 2], "gamma": [0.1, "scale"]}  # with a smaller C, the intercept may not be unique

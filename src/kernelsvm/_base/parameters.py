@@ -1,7 +1,7 @@
 """The values that estimators' parameters may take."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -48,6 +48,12 @@ COMMON_RULES = {
     "degree": integer(lambda value: 0 <= value < 2**31, "an integer, not negative"),
     "coef0": number(math.isfinite, "a finite number"),
     "tol": POSITIVE,
+    "class_weight": NONE
+    | one_of("balanced")
+    | Rule(
+        lambda value: isinstance(value, Mapping) and all(map(NOT_NEGATIVE.allows, value.values())),
+        "a dict of finite weights that are not negative",
+    ),
     "verbose": FLAG | integer(lambda value: value >= 0, "an integer, not negative"),
     "n_jobs": NONE | integer(lambda value: value != 0, "an integer other than 0"),
     "random_state": NONE

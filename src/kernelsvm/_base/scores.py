@@ -21,7 +21,9 @@ def _label_type(label: object) -> str:
 
 
 def accuracy(y: Array, predicted: Array, weights: Floats | None = None) -> float:
-    """Return the share of labels that are right."""
+    """Return the share of rows whose label is right, or all of whose labels are."""
+    if y.ndim == 2:
+        return float(np.average((y == predicted).all(axis=1), weights=weights))
     require_comparable(y, predicted)
     return float(np.average(y == predicted, weights=weights))
 

@@ -12,7 +12,7 @@ from kernelsvm._exceptions import warn
 from kernelsvm._kernels.matrix import as_form
 from kernelsvm._runtime.imports import import_late
 from kernelsvm._types import Matrix
-from kernelsvm.ridge._base import RidgeModel
+from kernelsvm.ridge._base import RidgeRegressor
 from kernelsvm.svm._base import SupportVectorMachine
 from kernelsvm.svm._fitted import FittedSVM
 
@@ -54,7 +54,7 @@ def to_sklearn(model: Any) -> Any:
         raise _refusal(parts, "a callable kernel" if kernel.function else "a gamma for each feature")
     if isinstance(parts.estimator, SupportVectorMachine):
         theirs = _support_vector_machine(parts)
-    elif isinstance(parts.estimator, RidgeModel):
+    elif isinstance(parts.estimator, RidgeRegressor):
         theirs = _ridge(parts)
     else:
         raise _refusal(parts, "that estimator")

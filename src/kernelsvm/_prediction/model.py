@@ -31,6 +31,7 @@ class Readout(NamedTuple):
         "targets": each output predicts a target.
         "pairs": there is an output for each pair of classes, which votes for the pair's second class if it is negative.
         "classes": the class with the largest output wins. Two classes share one output, positive for the second.
+        "labels": a row has each label whose output is positive.
         "inliers": the one output is negative for outliers.
     classes : ndarray or None
         The labels, for "pairs" and "classes".
@@ -38,7 +39,7 @@ class Readout(NamedTuple):
         Whether tied votes among pairs go to the most confident class, and not to the first.
     """
 
-    outputs: Literal["target", "targets", "pairs", "classes", "inliers"]
+    outputs: Literal["target", "targets", "pairs", "classes", "labels", "inliers"]
     classes: Array | None = None
     break_ties: bool = False
 
@@ -51,6 +52,8 @@ class Readout(NamedTuple):
         """Return what `predict` gives, from the values of the outputs."""
         if self.outputs in ("target", "targets"):
             return self.decision_values(values)
+        if self.outputs == "labels":
+            return (values > 0).astype(np.intp)
         if self.outputs == "classes":
             return self.labels[values.argmax(axis=1) if values.shape[1] > 1 else (values[:, 0] > 0).astype(np.intp)]
         return self.labels[(class_scores if self.break_ties else count_votes)(values).argmax(axis=1)]

@@ -180,6 +180,8 @@ ORTHOGONAL_FLOPS = 30
 # many multiplications, since Ctrl-C must wait for it.
 SPARSE_SCATTER_DENSITY = 0.05
 BRIEF_SPARSE_PRODUCTS = 1e8
+# The active set method for positive coefficients takes about a second on this many features, and cannot be interrupted.
+ACTIVE_SET_FEATURES = 1000
 
 # Up to this many rows a kernel system is always factored, which is quick and gives every digit.
 ALWAYS_FACTORED_ROWS = 2000

@@ -7,6 +7,7 @@ import numpy as np
 
 from kernelsvm._base.estimator import replace_fit
 from kernelsvm._base.folds import Fold
+from kernelsvm._base.scoring import Metric, call_scorer
 from kernelsvm._base.validation import check_weights
 from kernelsvm._kernels.functions import Kernel, kernel_class
 from kernelsvm._kernels.matrix import KernelMatrix
@@ -14,7 +15,6 @@ from kernelsvm._runtime.core import clock
 from kernelsvm._search._fold_predictions import values_by_slab
 from kernelsvm._search._paths import Bundle, Candidate, Solved, find_paths, solve_bundle
 from kernelsvm._search._results import Record
-from kernelsvm._search._scoring import Metric, call_scorer
 from kernelsvm._training.decision_function import DecisionFunction, Status
 from kernelsvm._training.plan import FitPlan
 from kernelsvm._training.scheduler import Job, Scheduler, SolverOptions

@@ -10,6 +10,7 @@ from kernelsvm._base.estimator import Supervised, check_params, fitted_model
 from kernelsvm._base.folds import CV_RULE, make_folds
 from kernelsvm._base.optional_method import OptionalMethod
 from kernelsvm._base.parameters import COMMON_RULES, FLAG, NONE, Rule
+from kernelsvm._base.scoring import call_scorer, find_metric
 from kernelsvm._base.validation import (
     check_kernel_input,
     check_labels,
@@ -22,7 +23,6 @@ from kernelsvm._prediction.model import FittedModel
 from kernelsvm._search._cross_validation import CrossValidation, SearchInput, with_params
 from kernelsvm._search._grid import choose_axes, expand, refine
 from kernelsvm._search._results import Record
-from kernelsvm._search._scoring import call_scorer, find_metric
 from kernelsvm._types import Array
 from kernelsvm.svm._base import SupportVectorMachine
 

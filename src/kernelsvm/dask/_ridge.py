@@ -1,43 +1,53 @@
 """Ridge regression from summaries of the blocks, merged on the workers."""
 
+import math
 from functools import partial
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
+from kernelsvm._base.estimator import replace_fit
 from kernelsvm._base.parameters import make_generator
 from kernelsvm._base.validation import check_targets
-from kernelsvm._kernels.functions import kernel_class, resolve_kernel
+from kernelsvm._kernels.functions import Linear, kernel_class, resolve_kernel
 from kernelsvm._kernels.nystrom import Basis, choose_centres
 from kernelsvm._linalg.blocked import require_memory
 from kernelsvm._runtime.threads import make_threads
 from kernelsvm.dask._blocks import Blocks
 from kernelsvm.dask._first_pass import survey
 from kernelsvm.dask._rows import Rows
-from kernelsvm.ridge._primal.solve import PRIMAL_MATRICES
-from kernelsvm.ridge._primal.summary import Summary
+from kernelsvm.ridge._primal.centres import solve_summaries
+from kernelsvm.ridge._primal.least_squares import solve_primal
+from kernelsvm.ridge._primal.orthogonal import PRIMAL_MATRICES
+from kernelsvm.ridge._primal.summary import Summary, summarise
 from kernelsvm.ridge._ridge import Ridge
+from kernelsvm.ridge._solve import alpha_per_target, fitted_attributes
 
 
 def fit_ridge(estimator: Ridge, X: Any, y: Any, sample_weight: Any) -> None:
     """Fit a `Ridge` whose parameters have been checked."""
     if not kernel_class(estimator.kernel).is_linear and estimator.n_centers is None:
         raise ValueError("On Dask, Ridge needs kernel='linear' or n_centers: an exact kernel model holds every row.")
-    if estimator.solver not in ("auto", "primal"):
+    if estimator.solver in ("dual", "cg"):
         raise ValueError(f"On Dask, Ridge needs solver='auto' or 'primal', not {estimator.solver!r}.")
+    if estimator.positive:
+        raise ValueError("On Dask, Ridge does not support positive=True.")
     blocks = Blocks(X, y, sample_weight, partial(check_targets, many=True), many=True)
     if estimator.n_centers is None:
         d = blocks.n_features
         require_memory(PRIMAL_MATRICES * d * d, f"Linear Ridge on {d:,} features", "Use fewer features.")
     gamma = survey(blocks, estimator).gamma
     basis = None if estimator.n_centers is None else _draw_basis(estimator, estimator.n_centers, blocks, gamma)
-    on_worker = Ridge(fit_intercept=estimator.fit_intercept, n_jobs=1)
+    alphas = alpha_per_target(estimator.alpha, math.prod(blocks.target_shape))
 
     def summary_of(rooted: bool) -> Summary:
-        return blocks.reduce(partial(_summarise, on_worker, basis, rooted), Summary.merge)
+        return blocks.reduce(partial(_summarise, bool(estimator.fit_intercept), basis, rooted), Summary.merge)
 
-    estimator._fit_summaries(summary_of, basis, X, np.empty((0, blocks.n_features)), blocks.target_shape)
+    solution = solve_primal(summary_of, alphas) if basis is None else solve_summaries(basis, summary_of, alphas)
+    kernel, no_rows = Linear() if basis is None else basis.kernel, np.empty((0, blocks.n_features))
+    fitted = fitted_attributes(kernel, no_rows, solution, not blocks.target_shape, estimator.solver)
+    replace_fit(estimator, X, no_rows, fitted)
 
 
 def _draw_basis(estimator: Ridge, count: int, blocks: Blocks, gamma: Any) -> Basis:
@@ -48,5 +58,7 @@ def _draw_basis(estimator: Ridge, count: int, blocks: Blocks, gamma: Any) -> Bas
     return Basis.of(kernel, centres, make_threads(estimator.n_jobs))
 
 
-def _summarise(ridge: Ridge, basis: Basis | None, rooted: bool, block: Rows) -> Summary:
-    return ridge._summarise(block.X, block.y, block.weights, basis, rooted)
+def _summarise(fit_intercept: bool, basis: Basis | None, rooted: bool, block: Rows) -> Summary:
+    features = None if basis is None else partial(basis.features, threads=make_threads(1))
+    Y = block.y if block.y.ndim == 2 else block.y[:, None]
+    return summarise(block.X, Y, block.weights, fit_intercept, rooted, features)

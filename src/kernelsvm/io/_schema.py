@@ -29,6 +29,7 @@ from kernelsvm.io._fields import (
 )
 from kernelsvm.io._libsvm_header import N_DENSITY_MARKS
 from kernelsvm.io._scaled import ScaledModel
+from kernelsvm.ridge._classifier import RidgeClassifier, RidgeClassifierCV
 from kernelsvm.ridge._kernel_ridge import KernelRidge
 from kernelsvm.ridge._ridge import Ridge
 from kernelsvm.ridge._ridge_cv import RidgeCV
@@ -131,16 +132,17 @@ RIDGE = {
     "coef_": optional(floats("features") | floats("targets", "features")),
     "dual_coef_": optional(floats("rows") | floats("rows", "targets")),
     "X_fit_": optional(floats("rows", "features", sparse=True, float32=True)),
+    "gamma_": optional(NUMBER | floats("features")),
     "solver_": instance(str),
     "n_iter_": COUNT,
 }
 RIDGE_CV = RIDGE | {
     "alpha_": NUMBER | floats("targets"),
-    "gamma_": optional(NUMBER),
     "best_score_": NUMBER | scores("targets"),
     "mse_path_": scores("alphas") | scores("gammas", "alphas"),
     "cv_results_": optional(scores("samples", "alphas") | scores("samples", "targets", "alphas")),
 }
+ONE_VS_REST = {"classes_": CLASSIFIER["classes_"], "_is_multilabel": instance(bool)}
 
 FITTED = Rule(lambda value, _: isinstance(value, Estimator) and value.__sklearn_is_fitted__(), "a fitted estimator")
 SEARCH = INPUT | {
@@ -200,10 +202,19 @@ def _check_ridge(state: State, sizes: Sizes) -> None:
         _require(name in state, f"the attribute {name!r} is missing")
     for name in state.keys() & {"coef_", "dual_coef_"}:
         _require(state[name].size, f"{name} is empty")
-        _require(state[name].ndim == 1 + np.ndim(state["intercept_"]), f"{name} and intercept_ differ in their targets")
+        # A classifier's one output has an axis in `intercept_` alone.
+        is_vector = np.size(state["intercept_"]) == 1 if "classes_" in state else np.ndim(state["intercept_"]) == 0
+        _require(state[name].ndim == 2 - is_vector, f"{name} and intercept_ differ in their targets")
     _require(
         not kernel.is_precomputed or sizes["rows"] == sizes["features"], "dual_coef_ must have a row per column of X"
     )
+
+
+def _check_one_vs_rest(state: State, sizes: Sizes) -> None:
+    _check_ridge(state, sizes)
+    shares_an_output = sizes["classes"] == 2 and not state["_is_multilabel"]
+    n_outputs = 1 if shares_an_output else sizes["classes"]
+    _require(np.size(state["intercept_"]) == n_outputs, "intercept_ does not match the number of classes")
 
 
 def _check_search(state: State, sizes: Sizes) -> None:
@@ -233,6 +244,8 @@ SCHEMAS = {
     "Ridge": Schema(Ridge, RIDGE, _check_ridge),
     "KernelRidge": Schema(KernelRidge, RIDGE | {"_normalises": instance(bool)}, _check_ridge),
     "RidgeCV": Schema(RidgeCV, RIDGE_CV, _check_ridge),
+    "RidgeClassifier": Schema(RidgeClassifier, RIDGE | ONE_VS_REST, _check_one_vs_rest),
+    "RidgeClassifierCV": Schema(RidgeClassifierCV, RIDGE_CV | ONE_VS_REST, _check_one_vs_rest),
     "KernelSearchCV": Schema(KernelSearchCV, SEARCH, _check_search),
     "ScaledModel": Schema(ScaledModel, SCALED, _check_scaled),
 }

@@ -1,5 +1,6 @@
 """The `KernelRidge` estimator, which follows scikit-learn's conventions."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
@@ -11,10 +12,12 @@ from kernelsvm._base.parameters import COMMON_RULES, NONE, Rule, number, one_of
 from kernelsvm._kernels.functions import KERNELS, resolve_kernel, unit_rows
 from kernelsvm._runtime.threads import make_threads
 from kernelsvm._types import Floats, Matrix
-from kernelsvm.ridge._base import ALPHAS, RidgeModel, alpha_per_target, solve
+from kernelsvm.ridge._base import RIDGE_RULES, RidgeRegressor
 from kernelsvm.ridge._problem import Problem
+from kernelsvm.ridge._solve import alpha_per_target, solve
 
-SYNONYMS = {"polynomial": "poly", "cosine": "linear"}  # the second on rows of unit length
+# The cosine kernel is the linear one on rows of length 1.
+SYNONYMS = {"polynomial": "poly", "cosine": "linear"}
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class PairByPair:
         return block.reshape(len(left), len(right))
 
 
-class KernelRidge(RidgeModel):
+class KernelRidge(RidgeRegressor):
     """Kernel ridge regression without an intercept, as in scikit-learn.
 
     Solves ``(K + alpha I) a = y``. `Ridge` adds an intercept and a choice of solver.
@@ -41,8 +44,8 @@ class KernelRidge(RidgeModel):
     ----------
     alpha : float or array-like of shape (n_targets,), default=1
     kernel : str or callable, default="linear"
-        Any name that `SVC` takes, or "polynomial" for "poly".
-        A callable takes two single rows and returns a number.
+        Any name that `SVC` takes, or "polynomial" for "poly". A callable takes two single rows and returns a number.
+        A kernel object of scikit-learn's Gaussian processes works too.
     gamma : float, optional
         None is ``1 / n_features``.
     degree : int, default=3
@@ -61,7 +64,7 @@ class KernelRidge(RidgeModel):
         For the linear and cosine kernels.
     intercept_ : float or ndarray of shape (n_targets,)
         Zero.
-    solver_, n_iter_, n_features_in_, feature_names_in_
+    gamma_, solver_, n_iter_, n_features_in_, feature_names_in_
         As in `Ridge`.
 
     Examples
@@ -73,8 +76,7 @@ class KernelRidge(RidgeModel):
     """
 
     __module__ = "kernelsvm"
-    _rules: ClassVar[dict[str, Rule]] = COMMON_RULES | {
-        "alpha": ALPHAS,
+    _rules: ClassVar[dict[str, Rule]] = RIDGE_RULES | {
         "kernel": one_of(*(KERNELS | SYNONYMS)) | Rule(callable, "a callable"),
         "gamma": NONE | COMMON_RULES["gamma"],
         "degree": number(lambda value: 0 <= value < 2**31 and value == int(value), "a whole number, not negative"),
@@ -112,16 +114,20 @@ class KernelRidge(RidgeModel):
         -------
         self
         """
-        points, y, weights = self._check_data(X, y, sample_weight)
-        if callable(self.kernel):
-            form: Any = PairByPair(self.kernel, dict(self.kernel_params or {}))
+        points, targets = self._check_data(X, y, sample_weight)
+        Y, weights, normalises = targets.Y, targets.weights, self.kernel == "cosine"
+        form: Any
+        if hasattr(self.kernel, "is_stationary"):
+            # A Gaussian process's kernel takes blocks of rows. The copy keeps later `set_params` out of this fit.
+            form = copy.deepcopy(self.kernel)
+        elif callable(self.kernel):
+            form = PairByPair(self.kernel, dict(self.kernel_params or {}))
         else:
             form = SYNONYMS.get(self.kernel, self.kernel)
         kernel = resolve_kernel(form, self.gamma, self.degree, self.coef0, points, weights)
-        Y, normalises = y.reshape(len(y), -1), self.kernel == "cosine"
         alphas = alpha_per_target(self.alpha, Y.shape[1])
         problem = Problem(unit_rows(points) if normalises else points, Y, weights, alphas, False, make_threads(None))
-        fitted = self._attributes(kernel, points, solve(kernel, problem), y.ndim == 1)
+        fitted = targets.fitted_attributes(kernel, points, solve(kernel, problem))
         if kernel.is_linear:
             fitted["X_fit_"] = points.copy()
         return self._replace_fit(X, points, _normalises=normalises, **fitted)

@@ -10,11 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelsvm._exceptions import warn
-from kernelsvm._kernels.functions import Kernel
-from kernelsvm._linalg.blocked import slabs
-from kernelsvm._types import Floats
+from kernelsvm._kernels.functions import Kernel, Linear
+from kernelsvm._kernels.nystrom import Basis
+from kernelsvm._linalg.blocked import require_memory, slabs
+from kernelsvm._types import Floats, Indices
 from kernelsvm.ridge._dual.direct import SINGULAR, Spectrum
 from kernelsvm.ridge._dual.system import KernelSystem
+from kernelsvm.ridge._primal.centres import on_centres
 from kernelsvm.ridge._primal.least_squares import LEAST_EIGENVALUE
 from kernelsvm.ridge._primal.orthogonal import OrthogonalSolver
 from kernelsvm.ridge._primal.solve import with_coef
@@ -32,17 +34,33 @@ class Path(NamedTuple):
     fit: Callable[[Floats], Solution]
 
 
-def leave_one_out(kernel: Kernel, problem: Problem, alphas: Floats) -> Path:
-    """Return y less the prediction of a model fitted without that row."""
+def leave_one_out(kernel: Kernel, problem: Problem, drawn: Indices | None = None) -> Path:
+    """Return y less the prediction of a model fitted without that row, for each of `problem.alphas`.
+
+    If rows are `drawn` as centres, they stay centres when they are left out.
+    """
+    if drawn is not None:
+        return _on_centres(kernel, problem, drawn)
+    alphas = problem.alphas
     n = len(problem.Y) if problem.weights is None else np.count_nonzero(problem.weights)
     if n < 2:
         raise ValueError("Leave-one-out needs at least 2 samples with weight, but there is 1 sample.")
     if not kernel.is_linear or problem.X.shape[1] + 1 >= n:
-        path = _dual_path(KernelSystem(kernel, problem._replace(alphas=alphas)), alphas)
+        path = _dual_path(KernelSystem(kernel, problem), alphas)
         if path is not None:
             return path
     solver = OrthogonalSolver(problem, ADVICE)
     return Path(solver.leave_one_out(alphas), solver.solve)
+
+
+def _on_centres(kernel: Kernel, problem: Problem, drawn: Indices) -> Path:
+    basis, n = Basis.of(kernel, problem.X[drawn], problem.threads), len(problem.Y)
+    require_memory(n * len(basis.root), f"Leave-one-out on {n:,} rows and {len(basis.root):,} centres", ADVICE)
+    features = np.empty((n, len(basis.root)))
+    for rows in slabs(*features.shape):
+        features[rows] = basis.features(problem.X[rows], problem.threads)
+    errors, fit = leave_one_out(Linear(), problem._replace(X=features))
+    return Path(errors, lambda chosen: on_centres(basis, fit(chosen)))
 
 
 def _dual_path(system: KernelSystem, alphas: Floats) -> Path | None:

@@ -25,15 +25,20 @@ class Problem(NamedTuple):
     tol: float = 1e-8
     max_iter: int | None = None
 
+    def on_rows(self, X: Matrix, rows: Indices) -> "Problem":
+        """Return the problem for some of the rows, whose features are X."""
+        return self._replace(X=X, Y=self.Y[rows], weights=None if self.weights is None else self.weights[rows])
+
 
 class Solution(NamedTuple):
-    """f(x) = x coef, or sum_i dual[i] K(x, X[i]). Both have a column per target."""
+    """f(x) = x coef, or sum_i dual[i] K(x, X[i]) over the rows X or the `centres`. Both have a column per target."""
 
     solver: str
     intercept: Floats
     coef: Floats | None = None
     dual: Floats | None = None
     n_iter: int = 1
+    centres: Matrix | None = None
 
 
 def by_alpha(alphas: Floats) -> Iterator[tuple[float, Indices]]:

@@ -1,26 +1,84 @@
 """The `Ridge` estimator."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, ClassVar, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from kernelsvm._base.parameters import COMMON_RULES, FLAG, NONE, Rule, integer, make_generator, one_of
-from kernelsvm._kernels.functions import Linear, kernel_class, resolve_kernel
-from kernelsvm._kernels.nystrom import Basis, choose_centres
+from kernelsvm._base.parameters import FLAG, Rule, one_of
+from kernelsvm._kernels.functions import kernel_class, resolve_kernel
 from kernelsvm._runtime.threads import make_threads
-from kernelsvm._types import Floats, Matrix
-from kernelsvm.ridge._base import ALPHAS, RidgeModel, alpha_per_target, solve
-from kernelsvm.ridge._primal.least_squares import LEAST_FEATURE_EIGENVALUE, solve_primal
-from kernelsvm.ridge._primal.summary import Summary, summarise
-from kernelsvm.ridge._problem import Problem, Solution
+from kernelsvm.ridge._base import COUNT, RIDGE_RULES, RidgeModel, RidgeRegressor
+from kernelsvm.ridge._primal.positive import solve_positive
+from kernelsvm.ridge._problem import Problem
+from kernelsvm.ridge._solve import (
+    DIRECT_SOLVERS,
+    ITERATIVE_SOLVERS,
+    SOLVERS,
+    alpha_per_target,
+    solve,
+)
 
-COUNT = NONE | integer(lambda value: value >= 1, "a positive integer")
+
+class GivenAlpha(RidgeModel):
+    """The fit that `Ridge` and `RidgeClassifier` share."""
+
+    _rules: ClassVar[dict[str, Rule]] = RIDGE_RULES | {
+        "solver": one_of(*SOLVERS, *DIRECT_SOLVERS, *ITERATIVE_SOLVERS),
+        "max_iter": COUNT,
+        "copy_X": FLAG,
+        "positive": FLAG,
+    }
+
+    alpha: ArrayLike
+    fit_intercept: bool
+    positive: bool
+    solver: str
+    tol: float
+    max_iter: int | None
+    n_jobs: int | None
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        is_linear = kernel_class(self.kernel).is_linear
+        if self.n_centers is not None and self.solver in ("dual", "cg"):
+            raise ValueError(f"n_centers needs solver='auto' or 'primal', not {self.solver!r}.")
+        if self.solver == "primal" and not is_linear and self.n_centers is None:
+            raise ValueError("solver='primal' needs kernel='linear' or n_centers. Use solver='auto'.")
+        if self.positive and not is_linear:
+            raise ValueError("positive=True needs kernel='linear', since only that has a coefficient per feature.")
+        if self.positive and self.solver not in ("auto", "lbfgs"):
+            raise ValueError(f"solver={self.solver!r} does not support positive=True. Use solver='auto'.")
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Or the square kernel matrix, if it is precomputed.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            For a classifier, the class labels, or a column of 0 and 1 for each label.
+        sample_weight : array-like of shape (n_samples,), optional
+            A row of weight w counts as w rows.
+
+        Returns
+        -------
+        self
+        """
+        points, targets = self._check_data(X, y, sample_weight)
+        Y, weights, threads = targets.Y, targets.weights, make_threads(self.n_jobs)
+        kernel = resolve_kernel(self.kernel, self.gamma, self.degree, self.coef0, points, weights)
+        alphas = alpha_per_target(self.alpha, Y.shape[1])
+        problem = Problem(points, Y, weights, alphas, bool(self.fit_intercept), threads, self.tol, self.max_iter)
+        if self.positive:
+            solution = solve_positive(problem)
+        else:
+            solution = solve(kernel, problem, self.solver, self._draw_centres(problem))
+        return self._replace_fit(X, points, **targets.fitted_attributes(kernel, points, solution, self.solver))
 
 
-class Ridge(RidgeModel):
+class Ridge(RidgeRegressor, GivenAlpha):
     """Ridge regression, linear or with a kernel.
 
     Minimises ``sum_i w_i (f(x_i) + b - y_i)^2 + alpha ||f||^2``. The intercept b is not penalised.
@@ -41,7 +99,12 @@ class Ridge(RidgeModel):
     fit_intercept : bool, default=True
     solver : {"auto", "primal", "dual", "cg"}, default="auto"
         "primal" factors a matrix of features by features, and "dual" one of rows by rows. "cg" is conjugate
-        gradients, which needs neither. All give the same model.
+        gradients, which needs neither. All give the same model. scikit-learn's names are taken too: "cholesky" and
+        "svd" factor a matrix, and "lsqr", "sparse_cg", "sag", "saga" and "lbfgs" stand for "auto".
+    positive : bool, default=False
+        Allow no negative coefficient. For the linear kernel only.
+    copy_X : bool, default=True
+        Has no effect, since X is never changed.
     n_centers : int, optional
         Confine a kernel model to this many randomly drawn rows (the Nystrom approximation).
     tol : float, default=1e-8
@@ -58,13 +121,15 @@ class Ridge(RidgeModel):
     coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
         For the linear kernel.
     dual_coef_ : ndarray of shape (n_rows,) or (n_rows, n_targets)
-        The weight of each training row, or of each centre. A linear model with ``alpha=0`` has none
-        from the "cg" solver.
+        The weight of each training row, or of each centre. A linear model has none with `positive`, or with
+        ``alpha=0`` from the "cg" solver.
     intercept_ : float or ndarray of shape (n_targets,)
     X_fit_ : ndarray or sparse matrix of shape (n_rows, n_features)
         A copy of the training rows, or the centres. Absent for the linear and precomputed kernels.
     solver_ : str
-        The solver that was used.
+        The solver that was used, or scikit-learn's name if one was given.
+    gamma_ : float
+        For kernels that have one.
     n_iter_ : int
         Iterations of "cg"; 1 for the other solvers.
     n_features_in_ : int
@@ -80,13 +145,6 @@ class Ridge(RidgeModel):
     """
 
     __module__ = "kernelsvm"
-    _rules: ClassVar[dict[str, Rule]] = COMMON_RULES | {
-        "alpha": ALPHAS,
-        "fit_intercept": FLAG,
-        "solver": one_of("auto", "primal", "dual", "cg"),
-        "n_centers": COUNT,
-        "max_iter": COUNT,
-    }
 
     def __init__(
         self,
@@ -98,6 +156,8 @@ class Ridge(RidgeModel):
         coef0: float = 0.0,
         fit_intercept: bool = True,
         solver: str = "auto",
+        positive: bool = False,
+        copy_X: bool = True,
         n_centers: int | None = None,
         tol: float = 1e-8,
         max_iter: int | None = None,
@@ -111,73 +171,10 @@ class Ridge(RidgeModel):
         self.coef0 = coef0
         self.fit_intercept = fit_intercept
         self.solver = solver
+        self.positive = positive
+        self.copy_X = copy_X
         self.n_centers = n_centers
         self.tol = tol
         self.max_iter = max_iter
         self.random_state = random_state
         self.n_jobs = n_jobs
-
-    def _check_params(self) -> None:
-        super()._check_params()
-        if self.n_centers is not None:
-            if (kind := kernel_class(self.kernel)).is_linear or kind.is_precomputed:
-                raise ValueError(f"n_centers does not apply to kernel={self.kernel!r}. Pass n_centers=None.")
-            if self.solver not in ("auto", "primal"):
-                raise ValueError(f"n_centers needs solver='auto' or 'primal', not {self.solver!r}.")
-
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit the model.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            Or the square kernel matrix, if it is precomputed.
-        y : array-like of shape (n_samples,) or (n_samples, n_targets)
-        sample_weight : array-like of shape (n_samples,), optional
-            A row of weight w counts as w rows.
-
-        Returns
-        -------
-        self
-        """
-        points, y, weights = self._check_data(X, y, sample_weight)
-        Y, threads = y.reshape(len(y), -1), make_threads(self.n_jobs)
-        alphas = alpha_per_target(self.alpha, Y.shape[1])
-        kernel = resolve_kernel(self.kernel, self.gamma, self.degree, self.coef0, points, weights)
-        if self.n_centers is not None:
-            drawn = choose_centres(len(y), self.n_centers, weights, make_generator(self.random_state))
-            basis = Basis.of(kernel, points[drawn], threads)
-            return self._fit_summaries(
-                partial(self._summarise, points, y, weights, basis), basis, X, points, y.shape[1:]
-            )
-        problem = Problem(points, Y, weights, alphas, bool(self.fit_intercept), threads, self.tol, self.max_iter)
-        solution = solve(kernel, problem, self.solver)
-        return self._replace_fit(X, points, **self._attributes(kernel, points, solution, y.ndim == 1))
-
-    def _summarise(self, X: Matrix, y: Floats, weights: Floats | None, basis: Basis | None, rooted: bool) -> Summary:
-        """Summarise a checked block of rows, for the linear kernel or for the centres in `basis`."""
-        features = None if basis is None else partial(basis.features, threads=make_threads(self.n_jobs))
-        return summarise(X, y if y.ndim == 2 else y[:, None], weights, bool(self.fit_intercept), rooted, features)
-
-    def _fit_summaries(
-        self,
-        summary_of: Callable[[bool], Summary],
-        basis: Basis | None,
-        given: Any,
-        sample: Matrix,
-        target_shape: tuple[int, ...],
-    ) -> Self:
-        """Fit to ``summary_of(rooted)``, the merged results of `_summarise` on all the rows.
-
-        That is called again, with `rooted`, if the problem is ill-conditioned. `given` supplies the feature names,
-        `sample` the number of features, and `target_shape` is ``y.shape[1:]``.
-        """
-        alphas = alpha_per_target(self.alpha, int(np.prod(target_shape)))
-        if basis is None:
-            fitted = self._attributes(Linear(), None, solve_primal(summary_of, alphas), not target_shape)
-        else:
-            inner = solve_primal(summary_of, alphas, LEAST_FEATURE_EIGENVALUE)
-            assert inner.coef is not None
-            solution = Solution("primal", inner.intercept, dual=basis.dual(inner.coef))
-            fitted = self._attributes(basis.kernel, basis.centres, solution, not target_shape)
-        return self._replace_fit(given, sample, **fitted)

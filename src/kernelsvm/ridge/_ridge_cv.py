@@ -6,28 +6,182 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kernelsvm._base.estimator import fitted_model, replace_fit
 from kernelsvm._base.folds import CV_RULE, Fold, make_folds
-from kernelsvm._base.parameters import COMMON_RULES, FLAG, NONE, POSITIVE, Rule
-from kernelsvm._base.scores import r_squared
+from kernelsvm._base.parameters import FLAG, NONE, NOT_NEGATIVE, POSITIVE, Rule, one_of
+from kernelsvm._exceptions import warn
 from kernelsvm._kernels.functions import Kernel, kernel_class, resolve_kernel
 from kernelsvm._runtime.threads import make_threads
 from kernelsvm._types import Floats
-from kernelsvm.ridge._base import RidgeModel, each, solve
+from kernelsvm.ridge._base import RIDGE_RULES, RidgeModel, RidgeRegressor, each
 from kernelsvm.ridge._leave_one_out import leave_one_out
 from kernelsvm.ridge._problem import Problem, Solution
-from kernelsvm.ridge._ridge import Ridge
+from kernelsvm.ridge._ridge import GivenAlpha, Ridge
+from kernelsvm.ridge._scoring import Scorer
+from kernelsvm.ridge._solve import solve
+from kernelsvm.ridge._targets import Targets
 
 
-class Trial(NamedTuple):
-    """How one kernel did. `scores` and `mse` have shape (n_targets, n_alphas)."""
+class Validation(NamedTuple):
+    """How one kernel did with each alpha.
 
-    scores: Floats
+    Attributes
+    ----------
+    mse : ndarray of shape (n_targets, n_alphas)
+    scores : ndarray of shape (n_targets, n_alphas) or (1, n_alphas), or None
+        None where the alphas are judged by `mse`.
+    results : ndarray or None
+        What `cv_results_` would hold.
+    fit : callable
+        Fits all the rows, given an alpha for each target.
+    """
+
     mse: Floats
-    squared_errors: Floats | None
+    scores: Floats | None
+    results: Floats | None
     fit: Callable[[Floats], Solution]
 
 
-class RidgeCV(RidgeModel):
+class ChosenAlpha(RidgeModel):
+    """The search that `RidgeCV` and `RidgeClassifierCV` share."""
+
+    _rules: ClassVar[dict[str, Rule]] = RIDGE_RULES | {
+        "alphas": each(NOT_NEGATIVE),
+        "gammas": NONE | each(POSITIVE),
+        "cv": CV_RULE,
+        "scoring": NONE | Rule(lambda value: isinstance(value, str) or callable(value), "a name or a callable"),
+        "gcv_mode": NONE | one_of("auto", "svd", "eigen"),
+        "store_cv_results": FLAG,
+        "alpha_per_target": FLAG,
+    }
+    # This is the class of the models that are scored.
+    _plain: ClassVar[type[GivenAlpha]]
+
+    alphas: ArrayLike
+    gammas: ArrayLike | None
+    fit_intercept: bool
+    cv: Any
+    scoring: Any
+    store_cv_results: bool
+    n_jobs: int | None
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        if self.gammas is not None and "gamma" not in kernel_class(self.kernel).parameters:
+            raise ValueError(f"gammas was given, but kernel={self.kernel!r} has no gamma.")
+        if self.cv is None and not np.all(self.alphas):
+            raise ValueError("The 'alphas' parameter must be positive for leave-one-out. To try 0, pass cv.")
+        if self.cv is not None and self.store_cv_results:
+            raise ValueError("cv!=None and store_cv_results=True do not go together: that needs leave-one-out.")
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Choose the parameters, and fit all the rows with them.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Or the square kernel matrix, if it is precomputed.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            For a classifier, the class labels, or a column of 0 and 1 for each label.
+        sample_weight : array-like of shape (n_samples,), optional
+            Weighs both the fits and their scores. A row is left out with all of its weight.
+
+        Returns
+        -------
+        self
+        """
+        points, targets = self._check_data(X, y, sample_weight)
+        Y, alphas = targets.Y, np.array(self.alphas, dtype=np.float64, ndmin=1)
+        problem = Problem(points, Y, targets.weights, alphas, bool(self.fit_intercept), make_threads(self.n_jobs))
+        per_target, folds, scorer = getattr(self, "alpha_per_target", False), None, None
+        if self.cv is not None:
+            folds = make_folds(
+                self.cv, points, targets.y, None, len(Y), stratify=targets.is_classes and targets.y.ndim == 1
+            )
+        if folds or self.scoring is not None:
+            scorer = Scorer(self.scoring, targets, self._plain, per_target)
+        best, curves, fitted = -np.inf, [], dict[str, Any]()
+        for gamma in [self.gamma] if self.gammas is None else np.array(self.gammas, ndmin=1).tolist():
+            kernel = resolve_kernel(self.kernel, gamma, self.degree, self.coef0, points, targets.weights)
+            if folds and scorer:
+                validation = self._on_folds(kernel, problem, targets, scorer, folds)
+            else:
+                validation = self._on_each_row(kernel, problem, scorer)
+            curves.append(validation.mse.mean(axis=0))
+            scores = _usable_scores(validation, per_target)
+            if (score := scores.max(axis=1).mean()) > best or not fitted:
+                best, chosen = score, alphas[scores.argmax(axis=1)]
+                solution = validation.fit(np.resize(chosen, Y.shape[1]))
+                fitted = targets.fitted_attributes(kernel, points, solution)
+                for name, values in ("alpha_", chosen), ("best_score_", scores.max(axis=1)):
+                    fitted[name] = values if len(values) > 1 else float(values[0])
+                if self.store_cv_results and (results := validation.results) is not None:
+                    fitted["cv_results_"] = results[:, 0] if targets.is_vector and not targets.is_classes else results
+            # Its decomposition must be freed before the next is made.
+            del validation
+        mse_path = curves[0] if self.gammas is None else np.array(curves)
+        return self._replace_fit(X, points, mse_path_=mse_path, **fitted)
+
+    def _on_each_row(self, kernel: Kernel, problem: Problem, scorer: Scorer | None) -> Validation:
+        """Leave out each row in turn. `problem.alphas` are the alphas to try."""
+        errors, fit = leave_one_out(kernel, problem, self._draw_centres(problem))
+        predicted = None if scorer is None else problem.Y[:, :, None] - errors
+        with np.errstate(over="ignore"):
+            errors **= 2
+            if problem.weights is not None:
+                errors *= problem.weights[:, None, None]
+            mse = errors.mean(axis=0)
+        if scorer is None or predicted is None or not np.isfinite(mse).all():
+            return Validation(mse, None, errors, fit)
+        scores = [scorer(np.arange(len(values)), values) for values in np.moveaxis(predicted, 2, 0)]
+        return Validation(mse, np.transpose(scores), predicted, fit)
+
+    def _on_folds(
+        self, kernel: Kernel, problem: Problem, targets: Targets, scorer: Scorer, folds: list[Fold]
+    ) -> Validation:
+        """Refit on each fold. `problem.alphas` are the alphas to try."""
+        Y, weights = problem.Y, np.ones(len(problem.Y)) if problem.weights is None else problem.weights
+        scores, mse = [], []
+        for fold in folds:
+            train, test = fold
+            if not (weights[train].any() and weights[test].any()):
+                raise ValueError("In one fold of cv, every training row or every test row has a sample_weight of zero.")
+            known, unseen = fold.split(problem.X, kernel.is_precomputed)
+            part = problem.on_rows(known, train)
+            drawn = self._draw_centres(part)
+            for alpha in problem.alphas:
+                solution = solve(kernel, part._replace(alphas=np.full(Y.shape[1], alpha)), drawn=drawn)
+                fitted = targets.fitted_attributes(kernel, known, solution)
+                model = self._plain().set_params(alpha=alpha, kernel=self.kernel, n_jobs=self.n_jobs)
+                values = fitted_model(replace_fit(model, None, known, fitted)).values(unseen, self.n_jobs)
+                scores.append(scorer(test, values, model, unseen))
+                mse.append(weights[test] @ (Y[test] - values) ** 2 / len(test))
+
+        def mean_of_folds(figures: list[Floats]) -> Floats:
+            return np.reshape(figures, (len(folds), len(problem.alphas), -1)).mean(axis=0).T
+
+        def fit(chosen: Floats) -> Solution:
+            return solve(kernel, problem._replace(alphas=chosen), drawn=self._draw_centres(problem))
+
+        return Validation(mean_of_folds(mse), mean_of_folds(scores), None, fit)
+
+
+def _usable_scores(validation: Validation, per_target: bool) -> Floats:
+    """Return the scores by which to choose, with a row for each alpha that is to be chosen."""
+    if not np.isfinite(validation.mse).all():
+        raise ValueError("The cross-validation errors overflow. Scale X and y, or raise the alphas.")
+    if validation.scores is not None:
+        if not np.isnan(validation.scores).any():
+            return validation.scores
+        warn(
+            "A score is undefined, as R squared is on a fold of one row, so the mean squared error chose alpha. "
+            "Use larger folds or another scoring.",
+            UserWarning,
+        )
+    return -validation.mse if per_target else -validation.mse.mean(axis=0, keepdims=True)
+
+
+class RidgeCV(RidgeRegressor, ChosenAlpha):
     """`Ridge`, with alpha and optionally gamma chosen by exact leave-one-out cross-validation.
 
     One decomposition for each gamma serves every alpha.
@@ -35,13 +189,18 @@ class RidgeCV(RidgeModel):
     Parameters
     ----------
     alphas : array-like of shape (n_alphas,), default=(0.1, 1.0, 10.0)
-        Positive values to try.
-    kernel, gamma, degree, coef0, fit_intercept, n_jobs
-        As in `Ridge`.
+        The values to try. An alpha of 0 needs `cv`.
+    kernel, gamma, degree, coef0, fit_intercept, n_centers, random_state, n_jobs
+        As in `Ridge`. Leave-one-out keeps the centres fixed, and holds a value for each row and centre.
     gammas : array-like of shape (n_gammas,), optional
         Values to try in place of `gamma`.
     cv : int, scikit-learn splitter or iterable of (train, test) indices, optional
-        Refit on these folds and score by R squared, in place of leave-one-out. An integer cuts the rows in order.
+        Refit on these folds, in place of leave-one-out. An integer cuts the rows in order.
+    scoring : str or callable, optional
+        A name that `KernelSearchCV` takes, or ``scorer(model, X, y)``. By default it is minus the mean squared error,
+        or with `cv` R squared. Leave-one-out scores all its predictions at once.
+    gcv_mode : {"auto", "svd", "eigen"}, optional
+        Has no effect: the decomposition is chosen for its accuracy and speed.
     store_cv_results : bool, default=False
         Keep every row's errors in `cv_results_`. For leave-one-out only.
     alpha_per_target : bool, default=False
@@ -53,11 +212,11 @@ class RidgeCV(RidgeModel):
     gamma_ : float
         For kernels that have one.
     best_score_ : float or ndarray of shape (n_targets,)
-        Minus the mean of the weighted squared errors, or with `cv` the mean R squared.
+        The score of `alpha_`.
     mse_path_ : ndarray of shape (n_alphas,), or (n_gammas, n_alphas) with `gammas`
         The mean of the weighted squared errors, over rows and targets.
     cv_results_ : ndarray of shape (n_samples, n_alphas) or (n_samples, n_targets, n_alphas)
-        The weighted squared errors at `gamma_`, if `store_cv_results`.
+        If `store_cv_results`, the weighted squared errors at `gamma_`, or with `scoring` the predictions.
     coef_, dual_coef_, intercept_, X_fit_, solver_, n_iter_, n_features_in_, feature_names_in_
         As in `Ridge`.
 
@@ -69,12 +228,7 @@ class RidgeCV(RidgeModel):
     """
 
     __module__ = "kernelsvm"
-    _rules: ClassVar[dict[str, Rule]] = COMMON_RULES | {
-        "alphas": each(POSITIVE),
-        "gammas": NONE | each(POSITIVE),
-        "cv": CV_RULE,
-        **dict.fromkeys(("fit_intercept", "store_cv_results", "alpha_per_target"), FLAG),
-    }
+    _plain = Ridge
 
     def __init__(
         self,
@@ -86,9 +240,13 @@ class RidgeCV(RidgeModel):
         degree: int = 3,
         coef0: float = 0.0,
         fit_intercept: bool = True,
+        n_centers: int | None = None,
         cv: Any = None,
+        scoring: str | Callable[..., float] | None = None,
+        gcv_mode: str | None = None,
         store_cv_results: bool = False,
         alpha_per_target: bool = False,
+        random_state: Any = None,
         n_jobs: int | None = None,
     ) -> None:
         self.alphas = alphas
@@ -98,97 +256,11 @@ class RidgeCV(RidgeModel):
         self.degree = degree
         self.coef0 = coef0
         self.fit_intercept = fit_intercept
+        self.n_centers = n_centers
         self.cv = cv
+        self.scoring = scoring
+        self.gcv_mode = gcv_mode
         self.store_cv_results = store_cv_results
         self.alpha_per_target = alpha_per_target
+        self.random_state = random_state
         self.n_jobs = n_jobs
-
-    def _check_params(self) -> None:
-        super()._check_params()
-        if self.gammas is not None and "gamma" not in kernel_class(self.kernel).parameters:
-            raise ValueError(f"gammas was given, but kernel={self.kernel!r} has no gamma.")
-        if self.cv is not None and self.store_cv_results:
-            raise ValueError("store_cv_results=True needs leave-one-out, that is cv=None.")
-
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Choose the parameters, and fit all the rows with them.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-            Or the square kernel matrix, if it is precomputed.
-        y : array-like of shape (n_samples,) or (n_samples, n_targets)
-        sample_weight : array-like of shape (n_samples,), optional
-            Weighs both the fits and their errors. A row is left out with all of its weight.
-
-        Returns
-        -------
-        self
-        """
-        points, y, weights = self._check_data(X, y, sample_weight)
-        Y, alphas = y.reshape(len(y), -1), np.array(self.alphas, dtype=np.float64, ndmin=1)
-        problem = Problem(points, Y, weights, np.ones(Y.shape[1]), bool(self.fit_intercept), make_threads(self.n_jobs))
-        folds = None if self.cv is None else make_folds(self.cv, points, y, None, len(y), stratify=False)
-        gammas = [self.gamma] if self.gammas is None else np.array(self.gammas, ndmin=1).tolist()
-        best, curves, fitted = -np.inf, [], dict[str, Any]()
-        for gamma in gammas:
-            kernel = resolve_kernel(self.kernel, gamma, self.degree, self.coef0, points, weights)
-            trial = _try_on_folds(kernel, problem, alphas, folds) if folds else _try_each_row(kernel, problem, alphas)
-            scores = trial.scores if self.alpha_per_target else trial.scores.mean(axis=0, keepdims=True)
-            if not np.isfinite(scores).all():
-                raise ValueError("The cross-validation errors overflow. Scale X and y, or raise the alphas.")
-            curves.append(trial.mse.mean(axis=0))
-            if (score := scores.max(axis=1).mean()) > best:
-                best, chosen = score, alphas[scores.argmax(axis=1)]
-                fitted = self._refit(kernel, points, trial, chosen, scores, y.ndim == 1)
-            del trial  # its decomposition, before the next is made
-        mse_path = curves[0] if self.gammas is None else np.array(curves)
-        return self._replace_fit(X, points, mse_path_=mse_path, **fitted)
-
-    def _refit(
-        self, kernel: Kernel, X: Any, trial: Trial, chosen: Floats, scores: Floats, is_vector: bool
-    ) -> dict[str, Any]:
-        fitted = self._attributes(kernel, X, trial.fit(np.resize(chosen, len(trial.scores))), is_vector)
-        for name, values in ("alpha_", chosen), ("best_score_", scores.max(axis=1)):
-            fitted[name] = values if len(values) > 1 else float(values[0])
-        if "gamma" in kernel.parameters:
-            fitted["gamma_"] = kernel.gamma
-        if self.store_cv_results and trial.squared_errors is not None:
-            fitted["cv_results_"] = trial.squared_errors[:, 0] if is_vector else trial.squared_errors
-        return fitted
-
-
-def _try_each_row(kernel: Kernel, problem: Problem, alphas: Floats) -> Trial:
-    errors, fit = leave_one_out(kernel, problem, alphas)
-    with np.errstate(over="ignore"):
-        errors **= 2
-        if problem.weights is not None:
-            errors *= problem.weights[:, None, None]
-        mse = errors.mean(axis=0)
-    return Trial(-mse, mse, errors, fit)
-
-
-def _try_on_folds(kernel: Kernel, problem: Problem, alphas: Floats, folds: list[Fold]) -> Trial:
-    X, Y = problem.X, problem.Y
-    weights = np.ones(len(Y)) if problem.weights is None else problem.weights
-    model = Ridge(
-        kernel=kernel.function or kernel.name,
-        gamma=kernel.gamma,
-        degree=kernel.degree,
-        coef0=kernel.coef0,
-        fit_intercept=problem.fit_intercept,
-        n_jobs=problem.threads.size,
-    )
-    scores, mse = np.zeros((2, Y.shape[1], len(alphas)))
-    for fold in folds:
-        train, test = fold
-        if not (weights[train].any() and weights[test].any()):
-            raise ValueError("In one fold of cv, every training row or every test row has a sample_weight of zero.")
-        known, unseen = fold.split(X, kernel.is_precomputed)
-        for index, alpha in enumerate(alphas):
-            predicted = model.set_params(alpha=alpha).fit(known, Y[train], weights[train]).predict(unseen)
-            scores[:, index] += [r_squared(*pair, weights[test]) for pair in zip(Y[test].T, predicted.T, strict=True)]
-            mse[:, index] += weights[test] @ (Y[test] - predicted) ** 2 / len(test)
-    return Trial(
-        scores / len(folds), mse / len(folds), None, lambda chosen: solve(kernel, problem._replace(alphas=chosen))
-    )

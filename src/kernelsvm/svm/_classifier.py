@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from kernelsvm._base.estimator import Classifier
 from kernelsvm._base.optional_method import OptionalMethod
-from kernelsvm._base.parameters import FLAG, NONE, NOT_NEGATIVE, Rule, one_of
+from kernelsvm._base.parameters import FLAG, Rule, one_of
 from kernelsvm._base.validation import check_labels
 from kernelsvm._exceptions import NotFittedError, catchable
 from kernelsvm._prediction.model import Readout
@@ -21,12 +21,6 @@ CLASSIFIER_RULES = SVM_RULES | {
     "probability": FLAG,
     "break_ties": FLAG,
     "decision_function_shape": one_of("ovr", "ovo"),
-    "class_weight": NONE
-    | one_of("balanced")
-    | Rule(
-        lambda value: isinstance(value, Mapping) and all(map(NOT_NEGATIVE.allows, value.values())),
-        "a dict of finite weights that are not negative",
-    ),
 }
 
 

@@ -12,8 +12,6 @@ import hashlib
 
 import numpy as np
 
-from kernelsvm._base.symmetry import is_symmetric
-from kernelsvm._base.validation import ASYMMETRY
 from kernelsvm._kernels.columns import KernelColumns
 from kernelsvm._kernels.functions import Kernel
 from kernelsvm._kernels.matrix import KernelMatrix
@@ -21,8 +19,6 @@ from kernelsvm._linalg.blocked import EPSILON, PANEL, PanelCholesky, column_dots
 from kernelsvm._types import Array, Floats, Indices, Matrix
 from kernelsvm.ridge._problem import ACCURACY, Problem, Solution, mean_row, relative_error
 
-# A callable kernel is checked for symmetry on about this many rows.
-SYMMETRY_SAMPLE = 32
 # Eigenvalues within this factor of the matrix's rounding error cannot be told from zero.
 NOISE_MARGIN = 4
 # An alpha below this share of the mean diagonal is tiny: coefficients of size 1 / alpha would cost half the digits.
@@ -69,8 +65,9 @@ class KernelSystem:
             self.B = self.project(self.scale * (self.problem.Y[self.rows] - self.y_mean))
         if not np.isfinite([self.trace, self.total_weight, *column_dots(self.B, self.B)]).all():
             raise ValueError("The sums of squares overflow. Scale X, y or sample_weight.")
-        if not kernel.is_builtin:
-            self.trace = max(self.trace, self._largest_value() * float(weights.max()))
+        if kernel.is_precomputed:
+            # The diagonal bounds the other values only if the kernel is positive definite.
+            self.trace = max(self.trace, float(max(self.K.X.max(), -self.K.X.min()) * weights.max()))
         self.noise = NOISE_MARGIN * EPSILON * self.trace
         # These are the weighted means of K's rows, by which the intercept centres it.
         self._kernel_means = np.zeros(self.size)
@@ -88,19 +85,6 @@ class KernelSystem:
         self.problem = self.given._replace(Y=means, weights=totals)
         self.rows, self.size = np.flatnonzero(totals), len(seen)
         return totals
-
-    def _largest_value(self) -> float:
-        """Return the largest size of a stored kernel's values, or of a sample of a callable one's.
-
-        The diagonal bounds them only if the kernel is positive definite.
-        """
-        values = self.K.X
-        if not self.K.kernel.is_precomputed:
-            sample = self.rows[:: 1 + self.size // SYMMETRY_SAMPLE].copy()
-            values = self.columns(sample).rows(sample)
-            if not is_symmetric(values, ASYMMETRY * np.abs(values).max()):
-                raise ValueError("The kernel function must be symmetric, but K[i, j] differs from K[j, i].")
-        return float(max(values.max(), -values.min()))
 
     def columns(self, targets: Indices) -> KernelColumns:
         """Make some columns of K, numbered as in X."""

@@ -15,8 +15,6 @@ from kernelsvm.ridge._problem import Solution, by_alpha, coordinate_error, warn_
 
 # The normal equations serve if, scaled to a unit diagonal, they have no eigenvalue below this.
 LEAST_EIGENVALUE = 1e-6
-# The features of centres matter only through the predictions, which the normal equations give well down to here.
-LEAST_FEATURE_EIGENVALUE = 1e-11
 # Singular values within this factor of the rounding error count as zero.
 RANK_MARGIN = 4
 # The usual SVD gives enough digits of the singular values that are within this factor of the largest.

@@ -72,6 +72,10 @@ def _mean_error(power: int, y: Floats, predicted: Floats, weights: Floats | None
     return -float(np.average(np.abs(y - predicted) ** power, weights=weights))
 
 
+def _explained_variance(y: Floats, predicted: Floats, weights: Floats | None) -> float:
+    return r_squared(y, predicted + np.average(y - predicted, weights=weights), weights)
+
+
 FOR_LABELS = {
     "accuracy": Metric(accuracy),
     "balanced_accuracy": Metric(partial(_by_class, "recall", "present")),
@@ -87,6 +91,7 @@ for _ratio in ("f1", "precision", "recall"):
 
 FOR_NUMBERS = {
     "r2": Metric(r_squared),
+    "explained_variance": Metric(_explained_variance),
     "neg_mean_absolute_error": Metric(partial(_mean_error, 1)),
     "neg_mean_squared_error": Metric(partial(_mean_error, 2)),
     "neg_root_mean_squared_error": Metric(lambda *data: -math.sqrt(-_mean_error(2, *data))),

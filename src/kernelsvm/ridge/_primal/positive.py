@@ -1,0 +1,69 @@
+"""Linear ridge regression with no negative coefficient."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from kernelsvm._exceptions import warn
+from kernelsvm._linalg.blocked import column_dots
+from kernelsvm._linalg.cg import MOST_ITERATIONS
+from kernelsvm._runtime import costs
+from kernelsvm._runtime.imports import import_late
+from kernelsvm._types import Floats
+from kernelsvm.ridge._primal.design import CentredDesign
+from kernelsvm.ridge._primal.least_squares import checked
+from kernelsvm.ridge._primal.summary import summarise
+from kernelsvm.ridge._problem import ACCURACY, Problem, Solution
+
+
+def solve_positive(problem: Problem) -> Solution:
+    """Fit by an active set if the features are few, or else by L-BFGS-B. Warn if the result is not optimal."""
+    design, alphas = CentredDesign(problem), problem.alphas
+    if problem.X.shape[1] <= costs.ACTIVE_SET_FEATURES:
+        solution = design.solution("primal", _by_active_set(problem))
+    else:
+        columns, n_iter = zip(*map(partial(_by_lbfgs, problem, design), design.Y.T, alphas), strict=True)
+        solution = design.solution("lbfgs", np.column_stack(columns), n_iter=max(1, *n_iter))
+    assert solution.coef is not None
+    # A coefficient that is zero is optimal as long as the objective would rise with it.
+    gradient = design.gradient(solution.coef, alphas)
+    error = design.error(np.where(solution.coef > 0, gradient, np.minimum(gradient, 0)), alphas)
+    if not error <= max(ACCURACY, problem.tol):
+        warn(f"positive=True stopped with a relative error of about {error:.0e}. Raise max_iter or alpha, or scale X.")
+    return solution
+
+
+def _by_active_set(problem: Problem) -> Floats:
+    """Run Lawson and Hanson's method on the data's root, stacked on sqrt(alpha) I."""
+    d = problem.X.shape[1]
+    root = checked(summarise(problem.X, problem.Y, problem.weights, problem.fit_intercept)).matrix
+    coef, nnls = np.empty((d, len(problem.alphas))), import_late("scipy.optimize").nnls
+    for target, alpha in enumerate(problem.alphas):
+        A = np.vstack([root[:, :d], math.sqrt(alpha) * np.eye(d)])
+        y = np.concatenate([root[:, d + target], np.zeros(d)])
+        scale, size = _unit_scale(column_dots(A, A)), np.abs(y).max() or 1
+        coef[:, target] = size * scale * nnls(A * scale, y / size, maxiter=MOST_ITERATIONS)[0]
+    return coef
+
+
+def _by_lbfgs(problem: Problem, design: CentredDesign, y: Floats, alpha: float) -> tuple[Floats, int]:
+    """Return one target's coefficients and the iterations. The columns and y are scaled to length 1."""
+    scale, size = _unit_scale(design.squares() + alpha), math.sqrt(design.weights @ y**2) or 1
+
+    def objective(scaled: Floats) -> tuple[float, Floats]:
+        coef = scale * scaled
+        residuals = design.project(coef[:, None])[:, 0] - y / size
+        weighted = design.weights * residuals
+        gradient = design.combine(weighted[:, None])[:, 0] + alpha * coef
+        return float((weighted * residuals).sum() + alpha * (coef**2).sum()) / 2, scale * gradient
+
+    optimize, most = import_late("scipy.optimize"), problem.max_iter or MOST_ITERATIONS
+    options = {"maxiter": most, "maxfun": math.inf, "gtol": problem.tol, "ftol": 0}
+    bounds = optimize.Bounds(0, math.inf)
+    result = optimize.minimize(objective, 0 * scale, method="L-BFGS-B", jac=True, bounds=bounds, options=options)
+    return size * scale * result.x, int(result.nit)
+
+
+def _unit_scale(squares: Floats) -> Floats:
+    return 1 / np.sqrt(np.where(squares > 0, squares, 1))

@@ -1,0 +1,58 @@
+"""From a problem to the fitted attributes of its solution. Nothing here knows an estimator."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kernelsvm._kernels.functions import Kernel
+from kernelsvm._types import Floats, Indices, Matrix
+from kernelsvm.ridge._dual.solve import solve_dual
+from kernelsvm.ridge._primal.centres import solve_on_centres
+from kernelsvm.ridge._primal.solve import solve_linear
+from kernelsvm.ridge._problem import Problem, Solution
+
+SOLVERS = ("auto", "primal", "dual", "cg")
+# These are scikit-learn's names. Its direct solvers stand for a direct one here, and the rest for "auto".
+DIRECT_SOLVERS = ("cholesky", "svd")
+ITERATIVE_SOLVERS = ("lsqr", "sparse_cg", "sag", "saga", "lbfgs")
+
+
+def alpha_per_target(alpha: ArrayLike, n_targets: int) -> Floats:
+    """Return a checked `alpha` parameter as one value for each target."""
+    alphas = np.array(alpha, dtype=np.float64, ndmin=1)
+    if len(alphas) not in (1, n_targets):
+        raise ValueError(f"alpha has {len(alphas)} values, but y has {n_targets} target(s).")
+    return np.resize(alphas, n_targets)
+
+
+def solve(kernel: Kernel, problem: Problem, solver: str = "auto", drawn: Indices | None = None) -> Solution:
+    """Solve a problem exactly, on the rows `drawn` as centres if there are any."""
+    if solver in ITERATIVE_SOLVERS:
+        solver = "auto"
+    elif solver in DIRECT_SOLVERS:
+        is_tall = kernel.is_linear and problem.X.shape[0] >= problem.X.shape[1]
+        solver = "primal" if is_tall or drawn is not None else "dual"
+    if drawn is not None:
+        return solve_on_centres(kernel, problem, drawn, solver)
+    return solve_linear(problem, solver) if kernel.is_linear else solve_dual(kernel, problem, solver)
+
+
+def fitted_attributes(
+    kernel: Kernel, X: Matrix, solution: Solution, is_vector: bool, solver: str = "auto"
+) -> dict[str, Any]:
+    """Name the parts of a solution on the rows X. With `is_vector`, they have no axis for the targets."""
+    if not all(part is None or np.isfinite(part).all() for part in (solution.intercept, solution.coef, solution.dual)):
+        raise ValueError("The coefficients overflow. Scale X and y, or raise alpha.")
+    fitted: dict[str, Any] = {"_kernel": kernel.as_dict(), "n_iter_": solution.n_iter}
+    fitted["solver_"] = solution.solver if solver in SOLVERS else solver
+    fitted["intercept_"] = solution.intercept[0] if is_vector else solution.intercept
+    if solution.dual is not None:
+        fitted["dual_coef_"] = np.ascontiguousarray(solution.dual[:, 0] if is_vector else solution.dual)
+    if solution.coef is not None:
+        fitted["coef_"] = np.ascontiguousarray(solution.coef[:, 0] if is_vector else solution.coef.T)
+    elif not kernel.is_precomputed:
+        fitted["X_fit_"] = X.copy() if solution.centres is None else solution.centres
+    if "gamma" in kernel.parameters:
+        fitted["gamma_"] = kernel.public_gamma
+    return fitted
