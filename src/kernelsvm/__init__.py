@@ -10,6 +10,7 @@ from ._runtime.imports import import_late
 from ._version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from ._deploy.compress import compress
     from ._deploy.from_sklearn import from_sklearn
     from ._deploy.to_sklearn import to_sklearn
     from ._search._search_cv import KernelSearchCV
@@ -42,6 +43,7 @@ __all__ = [
     "RidgeCV",
     "RidgeClassifier",
     "RidgeClassifierCV",
+    "compress",
     "dump_libsvm_model",
     "dump_svmlight_file",
     "from_sklearn",
@@ -77,6 +79,7 @@ _HOMES = {
     "dump_svmlight_file": "io._svmlight",
     "to_sklearn": "_deploy.to_sklearn",
     "from_sklearn": "_deploy.from_sklearn",
+    "compress": "_deploy.compress",
 }
 
 if not TYPE_CHECKING:  # type checkers would otherwise accept any name

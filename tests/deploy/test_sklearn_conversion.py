@@ -23,10 +23,12 @@ pytestmark = pytest.mark.filterwarnings("ignore:The `probability` parameter:Futu
 
 NEW = zoo.sample(200, seed=1)[0]
 NOT_IN_LIBSVM = [name for name in zoo.BUILT_IN if not KERNELS[name].libsvm_name]
+REFUSED = {"SVC-centres": "n_centers", "RidgeClassifier-rbf": "kernels"}
 CONVERTIBLE = [
     name
     for name in zoo.MAKERS
-    if name != "SVC-libsvm-ties" and not (name.startswith("SVR") and name.split("-")[-1] in NOT_IN_LIBSVM)
+    if name not in ("SVC-libsvm-ties", *REFUSED)
+    and not (name.startswith("SVR") and name.split("-")[-1] in NOT_IN_LIBSVM)
 ]
 
 
@@ -68,6 +70,8 @@ THEIRS = {
     "SVR": (svm.SVR(), TARGET),
     "NuSVR": (svm.NuSVR(kernel="poly", coef0=1), TARGET),
     "OneClassSVM": (svm.OneClassSVM(), None),
+    "LinearSVC": (svm.LinearSVC(), WORDS),
+    "LinearSVR": (svm.LinearSVR(fit_intercept=False, max_iter=10**5), TARGET),
     "Ridge": (linear_model.Ridge(max_iter=500), TARGETS),
     "Ridge-origin": (linear_model.Ridge(fit_intercept=False), TARGETS),
     "Ridge-column": (linear_model.Ridge(), TARGET[:, None]),
@@ -145,8 +149,10 @@ def test_order_of_ties_is_not_lost_in_silence():
     ("convert", "model", "message"),
     [
         *((K.to_sklearn, K.SVR(kernel=name).fit(X, TARGET), f"SVR.*the {name} kernel") for name in NOT_IN_LIBSVM),
+        *((K.to_sklearn, zoo.fitted(name), message) for name, message in REFUSED.items()),
         (K.to_sklearn, K.SVC(kernel=np.inner).fit(X, CLASSES), "callable kernel"),
         (K.to_sklearn, K.SVR(epsilon=100).fit(X, TARGET), "without support vectors"),
+        (K.to_sklearn, K.RidgeClassifier().fit(X, X[:, :3] > 1), "multilabel"),
         (K.to_sklearn, K.SVC(), "not fitted"),
         (K.to_sklearn, svm.SVC(), "takes a fitted kernelsvm estimator"),
         (K.from_sklearn, svm.SVC(), "not fitted"),

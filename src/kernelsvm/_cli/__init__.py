@@ -17,6 +17,7 @@ COMMANDS = {
     "predict": "apply a model, like svm-predict",
     "scale": "scale features, like svm-scale",
     "tune": "scale, search for C and gamma, and save the best model, like easy.py",
+    "compress": "make a smaller model that predicts nearly the same",
 }
 
 
@@ -37,7 +38,7 @@ def _dispatch(words: list[str]) -> None:
         print(f"kernelsvm {__version__}")
     elif name in ("--help", "-h"):
         print("usage: kernelsvm COMMAND [options] FILE ...\n\ncommands:")
-        print("".join(f"  {name:<9}{summary}\n" for name, summary in COMMANDS.items()))
+        print("".join(f"  {name:<10}{summary}\n" for name, summary in COMMANDS.items()))
         print("'kernelsvm COMMAND --help' lists a command's options.")
     else:
         raise UsageError(f"{name!r} is not a command; choose from {', '.join(COMMANDS)}")

@@ -11,13 +11,13 @@ from kernelsvm._base.estimator import check_params
 from kernelsvm._base.validation import check_matrix
 from kernelsvm._deploy.agreement import require_same_predictions
 from kernelsvm._deploy.to_sklearn import with_last_step, with_shared_parameters
-from kernelsvm._kernels.functions import Linear, resolve_kernel
+from kernelsvm._kernels.functions import Linear, resolve_kernel, unit_rows
 from kernelsvm._kernels.matrix import as_form
-from kernelsvm._prediction.model import unit_rows
 from kernelsvm._runtime.imports import import_late
 from kernelsvm.ridge._kernel_ridge import SYNONYMS, KernelRidge
 from kernelsvm.ridge._ridge import Ridge
 from kernelsvm.svm._fitted import FittedSVM
+from kernelsvm.svm._linear import LinearSVC, LinearSVR
 from kernelsvm.svm._one_class import OneClassSVM
 from kernelsvm.svm._svc import SVC, NuSVC
 from kernelsvm.svm._svr import SVR, NuSVR
@@ -108,6 +108,13 @@ def _read_ridge(model: Any) -> Attributes:
     return {"_kernel": Linear().as_dict(), "coef_": coef, "intercept_": intercept, "solver_": "primal", "n_iter_": 1}
 
 
+def _read_linear_machine(model: Any) -> Attributes:
+    coef = as_form(model.coef_, sparse=False).astype(np.float64)
+    intercept = np.zeros(len(np.atleast_2d(coef))) + model.intercept_
+    attributes = {"coef_": coef, "intercept_": intercept, "n_iter_": int(model.n_iter_), "fit_report_": {}}
+    return attributes | ({"classes_": model.classes_} if hasattr(model, "classes_") else {})
+
+
 def _read_kernel_ridge(model: Any) -> Attributes:
     rows, dual = check_matrix(model.X_fit_), np.asarray(model.dual_coef_, dtype=np.float64)
     kernel = resolve_kernel(SYNONYMS.get(model.kernel, model.kernel), model.gamma, model.degree, model.coef0, rows)
@@ -122,6 +129,7 @@ def _read_kernel_ridge(model: Any) -> Attributes:
 # Each of scikit-learn's estimators has one of ours, and a function that returns the fitted attributes for it.
 COUNTERPARTS: dict[str, tuple[Any, Callable[[Any], Attributes]]] = {
     **{kind.__name__: (kind, _read_support_vector_machine) for kind in (SVC, NuSVC, SVR, NuSVR, OneClassSVM)},
+    **{kind.__name__: (kind, _read_linear_machine) for kind in (LinearSVC, LinearSVR)},
     "Ridge": (Ridge, _read_ridge),
     "RidgeCV": (Ridge, _read_ridge),
     "KernelRidge": (KernelRidge, _read_kernel_ridge),

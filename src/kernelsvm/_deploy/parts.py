@@ -65,6 +65,8 @@ class Parts(NamedTuple):
                 minimum, maximum, lower, upper = given.target_range_
                 target_scaling = Affine(lower, (maximum - minimum) / (upper - lower), minimum)
         model, names = fitted_model(estimator), getattr(given, "feature_names_in_", None)
+        if model.readout.outputs not in ("target", "targets", "pairs", "classes", "inliers"):
+            raise ValueError(f"{job} cannot take a multilabel {type(estimator).__name__}.")
         return cls(getattr(estimator, "best_estimator_", estimator), model, names, row_scaling, target_scaling)
 
     @property

@@ -8,11 +8,12 @@ import scipy.sparse as sp
 
 from kernelsvm._deploy.agreement import as_libsvm_takes, require_same_predictions
 from kernelsvm._deploy.parts import Affine, Parts
+from kernelsvm._deploy.rebuild import ties_centres_to_pairs
 from kernelsvm._exceptions import warn
 from kernelsvm._kernels.matrix import as_form
 from kernelsvm._runtime.imports import import_late
 from kernelsvm._types import Matrix
-from kernelsvm.ridge._base import RidgeRegressor
+from kernelsvm.ridge._base import RidgeModel
 from kernelsvm.svm._base import SupportVectorMachine
 from kernelsvm.svm._fitted import FittedSVM
 
@@ -50,14 +51,14 @@ def to_sklearn(model: Any) -> Any:
         return with_last_step(model, to_sklearn(model[-1]))
     parts = Parts.of(model, "to_sklearn")
     kernel = parts.model.expansion.kernel
-    if kernel.function or np.ndim(kernel.as_dict()["gamma"]):
+    if kernel.function or kernel.feature_gammas:
         raise _refusal(parts, "a callable kernel" if kernel.function else "a gamma for each feature")
     if isinstance(parts.estimator, SupportVectorMachine):
         theirs = _support_vector_machine(parts)
-    elif isinstance(parts.estimator, RidgeRegressor):
-        theirs = _ridge(parts)
+    elif isinstance(parts.estimator, RidgeModel):
+        theirs = _ridge(parts) if parts.model.readout.classes is None else _ridge_classifier(parts)
     else:
-        raise _refusal(parts, "that estimator")
+        theirs = _linear_machine(parts)
     if parts.target_scaling:
         theirs = _with_target_scaling(theirs, parts.target_scaling, parts)
     first_step = theirs
@@ -107,6 +108,8 @@ def _support_vector_machine(parts: Parts) -> Any:
     kernel, shown, is_sparse = fitted.kernel, fitted.attributes(), sp.issparse(fitted.vectors)
     if not kernel.libsvm_name:
         raise _refusal(parts, f"the {kernel.name} kernel")
+    if len(fitted.intercept) > 1 and not ties_centres_to_pairs(parts.estimator):
+        raise _refusal(parts, "n_centers with more than two classes")
     if not len(fitted.support):
         raise _refusal(parts, "models without support vectors")
     theirs.set_params(kernel=kernel.name, **{name: getattr(kernel, name) for name in kernel.parameters})
@@ -149,6 +152,28 @@ def _every_entry(dual_coef: Matrix, sparse: bool) -> Matrix:
     stored = sp.csr_matrix(np.ones(dense.shape))
     stored.data = dense.ravel()
     return stored
+
+
+def _linear_machine(parts: Parts) -> Any:
+    theirs, model = _namesake("svm", parts), parts.model
+    coef = np.array(as_form(model.expansion.centres, sparse=False))
+    theirs.coef_ = coef[0] if model.readout.classes is None else coef
+    theirs.intercept_ = model.expansion.intercept.copy()
+    if model.readout.classes is not None:
+        theirs.classes_ = model.readout.classes.copy()
+    return theirs
+
+
+def _ridge_classifier(parts: Parts) -> Any:
+    expansion = parts.model.expansion
+    if not expansion.kernel.is_linear:
+        raise _refusal(parts, "kernels")
+    theirs, classes = _make("linear_model", "RidgeClassifier", parts), parts.model.readout.labels.copy()
+    theirs.coef_, theirs.intercept_ = np.array(expansion.centres), expansion.intercept.copy()
+    theirs._label_binarizer = import_late("sklearn.preprocessing").LabelBinarizer(neg_label=-1).fit(classes)
+    # In older releases of scikit-learn, classes_ is a property, which reads the binarizer.
+    vars(theirs).update(classes_=classes, alpha=copy.deepcopy(getattr(parts.estimator, "alpha_", theirs.alpha)))
+    return theirs
 
 
 def _ridge(parts: Parts) -> Any:

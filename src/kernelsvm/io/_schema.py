@@ -92,6 +92,7 @@ INPUT = {
     "first_index_": optional(Rule(lambda value, _: type(value) is int and value == 0, "0")),
     "table_": optional(Rule(_is_table, "the encoding and the columns of a table with as many features")),
     "_weight_requests": optional(instance(dict)),
+    "compression_report_": optional(instance(dict)),
 }
 KERNEL = {"_kernel": Rule(_is_kernel, "a built-in kernel with valid gamma, degree and coef0")}
 

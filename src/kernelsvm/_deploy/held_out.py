@@ -1,0 +1,64 @@
+"""How well a smaller expansion agrees with a model, on rows that it was not fitted to."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from kernelsvm._deploy.parts import Parts
+from kernelsvm._prediction.expansion import Expansion
+from kernelsvm._prediction.votes import count_votes
+from kernelsvm._types import Floats, Matrix
+
+
+class Agreement(NamedTuple):
+    """A measured agreement, and that less its standard error.
+
+    The first of many sizes to pass is apt to be a lucky one, so a size must pass by its `lower_bound`.
+    """
+
+    estimate: float
+    lower_bound: float
+
+
+class HeldOutRows:
+    """Some checked rows, and what a model predicts for them.
+
+    They are often among the model's training rows, which can flatter an imitation. A fit pins each free support vector
+    to the margin, at a value of 1 or -1, whereas a new row like it could lie anywhere between the margins. So such a
+    row counts by the chance that its error would change the label of a value drawn evenly from that range.
+    """
+
+    def __init__(self, parts: Parts, X: Matrix) -> None:
+        self._model, self._X, self._n_jobs = parts.model, X, getattr(parts.estimator, "n_jobs", None)
+        self._values = parts.model.values(X, self._n_jobs)
+        self._is_regressor = parts.model.readout.outputs in ("target", "targets")
+        self._predictions = parts.model.predict(X, self._n_jobs)
+        self._is_pinned = np.zeros(self._values.shape, bool)
+        self.count = X.shape[0]
+        if parts.model.readout.outputs == "pairs":
+            winners = count_votes(self._values).argmax(axis=1)[:, None]
+            first, second = np.triu_indices(len(parts.model.readout.labels), 1)
+            is_on_margin = np.abs(np.abs(self._values) - 1) <= 2 * parts.estimator.tol
+            self._is_pinned = is_on_margin & ((winners == first) | (winners == second))
+
+    def rows_needed(self, agreement: float) -> int:
+        """Return how many rows it takes to expect one changed label at some agreement."""
+        return 0 if self._is_regressor or agreement == 1 else round(1 / (1 - agreement))
+
+    def agreement(self, expansion: Expansion) -> Agreement:
+        """Measure the model with another expansion in place of its own."""
+        losses = self._losses(replace(self._model, expansion=expansion).values(self._X, self._n_jobs))
+        estimate = 1 - float(losses.mean())
+        return Agreement(estimate, estimate - float(losses.std()) / math.sqrt(self.count))
+
+    def _losses(self, values: Floats) -> Floats:
+        """Return each row's part of the disagreement, such that the mean is 1 less the agreement."""
+        errors = np.abs(values - self._values)
+        if self._is_regressor:
+            # The least spread keeps rounding from counting against the imitation of a constant.
+            spread = np.maximum(self._values.std(axis=0), 1e-12 * np.abs(self._values).max(axis=0))
+            return ((errors / np.where(spread > 0, spread, 1)) ** 2).mean(axis=1)
+        is_changed = self._model.readout.predictions(values) != self._predictions
+        return np.clip((errors * self._is_pinned).sum(axis=1) / 2, is_changed, 1)
