@@ -12,6 +12,7 @@ from ._version import __version__ as __version__
 if TYPE_CHECKING:
     from ._deploy.compress import compress
     from ._deploy.from_sklearn import from_sklearn
+    from ._deploy.predictor import Predictor, get_include
     from ._deploy.to_sklearn import to_sklearn
     from ._search._search_cv import KernelSearchCV
     from .io._libsvm_models import dump_libsvm_model, load_libsvm_model
@@ -39,6 +40,7 @@ __all__ = [
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
+    "Predictor",
     "Ridge",
     "RidgeCV",
     "RidgeClassifier",
@@ -47,6 +49,7 @@ __all__ = [
     "dump_libsvm_model",
     "dump_svmlight_file",
     "from_sklearn",
+    "get_include",
     "load_libsvm_model",
     "load_model",
     "load_svmlight_file",
@@ -80,6 +83,8 @@ _HOMES = {
     "to_sklearn": "_deploy.to_sklearn",
     "from_sklearn": "_deploy.from_sklearn",
     "compress": "_deploy.compress",
+    "Predictor": "_deploy.predictor",
+    "get_include": "_deploy.predictor",
 }
 
 if not TYPE_CHECKING:  # type checkers would otherwise accept any name

@@ -37,6 +37,7 @@ compiled = [
   '_training/platt',
   'ridge/_dual/vecchia_blocks',
   'io/_parser',
+  '_deploy/one_row',
 ]
 
 # Cython's support code is built once, and not into every module.
@@ -53,7 +54,7 @@ foreach module : compiled
     module + '.pyx',
     # Only one module links the native code, so that the process has one thread pool.
     dependencies: module == '_runtime/core' ? native : [],
-    include_directories: module == 'io/_parser' ? '../../vendor' : [],
+    include_directories: {'io/_parser': '../../vendor', '_deploy/one_row': '_deploy/include'}.get(module, []),
     install: true,
     subdir: fs.parent('kernelsvm' / module),
   )
@@ -63,7 +64,7 @@ endforeach
 unshipped_folders = ['_runtime/native', '__pycache__']
 foreach folder : [
   '_runtime', '_linalg', '_kernels', '_kernels/tiles', '_prediction', '_base', '_solver', '_primal', '_training',
-  'ridge', 'ridge/_dual', 'ridge/_primal', 'svm', '_search', 'io', 'dask', '_cli',
+  'ridge', 'ridge/_dual', 'ridge/_primal', 'svm', '_search', 'io', '_deploy', 'dask', 'onnx', '_cli',
 ]
   unshipped_folders += folder / '__pycache__'
 endforeach

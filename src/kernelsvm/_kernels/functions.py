@@ -65,6 +65,8 @@ class Kernel:
     # The p of the p-norm by which the kernel measures a point.
     norm: ClassVar[int] = 2
     takes_negatives: ClassVar[bool] = True
+    # Whether `embed` scales each point to length 1.
+    normalises: ClassVar[bool] = False
     is_linear: ClassVar[bool] = False
     # A built-in kernel has a `formula`. The values of the others come from the user.
     is_builtin: ClassVar[bool] = True
@@ -317,7 +319,7 @@ class Cosine(Kernel):
     """K(x, z) = x.z / (||x|| ||z||), or 0 if either is zero."""
 
     name = "cosine"
-    is_positive_definite = embeds = True
+    is_positive_definite = embeds = normalises = True
 
     def embed(self, X: Matrix) -> Matrix:
         return unit_rows(X)

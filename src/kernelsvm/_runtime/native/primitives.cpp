@@ -36,7 +36,9 @@ public:
 
     void sparse_tile(Metric metric, const int32_t* starts, const int32_t* slots, const void* values, Index count,
                      const void* panel, bool add, void* tile) const override {
-        with_sparse_metric(metric, [&](auto m) {
+        // A distance is right here only for a row that lists every feature, as Predictor's does.
+        with_metric<PRODUCT, MINIMUM, OVERLAP, HARMONIC, SQUARED_DISTANCE, ABSOLUTE_DISTANCE,
+                    CHI2_DISTANCE>(metric, [&](auto m) {
             kernelsvm::sparse_tile<Real, m.value>(starts, slots, In(values), count, In(panel), add, Out(tile));
         });
     }
