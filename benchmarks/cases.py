@@ -94,6 +94,7 @@ TABLES = {
         Script("growth-fashion", "growth.py fashion.npz --rows 60000 -C 10"),
     ],
     "latency": [Script("small-calls", "latency.py")],
+    "deploying": [Script("deploy", "deploy.py --data .")],
     "search": [Script("grid", "search.py --data .")],
     "probabilities": [
         Script("probabilities-usps", "probabilities.py usps.gz usps.t.gz"),

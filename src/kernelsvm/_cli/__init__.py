@@ -18,6 +18,7 @@ COMMANDS = {
     "scale": "scale features, like svm-scale",
     "tune": "scale, search for C and gamma, and save the best model, like easy.py",
     "compress": "make a smaller model that predicts nearly the same",
+    "export": "write a model as an ONNX file",
 }
 
 
