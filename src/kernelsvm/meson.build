@@ -17,6 +17,7 @@ compiled = [
   '_kernels/columns',
   '_kernels/evaluator',
   '_kernels/linear_columns',
+  '_kernels/normal_product',
   '_kernels/symmetric_product',
   '_base/symmetry',
   '_primal/descent',

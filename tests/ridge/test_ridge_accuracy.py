@@ -88,14 +88,14 @@ def test_linear_fits(solver, form):
     assert len(warned) <= (len(SEEDS) / 4 if solver == "cg" else 0), warned
 
 
-@pytest.mark.parametrize("solver", ["auto", "cg"])
+@pytest.mark.parametrize(("solver", "n_centers"), [("auto", None), ("cg", None), ("auto", 16)])
 @pytest.mark.parametrize("kernel", ["rbf", "poly"])
-def test_kernel_fits(kernel, solver):
+def test_kernel_fits(kernel, solver, n_centers):
     right = 0
     for seed in SEEDS:
         X, Y, weights, alpha, fit_intercept = awkward(seed, 16, 5)
         options = {"kernel": kernel, "gamma": 1 / 16, "degree": 2, "coef0": 1, "fit_intercept": fit_intercept}
-        model = Ridge(alpha, solver=solver, max_iter=300, **options)
+        model = Ridge(alpha, solver=solver, n_centers=n_centers, max_iter=300, **options)
         try:
             if fit_warns(model, sp.csr_array(X) if seed % 2 else X, Y, weights):
                 continue

@@ -16,6 +16,7 @@ from kernelsvm._kernels.evaluator import Evaluator
 from kernelsvm._kernels.float32_bound import float32_bound
 from kernelsvm._kernels.functions import Kernel, in_float32_range
 from kernelsvm._kernels.linear_columns import LinearColumns
+from kernelsvm._kernels.normal_product import NormalProduct
 from kernelsvm._kernels.points import Points
 from kernelsvm._kernels.symmetric_product import SymmetricProduct
 from kernelsvm._kernels.tiles.binary import BinaryTiler, is_binary
@@ -179,6 +180,12 @@ class KernelMatrix:
     ) -> SymmetricProduct:
         """Make K[rows, rows] for repeated products, which visit only half of it."""
         return SymmetricProduct(self._tiler(float32), threads, rows, store, split)
+
+    def normal_product(
+        self, rows: Indices, centres: Indices, weights: Floats, threads: Threads, float32: bool
+    ) -> NormalProduct:
+        """Make ``K[centres, rows] diag(weights) K[rows, centres]`` for repeated products, if the kernel is built in."""
+        return NormalProduct(self._computing_tiler(float32), threads, rows, centres, weights)
 
     def evaluator(self, weights: Any, intercept: Floats) -> Evaluator:
         """Make the functions ``sum_j weights[:, j] kernel(x, X[j]) + intercept`` of new points x, in float64."""

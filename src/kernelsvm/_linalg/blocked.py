@@ -132,11 +132,20 @@ class PanelCholesky:
 
     def solve(self, B: Floats) -> Floats:
         """Return the solution of L L' X = B, once factored."""
+        return self.backward(self.forward(B))
+
+    def forward(self, B: Floats) -> Floats:
+        """Return the solution of L X = B."""
         X, trsm = np.array(B, order="C"), scipy.linalg.blas.dtrsm
         for rows, panel in self.panels:
             if rows.start:
                 X[rows] -= times(panel[:, : rows.start], X[: rows.start])
             X[rows] = trsm(1, panel[:, rows], X[rows], lower=True)
+        return X
+
+    def backward(self, B: Floats) -> Floats:
+        """Return the solution of L' X = B."""
+        X, trsm = np.array(B, order="C"), scipy.linalg.blas.dtrsm
         for rows, panel in reversed(self.panels):
             X[rows] = trsm(1, panel[:, rows], X[rows], lower=True, trans_a=True)
             if rows.start:

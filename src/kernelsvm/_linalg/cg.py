@@ -12,7 +12,7 @@ from kernelsvm._types import Floats, Indices
 Operator = Callable[[Floats], Floats]
 
 MOST_ITERATIONS = 10_000
-# A round of float32 products can be trusted to shrink the residual by this factor.
+# A round of float32 products can usually be trusted to shrink the residual by this factor.
 FLOAT32_GAIN = 1e-3
 # The steps aim at this share of the tolerance, since the true residual drifts from the updated one.
 AIM = 0.8
@@ -42,11 +42,18 @@ class CGResult(NamedTuple):
 
 
 def conjugate_gradients(
-    multiply: Operator, precondition: Operator, B: Floats, tol: float, max_iter: int, rough: Operator | None = None
+    multiply: Operator,
+    precondition: Operator,
+    B: Floats,
+    tol: float,
+    max_iter: int,
+    rough: Operator | None = None,
+    rough_gain: float = FLOAT32_GAIN,
 ) -> CGResult:
     """Solve A X = B for a positive definite A.
 
     The steps may use a `rough` product in float32, since each round ends by recomputing the residual with `multiply`.
+    A round ends once it has shrunk the residual by `rough_gain`.
     The search direction carries over, so a new round is not a restart.
     """
     sizes = np.abs(B).max(axis=0)
@@ -56,7 +63,7 @@ def conjugate_gradients(
     lengths, aim = np.maximum(_lengths(B), 1), max(AIM * tol, LEAST_RESIDUAL)
     search, n_iter, residual = _Search(B.copy(), rough or multiply, precondition), 0, np.inf
     while True:
-        goals = np.maximum(aim * lengths, FLOAT32_GAIN * _lengths(search.R) if rough else 0)
+        goals = np.maximum(aim * lengths, rough_gain * _lengths(search.R) if rough else 0)
         while n_iter < max_iter and len(active := np.flatnonzero(_lengths(search.R) > goals)):
             search.step(active)
             n_iter += 1

@@ -27,6 +27,7 @@ FAST_PATHS = {
     "centre_values": "stored kernel values against the centres",
     "centre_smo": "SMO on the features of the centres, where rows are few",
     # Ridge regression
+    "sampled": "conjugate gradients for ridge regression on centres, preconditioned by a sample of the rows",
     "vecchia": "a sparse inverse factor in the preconditioner of kernel ridge regression",
 }
 

@@ -15,9 +15,9 @@ from kernelsvm._kernels.nystrom import Basis, choose_centres
 from kernelsvm._linalg.blocked import require_memory
 from kernelsvm._runtime.threads import make_threads
 from kernelsvm.dask._blocks import Blocks
-from kernelsvm.dask._first_pass import survey
+from kernelsvm.dask._first_pass import Survey, survey
 from kernelsvm.dask._rows import Rows
-from kernelsvm.ridge._primal.centres import solve_summaries
+from kernelsvm.ridge._primal.centres import make_basis, solve_summaries
 from kernelsvm.ridge._primal.least_squares import solve_primal
 from kernelsvm.ridge._primal.orthogonal import PRIMAL_MATRICES
 from kernelsvm.ridge._primal.summary import Summary, summarise
@@ -37,8 +37,8 @@ def fit_ridge(estimator: Ridge, X: Any, y: Any, sample_weight: Any) -> None:
     if estimator.n_centers is None:
         d = blocks.n_features
         require_memory(PRIMAL_MATRICES * d * d, f"Linear Ridge on {d:,} features", "Use fewer features.")
-    gamma = survey(blocks, estimator).gamma
-    basis = None if estimator.n_centers is None else _draw_basis(estimator, estimator.n_centers, blocks, gamma)
+    facts = survey(blocks, estimator)
+    basis = None if estimator.n_centers is None else _draw_basis(estimator, estimator.n_centers, blocks, facts)
     alphas = alpha_per_target(estimator.alpha, math.prod(blocks.target_shape))
 
     def summary_of(rooted: bool) -> Summary:
@@ -50,12 +50,12 @@ def fit_ridge(estimator: Ridge, X: Any, y: Any, sample_weight: Any) -> None:
     replace_fit(estimator, X, no_rows, fitted)
 
 
-def _draw_basis(estimator: Ridge, count: int, blocks: Blocks, gamma: Any) -> Basis:
+def _draw_basis(estimator: Ridge, count: int, blocks: Blocks, facts: Survey) -> Basis:
     """Draw the centres that one machine would."""
     weights = np.concatenate(blocks.map(attrgetter("weights"))) if blocks.is_weighted else None
     centres = blocks.take(choose_centres(blocks.n_rows, count, weights, make_generator(estimator.random_state))).X
-    kernel = resolve_kernel(estimator.kernel, gamma, estimator.degree, estimator.coef0, centres)
-    return Basis.of(kernel, centres, make_threads(estimator.n_jobs))
+    kernel = resolve_kernel(estimator.kernel, facts.gamma, estimator.degree, estimator.coef0, centres)
+    return make_basis(kernel, centres, np.min(estimator.alpha), facts.totals.sum(), make_threads(estimator.n_jobs))
 
 
 def _summarise(fit_intercept: bool, basis: Basis | None, rooted: bool, block: Rows) -> Summary:

@@ -11,12 +11,11 @@ import numpy as np
 
 from kernelsvm._exceptions import warn
 from kernelsvm._kernels.functions import Kernel, Linear
-from kernelsvm._kernels.nystrom import Basis
 from kernelsvm._linalg.blocked import require_memory, slabs
 from kernelsvm._types import Floats, Indices
 from kernelsvm.ridge._dual.direct import SINGULAR, Spectrum
 from kernelsvm.ridge._dual.system import KernelSystem
-from kernelsvm.ridge._primal.centres import on_centres
+from kernelsvm.ridge._primal.centres import on_centres, problem_basis
 from kernelsvm.ridge._primal.least_squares import LEAST_EIGENVALUE
 from kernelsvm.ridge._primal.orthogonal import OrthogonalSolver
 from kernelsvm.ridge._primal.solve import with_coef
@@ -54,7 +53,7 @@ def leave_one_out(kernel: Kernel, problem: Problem, drawn: Indices | None = None
 
 
 def _on_centres(kernel: Kernel, problem: Problem, drawn: Indices) -> Path:
-    basis, n = Basis.of(kernel, problem.X[drawn], problem.threads), len(problem.Y)
+    basis, n = problem_basis(kernel, problem, drawn), len(problem.Y)
     require_memory(n * len(basis.root), f"Leave-one-out on {n:,} rows and {len(basis.root):,} centres", ADVICE)
     features = np.empty((n, len(basis.root)))
     for rows in slabs(*features.shape):

@@ -1,5 +1,6 @@
 """What the solvers are given, and what they return."""
 
+import hashlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -78,3 +79,16 @@ def warn_if_inexact(error: float, cause: str) -> None:
     """Warn if a direct solver's relative error is too large."""
     if not error <= ACCURACY:
         warn(f"Ridge regression met the limit of floating point, with a relative error of about {error:.0e}. {cause}")
+
+
+def fingerprint(X: Matrix, row: int) -> bytes | int:
+    """Return a key that only equal rows share. Rows that are not numbers all count as different."""
+    if hasattr(X, "indptr"):
+        stored = slice(X.indptr[row], X.indptr[row + 1])
+        values = np.column_stack([X.indices[stored], X.data[stored]])[X.data[stored] != 0]
+    elif isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
+        # Adding zero turns -0.0 into 0.0.
+        values = X[row] + 0
+    else:
+        return row
+    return hashlib.blake2b(values.tobytes()).digest()

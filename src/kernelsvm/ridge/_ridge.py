@@ -106,7 +106,8 @@ class Ridge(RidgeRegressor, GivenAlpha):
     copy_X : bool, default=True
         Has no effect, since X is never changed.
     n_centers : int, optional
-        Confine a kernel model to this many randomly drawn rows (the Nystrom approximation).
+        Confine a kernel model to this many randomly drawn rows (the Nystrom approximation). With many rows, "auto"
+        then iterates, and "primal" does not.
     tol : float, default=1e-8
         The relative residual at which "cg" stops.
     max_iter : int, optional

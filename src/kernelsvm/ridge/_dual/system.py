@@ -8,16 +8,14 @@ Rows without weight are left out. Repeated rows with different targets get coeff
 in every prediction, so under a tiny alpha they are merged into one row with their total weight and their mean target.
 """
 
-import hashlib
-
 import numpy as np
 
 from kernelsvm._kernels.columns import KernelColumns
 from kernelsvm._kernels.functions import Kernel
 from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._linalg.blocked import EPSILON, PANEL, PanelCholesky, column_dots, spans
-from kernelsvm._types import Array, Floats, Indices, Matrix
-from kernelsvm.ridge._problem import ACCURACY, Problem, Solution, mean_row, relative_error
+from kernelsvm._types import Array, Floats, Indices
+from kernelsvm.ridge._problem import ACCURACY, Problem, Solution, fingerprint, mean_row, relative_error
 
 # Eigenvalues within this factor of the matrix's rounding error cannot be told from zero.
 NOISE_MARGIN = 4
@@ -77,7 +75,7 @@ class KernelSystem:
     def _merge_repeats(self, weights: Floats) -> Floats:
         """Give each set of equal rows to the first of them, and return the new weights."""
         X, Y, seen = self.given.X, self.given.Y, dict[bytes | int, int]()
-        self.first[self.rows] = [seen.setdefault(_fingerprint(X, row), row) for row in self.rows.tolist()]
+        self.first[self.rows] = [seen.setdefault(fingerprint(X, row), row) for row in self.rows.tolist()]
         totals = np.bincount(self.first, weights, len(weights)).astype(np.float64)
         self.share[self.rows] = weights[self.rows] / totals[self.first[self.rows]]
         means = Y.copy()
@@ -142,16 +140,3 @@ class KernelSystem:
             cancelling = deviations / np.where(alphas > self.tiny_alpha, alphas, np.inf)
             dual = self.share[:, None] * dual[self.first] + cancelling
         return Solution(solver, self.y_mean - self._kernel_means @ coefficients, dual=dual, n_iter=n_iter)
-
-
-def _fingerprint(X: Matrix, row: int) -> bytes | int:
-    """Return a key that only equal rows share. Rows that are not numbers all count as different."""
-    if hasattr(X, "indptr"):
-        stored = slice(X.indptr[row], X.indptr[row + 1])
-        values = np.column_stack([X.indices[stored], X.data[stored]])[X.data[stored] != 0]
-    elif isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
-        # Adding zero turns -0.0 into 0.0.
-        values = X[row] + 0
-    else:
-        return row
-    return hashlib.blake2b(values.tobytes()).digest()

@@ -1,0 +1,113 @@
+"""Products with K' W K, where K has a row for each point and a column for each of a few centres.
+
+A panel of points meets every centre, and its tiles stay in cache for the way back, so each value is computed once.
+Vectors are the rows of float64 arrays. Sums are formed in a fixed order, whatever the number of threads.
+"""
+
+import numpy as np
+
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy
+
+from kernelsvm._kernels.tiles.tiler cimport Packed, Panel, Tiler
+from kernelsvm._runtime.core cimport Buffer, Threads
+from kernelsvm._runtime.primitives cimport CACHE_LINE, LANES, PRODUCT, TILE_ROWS, Index, pieces, real, round_up
+
+cdef int32_t[TILE_ROWS] EVERY_ROW = list(range(TILE_ROWS))
+# Each task has sums of its own, so the points go in batches of this many tasks of so many panels.
+cdef Index TASKS_PER_BATCH = 256
+cdef Index PANELS_PER_TASK = 16
+
+
+cdef class NormalProduct:
+    """K[rows, centres], with a weight for each row. The tiler must compute its values, and not call or read them."""
+
+    cdef Tiler tiler
+    cdef Threads threads
+    cdef const Index[::1] rows, centres
+    cdef const double[::1] weights
+    # Each thread has `thread_bytes` of memory: for a packed panel, scratch, the panel's tiles, and a value per centre.
+    cdef Buffer memory
+    cdef Index thread_bytes, padded_centres
+    # These belong to the product under way. Its batch starts at panel `first`, and adds to `sums[task, vector]`.
+    cdef const double[:, ::1] vectors
+    cdef const double[:, :] offsets
+    cdef double[:, :, ::1] sums
+    cdef Index first
+
+    def __init__(self, Tiler tiler, Threads threads, const Index[::1] rows, const Index[::1] centres,
+                 const double[::1] weights):
+        if weights.shape[0] != rows.shape[0]:
+            raise ValueError("There must be one weight for each row.")
+        self.tiler, self.threads = tiler, threads
+        self.rows, self.centres, self.weights = rows, centres, weights
+        tiler.load(&self.centres[0], centres.shape[0])
+        self.padded_centres = round_up(centres.shape[0], LANES)
+        self.thread_bytes = round_up(tiler.packed_bytes + tiler.scratch_bytes, CACHE_LINE)
+        self.thread_bytes += (LANES + 1) * self.padded_centres * tiler.ops.itemsize
+        self.memory = Buffer()
+        self.memory.reserve(threads.size * self.thread_bytes)
+
+    def multiply(self, vectors, offsets):
+        """Return ``((vectors @ K' + offsets) * weights) @ [K, 1]``, whose last column lets the caller centre K."""
+        cdef Index n_tasks, m = self.centres.shape[0], n_panels = pieces(self.rows.shape[0], LANES)
+        cdef double task_cycles = self.tiler.entry_cycles * m * LANES * PANELS_PER_TASK
+        if vectors.shape[1] != m:
+            raise ValueError("The vectors must have one entry for each centre.")
+        self.vectors = np.ascontiguousarray(vectors)
+        self.offsets = np.broadcast_to(offsets, (len(vectors), self.rows.shape[0]))
+        result = np.zeros((len(vectors), m + 1))
+        for first in range(0, n_panels, TASKS_PER_BATCH * PANELS_PER_TASK):
+            n_tasks = min(TASKS_PER_BATCH, pieces(n_panels - first, PANELS_PER_TASK))
+            sums = np.zeros((n_tasks, len(vectors), m + 1))
+            self.first, self.sums = first, sums
+            with nogil:
+                self.threads.run(sweep_task, <void*>self, n_tasks, task_cycles * n_tasks)
+            result += sums.sum(axis=0)
+        return result
+
+    cdef void sweep_panel(self, Index position, Index task, int thread) noexcept nogil:
+        cdef Index t, v, lane, first, size = self.tiler.ops.itemsize, m = self.centres.shape[0]
+        cdef char* memory = self.memory.data + thread * self.thread_bytes
+        cdef char* dots = memory + self.thread_bytes - self.padded_centres * size
+        cdef char* tiles = dots - LANES * self.padded_centres * size
+        cdef double[LANES] values
+        cdef float[LANES] floats
+        cdef Panel panel = Panel(
+            &self.tiler.points.matrix, &self.rows[position], min(<Index>LANES, self.rows.shape[0] - position), position,
+            <Packed*>memory, memory + self.tiler.packed_bytes,
+        )
+        self.tiler.pack(&panel)
+        for t in range(self.tiler.n_tiles()):
+            first = t * TILE_ROWS
+            memcpy(tiles + first * LANES * size, self.tiler.tile(&panel, first),
+                   self.tiler.tile_rows(first) * LANES * size)
+        for v in range(self.vectors.shape[0]):
+            for lane in range(LANES):
+                values[lane] = self.offsets[v, position + lane] if lane < panel.count else 0
+            for t in range(self.tiler.n_tiles()):
+                first = t * TILE_ROWS
+                self.tiler.ops.add_rows(tiles + first * LANES * size, LANES, EVERY_ROW, &self.vectors[v, first],
+                                        self.tiler.tile_rows(first), LANES, values)
+            for lane in range(LANES):
+                values[lane] = values[lane] * self.weights[position + lane] if lane < panel.count else 0
+                floats[lane] = <float>values[lane]
+                self.sums[task, v, m] += values[lane]
+            if size == sizeof(float):
+                self.tiler.ops.dense_row(PRODUCT, floats, tiles, m, LANES, dots)
+                add_to(&self.sums[task, v, 0], <float*>dots, m)
+            else:
+                self.tiler.ops.dense_row(PRODUCT, values, tiles, m, LANES, dots)
+                add_to(&self.sums[task, v, 0], <double*>dots, m)
+
+
+cdef inline void add_to(double* sums, const real* terms, Index count) noexcept nogil:
+    cdef Index k
+    for k in range(count):
+        sums[k] += terms[k]
+
+
+cdef void sweep_task(void* product, Index task, int thread) noexcept nogil:
+    cdef Index index, first = (<NormalProduct>product).first + task * PANELS_PER_TASK
+    for index in range(first, min(first + PANELS_PER_TASK, pieces((<NormalProduct>product).rows.shape[0], LANES))):
+        (<NormalProduct>product).sweep_panel(index * LANES, task, thread)
