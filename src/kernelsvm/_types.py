@@ -10,4 +10,5 @@ Indices: TypeAlias = NDArray[np.intp]
 Array: TypeAlias = NDArray[Any]
 
 # Checked input: a C-ordered float32 or float64 array, or a float64 CSR matrix with sorted, unique indices.
+# A non-linear kernel also takes a uint8 array of zeros and ones, and a callable takes any array or `FrameRows`.
 Matrix: TypeAlias = Any

@@ -41,10 +41,16 @@ FLAG = Rule(lambda value: isinstance(value, (int, np.bool_)) and value in (0, 1)
 POSITIVE = number(lambda value: 0 < value < math.inf, "a positive, finite number")
 NOT_NEGATIVE = number(lambda value: 0 <= value < math.inf, "a finite number, not negative")
 
+
+def _is_gamma_per_feature(value: Any) -> bool:
+    is_vector = isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1
+    return is_vector and len(value) > 0 and all(map(NOT_NEGATIVE.allows, value))
+
+
 # By parameter name. An estimator's `_rules` extends or overrides these.
 COMMON_RULES = {
     "kernel": one_of(*KERNELS) | Rule(callable, "a callable"),
-    "gamma": NOT_NEGATIVE | one_of("scale", "auto"),
+    "gamma": NOT_NEGATIVE | one_of("scale", "auto") | Rule(_is_gamma_per_feature, "such a number for each feature"),
     "degree": integer(lambda value: 0 <= value < 2**31, "an integer, not negative"),
     "coef0": number(math.isfinite, "a finite number"),
     "tol": POSITIVE,

@@ -14,6 +14,7 @@ import scipy.sparse as sp
 from kernelsvm._base.sparse import canonical_csr
 from kernelsvm._base.symmetry import is_symmetric
 from kernelsvm._exceptions import DataConversionWarning, warn
+from kernelsvm._kernels.frame_rows import FrameRows
 from kernelsvm._kernels.functions import kernel_class
 from kernelsvm._kernels.points import Points
 from kernelsvm._types import Array, Floats, Matrix
@@ -25,6 +26,7 @@ MAX_ROWS = 2**30 - 1  # and so are the solver's variables, two to a row in regre
 ASYMMETRY = 1e-5
 
 _FLOAT64, _FLOAT32 = np.dtype(np.float64), np.dtype(np.float32)
+_BYTES = np.dtype(bool), np.dtype(np.uint8)
 
 
 def check_matrix(X: Any, name: str = "X") -> Matrix:
@@ -90,14 +92,42 @@ def _refuse_non_finite(values: Any, name: str) -> None:
 
 
 def check_kernel_input(X: Any, kernel: Any) -> Matrix:
-    """Check X as the given kernel takes it. A callable may take a list of any objects, such as strings."""
+    """Check X as the given kernel takes it."""
     if callable(kernel) and not sp.issparse(X):
-        listed = isinstance(X, list | tuple) or (getattr(X, "ndim", 0) == 1 and np.asarray(X).dtype.kind in "OSU")
-        if listed and len(X) and not _is_table(X):
-            return np.fromiter(X, dtype=object, count=len(X))
-    elif kernel_class(kernel).is_precomputed and sp.issparse(X):
+        return _rows_for_callable(X)
+    kind = kernel_class(kernel)
+    if kind.is_precomputed and sp.issparse(X):
         raise ValueError("A precomputed kernel cannot be sparse. Pass X.toarray().")
+    if kernel and kind.is_builtin and not kind.is_linear and (fingerprints := _binary_bytes(X)) is not None:
+        return fingerprints
     return check_matrix(X)
+
+
+def _binary_bytes(X: Any) -> Array | None:
+    """Return X as uint8 if it is an array or a data frame of bytes that are all 0 or 1."""
+    dtypes = (X.dtype,) if type(X) is np.ndarray else set(X.dtypes) if hasattr(X, "iloc") and X.ndim == 2 else ()
+    if not dtypes or not all(dtype in _BYTES for dtype in dtypes):
+        return None
+    check_shape(X.shape, "X")
+    array = np.asarray(X)
+    array = np.ascontiguousarray(array.view(np.uint8) if array.dtype == bool else array, dtype=np.uint8)
+    return array if array.max() <= 1 else None
+
+
+def _rows_for_callable(X: Any) -> Matrix:
+    """Return X in a form whose rows can be taken, with its values untouched. Only the kernel knows what they mean."""
+    if isinstance(X, list | tuple) and not _is_table(X):
+        X = np.fromiter(X, dtype=object, count=len(X))
+    elif hasattr(X, "dtypes") and len(X.shape) == 2 and np.asarray(X.head(1)).dtype.kind not in "biuf":
+        # NumPy also makes objects of numbers that lie beside flags, or that may be missing.
+        is_numeric = all(getattr(dtype, "kind", "O") in "biuf" for dtype in X.dtypes)
+        X = _real_array(X, "X") if is_numeric else FrameRows(X)
+    elif not isinstance(X, FrameRows | np.ma.MaskedArray):
+        X = np.asarray(X)
+        # The strings in a vector become Python's own.
+        X = X.astype(object) if X.ndim == 1 and X.dtype.kind in "SU" else X
+    check_shape((X.shape[0], math.prod(X.shape[1:])) if X.ndim else (), "X")
+    return X
 
 
 def _is_table(X: Any) -> bool:

@@ -12,6 +12,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from kernelsvm._kernels.frame_rows import as_given
 from kernelsvm._kernels.gamma import moments, scale_gamma
 from kernelsvm._kernels.points import Points
 from kernelsvm._types import Floats, Matrix
@@ -136,7 +137,7 @@ class Kernel:
     def call(self, A: Matrix, B: Matrix) -> Floats:
         """Evaluate a callable kernel on two blocks of rows, and check what it returns."""
         assert self.function is not None
-        block = self.function(A, B)
+        block = self.function(as_given(A), as_given(B))
         block = np.ascontiguousarray(block.toarray() if hasattr(block, "toarray") else block, dtype=np.float64)
         if block.shape != (A.shape[0], B.shape[0]):
             raise ValueError(

@@ -28,7 +28,11 @@ def moments(X: Matrix, weights: Floats | None) -> tuple[float, float]:
     with np.errstate(over="ignore", invalid="ignore"):
         if isinstance(X, np.ndarray):
             mean = float((share * X.sum(axis=1, dtype=np.float64)).sum())
-            variance = float((share * Points(X).norms(np.full(d, mean))).sum())
+            if X.itemsize == 1:
+                # An array of bytes holds only zeros and ones, and so is its own square.
+                variance = 0.0 if mean >= 1 - MEAN_ERROR else mean * (1 - mean)
+            else:
+                variance = float((share * Points(X).norms(np.full(d, mean))).sum())
         else:
             stored = np.diff(X.indptr)
             of_value = np.repeat(share, stored)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kernelsvm._base.parameters import one_of
 from kernelsvm._base.validation import check_labels, check_weights
 from kernelsvm._kernels.functions import kernel_class
 from kernelsvm._kernels.gamma import moments, scale_gamma
@@ -36,7 +37,7 @@ class _Tally(NamedTuple):
 
 def survey(blocks: Blocks, estimator: Any, has_classes: bool = False) -> Survey:
     """Check every block, and pool what they hold."""
-    scales = "gamma" in kernel_class(estimator.kernel).parameters and estimator.gamma == "scale"
+    scales = "gamma" in kernel_class(estimator.kernel).parameters and one_of("scale").allows(estimator.gamma)
     tallies = blocks.survey(partial(_tally, has_classes, scales))
     labels, totals, examples, heaviest, means, variances, sizes = zip(*tallies, strict=True)
     weights = np.array([part.sum() for part in totals])

@@ -53,6 +53,11 @@ def floats(*dims: str | int, sparse: bool = False, float32: bool = False) -> Rul
     return array(dims, lambda a: a.dtype in types and np.isfinite(a).all(), "finite floats", sparse)
 
 
+def bits(*dims: str | int) -> Rule:
+    """Allow a uint8 array of zeros and ones."""
+    return array(dims, lambda a: a.dtype == np.uint8 and a.max(initial=0) <= 1, "zeros and ones")
+
+
 def scores(*dims: str | int) -> Rule:
     """Allow a float64 array that prediction does not use, and that may hold NaN or infinity."""
     return array(dims, lambda a: a.dtype == np.float64, "floats")

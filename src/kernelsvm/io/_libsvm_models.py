@@ -214,6 +214,8 @@ def libsvm_obstacle(model: Any) -> str | None:
     kernel = fitted_model(model).expansion.kernel
     if not kernel.libsvm_name:
         return f"a {kernel.name} kernel"
+    if kernel.feature_gammas:
+        return "a gamma for each feature"
     if isinstance(model, SVC | NuSVC) and not all(map(_is_libsvm_label, model.classes_)):
         return "labels other than 32-bit integers"
     if isinstance(model, SVC) and model.dual_coef_.shape[0] >= len(model.classes_):

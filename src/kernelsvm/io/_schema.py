@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kernelsvm._base.estimator import Estimator
-from kernelsvm._base.parameters import COMMON_RULES, NOT_NEGATIVE, Rule
+from kernelsvm._base.parameters import COMMON_RULES, Rule
 from kernelsvm._base.validation import MAX_FEATURES
 from kernelsvm._kernels.functions import KERNELS
 from kernelsvm._search._search_cv import KernelSearchCV
@@ -20,6 +20,7 @@ from kernelsvm.io._fields import (
     NUMBER,
     Sizes,
     array,
+    bits,
     counts,
     floats,
     instance,
@@ -54,11 +55,14 @@ def _is_width(value: Any, sizes: Sizes) -> bool:
     return type(value) is int and 0 < value <= MAX_FEATURES and sizes.setdefault("features", value) == value
 
 
-def _is_kernel(value: Any, _: Sizes) -> bool:
+def _is_kernel(value: Any, sizes: Sizes) -> bool:
     match value:
-        case {"name": str(name), "gamma": float(gamma), "degree": degree, "coef0": float(coef0), "function": None}:
-            in_range = COMMON_RULES["degree"].allows(degree) and COMMON_RULES["coef0"].allows(coef0)
-            return len(value) == 5 and name in KERNELS and NOT_NEGATIVE.allows(gamma) and in_range
+        case {"name": str(name), "gamma": gamma, "degree": degree, "coef0": float(coef0), "function": None}:
+            if not (len(value) == 5 and name in KERNELS):
+                return False
+            has_shape = (NUMBER | floats("features") if KERNELS[name].is_distance else NUMBER).allows(gamma, sizes)
+            parameters = {"gamma": gamma, "degree": degree, "coef0": coef0}
+            return has_shape and all(COMMON_RULES[key].allows(given) for key, given in parameters.items())
     return False
 
 
@@ -101,7 +105,7 @@ SVM = {
     **KERNEL,
     "support_": counts("vectors"),
     "intercept_": floats("functions"),
-    "support_vectors_": floats(0, 0) | floats("vectors", "features", sparse=True),
+    "support_vectors_": floats(0, 0) | floats("vectors", "features", sparse=True) | bits("vectors", "features"),
     "dual_coef_": floats("rivals", "vectors", sparse=True),
     "_coef": NONE | floats("functions", "features", sparse=True),
     "n_support_": counts(1),
@@ -132,7 +136,7 @@ RIDGE = {
     "intercept_": NUMBER | floats("targets"),
     "coef_": optional(floats("features") | floats("targets", "features")),
     "dual_coef_": optional(floats("rows") | floats("rows", "targets")),
-    "X_fit_": optional(floats("rows", "features", sparse=True, float32=True)),
+    "X_fit_": optional(floats("rows", "features", sparse=True, float32=True) | bits("rows", "features")),
     "gamma_": optional(NUMBER | floats("features")),
     "solver_": instance(str),
     "n_iter_": COUNT,

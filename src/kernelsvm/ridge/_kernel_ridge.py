@@ -28,11 +28,16 @@ class PairByPair:
     params: dict[str, Any]
 
     def __call__(self, A: Matrix, B: Matrix) -> Floats:
-        left, right = ([X[i : i + 1] if hasattr(X, "indptr") else X[i] for i in range(X.shape[0])] for X in (A, B))
+        left, right = _single_rows(A), _single_rows(B)
         block = np.array([[self.function(x, z, **self.params) for z in right] for x in left], dtype=np.float64)
         if block.size != len(left) * len(right):
             raise ValueError("The kernel function of KernelRidge must take two rows and return one number.")
         return block.reshape(len(left), len(right))
+
+
+def _single_rows(X: Any) -> list[Any]:
+    rows = getattr(X, "iloc", X)
+    return [rows[i : i + 1] if hasattr(X, "indptr") else rows[i] for i in range(X.shape[0])]
 
 
 class KernelRidge(RidgeRegressor):
@@ -88,7 +93,7 @@ class KernelRidge(RidgeRegressor):
         alpha: ArrayLike = 1,
         *,
         kernel: str | Callable[..., float] = "linear",
-        gamma: float | None = None,
+        gamma: ArrayLike | None = None,
         degree: int = 3,
         coef0: float = 1,
         kernel_params: dict[str, Any] | None = None,

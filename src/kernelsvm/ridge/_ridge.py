@@ -152,7 +152,7 @@ class Ridge(RidgeRegressor, GivenAlpha):
         alpha: ArrayLike = 1.0,
         *,
         kernel: str | Callable[[Any, Any], Any] = "linear",
-        gamma: str | float = "scale",
+        gamma: str | float | ArrayLike = "scale",
         degree: int = 3,
         coef0: float = 0.0,
         fit_intercept: bool = True,

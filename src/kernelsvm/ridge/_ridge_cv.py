@@ -235,7 +235,7 @@ class RidgeCV(RidgeRegressor, ChosenAlpha):
         alphas: ArrayLike = (0.1, 1.0, 10.0),
         *,
         kernel: str | Callable[[Any, Any], Any] = "linear",
-        gamma: str | float = "scale",
+        gamma: str | float | ArrayLike = "scale",
         gammas: ArrayLike | None = None,
         degree: int = 3,
         coef0: float = 0.0,

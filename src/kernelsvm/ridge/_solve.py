@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kernelsvm._kernels.frame_rows import as_given
 from kernelsvm._kernels.functions import Kernel
 from kernelsvm._types import Floats, Indices, Matrix
 from kernelsvm.ridge._dual.solve import solve_dual
@@ -52,7 +53,7 @@ def fitted_attributes(
     if solution.coef is not None:
         fitted["coef_"] = np.ascontiguousarray(solution.coef[:, 0] if is_vector else solution.coef.T)
     elif not kernel.is_precomputed:
-        fitted["X_fit_"] = X.copy() if solution.centres is None else solution.centres
+        fitted["X_fit_"] = as_given(X.copy() if solution.centres is None else solution.centres)
     if "gamma" in kernel.parameters:
         fitted["gamma_"] = kernel.public_gamma
     return fitted

@@ -104,6 +104,14 @@ class SupportVectorMachine(Estimator):
         return "support_" in self.__dict__
 
     @property
+    def gamma_(self) -> float | Floats:
+        """The gamma that the fit used. Only for kernels that have one."""
+        kernel = FittedSVM.of(self).kernel
+        if "gamma" not in kernel.parameters:
+            raise AttributeError(f"The {kernel.name} kernel has no gamma_.")
+        return kernel.public_gamma
+
+    @property
     def coef_(self) -> Matrix:
         """The weights of the features, a row per function. Only for the linear kernel, and read-only."""
         fitted = FittedSVM.of(self)

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from kernelsvm._base.parameters import make_generator
+from kernelsvm._kernels.frame_rows import as_given
 from kernelsvm._kernels.functions import kernel_class
 from kernelsvm._kernels.nystrom import Basis, choose_centres
 from kernelsvm._prediction.expansion import Expansion
@@ -128,11 +130,11 @@ def lay_out(
     codes = np.zeros(len(support), np.intp) if plan.classes is None else plan.classes.searchsorted(labels)
     order = np.lexsort((support, codes))
     n_support = np.bincount(codes, minlength=1 if plan.classes is None else len(plan.classes)).astype(np.int32)
-    vectors, m = basis.centres[order], len(support)
+    vectors, m = as_given(basis.centres[order]), len(support)
     dual_coef = np.einsum("pj,ij->pi", W[:, :m], T[order, :m], order="C")
-    if not isinstance(vectors, np.ndarray):
+    if sp.issparse(vectors):
         dual_coef = type(vectors)(dual_coef)
-    elif vectors.dtype == np.float32:
+    elif isinstance(vectors, np.ndarray) and vectors.dtype == np.float32:
         vectors = vectors.astype(np.float64)
     support = support[order].astype(np.int32 if shape[0] <= np.iinfo(np.int32).max else np.int64)
     fitted = FittedSVM(basis.kernel, shape, support, vectors, n_support, dual_coef, W[:, -1].copy(), iterations)

@@ -14,6 +14,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from kernelsvm._base.estimator import Estimator, require_fit
+from kernelsvm._kernels.frame_rows import as_given
 from kernelsvm._kernels.functions import Kernel, kernel_from_dict
 from kernelsvm._prediction.expansion import Expansion
 from kernelsvm._prediction.model import FittedModel, Readout
@@ -86,8 +87,10 @@ class FittedSVM:
         elif isinstance(X, np.ndarray):
             vectors = X.take(support, axis=0)
             vectors = vectors.astype(np.float64) if vectors.dtype == np.float32 else vectors
-        else:
+        elif sp.issparse(X):
             vectors, dual_coef = X[support], type(X)(dual_coef)
+        else:
+            vectors = as_given(X[support])
         intercept = np.array([function.intercept for function in functions])
         iterations = np.array([function.iterations for function in functions])
         fitted = cls(kernel, X.shape, support.astype(np.int32), vectors, n_support, dual_coef, intercept, iterations)

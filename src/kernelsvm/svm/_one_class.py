@@ -50,7 +50,7 @@ class OneClassSVM(SupportVectorMachine):
         *,
         kernel: str | Callable[[Any, Any], Any] = "rbf",
         degree: int = 3,
-        gamma: float | str = "scale",
+        gamma: float | str | ArrayLike = "scale",
         coef0: float = 0.0,
         tol: float = 1e-3,
         nu: float = 0.5,

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
+from numpy.typing import ArrayLike
+
 from kernelsvm._base.parameters import Rule, number
 from kernelsvm._training.formulations import CClassification, Formulation, NuClassification
 from kernelsvm.svm._classifier import CLASSIFIER_RULES, SupportVectorClassifier
@@ -24,8 +26,9 @@ class SVC(SupportVectorClassifier):
         A callable takes two blocks of rows and returns their matrix of kernel values.
     degree : int, default=3
         Of the polynomial kernel ``(gamma x.z + coef0) ** degree``.
-    gamma : float, "scale" or "auto", default="scale"
+    gamma : float, array-like of shape (n_features,), "scale" or "auto", default="scale"
         "scale" is ``1 / (n_features * X.var())``, with rows counted by their weights. "auto" is ``1 / n_features``.
+        An array gives each feature its own, under the "rbf", "laplacian", Matern and "chi2" kernels.
     coef0 : float, default=0.0
         The constant in the polynomial and sigmoid kernels.
     shrinking : bool, default=True
@@ -68,6 +71,8 @@ class SVC(SupportVectorClassifier):
     n_support_ : ndarray of shape (n_classes,)
     dual_coef_ : ndarray or sparse matrix of shape (n_classes - 1, n_SV)
     intercept_, n_iter_ : ndarray of shape (n_pairs,)
+    gamma_ : float or ndarray of shape (n_features,)
+        The gamma that was used, if the kernel has one.
     coef_ : ndarray or sparse matrix of shape (n_pairs, n_features)
         Only for the linear kernel.
     margin_ : float or ndarray of shape (n_pairs,)
@@ -99,7 +104,7 @@ class SVC(SupportVectorClassifier):
         C: float = 1.0,
         kernel: str | Callable[[Any, Any], Any] = "rbf",
         degree: int = 3,
-        gamma: float | str = "scale",
+        gamma: float | str | ArrayLike = "scale",
         coef0: float = 0.0,
         shrinking: bool = True,
         probability: bool = False,
@@ -156,7 +161,7 @@ class NuSVC(SupportVectorClassifier):
         nu: float = 0.5,
         kernel: str | Callable[[Any, Any], Any] = "rbf",
         degree: int = 3,
-        gamma: float | str = "scale",
+        gamma: float | str | ArrayLike = "scale",
         coef0: float = 0.0,
         shrinking: bool = True,
         probability: bool = False,
