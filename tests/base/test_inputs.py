@@ -135,7 +135,7 @@ def test_callable_sees_blocks_and_then_only_support_vectors():
 
     X, y = blobs(3000, spread=0.5)
     model = SVC(kernel=kernel).fit(X, y)
-    assert sum(a * b for a, b in shapes) < 3000**2 / 2 and len(shapes) < 300
+    assert sum(a * b for a, b in shapes) < 3000**2 / 2 and len(shapes) < 40
     shapes.clear()
     model.predict(X[:10])
     assert shapes == [(10, len(model.support_))]

@@ -87,6 +87,8 @@ WORKING_SET_LIMIT = 1024
 COVERING_WORKING_SET = 512
 # With an expensive kernel, extra rounds cost less than rows that turn out not to matter, so sizes get this factor.
 EXPENSIVE_WORKING_SET_FACTOR = 0.5
+# A callable pays for every row of X in each call, and a round makes two calls, so its sizes grow by this factor.
+CALLED_WORKING_SET_FACTOR = 2
 
 # A kernel is expensive if an entry costs more than storing it in fresh memory and reading it back.
 EXPENSIVE_ENTRY_CYCLES = 4

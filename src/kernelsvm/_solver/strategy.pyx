@@ -59,10 +59,12 @@ cdef class Strategy:
         self.variables, self.cache, self.limits, self.newton = variables, cache, limits, newton
         self.best_gap = self.best_objective = INFINITY
         self.size_factor = costs.EXPENSIVE_WORKING_SET_FACTOR if cache.is_expensive else 1
+        if cache.K.kernel.function:
+            self.size_factor = costs.CALLED_WORKING_SET_FACTOR
 
     cdef Index working_set_size(self) noexcept nogil:
         cdef double size = SIZE_PER_ROOT_ROW * sqrt(self.variables.n_rows) + SIZE_PER_FREE * self.variables.n_free
-        return round_up(<Index>(min(size, MAX_SIZE) * self.size_factor) + 1, LANES)
+        return round_up(<Index>min(min(size, MAX_SIZE) * self.size_factor, MAX_SIZE) + 1, LANES)
 
     cdef Index covering_size(self) noexcept nogil:
         """Return how large a working set may grow in order to hold every violator."""
