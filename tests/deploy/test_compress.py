@@ -86,6 +86,13 @@ def test_a_linear_model_keeps_just_its_weights(n_classes):
     assert agreement(saved_and_loaded(small, K.dump_libsvm_model, K.load_libsvm_model), model, NEW) == 1
 
 
+def test_ties_in_libsvms_order_do_not_count_as_disagreement():
+    X = noisy(600, 0)[0]
+    model = K.SVC(kernel="poly", degree=2).fit(X, np.arange(600) % 4)
+    model.label_order_ = np.array([3, 2, 1, 0])
+    assert K.compress(model, NEW[:2000], n_centers=100).compression_report_["agreement"] > 0.999
+
+
 def test_returns_a_copy_when_nothing_smaller_will_do():
     model = K.SVR(gamma=1e3, epsilon=0).fit(zoo.X, zoo.TARGET)
     same = K.compress(model, zoo.X, agreement=1)

@@ -34,7 +34,7 @@ def test_every_kind_of_model(name):
         np.testing.assert_allclose(values.squeeze(), model.decision_function(rows), 1e-9, 1e-9)
 
 
-@pytest.mark.parametrize(("width", "density"), [(3, 1), (300, 1), (700, 0.01)])
+@pytest.mark.parametrize(("width", "density"), [(3, 1), (300, 1), (300, 0.05), (700, 0.01)])
 def test_many_centres_features_and_classes(width, density):
     generator = np.random.default_rng(0)
     X = generator.normal(size=(1400, width)) * (generator.random((1400, width)) < density)

@@ -72,6 +72,8 @@ THEIRS = {
     "OneClassSVM": (svm.OneClassSVM(), None),
     "LinearSVC": (svm.LinearSVC(), WORDS),
     "LinearSVR": (svm.LinearSVR(fit_intercept=False, max_iter=10**5), TARGET),
+    "RidgeClassifier": (linear_model.RidgeClassifier(), CLASSES > 1),
+    "RidgeClassifierCV": (linear_model.RidgeClassifierCV(), WORDS),
     "Ridge": (linear_model.Ridge(max_iter=500), TARGETS),
     "Ridge-origin": (linear_model.Ridge(fit_intercept=False), TARGETS),
     "Ridge-column": (linear_model.Ridge(), TARGET[:, None]),

@@ -65,6 +65,8 @@ MAKERS = {
     "NuSVC": lambda: K.NuSVC(nu=0.3).fit(X.astype(np.float32), WORDS.astype(object)),
     "NuSVR": lambda: K.NuSVR(kernel="linear").fit(X, TARGET),
     "SVC-centres": lambda: K.SVC(n_centers=30, random_state=0).fit(X, CLASSES),
+    "SVC-two-centres": lambda: K.SVC(n_centers=30, random_state=0).fit(X, CLASSES > 1),
+    "SVR-centres": lambda: K.SVR(n_centers=30, random_state=0).fit(X, TARGET),
     "LinearSVC": lambda: K.LinearSVC().fit(X, WORDS),
     "LinearSVC-two": lambda: K.LinearSVC().fit(WIDE, CLASSES > 1).sparsify(),
     "LinearSVR": lambda: K.LinearSVR(fit_intercept=False).fit(X, TARGET),

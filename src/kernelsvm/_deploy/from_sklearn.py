@@ -14,6 +14,7 @@ from kernelsvm._deploy.to_sklearn import with_last_step, with_shared_parameters
 from kernelsvm._kernels.functions import Linear, resolve_kernel, unit_rows
 from kernelsvm._kernels.matrix import as_form
 from kernelsvm._runtime.imports import import_late
+from kernelsvm.ridge._classifier import RidgeClassifier
 from kernelsvm.ridge._kernel_ridge import SYNONYMS, KernelRidge
 from kernelsvm.ridge._ridge import Ridge
 from kernelsvm.svm._fitted import FittedSVM
@@ -108,6 +109,12 @@ def _read_ridge(model: Any) -> Attributes:
     return {"_kernel": Linear().as_dict(), "coef_": coef, "intercept_": intercept, "solver_": "primal", "n_iter_": 1}
 
 
+def _read_ridge_classifier(model: Any) -> Attributes:
+    if model._label_binarizer.y_type_.startswith("multilabel"):
+        raise ValueError("it is multilabel.")
+    return _read_ridge(model) | {"classes_": model.classes_, "_is_multilabel": False}
+
+
 def _read_linear_machine(model: Any) -> Attributes:
     coef = as_form(model.coef_, sparse=False).astype(np.float64)
     intercept = np.zeros(len(np.atleast_2d(coef))) + model.intercept_
@@ -132,5 +139,7 @@ COUNTERPARTS: dict[str, tuple[Any, Callable[[Any], Attributes]]] = {
     **{kind.__name__: (kind, _read_linear_machine) for kind in (LinearSVC, LinearSVR)},
     "Ridge": (Ridge, _read_ridge),
     "RidgeCV": (Ridge, _read_ridge),
+    "RidgeClassifier": (RidgeClassifier, _read_ridge_classifier),
+    "RidgeClassifierCV": (RidgeClassifier, _read_ridge_classifier),
     "KernelRidge": (KernelRidge, _read_kernel_ridge),
 }

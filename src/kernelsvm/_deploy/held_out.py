@@ -8,6 +8,7 @@ import numpy as np
 
 from kernelsvm._deploy.parts import Parts
 from kernelsvm._prediction.expansion import Expansion
+from kernelsvm._prediction.model import FittedModel
 from kernelsvm._prediction.votes import count_votes
 from kernelsvm._types import Floats, Matrix
 
@@ -49,16 +50,20 @@ class HeldOutRows:
 
     def agreement(self, expansion: Expansion) -> Agreement:
         """Measure the model with another expansion in place of its own."""
-        losses = self._losses(replace(self._model, expansion=expansion).values(self._X, self._n_jobs))
+        losses = self._losses(replace(self._model, expansion=expansion))
         estimate = 1 - float(losses.mean())
         return Agreement(estimate, estimate - float(losses.std()) / math.sqrt(self.count))
 
-    def _losses(self, values: Floats) -> Floats:
+    def _losses(self, other: FittedModel) -> Floats:
         """Return each row's part of the disagreement, such that the mean is 1 less the agreement."""
+        values = other.values(self._X, self._n_jobs)
         errors = np.abs(values - self._values)
         if self._is_regressor:
             # The least spread keeps rounding from counting against the imitation of a constant.
             spread = np.maximum(self._values.std(axis=0), 1e-12 * np.abs(self._values).max(axis=0))
             return ((errors / np.where(spread > 0, spread, 1)) ** 2).mean(axis=1)
-        is_changed = self._model.readout.predictions(values) != self._predictions
+        # LIBSVM's order settles tied votes in its own way, which the readout does not know.
+        has_own_ties = other.libsvm_order is not None and values.shape[1] > 1
+        predictions = other.predict(self._X, self._n_jobs) if has_own_ties else other.readout.predictions(values)
+        is_changed = predictions != self._predictions
         return np.clip((errors * self._is_pinned).sum(axis=1) / 2, is_changed, 1)

@@ -12,8 +12,10 @@ from kernelsvm._kernels.matrix import as_form
 from kernelsvm._linalg.blocked import require_memory
 from kernelsvm._types import Array, Floats, Matrix
 
-# Fewer weight vectors than this would leave a panel mostly empty, so they are read as sparse centres are.
+# Fewer weight vectors than this would leave a panel mostly empty, so they are read from lists too.
 FEW_WEIGHT_VECTORS = 8
+# Below this share of values that are not zero, lists of them are faster to read than panels.
+POSTED_DENSITY = 0.03
 # A run of weights goes on across up to this many zeros, which cost less than starting another.
 LONGEST_GAP = 32
 
@@ -23,10 +25,12 @@ class Layout(NamedTuple):
 
     Attributes
     ----------
+    skips_zeros : bool
+        Whether the `formula` gets nothing from the row's zeros.
     centres : ndarray
-        Dense centres are in panels of [feature][lane]. Sparse ones are the values that `postings` locates.
+        In panels of [feature][lane], or, if they are very sparse, the values that `postings` locates.
     postings : tuple of two ndarrays, or None
-        For sparse centres: where the values of each group and feature start, and each one's centre within its group.
+        Where the values of each group and feature start, and each one's centre within its group.
     shifts : ndarray
         Each centre's shift in the `formula`.
     runs, group_runs : ndarray
@@ -44,6 +48,7 @@ class Layout(NamedTuple):
     unit_rows: bool
     takes_negatives: bool
     absolute_norm: bool
+    skips_zeros: bool
     formula: KernelFormula
     n_centres: int
     centres: Floats
@@ -65,9 +70,10 @@ class Layout(NamedTuple):
         """Lay out a model."""
         kernel, readout, m = plain.kernel, plain.readout, plain.centres.shape[0]
         is_sparse = sp.issparse(plain.centres) and not kernel.norms_cancel(plain.spread, float32=False)
-        is_sparse |= kernel.is_linear and m < FEW_WEIGHT_VECTORS
+        is_posted = is_sparse and plain.centres.nnz < POSTED_DENSITY * m * plain.centres.shape[1]
+        is_posted |= kernel.is_linear and m < FEW_WEIGHT_VECTORS
         formula = kernel.formula(direct=not is_sparse)
-        centres, postings = _post(plain.centres) if is_sparse else (_pack(plain.centres), None)
+        centres, postings = _post(plain.centres) if is_posted else (_pack(plain.centres), None)
         shifts = np.zeros(m + -m % PANEL_SIZE)
         shifts[:m] = formula.offset + formula.norm_weight * norms_of(plain.centres, kernel)
         rule = {"pairs": "vote", "inliers": "vote", "classes": "largest"}.get(readout.outputs, "none")
@@ -83,6 +89,7 @@ class Layout(NamedTuple):
             unit_rows=plain.unit_rows,
             takes_negatives=kernel.takes_negatives,
             absolute_norm=kernel.norm == 1,
+            skips_zeros=is_sparse,
             formula=formula,
             n_centres=m,
             centres=centres,

@@ -27,7 +27,7 @@ cdef extern from "kernelsvm.h":
     ctypedef int (*kernelsvm_predict)(const void*, const double*, int64_t, double*, int64_t, int64_t*) noexcept nogil
 
 cdef enum:
-    # A call holds the kernel values of a group of centres, and a chunk of the row's features. That is about 11 KB.
+    # A call holds the kernel values of a group of centres, and a chunk of the row's features. That is about 12 KB.
     GROUP = 1024
     CHUNK = 256
     # Python's calls keep this many values on the stack.
@@ -41,19 +41,13 @@ cdef enum Rule:
 GROUP_SIZE, PANEL_SIZE = GROUP, LANES
 RULES = {"none": NO_LABEL, "vote": VOTE, "vote and confidence": VOTE_AND_CONFIDENCE, "largest": LARGEST}
 
-# These are the numbers 0, 1, 2, ..., which present a dense chunk to `sparse_tile`.
-cdef int32_t[CHUNK] EVERY_SLOT
-cdef int32_t slot
-for slot in range(CHUNK):
-    EVERY_SLOT[slot] = slot
-
 
 # The fields are those of `Layout`, which describes them.
 cdef struct Context:
     const Primitives* ops
     KernelFormula formula
     Index n_features, n_centres, n_values, n_labels
-    bint unit_rows, takes_negatives, absolute_norm
+    bint unit_rows, takes_negatives, absolute_norm, skips_zeros
     Rule rule
     double shown_sign
     const double* origin
@@ -92,9 +86,9 @@ cdef int predict(const void* context, const double* row, int64_t n_features, dou
     for group in range(pieces(model.n_centres, GROUP)):
         count = min(<Index>GROUP, model.n_centres - group * GROUP)
         if model.posting_starts:
-            sparse_metrics(model, row, scale, group, count, kernel_values)
+            posted_metrics(model, row, scale, group, count, kernel_values)
         else:
-            dense_metrics(model, row, scale, group, count, kernel_values)
+            panel_metrics(model, row, scale, group, count, kernel_values)
         for panel in range(pieces(count, LANES)):
             model.ops.apply_link(model.formula, &shift, model.shifts + group * GROUP + panel * LANES, 1,
                                  &kernel_values[panel * LANES])
@@ -134,23 +128,26 @@ cdef int measure(const Context* model, const double* row, double* norm) noexcept
     return KERNELSVM_NEGATIVE if least < 0 and not model.takes_negatives else KERNELSVM_OK
 
 
-cdef void dense_metrics(const Context* model, const double* row, double scale, Index group, Index count,
+cdef void panel_metrics(const Context* model, const double* row, double scale, Index group, Index count,
                         double* metrics) noexcept nogil:
     cdef double[CHUNK] chunk
+    cdef int32_t[CHUNK] slots
     cdef int32_t[2] starts
-    cdef Index piece, first, k, panel, d = model.n_features
+    cdef Index piece, first, k, panel, filled, d = model.n_features
     for piece in range(pieces(d, CHUNK)):
         first = piece * CHUNK
-        starts[0], starts[1] = 0, min(<Index>CHUNK, d - first)
-        for k in range(starts[1]):
-            chunk[k] = scale * mapped(model, row, first + k)
+        filled = 0
+        for k in range(min(<Index>CHUNK, d - first)):
+            chunk[filled], slots[filled] = scale * mapped(model, row, first + k), k
+            filled += not model.skips_zeros or chunk[filled] != 0
+        starts[0], starts[1] = 0, filled
         for panel in range(pieces(count, LANES)):
-            model.ops.sparse_tile(model.formula.metric, starts, EVERY_SLOT, chunk, 1,
+            model.ops.sparse_tile(model.formula.metric, starts, slots, chunk, 1,
                                   model.centres + (group * GROUP + panel * LANES) * d + first * LANES, piece > 0,
                                   metrics + panel * LANES)
 
 
-cdef void sparse_metrics(const Context* model, const double* row, double scale, Index group, Index count,
+cdef void posted_metrics(const Context* model, const double* row, double scale, Index group, Index count,
                          double* metrics) noexcept nogil:
     cdef const int64_t* starts = model.posting_starts + group * model.n_features
     cdef Metric metric = model.formula.metric
@@ -227,7 +224,7 @@ cdef class OneRow:
         self.label_objects = () if layout.labels is None else tuple(layout.labels)
         model.n_labels, model.rule, model.shown_sign = len(self.label_objects), RULES[layout.rule], layout.shown_sign
         model.unit_rows, model.takes_negatives = layout.unit_rows, layout.takes_negatives
-        model.absolute_norm = layout.absolute_norm
+        model.absolute_norm, model.skips_zeros = layout.absolute_norm, layout.skips_zeros
         model.origin, model.factor = doubles(layout.origin), doubles(layout.factor)
         model.offset, model.centres = doubles(layout.offset), doubles(layout.centres)
         model.shifts, model.weights = doubles(layout.shifts), doubles(layout.weights)

@@ -12,6 +12,9 @@ from kernelsvm._prediction.libsvm_order import NEGLIGIBLE
 from kernelsvm._prediction.model import Readout
 from kernelsvm._types import Floats, Indices, Matrix
 
+# Centres that mix full columns with sparse ones are made dense, up to this width.
+MOST_MIXED_FEATURES = 1000
+
 
 class PlainModel(NamedTuple):
     """The functions ``weights @ K(centres, z) + intercept``, where K is the kernel's formula alone.
@@ -62,7 +65,7 @@ class PlainModel(NamedTuple):
         origin, factor, offset = parts.row_scaling or (np.zeros(d), np.ones(d), np.zeros(d))
         centres = centres.astype(np.float64)
         K = KernelMatrix(kernel, centres)
-        centres = as_form(centres, K.sparse and not K.parts)
+        centres = as_form(centres, K.sparse and (not K.parts or d > MOST_MIXED_FEATURES))
         if kernel.is_radial and not sp.issparse(centres):
             mean = centres.mean(axis=0)
             centres = centres - mean

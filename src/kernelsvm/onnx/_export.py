@@ -18,6 +18,8 @@ from kernelsvm.onnx._values import add_values
 
 # Float32 serves inside the graph if its rounding is estimated at less than this share of the values' spread.
 FLOAT32_ERROR = 1e-4
+# Each term is taken to be off by this many units in the last place.
+ROUNDINGS = 3
 # Protocol buffers hold less than 2 GiB.
 LARGEST_FILE = 2 * 10**9
 
@@ -109,7 +111,7 @@ def _suits_float32(parts: Parts, model: PlainModel) -> bool:
     growth = 1 + model.spread + moved * (kernel.gamma or 1) ** (1 / kernel.norm)
     largest_kernel = kernel.sqrt_diagonal(norms).max() ** 2
     terms = np.sqrt(np.asarray(model.weights.power(2).sum(axis=1)).ravel()) * largest_kernel * growth
-    errors = np.finfo(np.float32).eps / 2 * (terms + np.abs(model.intercept))
+    errors = ROUNDINGS * np.finfo(np.float32).eps * (terms + np.abs(model.intercept))
     spreads = np.ptp(values, axis=0) * (parts.target_scaling.factor if parts.target_scaling else 1)
     is_in_range = all(map(in_float32_range, (norms.max(), largest_kernel, spreads.max())))
     return is_in_range and bool((errors <= FLOAT32_ERROR * spreads).all())

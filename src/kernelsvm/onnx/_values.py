@@ -18,6 +18,9 @@ def add_values(graph: Graph, model: PlainModel, X: str) -> str:
     Z = _add_mapped_rows(graph, model, X)
     if kernel.is_linear:
         return add("Add", add("MatMul", Z, (model.weights @ centres).T), model.intercept)
+    # Centres come grouped by the sign of their weights, and in that order the partial sums grow large and lose digits.
+    shuffled = np.random.default_rng(0).permutation(len(centres))
+    centres, weights = centres[shuffled], model.weights.toarray()[:, shuffled]
     # A matrix product is much the fastest way to a distance, unless its norms would cancel.
     formula = kernel.formula(direct=kernel.norm == 1 or kernel.norms_cancel(model.spread, graph.dtype == np.float32))
     if formula.metric == "product":
@@ -29,7 +32,7 @@ def add_values(graph: Graph, model: PlainModel, X: str) -> str:
         own = add("Mul", graph.row_sums(add("Mul", Z, Z)), float(formula.norm_weight))
         shifts = add("Add", own, 2 * formula.offset + formula.norm_weight * norms_of(centres, kernel))
     K = _add_link(graph, formula, metrics, shifts)
-    return add("Add", add("MatMul", K, model.weights.toarray().T), model.intercept)
+    return add("Add", add("MatMul", K, weights.T), model.intercept)
 
 
 def _add_mapped_rows(graph: Graph, model: PlainModel, Z: str) -> str:
@@ -47,6 +50,8 @@ def _add_scan(graph: Graph, metric: str, Z: str, centres: Floats) -> str:
     add, z, C = body.add, f"{body.prefix}row", body.add("Identity", centres)
     if metric == "minimum":
         terms = add("Min", C, z)
+    elif metric not in ("absolute", "squared", "chi2"):
+        raise ValueError(f"to_onnx cannot export a kernel with the {metric} metric.")
     else:
         differences = add("Sub", C, z)
         terms = add("Abs", differences) if metric == "absolute" else add("Mul", differences, differences)
