@@ -3,7 +3,7 @@
 import numpy as np
 
 from kernelsvm._linalg.blocked import slabs
-from kernelsvm._types import Floats
+from kernelsvm._types import Floats, Indices
 from kernelsvm.ridge._problem import Problem, Solution, coordinate_error, mean_row
 
 
@@ -27,33 +27,33 @@ class CentredDesign:
         if problem.fit_intercept:
             # A first guess takes off any large offset, so that the mean of what is left is accurate.
             shares = self.weights[:, None] / self.weights.sum()
-            self._shift = self.slab(slice(heaviest, heaviest + 1))[0] if self._is_dense else self.combine(shares)[:, 0]
+            self._shift = self._slab(slice(heaviest, heaviest + 1))[0] if self._is_dense else self.combine(shares)[:, 0]
             self._shift = self._shift + self.combine(shares)[:, 0]
         self.mean = origin + self._shift
         self.y_mean = mean_row(problem.Y, problem.weights) * problem.fit_intercept
         self.Y = problem.Y - self.y_mean
 
-    def slab(self, rows: slice) -> Floats:
+    def _slab(self, rows: slice | Indices) -> Floats:
         """Return some centred rows, dense."""
         return (self._X[rows] if self._is_dense else self._X[rows].toarray()) - self._shift
 
-    def project(self, W: Floats) -> Floats:
-        """Return (X - mean) W."""
-        if self._is_dense:
-            return np.concatenate([self.slab(rows) @ W for rows in self.slabs])
-        return self._X @ W - np.einsum("i,ij->j", self._shift, W)
+    def project(self, W: Floats, rows: slice | Indices | None = None) -> Floats:
+        """Return (X - mean) W, for all the rows or for a slab of them."""
+        if not self._is_dense:
+            return (self._X if rows is None else self._X[rows]) @ W - np.einsum("i,ij->j", self._shift, W)
+        return np.concatenate([self._slab(part) @ W for part in (self.slabs if rows is None else [rows])])
 
     def combine(self, A: Floats) -> Floats:
         """Return (X - mean)' A."""
         if self._is_dense:
-            return sum((self.slab(rows).T @ A[rows] for rows in self.slabs), np.zeros((1, 1)))
+            return sum((self._slab(rows).T @ A[rows] for rows in self.slabs), np.zeros((1, 1)))
         return self._X.T @ A - self._shift[:, None] * A.sum(axis=0)
 
     def squares(self) -> Floats:
         """Return the weighted sum of squares of each centred column."""
         with np.errstate(over="ignore", invalid="ignore"):
             if self._is_dense:
-                squares = sum((self.weights[rows] @ self.slab(rows) ** 2 for rows in self.slabs), np.zeros(1))
+                squares = sum((self.weights[rows] @ self._slab(rows) ** 2 for rows in self.slabs), np.zeros(1))
             else:
                 squares = np.maximum(0, self._X.power(2).T @ self.weights - self.weights.sum() * self._shift**2)
             if not (np.isfinite(squares).all() and np.isfinite(self.weights @ self.Y**2).all()):

@@ -78,7 +78,7 @@ class OrthogonalSolver:
         errors, diagonal = np.empty((n, n_targets, len(alphas))), np.empty((n, len(alphas)))
         intercept_leverage = self._problem.fit_intercept / design.weights.sum()
         for rows in design.slabs:
-            scores = design.slab(rows) @ directions
+            scores = design.project(directions, rows)
             null_residuals[rows] = design.Y[rows] - scores @ loadings
             null_diagonal[rows] = 1 - design.weights[rows] * (column_dots(scores.T, scores.T) + intercept_leverage)
             errors[rows] = (scores @ shrunk).reshape(errors[rows].shape)
@@ -104,12 +104,12 @@ class OrthogonalSolver:
         As N N = N, ``(1 - N[i, i]) N[i, :] = sum over j != i of N[i, j] N[j, :]``, in which nothing cancels.
         """
         design, roots = self._design, np.sqrt(self._design.weights)[:, None]
-        own = roots[high] * np.vstack([design.slab(slice(row, row + 1)) for row in high]) @ directions
+        own = roots[high] * design.project(directions, high)
         along_intercept = self._problem.fit_intercept * roots[high].T / design.weights.sum()
         pulls = directions @ own.T
         residuals, squares = np.zeros((len(high), design.Y.shape[1])), np.zeros(len(high))
         for rows in design.slabs:
-            N = -roots[rows] * (design.slab(rows) @ pulls + along_intercept)
+            N = -roots[rows] * (design.project(pulls, rows) + along_intercept)
             N[np.arange(rows.start, rows.stop)[:, None] == high] = 0
             residuals += N.T @ (roots[rows] * null_residuals[rows])
             squares += column_dots(N, N)
