@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from measure import run_isolated
 from workloads import clusters, documents, friedman
 
-from kernelsvm import SVC, Ridge
+from kernelsvm import SVC, LinearSVC, Ridge
 from kernelsvm._runtime.fast_paths import FAST_PATHS
 
 
@@ -51,6 +51,11 @@ JOBS = {
     "interior": (clusters, 3_000, SVC(kernel="linear", C=100), "fit"),
     "duplicates": (repeated, 16_000, SVC(), "fit"),
     "stored": (lambda n: clusters(n, n_features=2_000, n_classes=30), 1_500, SVC(), "fit"),
+    "descent": (documents, 20_000, LinearSVC(loss="hinge"), "fit"),
+    "samples": (clusters, 100_000, SVC(n_centers=300, random_state=0), "fit"),
+    "centre_values": (lambda n: clusters(n, n_features=300), 20_000, SVC(n_centers=300, random_state=0), "fit"),
+    "centre_smo": (lambda n: clusters(n, n_classes=10), 3_000, SVC(n_centers=500, random_state=0), "fit"),
+    "primal_start": (clusters, 30_000, SVC(kernel="linear"), "fit"),
     "vecchia": (friedman, 15_000, Ridge(1e-3, kernel="laplacian", gamma=0.5, solver="cg"), "fit"),
 }
 

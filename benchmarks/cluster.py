@@ -14,7 +14,7 @@ import numpy as np
 from distributed import Client, LocalCluster
 
 import kernelsvm.dask
-from kernelsvm import SVC, SVR, Ridge
+from kernelsvm import SVC, SVR, LinearSVC, Ridge
 
 MEGABYTE = 10**6
 N_FEATURES = 50
@@ -24,6 +24,8 @@ MODELS = {
     "svr": SVR(C=100, epsilon=0.1),
     "ridge": Ridge(),
     "centers": Ridge(kernel="rbf", n_centers=200, random_state=0),
+    "noisy-linear": LinearSVC(),
+    "noisy-centers": SVC(n_centers=100, random_state=0),
 }
 
 
@@ -57,9 +59,12 @@ def measure(client, model, X, y):
     if set(client.nthreads()) != workers:
         raise SystemExit("A worker was restarted, so its peak is lost. Raise --memory.")
     cells = ["-"] * 5
-    if report := getattr(model, "fit_report_", None):
+    report = getattr(model, "fit_report_", {})
+    if "rounds" in report:
         cells = [report["rounds"], len(model.support_), f"{report['gap']:.1e}"]
         cells += [f"{report[name] / MEGABYTE:.1f}" for name in ("bytes_sent", "bytes_received")]
+    elif "duality_gap" in report:
+        cells[:3] = report["iterations"], len(getattr(model, "support_", ())), f"{report['gap']:.1e}"
     peaks = max(client.run(peak_bytes).values()), peak_bytes()
     moved = (served_bytes(client) - served) / MEGABYTE
     return [model, *cells, f"{moved:.1f}", *(f"{peak / MEGABYTE:.0f}" for peak in peaks), f"{seconds:.0f}"]
@@ -76,6 +81,8 @@ def main():
     n_blocks = math.ceil(options.ratio * limit / (8 * N_FEATURES * BLOCK_ROWS))
     table = da.map_blocks(generate, chunks=((BLOCK_ROWS,) * n_blocks, (N_FEATURES + 2,)), meta=np.empty((0, 0)))
     X, ring, radius = table[:, :N_FEATURES], table[:, -2], table[:, -1]
+    # A tenth of these labels are wrong, so an exact model would keep a fifth of the rows.
+    noisy = (X[:, 0] + radius / 2 > 1) ^ (da.random.default_rng(0).random(len(X), chunks=BLOCK_ROWS) < 0.1)
     print(f"X is {len(X):,} x {N_FEATURES}, {X.nbytes / MEGABYTE:,.0f} MB; workers have {limit / MEGABYTE:,.0f} MB.\n")
     titles = ["model", "rounds", "support vectors", "gap", "MB sent", "MB received", "MB served by workers"]
     titles += ["worker peak MB", "client peak MB", "seconds"]
@@ -90,7 +97,7 @@ def main():
     )
     with cluster, Client(cluster) as client:
         for name in options.only:
-            cells = measure(client, MODELS[name], X, ring if name == "svc" else radius)
+            cells = measure(client, MODELS[name], X, noisy if "noisy" in name else ring if name == "svc" else radius)
             print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 

@@ -230,6 +230,11 @@ def fitted_model(estimator: Estimator) -> FittedModel:
     return estimator._model(estimator.__dict__)
 
 
+def kernel_of(estimator: Any) -> Any:
+    """Return the `kernel` parameter, which the linear SVMs do without."""
+    return getattr(estimator, "kernel", "linear")
+
+
 def require_fit(estimator: Estimator) -> None:
     """Raise `NotFittedError` unless the estimator is fitted."""
     estimator._require_fit()

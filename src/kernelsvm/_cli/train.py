@@ -11,7 +11,13 @@ import numpy as np
 from kernelsvm._base.estimator import Classifier, Regressor
 from kernelsvm._base.folds import shuffled_folds
 from kernelsvm._cli._data import Data, scale_in_memory
-from kernelsvm._cli._estimators import add_model_options, load_training_data, make_estimator, set_label_order
+from kernelsvm._cli._estimators import (
+    add_model_options,
+    load_training_data,
+    make_estimator,
+    set_label_order,
+    settle_kernel,
+)
 from kernelsvm._cli._files import FORMATS, check_output, default_model_path, write_model
 from kernelsvm._cli._options import UsageError, add_running, add_table_options
 from kernelsvm._cli._probabilities import NOISE_FOLDS, density_marks, laplace_scale
@@ -19,6 +25,7 @@ from kernelsvm._cli._report import caution, progress, regression_scores, shows_p
 from kernelsvm._kernels.functions import KERNELS
 from kernelsvm._types import Array, Indices, Matrix
 from kernelsvm.io._scaling import find_ranges
+from kernelsvm.svm._linear import LinearMachine
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,6 +45,7 @@ def run(arguments: argparse.Namespace) -> None:
     """Train on a file."""
     path, quiet = arguments.training_file, arguments.quiet
     model_path = arguments.model_file or default_model_path(path)
+    settle_kernel(arguments)
     _check_usage(arguments)
     if arguments.folds is None:
         check_output(model_path, path)
@@ -76,9 +84,9 @@ def _check_usage(arguments: argparse.Namespace) -> None:
     if arguments.scale and KERNELS[arguments.kernel].is_precomputed:
         raise UsageError("--scale does not apply to a precomputed kernel")
     if arguments.format == "libsvm" and (
-        arguments.scale or arguments.type == "ridge" or not KERNELS[arguments.kernel].libsvm_name
+        arguments.scale or arguments.type.startswith(("ridge", "linear")) or not KERNELS[arguments.kernel].libsvm_name
     ):
-        raise UsageError("LIBSVM's model format cannot hold ridge, --scale, or a kernel numbered 5 or more")
+        raise UsageError("LIBSVM's model format cannot hold a type or a kernel numbered 5 or more, or --scale")
 
 
 def _kernel_columns(data: Data, path: str) -> Indices:
@@ -124,7 +132,7 @@ def _held_out(estimator: Any, X: Matrix, y: Array, n_folds: int, arguments: argp
         if is_classifier and len(np.unique(y[train])) == 1:
             predicted[test] = y[train[0]]
             continue
-        known, unseen = fold.split(X, KERNELS[estimator.kernel].is_precomputed)
+        known, unseen = fold.split(X, KERNELS[arguments.kernel].is_precomputed)
         with progress(f"fold {number}/{n_folds}", arguments.quiet):
             model = _fit(estimator, known, y[train])
             if is_classifier and arguments.probability:
@@ -143,6 +151,11 @@ def _print_validation(estimator: Any, y: Array, predicted: Array) -> None:
 
 
 def _print_summary(model: Any) -> None:
+    if isinstance(model, LinearMachine):
+        report = model.fit_report_
+        print(f"optimization finished, #iter = {model.n_iter_}")
+        print(f"Objective value = {report['primal_objective']:f}, duality gap = {report['duality_gap']:g}")
+        return
     if not hasattr(model, "support_"):
         print(f"optimization finished, solver = {model.solver_}, #iter = {model.n_iter_}")
         return

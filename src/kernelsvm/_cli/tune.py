@@ -16,7 +16,13 @@ import numpy as np
 from kernelsvm._base.estimator import Classifier, Regressor
 from kernelsvm._base.folds import Fold, shuffled_folds
 from kernelsvm._cli._data import scale_in_memory
-from kernelsvm._cli._estimators import add_model_options, load_training_data, make_estimator, set_label_order
+from kernelsvm._cli._estimators import (
+    add_model_options,
+    load_training_data,
+    make_estimator,
+    set_label_order,
+    settle_kernel,
+)
 from kernelsvm._cli._files import check_output, default_model_path, write_model
 from kernelsvm._cli._options import UsageError, add_running, add_table_options
 from kernelsvm._cli._report import progress, shows_progress
@@ -82,6 +88,7 @@ def run(arguments: argparse.Namespace) -> None:
     """Tune on a file."""
     path, quiet = arguments.training_file, arguments.quiet
     model_path = arguments.model_file or default_model_path(path)
+    settle_kernel(arguments)
     _check_usage(arguments)
     check_output(model_path, path)
     draw = _prepare_heat_map(arguments.heat_map, path, model_path) if arguments.heat_map else None
@@ -91,7 +98,7 @@ def run(arguments: argparse.Namespace) -> None:
     X = scale_in_memory(data.X, ranges) if ranges else data.X
 
     folds = shuffled_folds(y, arguments.folds, isinstance(estimator, Classifier), arguments.random_state)
-    search = _search_ridge if arguments.type == "ridge" else _search_svm
+    search = _search_ridge if arguments.type == "ridge" and arguments.n_centers is None else _search_grid
     with redirect_stdout(sys.stderr):
         found = search(estimator, X, y, folds, arguments)
     if isinstance(found.model, Classifier):
@@ -108,7 +115,7 @@ def run(arguments: argparse.Namespace) -> None:
         print(f"Cross-validated {scoring} = {found.search.best_score_:g}\nSaved {model_path}")
 
 
-def _search_svm(estimator: Any, X: Matrix, y: Array, folds: list[Fold], arguments: argparse.Namespace) -> Found:
+def _search_grid(estimator: Any, X: Matrix, y: Array, folds: list[Fold], arguments: argparse.Namespace) -> Found:
     given = _given_values(arguments)
     grid = _grid(given, estimator, X, y) if given else None
     search = KernelSearchCV(

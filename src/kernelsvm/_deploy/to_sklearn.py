@@ -112,6 +112,8 @@ def _support_vector_machine(parts: Parts) -> Any:
         raise _refusal(parts, "n_centers with more than two classes")
     if not len(fitted.support):
         raise _refusal(parts, "models without support vectors")
+    if fitted.classes is not None and fitted.dual_coef.shape[0] >= len(fitted.classes):
+        raise _refusal(parts, "more than two classes with n_centers")
     theirs.set_params(kernel=kernel.name, **{name: getattr(kernel, name) for name in kernel.parameters})
     has_sigmoids = len(fitted.sigmoids[0]) > 0
     vars(theirs).update(

@@ -32,13 +32,14 @@ cdef class RowLosses:
 
     Attributes
     ----------
+    beta : memoryview
     n_curved : ndarray
         For each row, how many of its hinges are where their slope changes.
     """
 
     cdef const double[::1] y
     cdef const double[::1] costs
-    cdef double[::1] beta
+    cdef readonly double[::1] beta
     cdef readonly object n_curved
     cdef bint two_sided, squared
     cdef double epsilon

@@ -35,10 +35,14 @@ class Newton:
     """One problem's course from a starting `point` to a relative duality gap of `aim`.
 
     A `rough` solution, which is only a start for another, needs no proof: it ends when steps promise less than that.
+    A course also ends at the minimum for its `least_smoothing`.
     """
 
-    def __init__(self, objective: Objective, point: Point, aim: float, rough: bool = False) -> None:
+    def __init__(
+        self, objective: Objective, point: Point, aim: float, rough: bool = False, least_smoothing: float = 0
+    ) -> None:
         self.objective, self.point, self.aim, self.rough = objective, point, aim, rough
+        self.least_smoothing = least_smoothing
         self.best = Solution(point.w, math.inf, 0.0, 0)
         self.iterations = 0
         # This is what the quadratic model promised to gain by the last step.
@@ -65,13 +69,18 @@ class Newton:
         if self.rough and max(self._gain, self._smoothing_gap) <= self.aim * value:
             return False
         patience = HOPELESS_STEPS if self._gain <= IDLE_OBJECTIVE * value else IDLE_STEPS
-        return self.best.gap > self.aim and self._idle_steps < patience
+        return self.best.gap > self.aim and self._idle_steps < patience and not self.is_at_least_smoothing()
+
+    def is_at_least_smoothing(self) -> bool:
+        """Tell whether `point` is the minimum for the least smoothing, or for any, to within rounding."""
+        is_least = self.point.smoothing <= self.least_smoothing and self._gain <= IDLE_OBJECTIVE * self.best.objective
+        return is_least or self.best.gap == 0
 
     def line(self, passes: Passes, index: int, sums: Sums, control: Control) -> Line:
         """Choose the smoothing and the direction of the next step."""
         (w, smoothing, _), pull = self.point, sums.pulls.sum(axis=0)
-        too_large = self._smoothing_gap / (self.aim * self.best.objective) / SMOOTHING_SHARE
-        if self._is_settled and too_large > 1:
+        too_large = np.divide(self._smoothing_gap, SMOOTHING_SHARE * self.aim * self.best.objective)
+        if self._is_settled and too_large > 1 and smoothing > self.least_smoothing:
             # The gap grows as the square of the smoothing where rows are many, and in proportion where they are few.
             factor = min(LEAST_SHRINKING * math.sqrt(too_large), MOST_SHRINKING)
             smoothing, pull = smoothing / factor, pull + (factor - 1) * sums.varying

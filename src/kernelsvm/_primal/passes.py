@@ -84,7 +84,7 @@ class LocalPasses:
 
     def measure(self, points: Mapping[int, Point]) -> dict[int, Sums]:
         """Do as `Passes.measure` says."""
-        self._f |= self._project({index: point.w for index, point in points.items() if index not in self._f})
+        self._f.update(self._project([(index, point.w) for index, point in points.items() if index not in self._f]))
         sums = {}
         for index, point in points.items():
             f, rows, pulls = self._f[index], self.problems[index].rows, self._pulls[index]
@@ -99,6 +99,10 @@ class LocalPasses:
                 varying += combined[2]
             sums[index] = Sums(float(totals[0]), totals[1:], pulls.copy(), varying)
         return sums
+
+    def beta(self, index: int) -> Floats:
+        """Return a problem's dual variables at its point."""
+        return np.asarray(self._losses[index].beta)
 
     def curved(self, index: int) -> tuple[Indices, Floats]:
         """Return the rows and weights whose Gram matrix `gram` gives."""
@@ -126,26 +130,29 @@ class LocalPasses:
 
     def slopes(self, lines: Mapping[int, Line]) -> dict[int, Floats]:
         """Do as `Passes.slopes` says."""
-        self._f |= self._project({index: line.w for index, line in lines.items() if index not in self._f})
-        new = {index: line.direction for index, line in lines.items() if index not in self._changes}
-        self._changes |= self._project(new)
+        starts = [(index, line.w) for index, line in lines.items() if index not in self._f]
+        directions = [(index, line.direction) for index, line in lines.items() if index not in self._changes]
+        products = self._project(starts + directions)
+        self._f.update(products[: len(starts)])
+        self._changes.update(products[len(starts) :])
         return {
             index: self._losses[index].slopes(self._f[index], self._changes[index], line.smoothing, line.low, line.high)
             for index, line in lines.items()
         }
 
-    def _project(self, vectors: Mapping[int, Floats]) -> dict[int, Floats]:
-        """Return each problem's rows of Z times its vector, with one pass for all that have the same rows."""
-        products, sharing = {}, dict[int, list[int]]()
-        for index, vector in vectors.items():
+    def _project(self, vectors: list[tuple[int, Floats]]) -> list[tuple[int, Floats]]:
+        """Multiply each vector by its problem's rows of Z, with one pass for all that have the same rows."""
+        products, sharing = dict[int, Floats](), dict[int, list[int]]()
+        rows = [self.problems[index].rows for index, _ in vectors]
+        for k, (_, vector) in enumerate(vectors):
             if vector.any():
-                sharing.setdefault(id(self.problems[index].rows), []).append(index)
+                sharing.setdefault(id(rows[k]), []).append(k)
             else:
-                products[index] = np.zeros(len(self.problems[index].rows))
-        for indices in sharing.values():
-            W = np.array([vectors[index] for index in indices])
-            products |= zip(indices, self.features.project(self.problems[indices[0]].rows, W), strict=True)
-        return products
+                products[k] = np.zeros(len(rows[k]))
+        for places in sharing.values():
+            W = np.array([vectors[k][1] for k in places])
+            products.update(zip(places, self.features.project(rows[places[0]], W), strict=True))
+        return [(index, products[k]) for k, (index, _) in enumerate(vectors)]
 
 
 class _Gram:

@@ -81,6 +81,27 @@ def solve(
     return _by_group(work, problem_of, spans(count, size), control, 1)
 
 
+def is_tall(design: Design, n_rows: int) -> bool:
+    """Tell whether there are so many rows that Newton's method beats any on the dual."""
+    return design.width <= costs.GRAM_FEATURES and n_rows >= max(
+        costs.TALL_ROWS, costs.TALL_ROWS_PER_FEATURE * design.width
+    )
+
+
+def dual_solution(
+    design: Design, objective: Objective, problem: Problem, smoothing: float, control: Control
+) -> Floats | None:
+    """Return beta at the minimum of the objective with the given smoothing, or None if that was not reached."""
+    passes = LocalPasses(design, objective, [problem])
+    try:
+        (point,) = starting_points(design, objective, [problem], control)
+        course = Newton(objective, point, 0, least_smoothing=smoothing)
+        minimise(passes, [course], control)
+    except ValueError:
+        return None
+    return passes.beta(0) if course.is_at_least_smoothing() else None
+
+
 def group_size(objective: Objective, width: int, n_rows: int) -> int:
     """Return how many problems may share their passes."""
     matrices = 16 * width * (width if has_gram(objective, width) else 8)

@@ -169,6 +169,11 @@ CENTRE_CACHE_BYTES = 512 << 20
 PROJECTED_SLABS = 16
 # With at most this many rows to a centre in each subproblem, SMO on the features beats Newton's method.
 SMO_ROWS_PER_CENTRE = 8
+# An exact linear fit starts from the primal if each subproblem has this many rows, in all and for each feature.
+TALL_ROWS = 5000
+TALL_ROWS_PER_FEATURE = 20
+# From this many rows, an exact kernel fit may take minutes.
+SLOW_EXACT_ROWS = 100_000
 
 # Ridge regression -----------------------------------------------------------------------------------------------------
 

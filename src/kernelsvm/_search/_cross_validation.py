@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kernelsvm._base.estimator import replace_fit
+from kernelsvm._base.estimator import check_params, kernel_of, replace_fit
 from kernelsvm._base.folds import Fold
 from kernelsvm._base.scoring import Metric, call_scorer
 from kernelsvm._base.validation import check_weights
@@ -19,7 +19,7 @@ from kernelsvm._training.decision_function import DecisionFunction, Status
 from kernelsvm._training.plan import FitPlan
 from kernelsvm._training.scheduler import Job, Scheduler, SolverOptions
 from kernelsvm._types import Array, Floats, Indices, Matrix
-from kernelsvm.svm._base import readout_of, settings_of
+from kernelsvm.svm._base import SupportVectorMachine, readout_of, settings_of
 from kernelsvm.svm._fitted import FittedSVM
 from kernelsvm.svm._settings import fit_svm
 
@@ -59,18 +59,21 @@ class CrossValidation:
     def evaluate(self, params: list[dict[str, Any]]) -> int:
         """Score more candidates, and return the row of the best so far."""
         first = len(self.record.params)
-        estimators = [with_params(self.estimator, changed | {"verbose": 0}) for changed in params]
-        candidates = [Candidate(first + i, estimator, settings_of(estimator)) for i, estimator in enumerate(estimators)]
-        for estimator in estimators:
-            if kernel_class(estimator.kernel).is_precomputed != kernel_class(self.estimator.kernel).is_precomputed:
+        quiet = {"verbose": 0} if hasattr(self.estimator, "verbose") else {}
+        estimators = dict(enumerate((with_params(self.estimator, changed | quiet) for changed in params), first))
+        for estimator in estimators.values():
+            check_params(estimator)
+            if _is_precomputed(estimator) != _is_precomputed(self.estimator):
                 raise ValueError("A precomputed kernel cannot be searched beside others, as it takes another X.")
+        candidates = [Candidate(row, one, settings_of(one)) for row, one in estimators.items() if _is_exact_svm(one)]
         self.record.add(params)
+        self._fit_one_by_one({row: one for row, one in estimators.items() if not _is_exact_svm(one)})
         wave: list[Bundle] = []
         held = 0
-        for path in find_paths(candidates, params):
+        for path in find_paths(candidates, [params[candidate.row - first] for candidate in candidates]):
             settings = path[0].settings
             if settings.options.max_time is not None or (settings.probability and callable(self.scoring)):
-                self._fit_one_by_one(path)
+                self._fit_one_by_one({row: estimator for row, estimator, _ in path})
                 continue
             for bundle in self._bundles(path):
                 size = len(bundle.path) * len(bundle.folds) * _size(bundle.whole)
@@ -200,21 +203,30 @@ class CrossValidation:
         """Return rows of X for the user's scorer: of the data frame, if it was one."""
         return self.data.given.iloc[rows] if hasattr(self.data.given, "iloc") else self.data.X[rows]
 
-    def _fit_one_by_one(self, path: list[Candidate]) -> None:
-        """Fit in the ordinary way. Probabilities need folds of their own, and `max_time` needs a clock for each fit."""
+    def _fit_one_by_one(self, estimators: dict[int, Any]) -> None:
+        """Fit the candidates of some rows in the ordinary way.
+
+        Only exact SVMs have a kernel cache to share. Their probabilities need folds of their own, and `max_time` needs
+        a clock for each fit.
+        """
         data, record, scoring = self.data, self.record, self.scoring
-        for row, estimator, settings in path:
-            is_precomputed = kernel_class(estimator.kernel).is_precomputed
+        for row, estimator in estimators.items():
+            is_precomputed = _is_precomputed(estimator)
             for number, fold in enumerate(self.folds):
                 started, (X, X_test) = clock(), fold.split(data.X, is_precomputed)
                 try:
                     weights = check_weights(_take(data.weights, fold.train), len(fold.train))
-                    fitted, _ = fit_svm(settings, X, _take(data.y, fold.train), weights)
+                    if _is_exact_svm(estimator):
+                        fitted, _ = fit_svm(settings_of(estimator), X, _take(data.y, fold.train), weights)
+                        record.unconverged += [row] * (not fitted.report["converged"])
+                        model = self._model(estimator, fitted, X)
+                    else:
+                        X = X if is_precomputed else self._given(fold.train)
+                        model = with_params(estimator, {}).fit(X, _take(data.y, fold.train), weights)
                 except ValueError as error:
                     self._fail(error, 1)
                     continue
-                record.unconverged += [row] * (not fitted.report["converged"])
-                model, finished = self._model(estimator, fitted, X), clock()
+                finished = clock()
                 X_test, (y, weights) = X_test if is_precomputed else self._given(fold.test), self._test_targets(number)
                 if isinstance(scoring, Metric):
                     record.scores[row, number] = scoring.measure(y, getattr(model, scoring.response)(X_test), weights)
@@ -223,6 +235,14 @@ class CrossValidation:
                 record.fit_seconds[row, number] = finished - started
                 record.score_seconds[row, number] = clock() - finished
                 record.tick(1)
+
+
+def _is_precomputed(estimator: Any) -> bool:
+    return kernel_class(kernel_of(estimator)).is_precomputed
+
+
+def _is_exact_svm(estimator: Any) -> bool:
+    return isinstance(estimator, SupportVectorMachine) and getattr(estimator, "n_centers", None) is None
 
 
 def _take(values: Array | None, rows: Indices) -> Any:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kernelsvm._base.estimator import kernel_of
 from kernelsvm._kernels.functions import Kernel, Linear, kernel_class, resolve_kernel
 from kernelsvm._kernels.gamma import MEAN_ERROR, moments, scale_gamma
 from kernelsvm._kernels.matrix import KernelMatrix
@@ -52,7 +53,7 @@ class Axis(NamedTuple):
 def choose_axes(estimator: Any, X: Matrix, y: Any, weights: Floats | None) -> list[Axis]:
     """Return the parameters worth searching, each in a unit that follows the scale of the data."""
     params, axes = estimator.get_params(deep=False), []
-    kind, spread = kernel_class(estimator.kernel), 1.0
+    kind, spread = kernel_class(kernel_of(estimator)), 1.0
     if estimator._estimator_type == "regressor":
         spread = math.sqrt(moments(y[:, None], weights)[1]) or 1.0
     if "C" in params:
@@ -93,9 +94,9 @@ def _gamma_unit(kind: type[Kernel], X: Matrix, weights: Floats | None) -> float:
 
 def _kernel_size(estimator: Any, X: Matrix) -> float:
     """Return a typical K(x, x), which C multiplies."""
-    if "gamma" in kernel_class(estimator.kernel).parameters:
+    if "gamma" in kernel_class(kernel_of(estimator)).parameters:
         return 1.0
-    K = KernelMatrix(resolve_kernel(estimator.kernel, None, 1, 0, X), X, centre_linear=True)
+    K = KernelMatrix(resolve_kernel(kernel_of(estimator), None, 1, 0, X), X, centre_linear=True)
     return float(np.mean(K.sqrt_diagonal**2)) or 1.0
 
 

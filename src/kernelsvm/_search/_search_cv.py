@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 from numpy.typing import ArrayLike
 
-from kernelsvm._base.estimator import Supervised, check_params, fitted_model
+from kernelsvm._base.estimator import Supervised, check_params, fitted_model, kernel_of
 from kernelsvm._base.folds import CV_RULE, make_folds
 from kernelsvm._base.optional_method import OptionalMethod
 from kernelsvm._base.parameters import COMMON_RULES, FLAG, NONE, Rule
@@ -24,7 +24,11 @@ from kernelsvm._search._cross_validation import CrossValidation, SearchInput, wi
 from kernelsvm._search._grid import choose_axes, expand, refine
 from kernelsvm._search._results import Record
 from kernelsvm._types import Array
+from kernelsvm.ridge._ridge import Ridge
 from kernelsvm.svm._base import SupportVectorMachine
+from kernelsvm.svm._linear import LinearMachine
+
+SEARCHABLE = SupportVectorMachine, LinearMachine, Ridge
 
 
 def _is_grid(value: Any) -> bool:
@@ -41,18 +45,18 @@ def _of_best(name: str) -> OptionalMethod:
 
 
 class KernelSearchCV(Supervised):
-    """Find an SVM's best parameters by cross-validation, sharing work between the fits.
+    """Find an estimator's best parameters by cross-validation, sharing work between the fits.
 
-    Folds and values of C, nu and epsilon share one kernel cache, and each fit starts from a neighbour's solution.
-    Every fit is still solved to ``tol``, so the scores are those of independent fits.
+    For an exact SVM, folds and values of C, nu and epsilon share one kernel cache, and each fit starts from a
+    neighbour's solution. Every fit is still solved to ``tol``, so the scores are those of independent fits.
 
     Parameters
     ----------
-    estimator : SVC, NuSVC, SVR, NuSVR or OneClassSVM
+    estimator : SVC, NuSVC, SVR, NuSVR, OneClassSVM, LinearSVC, LinearSVR or Ridge
         It is left unchanged.
     param_grid : dict of lists, list of such dicts, or None, default=None
-        The values to try. With None, those of C, gamma, nu and epsilon that apply are chosen from the scale of the
-        data, and refined around the best point.
+        The values to try. With None, those of C, alpha, gamma, nu and epsilon that apply are chosen from the scale
+        of the data, and refined around the best point.
     cv : int, splitter or iterable of (train, test) indices, default=5
         A number gives the folds of scikit-learn's ``StratifiedKFold`` for a classifier, and otherwise of ``KFold``.
         Neither shuffles the rows.
@@ -94,8 +98,9 @@ class KernelSearchCV(Supervised):
     __module__ = "kernelsvm"
     _rules: ClassVar[dict[str, Rule]] = COMMON_RULES | {
         "estimator": Rule(
-            lambda value: isinstance(value, SupportVectorMachine),
-            "kernelsvm's SVC, NuSVC, SVR, NuSVR or OneClassSVM (in a Pipeline, make the search the last step)",
+            lambda value: isinstance(value, SEARCHABLE),
+            "kernelsvm's SVC, NuSVC, SVR, NuSVR, OneClassSVM, LinearSVC, LinearSVR or Ridge "
+            "(in a Pipeline, make the search the last step)",
         ),
         "param_grid": NONE | Rule(_is_grid, "a dict of lists, or a list of such dicts"),
         "cv": CV_RULE,
@@ -160,7 +165,7 @@ class KernelSearchCV(Supervised):
         n_jobs = {} if self.n_jobs is None else {"n_jobs": self.n_jobs}
         estimator = with_params(self.estimator, n_jobs)
         check_params(estimator)
-        checked = check_training_input(X, estimator.kernel)
+        checked = check_training_input(X, kernel_of(estimator))
         n_rows, kind = checked.shape[0], estimator._estimator_type
         data = SearchInput(X, checked, self._check_y(y, n_rows), check_weights(sample_weight, n_rows))
         scoring = self.scoring if callable(self.scoring) else find_metric(self.scoring, kind, data.y)
@@ -172,7 +177,7 @@ class KernelSearchCV(Supervised):
         else:
             validation.evaluate(expand(self.param_grid))
         # Points of our own grid may be infeasible, which is no news. An error in the user's kernel is.
-        record.finish(warn_of_failures=self.param_grid is not None or callable(estimator.kernel))
+        record.finish(warn_of_failures=self.param_grid is not None or callable(kernel_of(estimator)))
 
         best, results = record.best(), record.table()
         fitted: dict[str, Any] = {"best_index_": best, "best_params_": dict(record.params[best])}
@@ -202,7 +207,7 @@ class KernelSearchCV(Supervised):
         float
         """
         model = self._best()
-        n_rows = check_kernel_input(X, model.kernel).shape[0]
+        n_rows = check_kernel_input(X, kernel_of(model)).shape[0]
         targets, weights = self._check_y(y, n_rows), check_weights(sample_weight, n_rows)
         if callable(self.scoring):
             return call_scorer(self.scoring, model, X, targets, weights)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kernelsvm._base.estimator import kernel_of
 from kernelsvm._base.parameters import one_of
 from kernelsvm._base.validation import check_labels, check_weights
 from kernelsvm._kernels.functions import kernel_class
@@ -37,12 +38,12 @@ class _Tally(NamedTuple):
 
 def survey(blocks: Blocks, estimator: Any, has_classes: bool = False) -> Survey:
     """Check every block, and pool what they hold."""
-    scales = "gamma" in kernel_class(estimator.kernel).parameters and one_of("scale").allows(estimator.gamma)
+    gamma = getattr(estimator, "gamma", None)
+    scales = "gamma" in kernel_class(kernel_of(estimator)).parameters and one_of("scale").allows(gamma)
     tallies = blocks.survey(partial(_tally, has_classes, scales))
     labels, totals, examples, heaviest, means, variances, sizes = zip(*tallies, strict=True)
     weights = np.array([part.sum() for part in totals])
     check_weights(weights, len(weights))
-    gamma = estimator.gamma
     if scales:
         between = moments(np.array(means)[:, None], weights)[1]
         gamma = scale_gamma(blocks.n_features, float(np.average(variances, weights=weights)) + between)

@@ -31,6 +31,7 @@ from kernelsvm.dask._first_pass import Survey, survey
 from kernelsvm.dask._kkt import Conditions, Verdict, judge, scan
 from kernelsvm.dask._rows import Rows, join
 from kernelsvm.svm._base import settings_of
+from kernelsvm.svm._centres import suggest_centres
 from kernelsvm.svm._fitted import FittedSVM
 from kernelsvm.svm._settings import fit_svm
 from kernelsvm.svm._svc import SVC
@@ -55,11 +56,10 @@ SAMPLE_ROWS = 100_000
 def fit_by_chunks(estimator: SVC | SVR, X: Any, y: Any, sample_weight: Any, max_support: int | None) -> None:
     """Fit an estimator whose parameters have been checked."""
     started, classifies = time.monotonic(), isinstance(estimator, SVC)
-    if settings_of(estimator).probability:
-        raise ValueError("kernelsvm.dask.fit does not support probability=True, which cross-validates on every row.")
     if max_support is not None and not (isinstance(max_support, Integral) and max_support > 0):
         raise ValueError(f"max_support must be None or a positive integer, not {max_support!r}.")
     blocks = Blocks(X, y, sample_weight, check_labels if classifies else check_targets, many=False)
+    suggest_centres(settings_of(estimator), blocks.n_rows)
     facts = survey(blocks, estimator, classifies)
     affordable = max(1, int(available_bytes() / (COPIES * ROWS_PER_SUPPORT * facts.row_bytes)))
     chunking = Chunking(estimator, blocks, facts, max_support or min(MOST_SUPPORT, affordable), started)
@@ -167,7 +167,7 @@ class Chunking:
             raise ValueError(
                 f"The fit has reached {len(fitted.support):,} support vectors, but the limit is {self.max_support:,}, "
                 "since this process must hold them all. Raise max_support if it has the memory and the time; "
-                "otherwise use Ridge with n_centers, or for SVR a larger epsilon."
+                "otherwise use n_centers, or for SVR a larger epsilon."
             )
         return fitted
 

@@ -13,7 +13,7 @@ from kernelsvm._base.estimator import Estimator
 from kernelsvm._base.parameters import COMMON_RULES, Rule
 from kernelsvm._base.validation import MAX_FEATURES
 from kernelsvm._kernels.functions import KERNELS
-from kernelsvm._search._search_cv import KernelSearchCV
+from kernelsvm._search._search_cv import SEARCHABLE, KernelSearchCV
 from kernelsvm.io._fields import (
     COUNT,
     NONE,
@@ -34,7 +34,6 @@ from kernelsvm.ridge._classifier import RidgeClassifier, RidgeClassifierCV
 from kernelsvm.ridge._kernel_ridge import KernelRidge
 from kernelsvm.ridge._ridge import Ridge
 from kernelsvm.ridge._ridge_cv import RidgeCV
-from kernelsvm.svm._base import SupportVectorMachine
 from kernelsvm.svm._linear import LinearSVC, LinearSVR
 from kernelsvm.svm._one_class import OneClassSVM
 from kernelsvm.svm._svc import SVC, NuSVC
@@ -225,7 +224,7 @@ def _check_one_vs_rest(state: State, sizes: Sizes) -> None:
 def _check_search(state: State, sizes: Sizes) -> None:
     _require(state["best_index_"] < len(state["cv_results_"].get("params", ())), "best_index_ points past cv_results_")
     if best := state.get("best_estimator_"):
-        _require(isinstance(best, SupportVectorMachine), "best_estimator_ must be an SVM")
+        _require(isinstance(best, SEARCHABLE), "best_estimator_ must be an SVM or a Ridge")
         _require(best.n_features_in_ == sizes["features"], "the search and best_estimator_ differ in width")
 
 

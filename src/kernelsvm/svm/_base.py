@@ -17,7 +17,7 @@ from kernelsvm._training.formulations import Formulation
 from kernelsvm._training.plan import FitPlan
 from kernelsvm._training.scheduler import SolverOptions
 from kernelsvm._types import Array, Floats, Matrix
-from kernelsvm.svm._centres import fit_on_centres
+from kernelsvm.svm._centres import fit_on_centres, suggest_centres
 from kernelsvm.svm._fitted import FittedSVM
 from kernelsvm.svm._settings import SVMSettings, fit_svm
 
@@ -76,6 +76,7 @@ class SupportVectorMachine(Estimator):
         weights = check_weights(sample_weight, n_rows)
         last = FittedSVM.of(self) if self.warm_start and self.__sklearn_is_fitted__() else None
         if settings.n_centers is None:
+            suggest_centres(settings, n_rows)
             guesses = last.coefficients_by_row(last.support, n_rows) if last else None
             fitted, functions = fit_svm(settings, data, y, weights, guesses)
             if not fitted.report["converged"]:

@@ -26,6 +26,7 @@ from kernelsvm._training.platt import fit_sigmoid
 from kernelsvm._types import Array, Floats, Indices, Matrix
 from kernelsvm.svm._fitted import FittedSVM
 from kernelsvm.svm._settings import SVMSettings, fit_svm
+from kernelsvm.svm._tall import primal_form
 
 # A relative duality gap this small gives decision values that are ample for fitting a sigmoid.
 FOLD_GAP = 0.01
@@ -33,14 +34,25 @@ FOLD_GAP = 0.01
 
 def primal_terms(settings: SVMSettings) -> tuple[Objective, float, Control]:
     """Return the objective, C, and the limits of a fit that starts now."""
-    terms, options = vars(settings.formulation), settings.options
+    form, options = primal_form(settings.formulation), settings.options
     if kernel_class(settings.kernel_parameters[0]).is_precomputed:
         raise ValueError("n_centers does not work with kernel='precomputed'. Pass the features and a kernel.")
-    if np.isinf(terms["C"]):
+    if form is None:
         raise ValueError("n_centers does not work with a hard margin. Use a finite C, or n_centers=None.")
-    objective = Objective("epsilon" in terms, epsilon=float(terms.get("epsilon", 0)), free_intercept=True)
     control = Control(options.title, options.tol, options.max_iter, options.max_time, options.n_jobs, options.verbose)
-    return objective, terms["C"], control
+    return *form, control
+
+
+def suggest_centres(settings: SVMSettings, n_rows: int) -> None:
+    """Tell a user who watches a large exact fit that there is a quicker model."""
+    kind = kernel_class(settings.kernel_parameters[0])
+    applies = primal_form(settings.formulation) and not (kind.is_precomputed or kind.is_linear)
+    if settings.options.verbose and n_rows >= costs.SLOW_EXACT_ROWS and applies:
+        print(
+            f"{settings.options.title}: the time of an exact fit grows with the square of its {n_rows:,} rows, if they "
+            "are noisy. With n_centers=1000, or --centers 1000, it grows linearly, at some cost in accuracy.",
+            flush=True,
+        )
 
 
 def fit_on_centres(

@@ -182,6 +182,7 @@ class LinearSVC(LinearMachine, Classifier):
     penalty: str
     loss: str
     multi_class: str
+    class_weight: Any
     classes_: Array
 
     def __init__(

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from kernelsvm._base.parameters import make_generator
 from kernelsvm._kernels.functions import Kernel, resolve_kernel
 from kernelsvm._kernels.matrix import KernelMatrix
+from kernelsvm._runtime import costs
 from kernelsvm._training.decision_function import DecisionFunction
 from kernelsvm._training.formulations import Formulation
 from kernelsvm._training.plan import FitPlan
@@ -15,6 +16,7 @@ from kernelsvm._training.time_limit import train_within
 from kernelsvm._training.trainer import Trainer
 from kernelsvm._types import Floats, Matrix
 from kernelsvm.svm._fitted import FittedSVM
+from kernelsvm.svm._tall import primal_guesses
 
 
 class SVMSettings(NamedTuple):
@@ -51,6 +53,8 @@ def fit_svm(
     K = KernelMatrix(settings.kernel(X, sample_weights), X, centre_linear=settings.formulation.sums_to_zero)
     if guesses is not None and guesses.shape[0] != len(plan.subproblems):
         guesses = None
+    if guesses is None and K.kernel.is_linear and X.shape[0] >= costs.TALL_ROWS:
+        guesses = primal_guesses(K, plan, settings.formulation, settings.options)
     fold_keys = make_generator(settings.random_state).permutation(X.shape[0]) if settings.probability else None
     trainer = Trainer(K, plan, settings.formulation, scheduler, guesses, fold_keys)
     functions = trainer.train() if max_time in (None, math.inf) else train_within(trainer, max_time)

@@ -97,6 +97,7 @@ class SVC(SupportVectorClassifier):
     _rules: ClassVar[dict[str, Rule]] = CLASSIFIER_RULES | {"C": number(lambda C: C > 0, "a positive number or inf")}
 
     C: float
+    n_centers: int | None
 
     def __init__(
         self,

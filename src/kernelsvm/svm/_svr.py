@@ -89,6 +89,7 @@ class SVR(SupportVectorRegressor):
 
     __module__ = "kernelsvm"
     epsilon: float
+    n_centers: int | None
 
     def __init__(
         self,
