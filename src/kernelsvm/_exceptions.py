@@ -17,6 +17,10 @@ class DataConversionWarning(UserWarning):
     """The input was reshaped to the form that was expected."""
 
 
+class WrongTypeError(TypeError, ValueError):
+    """Input is of a type that cannot be used. scikit-learn raises `TypeError` for it, and we promise `ValueError`."""
+
+
 class NotFittedError(ValueError, AttributeError):
     """An estimator was used before ``fit``."""
 
@@ -24,7 +28,7 @@ class NotFittedError(ValueError, AttributeError):
 
 
 class NotSeparableError(ValueError):
-    """``SVC(C=inf)`` was given classes that no hard margin separates."""
+    """``C=inf`` cannot be met: no hard margin separates the classes, or no tube holds all the targets."""
 
     __module__ = "kernelsvm"
 

@@ -382,6 +382,15 @@ def test_other_refusals():
         kd.fit(SVC(), shuffled, GOOD_Y)
 
 
+@pytest.mark.parametrize("classes", [np.array(["east", "west"]), np.array(["a", "b"], object), np.array([3, 4], object)])
+def test_predictions_write_to_parquet(tmp_path, classes):
+    X, y = blobs(40, d=2)
+    table = pd.DataFrame(X, columns=["u", "v"])
+    model, frame = SVC().fit(table, classes[y]), dd.from_pandas(table, npartitions=3).clear_divisions()
+    frame.assign(side=kd.predict(model, frame)).to_parquet(tmp_path / "out")
+    assert pd.read_parquet(tmp_path / "out").side.tolist() == model.predict(table).tolist()
+
+
 def test_prediction_is_lazy_but_checks_what_it_can():
     model = OneClassSVM().fit(GOOD_X)
     expected, lazy = model.decision_function(GOOD_X), kd.decision_function(model, split(GOOD_X))

@@ -5,7 +5,8 @@ Only the hooks that scikit-learn itself calls import it, so it is loaded by then
 
 import copy
 import inspect
-from collections.abc import Mapping
+import sys
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -105,6 +106,17 @@ class Estimator:
         changed = (f"{name}={text}" for name, text in shown.items() if text != repr(self._defaults[name]))
         return f"{type(self).__name__}({', '.join(changed)})"
 
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        """scikit-learn's diagram for notebooks. It is absent unless that is in use, and set to show diagrams."""
+        sklearn = sys.modules.get("sklearn")
+        if sklearn is None or sklearn.get_config()["display"] != "diagram":
+            raise AttributeError("_repr_html_ needs scikit-learn, with display='diagram'")
+        return lambda: sklearn.utils.estimator_html_repr(self)
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        return {"text/plain": repr(self)} | ({"text/html": self._repr_html_()} if hasattr(self, "_repr_html_") else {})
+
     def __getstate__(self) -> dict[str, Any]:
         return dict(self.__dict__)
 
@@ -177,6 +189,10 @@ class Estimator:
         pairwise = kernel_class(getattr(self, "kernel", None)).is_precomputed
         inputs = InputTags(sparse=not pairwise, pairwise=pairwise)
         return Tags(estimator_type=None, target_tags=TargetTags(required=False), input_tags=inputs)
+
+    def _more_tags(self) -> dict[str, Any]:
+        """Tell scikit-learn before 1.6 whether a fold must take columns of X as well as rows."""
+        return {"pairwise": kernel_class(getattr(self, "kernel", None)).is_precomputed}
 
     def __sklearn_clone__(self) -> Self:
         from sklearn.base import clone

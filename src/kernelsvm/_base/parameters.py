@@ -69,7 +69,7 @@ COMMON_RULES = {
 
 
 def make_generator(random_state: Any) -> "np.random.Generator":
-    """Turn a `random_state` parameter into a generator."""
-    if isinstance(random_state, np.random.RandomState):
-        random_state = random_state.randint(2**31 - 1)
+    """Turn a `random_state` parameter into a generator. As in scikit-learn, None follows ``numpy.random.seed``."""
+    if random_state is None or isinstance(random_state, np.random.RandomState):
+        random_state = (random_state or np.random).randint(2**31 - 1)
     return np.random.default_rng(random_state)

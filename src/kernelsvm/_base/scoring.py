@@ -9,14 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kernelsvm._base.scores import accuracy, r_squared, require_comparable
+from kernelsvm._exceptions import warn
 from kernelsvm._types import Array, Floats
 
 
 class Metric(NamedTuple):
-    """A function of the truth, a model's response, and the rows' weights."""
+    """A function of the truth, a model's response, and the rows' weights. `response` names the model's method."""
 
     measure: Callable[[Array, Array, Floats | None], float]
-    response: str = "predict"  # or "decision_function"
+    response: str = "predict"
     binary: bool = False
 
 
@@ -120,9 +121,12 @@ def call_scorer(scorer: Callable[..., Any], model: Any, X: Any, y: Any, weights:
     """Call ``scorer(model, X, y)``, with the weights if there are any and it takes them."""
     options = {}
     if weights is not None:
-        parameters = inspect.signature(scorer).parameters.values()
+        # A scorer from scikit-learn's make_scorer takes any keyword, but the function inside it may not.
+        parameters = inspect.signature(getattr(scorer, "_score_func", scorer)).parameters.values()
         if any(p.name == "sample_weight" or p.kind == p.VAR_KEYWORD for p in parameters):
             options["sample_weight"] = weights
+        else:
+            warn("The scoring function takes no sample_weight, so every test row counts the same.", UserWarning)
     score = scorer(model, X, **options) if y is None else scorer(model, X, y, **options)
     if np.ndim(score) or np.asarray(score).dtype.kind not in "biuf":
         raise ValueError(f"scoring must return one number, but returned {score!r}.")

@@ -13,7 +13,7 @@ import scipy.sparse as sp
 
 from kernelsvm._base.sparse import canonical_csr
 from kernelsvm._base.symmetry import is_symmetric
-from kernelsvm._exceptions import DataConversionWarning, warn
+from kernelsvm._exceptions import DataConversionWarning, WrongTypeError, warn
 from kernelsvm._kernels.frame_rows import FrameRows
 from kernelsvm._kernels.functions import kernel_class
 from kernelsvm._kernels.points import Points
@@ -97,7 +97,7 @@ def check_kernel_input(X: Any, kernel: Any) -> Matrix:
         return _rows_for_callable(X)
     kind = kernel_class(kernel)
     if kind.is_precomputed and sp.issparse(X):
-        raise ValueError("A precomputed kernel cannot be sparse. Pass X.toarray().")
+        raise WrongTypeError("Sparse precomputed kernels are not supported. Pass X.toarray().")
     if kernel and kind.is_builtin and not kind.is_linear and (fingerprints := _binary_bytes(X)) is not None:
         return fingerprints
     return check_matrix(X)

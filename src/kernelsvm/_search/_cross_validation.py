@@ -14,7 +14,7 @@ from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._runtime.core import clock
 from kernelsvm._search._fold_predictions import values_by_slab
 from kernelsvm._search._paths import Bundle, Candidate, Solved, find_paths, solve_bundle
-from kernelsvm._search._results import Record
+from kernelsvm._search._results import SearchResults
 from kernelsvm._training.decision_function import DecisionFunction, Status
 from kernelsvm._training.plan import FitPlan
 from kernelsvm._training.scheduler import Job, Scheduler, SolverOptions
@@ -46,10 +46,15 @@ def with_params(estimator: Any, params: dict[str, Any]) -> Any:
 
 
 class CrossValidation:
-    """Fills a `Record` with the scores of candidates."""
+    """Fills a `SearchResults` with the scores of candidates."""
 
     def __init__(
-        self, estimator: Any, data: SearchInput, folds: list[Fold], scoring: Metric | Callable[..., Any], record: Record
+        self,
+        estimator: Any,
+        data: SearchInput,
+        folds: list[Fold],
+        scoring: Metric | Callable[..., Any],
+        record: SearchResults,
     ) -> None:
         self.estimator, self.data, self.folds, self.scoring, self.record = estimator, data, folds, scoring, record
         self.n_rows = data.X.shape[0]

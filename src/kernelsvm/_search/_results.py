@@ -17,14 +17,15 @@ REASONS_SHOWN = 3
 UNDEFINED = "A score can be undefined on a fold that tests one row, one class or one value of y."
 
 
-class Record:
+class SearchResults:
     """A row for each candidate and a column for each fold. Shows a progress bar if `verbose`."""
 
     def __init__(self, n_folds: int, verbose: bool) -> None:
         self.params: list[dict[str, Any]] = []
         self.scores, self.fit_seconds, self.score_seconds = np.empty((3, 0, n_folds))
         self.failures: Counter[str] = Counter()
-        self.unconverged: list[int] = []  # a row for each such fit
+        # This has the candidate's row for each fit that did not converge.
+        self.unconverged: list[int] = []
         self._line = ProgressLine(sys.stdout) if verbose else None
         self._done, self._lock = 0.0, threading.Lock()
 
@@ -79,14 +80,21 @@ class Record:
         """Return `cv_results_`."""
         table = _summary("fit_time", self.fit_seconds) | _summary("score_time", self.score_seconds)
         for name in sorted({name for params in self.params for name in params}):
-            values = [params.get(name) for params in self.params]
-            table[f"param_{name}"] = np.array(values) if all(isinstance(v, Real) for v in values) else values
+            table[f"param_{name}"] = _parameter_column(name, self.params)
         table["params"] = self.params
         table |= {f"split{k}_test_score": column.copy() for k, column in enumerate(self.scores.T)}
         table |= _summary("test_score", self.scores)
-        losses = -table["mean_test_score"]  # NaN sorts last
+        # NaN sorts last, and so ranks last.
+        losses = -table["mean_test_score"]
         table["rank_test_score"] = (1 + np.searchsorted(np.sort(losses), losses)).astype(np.int32)
         return table
+
+
+def _parameter_column(name: str, candidates: list[dict[str, Any]]) -> Any:
+    """Return a parameter's values as `GridSearchCV` does: in an array that masks the candidates without it."""
+    values = [params.get(name, 0) for params in candidates]
+    column = np.array(values) if all(isinstance(v, Real) for v in values) else np.fromiter(values, object, len(values))
+    return np.ma.MaskedArray(column, [name not in params for params in candidates])
 
 
 def _summary(name: str, values: Floats) -> dict[str, Any]:

@@ -22,7 +22,7 @@ from kernelsvm._exceptions import NotFittedError, catchable
 from kernelsvm._prediction.model import FittedModel
 from kernelsvm._search._cross_validation import CrossValidation, SearchInput, with_params
 from kernelsvm._search._grid import choose_axes, expand, refine
-from kernelsvm._search._results import Record
+from kernelsvm._search._results import SearchResults
 from kernelsvm._types import Array
 from kernelsvm.ridge._ridge import Ridge
 from kernelsvm.svm._base import SupportVectorMachine
@@ -170,7 +170,7 @@ class KernelSearchCV(Supervised):
         data = SearchInput(X, checked, self._check_y(y, n_rows), check_weights(sample_weight, n_rows))
         scoring = self.scoring if callable(self.scoring) else find_metric(self.scoring, kind, data.y)
         folds = make_folds(self.cv, X, data.y, groups, n_rows, stratify=kind == "classifier")
-        record = Record(len(folds), bool(self.verbose))
+        record = SearchResults(len(folds), bool(self.verbose))
         validation = CrossValidation(estimator, data, folds, scoring, record)
         if self.param_grid is None:
             refine(choose_axes(estimator, checked, data.y, data.weights), validation.evaluate)
@@ -234,6 +234,25 @@ class KernelSearchCV(Supervised):
 
     def __sklearn_is_fitted__(self) -> bool:
         return "cv_results_" in self.__dict__
+
+    def get_metadata_routing(self) -> Any:
+        """Tell scikit-learn's metadata routing to pass on the weights and groups that the estimator and `cv` ask for.
+
+        Returns
+        -------
+        sklearn.utils.metadata_routing.MetadataRequest
+        """
+        request, inner = super().get_metadata_routing(), self.estimator.get_metadata_routing()
+        for ours, theirs in (request.fit, inner.fit), (request.score, inner.score):
+            if ours.requests["sample_weight"] is None:
+                ours.add_request(param="sample_weight", alias=theirs.requests.get("sample_weight"))
+        if hasattr(self.cv, "get_metadata_routing"):
+            for name, alias in self.cv.get_metadata_routing().split.requests.items():
+                request.fit.add_request(param=name, alias=alias)
+        return request
+
+    def _more_tags(self) -> dict[str, Any]:
+        return self.estimator._more_tags()
 
     def __sklearn_tags__(self) -> Any:
         return self.estimator.__sklearn_tags__()

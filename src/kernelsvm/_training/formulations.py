@@ -17,6 +17,11 @@ from kernelsvm._types import Floats
 # Convex hulls whose squared distance is below this share of the largest K(x, x) are taken to meet. Coefficients
 # grow as its inverse, so a narrower margin would be lost in float64's rounding.
 LEAST_SEPARATION = 1e-12
+# Regression with C=inf tries these bounds on the coefficients, in units of y's range over the largest K(x, x). Past
+# the last, the fitted values would be lost in float64's rounding.
+HARD_TUBE_BOUNDS = np.logspace(1, 9, 5)
+# Such a solve counts only if its KKT gap is within tol, or within this share of y's range.
+HARD_TUBE_GAP = 1e-4
 # While the width of the margin is still unknown, each solve cuts the KKT gap by this factor.
 TIGHTENING = 1e-2
 # Rounding explains a stall only if the KKT gap is within this factor of its estimated error.
@@ -84,6 +89,8 @@ class EpsilonRegression:
     sums_to_zero: ClassVar[bool] = True
 
     def solve(self, solver: DualSolver, y: Floats, weights: Floats, tol: float, start: Start) -> ScaledSolution:
+        if math.isinf(self.C):
+            return _hard_tube(solver, y, weights, self.epsilon, tol, start)
         bound = _bounds(self.C, weights)
         dual = Dual(np.concatenate([y - self.epsilon, y + self.epsilon]), np.concatenate([bound, -bound]))
         solution = solver.solve(dual, tol, _for_both_sides(start))
@@ -137,6 +144,25 @@ def _hard_margin(solver: DualSolver, y: Floats, weights: Floats, tol: float, sta
         raise NotSeparableError
     duality_gap = hard_margin_primal(quality.squared_norm, quality.kkt_gap) + quality.objective
     return solution._replace(quality=quality._replace(duality_gap=duality_gap))
+
+
+def _hard_tube(
+    solver: DualSolver, y: Floats, weights: Floats, epsilon: float, tol: float, start: Start
+) -> ScaledSolution:
+    """Minimise ``1/2 |w|^2`` with every row in the tube. That is the solution for any C that no coefficient reaches."""
+    counted = (weights > 0).astype(np.float64)
+    spread = float(np.ptp(y[weights > 0])) or 1.0
+    for C in HARD_TUBE_BOUNDS * spread / (solver.largest_diagonal or 1.0):
+        solution = EpsilonRegression(C, epsilon).solve(solver, y, counted, tol, start)
+        # A solve that rounding ended far from the optimum shows nothing, even if no coefficient is at the bound.
+        is_solved = solution.quality.kkt_gap <= max(tol, HARD_TUBE_GAP * spread)
+        if solution.dual.outcome in CUT_SHORT or (is_solved and np.abs(solution.coef).max() < (1 - SNAP) * C):
+            return solution
+        start = solution.dual
+    raise NotSeparableError(
+        f"No function that float64 can resolve keeps every row within epsilon={epsilon:g}, as C=inf demands. "
+        "Use a finite C or a larger epsilon."
+    )
 
 
 def _nearest_points(solver: DualSolver, bound: Floats, mass: float, tol: float, start: Start) -> ScaledSolution:

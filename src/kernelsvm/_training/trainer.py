@@ -68,7 +68,8 @@ class Trainer:
         try:
             solution = self.formulation.solve(solver, y, weights, tol, start)
         except NotSeparableError:
-            assert plan.classes is not None
+            if plan.classes is None:
+                raise
             first, second = plan.classes[list(pair)].tolist()
             raise NotSeparableError(
                 f"Classes {first!r} and {second!r} cannot be separated with the {self.K.kernel.name} kernel, "

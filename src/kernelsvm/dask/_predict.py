@@ -1,6 +1,7 @@
 """A fitted model's methods, applied lazily to each block."""
 
 import copy
+import uuid
 from typing import Any
 
 import dask.array as da
@@ -19,12 +20,13 @@ def apply_lazily(model: Any, method: str, X: Any) -> Any:
         raise ValueError(f"The model must be a kernelsvm estimator that has {method}, not {type(model).__name__}.")
     X = whole_rows(X)
     is_array, row = isinstance(X, da.Array), np.ones((1, X.shape[1]))
-    example = getattr(model, method)(row if is_array else type(X._meta)(row, columns=X.columns))[:0]
+    example = getattr(model, method)(row if is_array else type(X._meta)(row, columns=X.columns))
     # The names were checked above, so that no block warns again.
-    shared = share(without_feature_names(copy.deepcopy(model)))
+    model = without_feature_names(copy.deepcopy(model))
     if not is_array:
-        meta = _labelled(example, X._meta)
-        return X.map_partitions(_on_partition, shared, method, example, meta=meta, enforce_metadata=False)
+        task = _OnPartition(model, method, example)
+        return X.map_partitions(task, meta=task(X._meta), enforce_metadata=False)
+    shared, example = share(model), example[:0]
     edges = np.cumsum([0, *X.chunks[0]])
     starts = da.from_array(edges[:-1], chunks=1)
     outputs = {"k": example.shape[1]} if example.ndim == 2 else {}
@@ -44,8 +46,25 @@ def _on_chunk(chunks: list[Any], start: Array, model: Any, method: str, example:
     return _on_block(chunks[0], start[0], model, method, example)
 
 
-def _on_partition(frame: Any, model: Any, method: str, example: Array) -> Any:
-    return _labelled(_on_block(frame, np.nan, model, method, example), frame)
+class _OnPartition:
+    """The task for a data frame's partition. It carries the model, as older Dasks cannot hand it a `Delayed`."""
+
+    def __init__(self, model: Any, method: str, example: Array) -> None:
+        self.model, self.method, self.example, self.token = model, method, example, uuid.uuid4().hex
+
+    def __dask_tokenize__(self) -> str:
+        return self.token
+
+    def __call__(self, frame: Any) -> Any:
+        import pandas as pd
+
+        values = _on_block(frame, np.nan, self.model, self.method, self.example[:0])
+        if values.ndim == 2:
+            return pd.DataFrame(values, index=frame.index)
+        # Dask takes a file's schema from an empty partition, where a column of objects does not show what it holds.
+        dtype = pd.Series(self.example).infer_objects().dtype
+        is_text = pd.api.types.is_object_dtype(dtype) and isinstance(self.example[0], str)
+        return pd.Series(values, index=frame.index, dtype="string" if is_text else dtype)
 
 
 def _on_block(X: Any, start: float, model: Any, method: str, example: Array) -> Array:
@@ -54,9 +73,3 @@ def _on_block(X: Any, start: float, model: Any, method: str, example: Array) -> 
     # Dask already runs a task on each of its threads.
     with counting_from(start), one_thread():
         return getattr(model, method)(X)
-
-
-def _labelled(values: Array, frame: Any) -> Any:
-    import pandas as pd
-
-    return (pd.Series if values.ndim == 1 else pd.DataFrame)(values, index=frame.index)

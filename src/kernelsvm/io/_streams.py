@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any, TypeAlias
 
+from kernelsvm._exceptions import WrongTypeError
 from kernelsvm.io._atomic import atomic_write
 
 File: TypeAlias = str | os.PathLike[str] | int | IO[bytes]
@@ -29,7 +30,7 @@ def _binary(file: Any, method: str) -> IO[bytes]:
     if isinstance(file, io.TextIOBase):
         raise ValueError(f"{file_name(file)} is open in text mode; open it in binary mode")  # type: ignore[arg-type]
     if not hasattr(file, method):
-        raise ValueError(f"expected a path or a binary file object, got {type(file).__name__}")
+        raise WrongTypeError(f"expected a path or a binary file object, got {type(file).__name__}")
     return file
 
 

@@ -210,11 +210,14 @@ def dump_svmlight_file(
             raise ValueError(f"query_id must hold one integer for each of the {len(heads)} rows")
         heads = [f"{head} qid:{int(query)}" for head, query in zip(heads, queries.tolist(), strict=True)]
 
+    # scikit-learn ends a row without features with a space.
+    heads = [head if count else f"{head} " for head, count in zip(heads, np.diff(X.indptr).tolist(), strict=True)]
+
     with writing(f) as stream:
         stream.write(preamble)
         for line in format_rows(heads, X, first_index=first_index):
             # A row with neither labels nor features would be a blank line, which readers skip.
-            stream.write(b" %d:0\n" % first_index if line == b"\n" else line)
+            stream.write(b" %d:0\n" % first_index if line == b" \n" else line)
 
 
 def _check_flags(**flags: object) -> None:

@@ -21,6 +21,7 @@ from kernelsvm.svm._centres import fit_on_centres, suggest_centres
 from kernelsvm.svm._fitted import FittedSVM
 from kernelsvm.svm._settings import SVMSettings, fit_svm
 
+POSITIVE_OR_INFINITE = number(lambda C: C > 0, "a positive number or inf")
 SVM_RULES = COMMON_RULES | {
     "C": POSITIVE,
     "nu": number(lambda value: 0 < value <= 1, "a number in (0, 1]"),
@@ -132,10 +133,15 @@ def settings_of(estimator: SupportVectorMachine) -> SVMSettings:
     options = SolverOptions(
         type(e).__name__, e.tol, e.shrinking, e.cache_size, e.max_iter, e.max_time, e.n_jobs, bool(e.verbose)
     )
-    probability, random_state = getattr(e, "probability", False), getattr(e, "random_state", None)
+    probability, random_state = wants_probabilities(e), getattr(e, "random_state", None)
     kernel_parameters = e.kernel, e.gamma, e.degree, e.coef0
     n_centers = getattr(e, "n_centers", None)
     return SVMSettings(e._formulation(), kernel_parameters, e._plan, options, probability, random_state, n_centers)
+
+
+def wants_probabilities(estimator: SupportVectorMachine) -> bool:
+    """Read `probability`. scikit-learn's default for it is the word "deprecated", which means False."""
+    return getattr(estimator, "probability", False) not in (False, "deprecated")
 
 
 def readout_of(estimator: SupportVectorMachine, plan: FitPlan) -> Readout:

@@ -14,11 +14,11 @@ from kernelsvm._exceptions import NotFittedError, catchable
 from kernelsvm._prediction.model import Readout
 from kernelsvm._training.plan import FitPlan, plan_pairs
 from kernelsvm._types import Array, Floats
-from kernelsvm.svm._base import SVM_RULES
+from kernelsvm.svm._base import SVM_RULES, wants_probabilities
 from kernelsvm.svm._margins import Margins
 
 CLASSIFIER_RULES = SVM_RULES | {
-    "probability": FLAG,
+    "probability": FLAG | one_of("deprecated"),
     "break_ties": FLAG,
     "decision_function_shape": one_of("ovr", "ovo"),
 }
@@ -26,7 +26,7 @@ CLASSIFIER_RULES = SVM_RULES | {
 
 def _if_probability(method: Callable[..., Floats]) -> OptionalMethod:
     def check(estimator: Any) -> None:
-        if not estimator.probability:
+        if not wants_probabilities(estimator):
             raise AttributeError(f"{method.__name__} is not available when probability=False")
 
     return OptionalMethod(method, check)

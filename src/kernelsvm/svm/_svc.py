@@ -5,8 +5,9 @@ from typing import Any, ClassVar
 
 from numpy.typing import ArrayLike
 
-from kernelsvm._base.parameters import Rule, number
+from kernelsvm._base.parameters import Rule
 from kernelsvm._training.formulations import CClassification, Formulation, NuClassification
+from kernelsvm.svm._base import POSITIVE_OR_INFINITE
 from kernelsvm.svm._classifier import CLASSIFIER_RULES, SupportVectorClassifier
 
 
@@ -94,7 +95,7 @@ class SVC(SupportVectorClassifier):
     """
 
     __module__ = "kernelsvm"
-    _rules: ClassVar[dict[str, Rule]] = CLASSIFIER_RULES | {"C": number(lambda C: C > 0, "a positive number or inf")}
+    _rules: ClassVar[dict[str, Rule]] = CLASSIFIER_RULES | {"C": POSITIVE_OR_INFINITE}
 
     C: float
     n_centers: int | None

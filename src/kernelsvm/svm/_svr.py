@@ -1,17 +1,18 @@
 """The support vector regressors."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from numpy.typing import ArrayLike
 
 from kernelsvm._base.estimator import Regressor
+from kernelsvm._base.parameters import Rule
 from kernelsvm._base.validation import check_targets
 from kernelsvm._prediction.model import Readout
 from kernelsvm._training.formulations import EpsilonRegression, Formulation, NuRegression
 from kernelsvm._training.plan import FitPlan, plan_single
 from kernelsvm._types import Floats
-from kernelsvm.svm._base import SupportVectorMachine
+from kernelsvm.svm._base import POSITIVE_OR_INFINITE, SVM_RULES, SupportVectorMachine
 
 
 class SupportVectorRegressor(Regressor, SupportVectorMachine):
@@ -64,7 +65,8 @@ class SVR(SupportVectorRegressor):
     Parameters
     ----------
     C : float, default=1.0
-        The price of an error beyond `epsilon`.
+        The price of an error beyond `epsilon`. ``float("inf")`` allows none, and raises `NotSeparableError` if that
+        cannot be met.
     epsilon : float, default=0.1
         The half-width of the tube within which errors are free. Like `tol`, it is in the units of y.
     kernel, degree, gamma, coef0, tol, shrinking, cache_size, verbose, max_iter, max_time, n_jobs, warm_start
@@ -88,6 +90,7 @@ class SVR(SupportVectorRegressor):
     """
 
     __module__ = "kernelsvm"
+    _rules: ClassVar[dict[str, Rule]] = SVM_RULES | {"C": POSITIVE_OR_INFINITE}
     epsilon: float
     n_centers: int | None
 
