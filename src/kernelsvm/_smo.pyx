@@ -245,6 +245,9 @@ cdef class Solver:
 
     cdef double working_set_goal(self, double tol) noexcept nogil:
         cdef double goal, gap = self.variables.kkt_gap
+        if not self.variables.has_fixed_sum:
+            # The problem's gap is then up to twice the working set's.
+            tol, gap = tol / 2, gap / 2
         if <Index>self.selector.chosen.size() == self.variables.count:
             goal = WHOLE_AIM * tol
         else:

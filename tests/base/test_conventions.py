@@ -66,7 +66,9 @@ def test_groups_and_weights_are_routed_to_a_nested_search():
         weighted = SVC(gamma=0.3).set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
         metadata = {"groups": groups, "sample_weight": weights}
         ours, theirs = (
-            model_selection.cross_val_score(search(weighted, {"C": [0.1, 3]}, cv=folds), X, Y, cv=folds, params=metadata)
+            model_selection.cross_val_score(
+                search(weighted, {"C": [0.1, 3]}, cv=folds), X, Y, cv=folds, params=metadata
+            )
             for search in (KernelSearchCV, model_selection.GridSearchCV)
         )
     assert_allclose(ours, theirs)

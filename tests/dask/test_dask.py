@@ -382,7 +382,9 @@ def test_other_refusals():
         kd.fit(SVC(), shuffled, GOOD_Y)
 
 
-@pytest.mark.parametrize("classes", [np.array(["east", "west"]), np.array(["a", "b"], object), np.array([3, 4], object)])
+@pytest.mark.parametrize(
+    "classes", [np.array(["east", "west"]), np.array(["a", "b"], object), np.array([3, 4], object)]
+)
 def test_predictions_write_to_parquet(tmp_path, classes):
     X, y = blobs(40, d=2)
     table = pd.DataFrame(X, columns=["u", "v"])

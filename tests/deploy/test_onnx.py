@@ -58,7 +58,8 @@ def test_thousands_of_terms_that_cancel_keep_their_digits():
     generator = np.random.default_rng(0)
     X = (generator.random((6000, 40)) < 0.2).astype(np.float32)
     model = K.SVC(gamma=0.005).fit(X, X[:, :4].sum(axis=1) + generator.normal(size=6000) > 0.8)
-    assert not uses_float64(exported := to_onnx(model))
+    exported = to_onnx(model)
+    assert not uses_float64(exported)
     found, expected = run(exported, X[:300])["decision_function"], model.decision_function(X[:300])
     assert np.abs(found - expected).max() < 2e-5 * np.ptp(expected)
 

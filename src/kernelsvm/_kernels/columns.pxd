@@ -25,8 +25,10 @@ cdef class KernelColumns:
     cdef Sink sink
     cdef Buffer weights
     cdef double weight_unit
-    cdef readonly long long evaluations
-    cdef readonly double cycles
+    cdef Index n_targets
+    cdef readonly long long evaluations, skipped
+    cdef readonly double cycles, cost_share, skipped_error
+    cdef public double negligible
 
     cdef int set_targets(self, const Index* targets, Index count) except -1 nogil
     cdef int sweep(self, const Index* sources, Index count, Sink sink) except -1 nogil

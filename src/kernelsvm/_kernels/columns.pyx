@@ -20,26 +20,30 @@ cdef class KernelColumns:
 
     Attributes
     ----------
-    evaluations : int
-        Kernel values computed so far.
+    evaluations, skipped : int
+        Kernel values computed so far, and those that were not needed.
     cycles : float
         Their nominal cost.
+    cost_share : float
+        The cost of a sweep, as a share of computing all of its values. It is below 1 only for `LocalColumns`.
+    negligible, skipped_error : float
+        The size of a term that a sum may leave out, and the most that the last sweep left out of any sum.
     """
 
     def __init__(self, Tiler tiler, Threads threads, const Index[::1] targets=None):
         self.tiler, self.threads = tiler, threads
         self.ops, self.entry_cycles = tiler.ops, tiler.entry_cycles
-        self.targets, self.weights = Targets(tiler, threads), Buffer()
+        self.targets, self.weights, self.cost_share = Targets(tiler, threads), Buffer(), 1
         if targets is not None and targets.shape[0]:
             self.set_targets(&targets[0], targets.shape[0])
 
     def multiply(self, const Index[::1] sources, const double[::1] weights):
         """Return K[targets, sources] @ weights."""
-        result = np.zeros(self.targets.count)
+        result = np.zeros(self.n_targets)
         cdef double[::1] sums = result
         if weights.shape[0] != sources.shape[0]:
             raise ValueError("There must be one weight for each source.")
-        if self.targets.count:
+        if self.n_targets:
             with nogil:
                 self.sweep(&sources[0], sources.shape[0], Sink(&weights[0], &sums[0], NULL, 0))
         return result
@@ -60,11 +64,12 @@ cdef class KernelColumns:
         return out
 
     cdef int set_targets(self, const Index* targets, Index count) except -1 nogil:
+        self.n_targets = count
         return self.targets.set(targets, count)
 
     cdef double sweep_cycles(self, Index n_sources, Index n_targets) noexcept nogil:
         """Return the nominal cost of a sweep that only sums."""
-        return self.entry_cycles * n_sources * n_targets
+        return self.cost_share * self.entry_cycles * n_sources * n_targets
 
     cdef int sweep(self, const Index* sources, Index count, Sink sink) except -1 nogil:
         """Compute the rows `sources` and hand them to `sink`."""

@@ -23,6 +23,7 @@ LOG2_E = math.log2(math.e)
 # factor in accuracy, and these are the largest losses that each precision can afford.
 FLOAT32_SPREAD = 128
 FLOAT64_SPREAD = 1e3
+OUTLIER_SPREAD = 1e6
 # Magnitudes within this factor of 1 keep float32 clear of overflow and underflow.
 FLOAT32_RANGE = 1e10
 
@@ -230,8 +231,12 @@ class RBF(Kernel):
         return np.exp(-self.gamma * distance**2)
 
     def suits_float32(self, spread: float, norms: Floats, sparse: bool) -> bool:
-        # Direct differences of dense points lose only the square root of the spread.
-        return spread <= (FLOAT32_SPREAD if sparse else FLOAT32_SPREAD**2)
+        if sparse:
+            return spread <= FLOAT32_SPREAD
+        # Direct differences lose only the square root of the spread. A few outliers may lose more, since they have
+        # few neighbours, and an audit looks at them first.
+        is_typical = self.gamma * norms.mean() <= FLOAT32_SPREAD
+        return spread <= (OUTLIER_SPREAD if is_typical else FLOAT32_SPREAD**2)
 
 
 class Sigmoid(Kernel):

@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from kernelsvm._kernels.cells import Axes
 from kernelsvm._kernels.columns import KernelColumns
 from kernelsvm._kernels.dense_columns import choose_dense_columns
 from kernelsvm._kernels.evaluator import Evaluator
 from kernelsvm._kernels.float32_bound import float32_bound
 from kernelsvm._kernels.functions import Kernel, in_float32_range
 from kernelsvm._kernels.linear_columns import LinearColumns
+from kernelsvm._kernels.locality import Locality, LocalProduct, narrow_columns
 from kernelsvm._kernels.normal_product import NormalProduct
 from kernelsvm._kernels.points import Points
 from kernelsvm._kernels.symmetric_product import SymmetricProduct
@@ -100,6 +102,8 @@ class KernelMatrix:
         Bounds such that ``|K[i, j]| <= sqrt_diagonal[i] * sqrt_diagonal[j]``. For a user's kernel they are estimates.
     parts : tuple of KernelMatrix
         If sparse points have some columns set apart as dense, the matrices of those and of the rest.
+    locality : Locality or None
+        If the kernel is narrow on these points, the means to skip most of K. The points are then dense.
     allows_float32 : bool
         Whether float32 gives kernel values to within a few roundings.
     """
@@ -109,6 +113,7 @@ class KernelMatrix:
         self.sparse = self.allows_float32 = False
         self.centre: Floats | None = None
         self.parts: tuple[KernelMatrix, ...] = ()
+        self.locality: Locality | None = None
         self._stored: Points | None = None
         self._integers: IntegerPoints | None = None
         self._structured_tiler: Callable[[], Tiler] | None = None
@@ -129,6 +134,8 @@ class KernelMatrix:
     def _measure(self, centre_linear: bool, as_given: bool) -> None:
         kernel = self.kernel
         self.sparse = sp.issparse(self.X) if as_given else _is_better_sparse(self.X)
+        narrow = None if as_given else narrow_columns(kernel, self.X, self.sparse)
+        self.sparse &= narrow is None
         self.X = as_form(self.X, self.sparse)
         # Scaling a feature rounds its values, which would cost digits if they lay far from the origin.
         origin = Points(self.X).mean() if kernel.feature_gammas and kernel.is_radial and not self.sparse else None
@@ -162,6 +169,10 @@ class KernelMatrix:
             self.parts = tuple(KernelMatrix(plain, X, as_given=True) for X in split_columns(self.points, chosen))
             dense, rest = self.parts
             self.norms, self.allows_float32 = dense.norms + rest.norms, rest.allows_float32
+        if narrow is not None and self.centre is not None:
+            axes = Axes(kernel.formula(direct=True), narrow, self.centre[narrow])
+            make_tiler = partial(_dense_tiler, kernel, self.points, self.centre, self._spread)
+            self.locality = Locality(kernel, axes, self.points, self._read or Points, make_tiler)
 
     def columns(self, targets: Indices | None, threads: Threads, float32: bool = False) -> KernelColumns:
         """Make the columns `targets`, for blocks of K and products with them. One thread at a time may use them."""
@@ -171,15 +182,21 @@ class KernelMatrix:
             return self.linear_columns(targets, threads)
         return KernelColumns(self._tiler(float32), threads, targets)
 
+    def summing_columns(self, targets: Indices, threads: Threads, float32: bool = False) -> KernelColumns:
+        """Make `columns` that may be good only for products. Those of a narrow kernel skip negligible terms."""
+        local = self.locality and self.locality.columns(targets, threads, float32)
+        return local or self.columns(targets, threads, float32)
+
     def linear_columns(self, targets: Indices | None, threads: Threads) -> LinearColumns:
         """Make columns of a K that `has_weight_vector`, which also offer products with X."""
         return LinearColumns(self._computing_tiler(float32=False), threads, targets)
 
     def symmetric_product(
         self, rows: Indices, threads: Threads, float32: bool, store: bool, split: bool
-    ) -> SymmetricProduct:
-        """Make K[rows, rows] for repeated products, which visit only half of it."""
-        return SymmetricProduct(self._tiler(float32), threads, rows, store, split)
+    ) -> SymmetricProduct | LocalProduct:
+        """Make K[rows, rows] for repeated products, which visit at most half of it."""
+        local = self.locality and self.locality.product(rows, threads, float32)
+        return local or SymmetricProduct(self._tiler(float32), threads, rows, store, split)
 
     def normal_product(
         self, rows: Indices, centres: Indices, weights: Floats, threads: Threads, float32: bool
@@ -213,10 +230,18 @@ class KernelMatrix:
         gamma = self.kernel.gamma
         return self.sqrt_diagonal[rows] * (1 + gamma * self.norms[rows] if gamma else 1)
 
+    def part(self, rows: Indices) -> "KernelMatrix":
+        """Return K[rows, rows] for a radial kernel on dense points, without the columns that are constant there."""
+        X = self.embedded[rows]
+        varies = (X[0] != X).any(axis=0)
+        varies[0] = True
+        return KernelMatrix(replace(self.kernel, feature_gammas=()), X.compress(varies, axis=1))
+
     def stored(self, threads: Threads) -> "KernelMatrix":
         """Return a copy that computes all of its values now, and from then on only reads them."""
         result, rows = copy.copy(self), np.arange(self.X.shape[0])
         result._stored, result.allows_float32 = Points(self.columns(rows, threads).rows(rows)), False
+        result.locality = None
         return result
 
     def detect_structure(self, threads: Threads, last: "KernelMatrix | None" = None) -> None:
@@ -253,14 +278,19 @@ class KernelMatrix:
         if self.parts:
             dense, rest = self.parts
             return _mixed_tiler(dense, rest, float32, partial(rest._computing_tiler, float32))
-        cancels = self.kernel.norms_cancel(self._spread, float32)
-        if self.centre is None:
-            return SparseTiler(self.points, float32, self.kernel.formula(direct=False), cancels and not float32)
-        # No product gives a distance in the 1-norm.
-        direct = cancels or self.kernel.norm == 1
-        # Differences of the values as given are exact where centring would round.
-        centre = np.zeros_like(self.centre) if direct and not float32 else self.centre
-        return DenseTiler(self.points, float32, self.kernel.formula(direct), centre)
+        if self.centre is not None:
+            return _dense_tiler(self.kernel, self.points, self.centre, self._spread, float32)
+        is_careful = not float32 and self.kernel.norms_cancel(self._spread, float32)
+        return SparseTiler(self.points, float32, self.kernel.formula(direct=False), is_careful)
+
+
+def _dense_tiler(kernel: Kernel, points: Points, centre: Floats, spread: float, float32: bool) -> Tiler:
+    # No product gives a distance in the 1-norm.
+    direct = kernel.norms_cancel(spread, float32) or kernel.norm == 1
+    # Differences of the values as given are exact where centring would round.
+    return DenseTiler(
+        points, float32, kernel.formula(direct), np.zeros_like(centre) if direct and not float32 else centre
+    )
 
 
 def _mixed_tiler(dense: KernelMatrix, rest: KernelMatrix, float32: bool, make_sparse: Callable[[], Tiler]) -> Tiler:

@@ -8,6 +8,8 @@ import scipy.sparse as sp
 
 from kernelsvm._kernels.evaluator import Evaluator
 from kernelsvm._kernels.functions import Kernel, Linear
+from kernelsvm._kernels.local_columns import BELOW_ROUNDING
+from kernelsvm._kernels.locality import Locality
 from kernelsvm._kernels.matrix import KernelMatrix, as_form
 from kernelsvm._prediction.votes import count_votes
 from kernelsvm._runtime import costs
@@ -18,6 +20,8 @@ from kernelsvm._types import Array, Floats, Indices, Matrix
 
 # This many values (16 MB) are held at once where queries must be converted or a kernel called.
 SLAB_ENTRIES = 1 << 21
+# Adding up the same terms in another order changes a value by less than this share of the sum of the weights' sizes.
+ORDER_ERROR = 1e-12
 
 
 class Expansion:
@@ -60,14 +64,14 @@ class Expansion:
             return self._by_slab(X, self._values_in_python, max(self.weights.shape))
         threads = self._threads(X, n_jobs)
         try:
-            return self._in_own_form(X, lambda slab: self._float64.values(slab, threads))
+            return self._in_own_form(X, lambda slab: self._values(slab, threads))
         except OverflowError:
             raise self._overflow() from None
 
     def winners(self, X: Matrix, n_jobs: int | None) -> Indices:
         """Take the outputs as those of the class pairs (0, 1), (0, 2), ..., and return each row's most voted class.
 
-        The result is always that of `values`. Most rows are settled in float32, and the unsure ones in float64.
+        The result is always that of `values`. Most rows are settled roughly, and only the unsure ones in full.
         """
         if not self._runs_compiled(X):
             return self._by_slab(
@@ -93,9 +97,32 @@ class Expansion:
             return self._K.sparse
         return self._is_compiled
 
+    def _values(self, X: Matrix, threads: Threads | None) -> Floats:
+        local = self._local_values(X, threads, BELOW_ROUNDING)
+        return local[0] if local else self._float64.values(X, threads)
+
+    def _local_values(self, X: Matrix, threads: Threads | None, level: float) -> tuple[Floats, Floats] | None:
+        """Return the values without a narrow kernel's terms up to `level`, and what each output may have lost."""
+        locality = self._locality_for(X)
+        if not (threads and locality and (local := locality.sums(X, self._by_centre, threads, level))):
+            return None
+        values = local[0] + self.intercept
+        return (values, local[1]) if np.isfinite(values).all() else None
+
+    def _locality_for(self, X: Matrix) -> Locality | None:
+        may_pay = X.shape[0] >= costs.SKIPPING_TARGETS and len(self.intercept) <= costs.SKIPPING_OUTPUTS
+        return self._K.locality if may_pay else None
+
+    def _quick_winners(self, X: Matrix, threads: Threads | None) -> Indices | None:
+        """Return the winners by a quicker way than float64 if there is one, with -1 where it leaves a vote open."""
+        if local := self._local_values(X, threads, costs.VOTE_LEVEL):
+            values, errors = local
+            is_sure = (np.abs(values) > errors + ORDER_ERROR * abs(self.weights).sum(axis=1)).all(axis=1)
+            return np.where(is_sure, count_votes(values).argmax(axis=1), -1)
+        return self._float32.winners(X, threads) if self._float32 else None
+
     def _settle(self, X: Matrix, threads: Threads | None) -> Indices:
-        if X.shape[0] >= costs.FLOAT32_VOTE_ROWS and self._float32:
-            winners = self._float32.winners(X, threads)
+        if X.shape[0] >= costs.FLOAT32_VOTE_ROWS and (winners := self._quick_winners(X, threads)) is not None:
             unsure = np.flatnonzero(winners < 0)
             if len(unsure):
                 winners[unsure] = self._float64.winners(X[unsure], threads)
@@ -111,6 +138,11 @@ class Expansion:
     def _in_own_form(self, X: Matrix, evaluate: Callable[[Matrix], Array]) -> Array:
         """Evaluate on X, made dense or sparse like the centres."""
         sparse = self._K.sparse
+        if self._locality_for(X):
+            # Queries are sorted and packed a slab at a time. In a larger slab, a panel's lie closer together.
+            return self._by_slab(
+                X, lambda slab: evaluate(as_form(slab, sparse)), (X.shape[1] + len(self.intercept) + 7) // 8
+            )
         if sparse != isinstance(X, np.ndarray):
             return evaluate(X)
         return self._by_slab(X, lambda slab: evaluate(as_form(slab, sparse)), X.shape[1])
@@ -140,6 +172,10 @@ class Expansion:
     @lazy
     def _K(self) -> KernelMatrix:
         return KernelMatrix(self.kernel, self.centres)
+
+    @lazy
+    def _by_centre(self) -> Any:
+        return self.weights.tocsc()
 
     @lazy
     def _float64(self) -> Evaluator:

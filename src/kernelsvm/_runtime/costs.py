@@ -68,6 +68,25 @@ INVERTED_ROWS_PER_SLOT_USE = 12
 # Up to this many columns all get slots, which saves the branches that posting lists need.
 ALL_SLOTTED_COLUMNS = 384
 
+# A kernel is narrow if at most this share of its values exceeds this level. With fewer rows, or with more columns of
+# sparse data, which would have to be made dense, that is not asked.
+NARROW_SHARE = 0.3
+NARROW_LEVEL = 1e-7
+NARROW_ROWS = 3000
+NARROW_SPARSE_FEATURES = 128
+# Fewer targets than this make too few panels to tell apart. Sifting the sources costs this share of all their values.
+SKIPPING_TARGETS = 1024
+SIFT_SHARE = 0.04
+# Skipping must cost at most these shares of computing every value: in the SVM solver, which gives up its cache for
+# it; in place of a product that visits half of K or stores it; and in prediction.
+SKIPPING_SHARE = 0.6
+SYMMETRIC_SKIPPING_SHARE = 0.3
+PREDICTION_SKIPPING_SHARE = 0.75
+# A vote skips terms up to this share of the largest weight, and so leaves few rows to be computed again. With more
+# outputs than this, sorting a tile's weights among them costs too much.
+VOTE_LEVEL = 1e-6
+SKIPPING_OUTPUTS = 512
+
 # The SVM solver -------------------------------------------------------------------------------------------------------
 
 # An SMO step has a fixed cost, and a cost for each byte of a row of the block.
@@ -131,6 +150,11 @@ FLOAT32_ROWS_PER_SOLVE = 64
 # Repeated rows are merged in a problem of at least this many rows, if they make up this share of it.
 MERGING_ROWS = 2000
 MERGING_SHARE = 0.03
+# An empty band separates islands if the kernel across it is at most this. Smaller islands are bundled up to this size.
+ISLAND_COUPLING = 3e-3
+ISLAND_ROWS = 512
+# Solving islands apart takes several stages, so it pays only if their blocks are at most this share of K.
+ISLAND_SHARE = 0.3
 # An entry of a stored kernel matrix costs this much to write to fresh memory and to read back in scattered places.
 STORED_ENTRY_CYCLES = 30
 # Threads take a subproblem each if there are this many for each thread, and their matrices have so many entries in

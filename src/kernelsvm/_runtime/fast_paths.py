@@ -14,12 +14,14 @@ FAST_PATHS = {
     "mixed": "dense tiles for the full or large columns of sparse rows",
     "weight_vector": "products with a linear kernel's matrix through the weight vector",
     "float32_votes": "votes settled in float32, within a proven bound",
+    "skipping": "leaving out the negligible terms of a narrow kernel",
     # The SVM solver
     "float32": "float32 kernel values, audited in float64",
     "cache": "the kernel cache",
     "newton": "Newton steps on the free variables",
     "interior": "the interior point method, for kernels with few features",
     "duplicates": "one variable for repeated rows",
+    "islands": "a start from separate solutions for groups of points that lie far apart",
     "stored": "one stored kernel matrix for many small class pairs",
     # The primal solver
     "descent": "dual coordinate descent before Newton's method, for wide data",

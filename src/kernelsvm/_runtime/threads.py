@@ -41,7 +41,8 @@ def parallel_map(threads: Threads, function: Callable[[Any], T], items: Sequence
     Threads with no item left join the pool and help the others. The first failure stops them all.
     """
     leaders = min(leaders, threads.size, len(items))
-    if leaders <= 1:
+    # Within another map that still has several leaders, the threads are busy already.
+    if leaders <= 1 or threads.leaders > 1:
         return [function(item) for item in items]
     results: list[Any] = [None] * len(items)
     failures: list[BaseException] = []
@@ -84,4 +85,6 @@ def parallel_map(threads: Threads, function: Callable[[Any], T], items: Sequence
     threads.leaders = 1
     if failures:
         raise failures[0]
+    if threads.cancelled:
+        raise Cancelled
     return results

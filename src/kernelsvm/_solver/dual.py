@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelsvm._runtime.core import PANEL_SIZE
+from kernelsvm._solver.history import History
 from kernelsvm._solver.limits import Outcome
 from kernelsvm._types import Floats, Indices
 
@@ -24,6 +25,7 @@ class Dual(NamedTuple):
     """Minimise ``1/2 beta' K beta - linear_term' beta``, with each ``beta[v]`` between 0 and ``bound[v]``.
 
     The variables form one group, or two by the signs of their bounds. `totals` holds the fixed sum of each group.
+    If it is empty, the variables may have any sum, and the multiplier is zero.
     """
 
     linear_term: Floats
@@ -72,9 +74,8 @@ class DualSolution(NamedTuple):
         How far rounding error may have moved `kkt_gap`.
     float32 : bool
         Whether kernel values were float32 to the end.
-    largest_change, path_length : float
-        The largest and the root sum of squares of all the changes that were added into `K_beta`, each measured in
-        feature space. They set the rounding error that it has gathered.
+    history : History
+        That of `K_beta`.
     """
 
     beta: Floats
@@ -87,17 +88,11 @@ class DualSolution(NamedTuple):
     gap_error: float
     outcome: Outcome
     float32: bool
-    largest_change: float
-    path_length: float
+    history: History
 
     def times(self, factor: float) -> "DualSolution":
         """Return a start with every coefficient multiplied."""
-        return self._replace(
-            beta=factor * self.beta,
-            K_beta=factor * self.K_beta,
-            largest_change=factor * self.largest_change,
-            path_length=factor * self.path_length,
-        )
+        return self._replace(beta=factor * self.beta, K_beta=factor * self.K_beta, history=self.history.times(factor))
 
 
 def per_row(beta: Floats, n_rows: int) -> Floats:

@@ -12,7 +12,7 @@ cdef class KernelCache:
     cdef object K
     cdef const Index[::1] rows
     cdef KernelColumns columns
-    cdef bint float32, is_expensive
+    cdef bint float32, is_expensive, skips
     cdef const Primitives* ops
     cdef Threads threads
     cdef SolveStats stats

@@ -3,6 +3,7 @@
 An expensive kernel keeps every row that the budget allows. A cheap one is recomputed as fast as main memory is read,
 so it keeps only the rows of free variables, which are sure to move again, and only what a CPU cache can hold.
 Those rows are never evicted: when they outnumber the slots, replacing them in turn would give no hits at all.
+Nothing is kept where K v needs no whole rows: with a weight vector, or where most of its terms are skipped.
 """
 
 import numpy as np
@@ -42,16 +43,16 @@ cdef class KernelCache:
     def __init__(self, K, const Index[::1] rows, bint float32, double budget, Threads threads, SolveStats stats):
         self.K, self.rows, self.float32 = K, rows, float32
         self.budget, self.threads, self.stats = budget, threads, stats
-        self.columns = K.columns(rows, threads, float32)
+        self.columns = K.summing_columns(rows, threads, float32)
         self.ops = self.columns.ops
         cdef Index n = rows.shape[0]
         self.row_bytes = round_up(n, LANES) * self.ops.itemsize
-        self.is_expensive = self.columns.entry_cycles >= costs.EXPENSIVE_ENTRY_CYCLES
+        self.skips = self.columns.cost_share < 1
+        self.is_expensive = not self.skips and self.columns.entry_cycles >= costs.EXPENSIVE_ENTRY_CYCLES
         cdef bint pays = self.is_expensive or (
             n > costs.UNCACHED_ROWS and costs.CHEAP_CACHE_SLOTS * self.row_bytes <= costs.CHEAP_CACHE_BYTES
         )
-        # With a weight vector, K v needs no rows.
-        if pays and CACHE_IS_ON and not K.has_weight_vector:
+        if pays and CACHE_IS_ON and not (K.has_weight_vector or self.skips):
             budget = budget if self.is_expensive else min(budget, <double>costs.CHEAP_CACHE_BYTES)
             self.capacity = <Index>min(n, budget / self.row_bytes)
             self.owner, self.last_call = np.empty(self.capacity, np.int32), np.empty(self.capacity, np.int64)
@@ -194,7 +195,7 @@ cdef class KernelCache:
         cdef Index k, n_missed = 0
         for k in range(count):
             n_missed += not self.holds(positions[k])
-        return not self.is_expensive and self.columns.sweep_cycles(count, n_targets) < (
+        return not (self.is_expensive or self.skips) and self.columns.sweep_cycles(count, n_targets) < (
             self.columns.sweep_cycles(n_missed, self.rows.shape[0]) + (count - n_missed) * self.row_cycles()
         )
 
@@ -223,9 +224,12 @@ cdef class KernelCache:
 cdef int charged_sweep(KernelColumns columns, const Index* sources, Index count, Sink sink,
                        SolveStats stats) except -1 nogil:
     """Compute some rows of K, and count the work."""
-    columns.evaluations, columns.cycles = 0, 0
+    columns.evaluations, columns.skipped, columns.cycles = 0, 0, 0
+    columns.negligible = stats.negligible(count)
     columns.sweep(sources, count, sink)
     stats.evaluations += columns.evaluations
+    stats.skipped += columns.skipped
+    stats.skipped_error += columns.skipped_error
     stats.cycles += columns.cycles
     return 0
 

@@ -24,18 +24,21 @@ cdef enum Phase:
 
 
 cdef class SolveStats:
-    # These count the steps taken, the kernel values computed, and the rows asked of the cache and found there.
+    # These count the steps, the kernel values computed and skipped, and the rows asked of the cache and found there.
     cdef public long long iterations, evaluations, rows_wanted, rows_found
+    cdef public double skipped
     # This is the nominal cost of all the work so far.
     cdef public double cycles
     # These describe the changes that have been added into K beta, each as |change| sqrt(K[v, v]).
-    cdef readonly double largest_change
-    cdef double squared_path
+    cdef double largest_change, squared_path
+    # The terms that were left out of K beta add up to at most `skipped_error` in any row, and may up to the allowance.
+    cdef public double skipped_error, skip_allowance
     # These are the seconds spent in each phase, and the time at which the last phase ended.
     cdef double seconds[N_PHASES]
     cdef double mark
 
     cdef void lap(self, Phase phase) noexcept nogil
+    cdef double negligible(self, Index n_terms) noexcept nogil
 
     cdef inline void record_change(self, double size) noexcept nogil:
         self.largest_change = max(self.largest_change, size, -size)

@@ -2,6 +2,7 @@ from collections.abc import Callable
 from enum import IntEnum
 
 from kernelsvm._runtime.core import Threads
+from kernelsvm._solver.history import History
 
 PHASES: tuple[str, ...]
 
@@ -19,11 +20,13 @@ class SolveStats:
     rows_wanted: int
     rows_found: int
     cycles: float
-    largest_change: float
-    path_length: float
+    skipped: float
+    skipped_error: float
+    skip_allowance: float
+    history: History
     phase_seconds: list[float]
     def charge(self, phase: str) -> None: ...
-    def start_path(self, largest_change: float, path_length: float) -> None: ...
+    def absorb(self, part: SolveStats, share: float) -> None: ...
 
 class Limits:
     threads: Threads
@@ -40,4 +43,5 @@ class Limits:
         deadline: float,
         progress: Callable[[float, int, int], None] | None,
     ) -> None: ...
+    def part(self, share: float) -> Limits: ...
     def may_go_on(self, gap: float) -> bool: ...

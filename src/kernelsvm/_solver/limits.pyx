@@ -4,9 +4,13 @@ from libc.math cimport INFINITY, sqrt
 
 from kernelsvm._runtime.core cimport now
 
+from kernelsvm._solver.history import History
+
 PHASES = ("select", "block", "steps", "update", "newton", "interior", "verify")
 
 cdef double REPORT_SECONDS = 0.1
+# A term may be skipped if it is this share of the allowance. Most that are skipped are far smaller.
+cdef double NEGLIGIBLE_SHARE = 1e-3
 
 
 cdef class SolveStats:
@@ -25,14 +29,34 @@ cdef class SolveStats:
         """Charge the time since the last lap to the named phase."""
         self.lap(PHASES.index(phase))
 
-    def start_path(self, double largest_change, double path_length):
-        """Take up a K beta into which such changes have been added. Both are 0 if it was computed afresh."""
-        self.largest_change, self.squared_path = largest_change, path_length * path_length
+    cdef double negligible(self, Index n_terms) noexcept nogil:
+        """Return the size up to which any of so many terms may be skipped. It falls as the allowance is used up."""
+        cdef double left = self.skip_allowance - self.skipped_error
+        if not (left > 0 and n_terms):
+            return 0
+        return left * min(NEGLIGIBLE_SHARE * left / self.skip_allowance, 1.0 / n_terms)
 
     @property
-    def path_length(self):
-        """The root sum of squares of the changes that have been added into K beta."""
-        return sqrt(self.squared_path)
+    def history(self):
+        """The `History` of the K beta that is being worked on. Set it on taking up another."""
+        return History(self.largest_change, sqrt(self.squared_path), self.skipped_error)
+
+    @history.setter
+    def history(self, history):
+        self.largest_change, self.skipped_error = history.largest_change, history.skipped_error
+        self.squared_path = history.path_length * history.path_length
+
+    def absorb(self, SolveStats part, double share):
+        """Count the work done on a `share` of the rows, whose kernel values with the other rows were all skipped."""
+        cdef int phase
+        self.iterations += part.iterations
+        self.evaluations += part.evaluations
+        self.skipped += (part.evaluations + part.skipped) / share - part.evaluations
+        self.rows_wanted += part.rows_wanted
+        self.rows_found += part.rows_found
+        for phase in range(<int>N_PHASES):
+            self.seconds[phase] += part.seconds[phase]
+        self.mark = now()
 
     @property
     def phase_seconds(self):
@@ -60,6 +84,11 @@ cdef class Limits:
         self.threads, self.stats, self.progress = threads, SolveStats(), progress
         self.cache_bytes, self.shrinking = cache_bytes, shrinking
         self.max_iterations, self.deadline, self.max_cycles = max_iterations, deadline, INFINITY
+
+    def part(self, double share):
+        """Return limits, with statistics of their own, for a `share` of the rows that is solved apart."""
+        steps = int(share * max(self.max_iterations - self.stats.iterations, 0))
+        return Limits(self.threads, share * self.cache_bytes, self.shrinking, steps, self.deadline, None)
 
     cdef Outcome reached(self) noexcept nogil:
         """Return the limit that has been reached, or RUNNING."""

@@ -71,14 +71,16 @@ cdef class Face:
     cdef double[::1] beta, bound, direction, least_pivot
     cdef Index[::1] group
     cdef Index n
+    cdef bint has_fixed_sum
 
     def __init__(self, double[:, ::1] matrix, const Index[::1] members, Variables variables):
         cdef Index i, j, n = members.shape[0]
+        self.has_fixed_sum = variables.has_fixed_sum
         self.R, self.n, self.group = matrix, n, np.empty(n, np.intp)
         self.beta, self.bound, self.direction, self.least_pivot = np.empty(n), np.empty(n), np.empty(n), np.empty(n)
         # Steps keep each group's sum, so a constant may be added within a group. It lifts directions that only
         # the constraint rules out.
-        cdef double lift = max(np.median(np.diagonal(matrix)[:n]), 0) or 1
+        cdef double lift = (max(np.median(np.diagonal(matrix)[:n]), 0) or 1) * self.has_fixed_sum
         for i in range(n):
             self.group[i] = variables.group_of(members[i])
         for i in range(n):
@@ -88,7 +90,7 @@ cdef class Face:
             self.least_pivot[i] = RIDGE * sqrt(n) * abs(matrix[i, i]) / 2
             matrix[i, i] += 2 * self.least_pivot[i]
             matrix[i, n + GRADIENT] = variables.neg_gradient(members[i]) - variables.middle(self.group[i])
-            matrix[i, n + GROUP + self.group[i]] = 1
+            matrix[i, n + GROUP + self.group[i]] = self.has_fixed_sum
 
     cdef bint advance(self) noexcept nogil:
         """Step towards the minimum. Return whether a bound stopped the step."""
@@ -126,7 +128,7 @@ cdef class Face:
             total[self.group[i]] += self.direction[i]
             weight[self.group[i]] += abs(self.direction[i])
         for i in range(n):
-            if self.direction[i] != 0:
+            if self.direction[i] != 0 and self.has_fixed_sum:
                 self.direction[i] -= abs(self.direction[i]) * (total[self.group[i]] / weight[self.group[i]])
 
     cdef void project_gradient(self) noexcept nogil:

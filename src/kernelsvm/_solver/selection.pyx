@@ -123,7 +123,7 @@ cdef class Selector:
         cdef Index v
         cdef int group
         for v in self.chosen:
-            if self.variables.is_free(v):
+            if self.variables.is_free(v) and self.variables.has_fixed_sum:
                 total[self.variables.group_of(v)] += self.variables.neg_gradient(v)
                 n_free[self.variables.group_of(v)] += 1
         for group in range(2):

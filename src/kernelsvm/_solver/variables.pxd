@@ -11,8 +11,8 @@ cdef class Variables:
     cdef double[::1] up_term, low_term
     # The variables form two runs, which meet at `split`: the two sides of a regression, or the two signs.
     cdef Index count, n_rows, split
-    # This says whether the two runs are separate groups, each with its own fixed sum.
-    cdef bint by_sign
+    # These say whether the two runs are separate groups, each with its own fixed sum, and whether any sum is fixed.
+    cdef bint by_sign, has_fixed_sum
     # These count the variables that are at neither bound, and those that are not zero.
     cdef readonly Index n_free, n_support
     # These set the size of rounding errors: sum beta^2 K[v, v], the largest sqrt(K[v, v]) and the largest linear term.

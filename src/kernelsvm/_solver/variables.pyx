@@ -43,7 +43,7 @@ cdef class Variables:
                 and self.count in (self.n_rows, 2 * self.n_rows) and K_beta.shape[0] >= round_up(self.n_rows, LANES)):
             raise ValueError("The arrays of a dual problem do not match in size.")
         self.up_term, self.low_term = np.empty(self.count), np.empty(self.count)
-        self.by_sign, self.split = dual.by_sign, self.n_rows
+        self.by_sign, self.has_fixed_sum, self.split = dual.by_sign, bool(dual.totals), self.n_rows
         if self.by_sign and self.count == self.n_rows:
             self.split = 0
             while self.split < self.count and self.bound[self.split] >= 0:
@@ -90,10 +90,15 @@ cdef class Variables:
 
     cdef void set_kkt_gap(self) noexcept nogil:
         self.kkt_gap = max(self.max_up[0] - self.min_low[0], self.max_up[1] - self.min_low[1], 0)
+        if not self.has_fixed_sum:
+            # The gradients must then lie within half of the gap from zero, on either side.
+            self.kkt_gap = 2 * max(self.max_up[0], -self.min_low[0], 0)
 
     cdef double middle(self, int group) noexcept nogil:
         """Return the negative gradient halfway between a group's extremes, or at the only one it has."""
         cdef double max_up = self.max_up[group], min_low = self.min_low[group]
+        if not self.has_fixed_sum:
+            return 0
         if isfinite(max_up) and isfinite(min_low):
             return (max_up + min_low) / 2
         return max_up if isfinite(max_up) else min_low if isfinite(min_low) else 0
@@ -129,7 +134,7 @@ cdef class Variables:
         cdef Index v
         for v in range(self.count):
             excess, sizes = excess + self.beta[v], sizes + fabs(self.beta[v])
-        return fabs(excess) / sizes if sizes else 0
+        return fabs(excess) / sizes if sizes and self.has_fixed_sum else 0
 
     cdef clearances_from(self, const double* multipliers):
         cdef double[::1] clearance = np.empty(self.n_rows)
@@ -194,7 +199,7 @@ cdef class Variables:
         cdef double squared_norm = 0, duality_gap = 0, violation
         cdef Index v
         for v in range(self.count):
-            if self.is_free(v):
+            if self.is_free(v) and self.has_fixed_sum:
                 excess[self.group_of(v)] += self.neg_gradient(v) - multipliers[self.group_of(v)]
                 n_free[self.group_of(v)] += 1
         for v in range(2):

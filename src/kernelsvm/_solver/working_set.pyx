@@ -3,7 +3,7 @@
 import numpy as np
 
 cimport cython
-from libc.math cimport frexp, ldexp
+from libc.math cimport INFINITY, frexp, ldexp
 
 from kernelsvm._runtime.primitives cimport LANES, MAX_SCAN, SCAN_STEP, real, round_up
 from kernelsvm._solver.kernel_cache cimport KernelCache
@@ -15,6 +15,9 @@ cdef class WorkingSet:
 
     Float32 can hold the gradient only if it is small. So each group's is measured from its middle, which changes no
     step, and the whole problem is divided by a power of two near the KKT gap, which rounds nothing.
+
+    If the problem has no fixed sum, the last variable is a reservoir. It has no bounds, and its gradient and its row of
+    K are zero, so a step with it moves the other variable alone.
     """
 
     def __init__(self, KernelCache cache):
@@ -33,7 +36,8 @@ cdef class WorkingSet:
                 if variables.group_of(v) == group:
                     self.members.push_back(v)
                     self.positions.push_back(variables.row_of(v))
-            self.edges[group + 1] = round_up(self.members.size(), SCAN_STEP)
+            self.edges[group + 1] = round_up(self.members.size() + (group == 0 and not variables.has_fixed_sum),
+                                             SCAN_STEP)
             self.members.resize(self.edges[group + 1], -1)
             self.positions.resize(self.edges[group + 1], variables.row_of(chosen[0]))
         if self.edges[2] > self.capacity:
@@ -48,7 +52,8 @@ cdef class WorkingSet:
         if <Index>chosen.size() == variables.count:
             self.row_in_block.resize(variables.n_rows)
             for k in range(self.edges[2]):
-                self.row_in_block[self.positions[k]] = k
+                if self.members[k] >= 0:
+                    self.row_in_block[self.positions[k]] = k
         frexp(variables.kkt_gap, &exponent)
         self.unit = ldexp(1, exponent - 1)
         if self.float32:
@@ -117,3 +122,10 @@ cdef void read_variables(WorkingSet work, Variables variables, real[:, ::1] bloc
             neg_gradient = (variables.neg_gradient(v) - middle[variables.group_of(v)]) / work.unit
         block[vectors + NEG_GRADIENT, k], block[vectors + DIAGONAL, k] = <real>neg_gradient, block[k, k]
         set_masks(work, block, k)
+    if not variables.has_fixed_sum:
+        v = work.edges[2] - 1
+        work.lower[v], work.upper[v] = -INFINITY, INFINITY
+        block[vectors + DIAGONAL, v] = 0
+        for k in range(work.edges[2]):
+            block[k, v] = block[v, k] = 0
+        set_masks(work, block, v)

@@ -15,10 +15,11 @@ from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._smo import Solver
 from kernelsvm._solver.dual import Dual, DualSolution, padded
 from kernelsvm._solver.feasible_start import feasible
+from kernelsvm._solver.history import History
 from kernelsvm._solver.limits import Limits, Outcome
 from kernelsvm._solver.variables import Variables
 from kernelsvm._training.interior_point import interior_point, interior_price
-from kernelsvm._training.precision import GAP_SLACK, NEAR, Float32Audit, exact_K_beta
+from kernelsvm._training.precision import GAP_SLACK, NEAR, SKIP_ALLOWANCE, Float32Audit, exact_K_beta
 from kernelsvm._types import Floats, Indices
 
 # A problem of up to this many rows costs next to nothing to solve far past tol. A weighted row and a repeated one then
@@ -74,14 +75,16 @@ class Stop(NamedTuple):
 class CheckedSolver:
     """The `DualSolver` that runs SMO and checks its rounding. It expects to be asked about `n_solves` times."""
 
-    def __init__(self, K: KernelMatrix, rows: Indices, limits: Limits, n_solves: int = 1) -> None:
+    def __init__(
+        self, K: KernelMatrix, rows: Indices, limits: Limits, n_solves: int = 1, may_use_float32: bool = True
+    ) -> None:
         self.K, self.rows, self.limits = K, rows, limits
         self._sqrt_diagonal = K.sqrt_diagonal[rows]
         # On a small problem, argmax is quicker than max.
         self._longest = float(self._sqrt_diagonal[self._sqrt_diagonal.argmax()])
         self.largest_diagonal = self._longest**2
         least_rows = costs.FLOAT32_ROWS + costs.FLOAT32_ROWS_PER_SOLVE * (n_solves - 1)
-        self._float32 = K.allows_float32 and len(rows) >= least_rows and is_on("float32")
+        self._float32 = may_use_float32 and K.allows_float32 and len(rows) >= least_rows and is_on("float32")
         self._smo = Solver(K, rows, self._float32, limits, limits.cache_bytes)
         self._audit = Float32Audit(K, rows, limits)
 
@@ -90,6 +93,7 @@ class CheckedSolver:
         if len(self.rows) <= TINY_ROWS:
             tol *= TINY_TIGHTENING
         capped, stats = self._within_range(dual), self.limits.stats
+        stats.skip_allowance = SKIP_ALLOWANCE * tol if self.K.locality else 0
         for _ in range(REFRESHES):
             beta, K_beta = self._begin(capped, start)
             stop = self._solve_in_float32(capped, beta, K_beta, tol) if self._float32 else None
@@ -100,8 +104,8 @@ class CheckedSolver:
         snapped = (variables.n_free <= MOST_STRAYS or dual.by_sign) and dual.snap(beta)
         if snapped or capped is not dual:
             variables = self._variables(dual, beta, K_beta)
-        figures = *variables.summarise(), variables.kkt_gap, gap_error, outcome
-        return DualSolution(beta, K_beta, *figures, self._float32, stats.largest_change, stats.path_length)
+        figures = *variables.summarise(), variables.kkt_gap, gap_error + 2 * stats.skipped_error, outcome
+        return DualSolution(beta, K_beta, *figures, self._float32, stats.history)
 
     def _within_range(self, dual: Dual) -> Dual:
         """Lower C to what float64 can carry, and further for rows that are longer than most.
@@ -109,11 +113,12 @@ class CheckedSolver:
         Where the variables have a fixed total, C cannot be lowered. Then float32 may have to go, or the fit be refused.
         """
         largest = float(max(dual.bound[dual.bound.argmax()], -dual.bound[dual.bound.argmin()]))
-        if dual.totals[0] * max(self._longest, 1) > LARGEST_SIZE:
+        total = max(dual.totals, default=0)
+        if total * max(self._longest, 1) > LARGEST_SIZE:
             raise ValueError("The coefficients would overflow. Scale down sample_weight, C or the kernel's values.")
-        if self._float32 and dual.totals[0] * max(self.largest_diagonal, 1) > FLOAT32_TOTAL:
+        if self._float32 and total * max(self.largest_diagonal, 1) > FLOAT32_TOTAL:
             self._leave_float32()
-        if dual.totals != (0.0,) or ROUNDOFF * self.largest_diagonal * largest <= NOISE_PER_VARIABLE:
+        if total or ROUNDOFF * self.largest_diagonal * largest <= NOISE_PER_VARIABLE:
             return dual
         lengths = np.maximum(np.resize(self._sqrt_diagonal, len(dual.bound)), 2 * self._sqrt_diagonal.mean())
         cap = NOISE_PER_VARIABLE / (ROUNDOFF * self._longest * lengths)
@@ -122,28 +127,36 @@ class CheckedSolver:
     def _begin(self, dual: Dual, start: DualSolution | Floats | None) -> tuple[Floats, Floats]:
         """Return a feasible beta near the start, and K beta."""
         n = len(self.rows)
-        if isinstance(start, DualSolution) and start.float32 and not self._float32:
-            # Its K beta is not accurate enough to build on.
+        if isinstance(start, DualSolution) and not self._can_build_on(start):
             start = start.beta
         if isinstance(start, DualSolution):
             known, K_beta = start.beta, start.K_beta.copy()
-            self.limits.stats.start_path(start.largest_change, start.path_length)
+            self.limits.stats.history = start.history
         else:
             known = np.zeros(len(dual.bound))
             K_beta = padded(known[:n])
-            self.limits.stats.start_path(0, 0)
-        if start is None and dual.totals == (0.0,):
+            self.limits.stats.history = History()
+        if start is None and not any(dual.totals):
             return known, K_beta
         beta = feasible(dual, start if isinstance(start, np.ndarray) else known, K_beta[:n])
         self._smo.add_change(known, beta, K_beta)
         return beta, K_beta
 
+    def _can_build_on(self, start: DualSolution) -> bool:
+        """Tell whether a solution's K beta is accurate enough for this solve."""
+        has_allowance_left = start.history.skipped_error <= self.limits.stats.skip_allowance / 2
+        return has_allowance_left and (self._float32 or not start.float32)
+
+    def _room(self, tol: float, rounding_error: float) -> float:
+        """Return the largest KKT gap that is still within the promise when every error is added."""
+        return GAP_SLACK * tol - rounding_error - 2 * self.limits.stats.skip_allowance
+
     def _variables(self, dual: Dual, beta: Floats, K_beta: Floats) -> Variables:
         return Variables(dual, beta, K_beta, self._sqrt_diagonal)
 
     def _refresh(self, beta: Floats, K_beta: Floats) -> None:
+        self.limits.stats.history = History()
         K_beta[: len(self.rows)] = exact_K_beta(self.K, self.rows, beta, self.rows, self.limits)
-        self.limits.stats.start_path(0, 0)
 
     def _leave_float32(self) -> None:
         self._smo, self._float32 = self._smo.for_rows(self.rows, False, self.limits.cache_bytes), False
@@ -154,7 +167,7 @@ class CheckedSolver:
         if outcome in LIMIT_REACHED:
             return Stop(outcome, variables, math.inf)
         error = self._audit.gap_error(variables, beta, K_beta, tol)
-        room = GAP_SLACK * tol - error
+        room = self._room(tol, error)
         if LEAST_AIM * tol <= room < variables.kkt_gap <= tol:
             outcome, variables = self._smo.solve(dual, beta, K_beta, room)
         if variables.kkt_gap <= min(tol, room):
@@ -184,12 +197,15 @@ class CheckedSolver:
         outcome, variables = self._smo_or_interior_point(dual, beta, K_beta, tol)
         for refreshes_left in reversed(range(REFRESHES)):
             error = variables.worst_rounding()
-            if max(error, variables.rounding_of(self.limits.stats.path_length, float32=False)) <= TRIVIAL_ERROR * tol:
+            if (
+                max(error, variables.rounding_of(self.limits.stats.history.path_length, float32=False))
+                <= TRIVIAL_ERROR * tol
+            ):
                 break
             self._refresh(beta, K_beta)
             variables = self._variables(dual, beta, K_beta)
             error = variables.worst_rounding()
-            is_met = variables.kkt_gap <= min(tol, GAP_SLACK * tol - error)
+            is_met = variables.kkt_gap <= min(tol, self._room(tol, error))
             if is_met or outcome != Outcome.CONVERGED or not refreshes_left:
                 break
             outcome, variables = self._smo.solve(dual, beta, K_beta, max(tol - 2 * error, tol / 10))
@@ -205,10 +221,10 @@ class CheckedSolver:
             limits.max_cycles = math.inf
         if outcome != Outcome.TOO_SLOW:
             return outcome, variables
-        path = stats.largest_change, stats.path_length
+        history = stats.history
         restart = self._begin(dual, interior_point(self.K, self.rows, dual, limits))
         if dual.objective(*restart, n) < dual.objective(beta, K_beta, n):
             beta[:], K_beta[:] = restart
         else:
-            stats.start_path(*path)
+            stats.history = history
         return self._smo.solve(dual, beta, K_beta, tol)

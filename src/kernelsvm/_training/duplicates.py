@@ -7,8 +7,9 @@ from kernelsvm._runtime import costs
 from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._solver.dual import Dual, DualSolution, padded
 from kernelsvm._solver.limits import Limits
-from kernelsvm._training.dual_solver import CheckedSolver, DualSolver
+from kernelsvm._training.dual_solver import DualSolver
 from kernelsvm._training.find_duplicates import first_occurrences
+from kernelsvm._training.islands import solver_for_islands
 from kernelsvm._types import Floats, Indices
 
 
@@ -18,8 +19,8 @@ def make_solver(K: KernelMatrix, rows: Indices, y: Floats, limits: Limits, n_sol
         first = first_occurrences(K.points, K.norms, rows, y)
         is_first = first == np.arange(len(rows))
         if np.count_nonzero(~is_first) >= costs.MERGING_SHARE * len(rows):
-            return MergingSolver(CheckedSolver(K, rows[is_first], limits, n_solves), rows, first)
-    return CheckedSolver(K, rows, limits, n_solves)
+            return MergingSolver(solver_for_islands(K, rows[is_first], limits, n_solves), rows, first)
+    return solver_for_islands(K, rows, limits, n_solves)
 
 
 class MergingSolver:

@@ -5,7 +5,9 @@ the change. So the error depends on the path that beta took, and not only on whe
 
 - The coefficients that are still there account for most of it. In float32 that part is measured, by an audit.
 - A coefficient that was large and has fallen leaves its error behind, at rows that no audit would think of. That part
-  is estimated from the sizes of the changes, which `SolveStats` records.
+  is estimated from the sizes of the changes, which a `History` records.
+
+The terms that a narrow kernel skips are no part of this. They have a proven bound, and an allowance of their own.
 """
 
 import numpy as np
@@ -19,6 +21,8 @@ from kernelsvm._types import Floats, Indices
 
 # Unless a fit warns, its true KKT gap is at most this many times tol.
 GAP_SLACK = 1.2
+# The terms that are skipped may add up to this share of tol in any gradient.
+SKIP_ALLOWANCE = 0.02
 # A row whose clearance is more than this many gaps or errors is unlikely to become a violator again.
 NEAR = 20
 # A gap is the difference of two gradients, and an unmeasured row may be off by three times the worst measured one.
@@ -33,9 +37,11 @@ def exact_K_beta(K: KernelMatrix, rows: Indices, beta: Floats, targets: Indices,
     """Return K[targets, rows] @ beta, computed afresh in float64."""
     coef = per_row(beta, len(rows))
     (support,) = (coef != 0).nonzero()
-    columns = K.columns(targets, limits.threads)
+    columns = K.summing_columns(targets, limits.threads)
     values = columns.multiply(rows[support], coef[support])
     limits.stats.evaluations += columns.evaluations
+    limits.stats.skipped += columns.skipped
+    limits.stats.skipped_error += columns.skipped_error
     limits.stats.charge("verify")
     return values
 
@@ -50,9 +56,9 @@ class Float32Audit:
 
     def gap_error(self, variables: Variables, beta: Floats, K_beta: Floats, tol: float) -> float:
         """Return how far float32 may have moved the KKT gap."""
-        stats, size = self._limits.stats, variables.size()
-        unusual_path = stats.path_length if stats.path_length > USUAL_PATH * size else 0
-        left_behind = variables.rounding_of(max(stats.largest_change, unusual_path), float32=True)
+        history, size = self._limits.stats.history, variables.size()
+        unusual_path = history.path_length if history.path_length > USUAL_PATH * size else 0
+        left_behind = variables.rounding_of(max(history.largest_change, unusual_path), float32=True)
         if self._error * max(size, self._size) < UNAUDITED_ERROR * tol * self._size:
             return max(UNAUDITED_ERROR * tol, left_behind)
         # Half of a panel of rows are those most at risk, and half are spread over the margin.

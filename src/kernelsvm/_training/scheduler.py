@@ -126,6 +126,8 @@ class Scheduler:
         statuses, gaps, objectives, duality_gaps, _ = zip(*(function.quality for function in functions), strict=True)
         iterations, n_float32 = sum(f.iterations for f in functions), sum(f.float32 for f in functions)
         phases = map(sum, zip(*(part.phase_seconds for part in stats), strict=True))
+        evaluations = self._stored_entries or sum(part.evaluations for part in stats)
+        skipped = sum(part.skipped for part in stats)
         if self._line:
             self._line.finish(_describe(self.options.title, max(gaps), n_support, iterations))
         return {
@@ -135,7 +137,8 @@ class Scheduler:
             "primal_objective": sum(duality_gaps) - sum(objectives),
             "duality_gap": sum(duality_gaps),
             "iterations": iterations,
-            "kernel_evaluations": self._stored_entries or sum(part.evaluations for part in stats),
+            "kernel_evaluations": evaluations,
+            "skipped_share": skipped / max(1, skipped + evaluations),
             "cache_hit_rate": sum(part.rows_found for part in stats) / max(1, sum(part.rows_wanted for part in stats)),
             "seconds": {
                 "total": total,

@@ -57,6 +57,7 @@ cdef class DenseTiler(Tiler):
     # These are the loaded sources less the centre, in the tiler's precision.
     cdef Buffer copies
 
+    cdef const void* tile_of(self, Panel* panel, const int32_t* chosen, Index count) noexcept nogil
     cdef Index row_bytes(self) noexcept nogil
     cdef const double* row(self, const Matrix* points, Index row, char* scratch) noexcept nogil
 
@@ -64,7 +65,8 @@ cdef class DenseTiler(Tiler):
 cdef class Targets:
     cdef Tiler tiler
     cdef Threads threads
-    # The targets are `count` rows of the tiler's points, in `n_panels` panels.
+    # The targets are `count` rows of `points`, in `n_panels` panels.
+    cdef Points points
     cdef vector[Index] rows
     cdef Index count, n_panels
     # Each panel has a flag and a part of `packed`, and each thread has a part of `scratch`.
@@ -74,6 +76,9 @@ cdef class Targets:
     cdef int set(self, const Index* rows, Index count) except -1 nogil
     cdef int load_sources(self, const Index* sources, Index count) except -1 nogil
     cdef Panel panel(self, Index index, int thread) noexcept nogil
+
+
+cdef KernelFormula compiled_formula(formula) except *
 
 
 cdef inline int refill(vector[int32_t]& values, Index count, int32_t value) except -1 nogil:

@@ -41,6 +41,11 @@ def summation_depth(Index n_features):
     return min(n_features, DEPTH) + pieces(n_features, DEPTH)
 
 
+cdef KernelFormula compiled_formula(formula) except *:
+    return KernelFormula(METRICS[formula.metric], LINKS[formula.link], formula.scale, formula.norm_weight,
+                         formula.offset, formula.degree)
+
+
 cdef class Tiler:
     """The source of tiles for one kernel, one set of points and one precision."""
 
@@ -49,8 +54,7 @@ cdef class Tiler:
         self.batch, self.packed_bytes = BATCH, sizeof(Packed)
         self.scratch_bytes = TILE_ROWS * LANES * self.ops.itemsize
         if formula is not None:
-            self.formula = KernelFormula(METRICS[formula.metric], LINKS[formula.link], formula.scale,
-                                         formula.norm_weight, formula.offset, formula.degree)
+            self.formula = compiled_formula(formula)
 
     cdef int set_targets(self, const Index* targets, Index count) except -1 nogil:
         """Learn which targets the coming panels hold."""
@@ -103,10 +107,10 @@ cdef class Tiler:
 
 @cython.final
 cdef class Targets:
-    """Some of a tiler's own points, cut into panels. A panel is packed on first use, while it is in cache anyway."""
+    """Some points, by default the tiler's own, in panels. A panel is packed on first use, while it is in cache."""
 
     def __cinit__(self, Tiler tiler, Threads threads):
-        self.tiler, self.threads = tiler, threads
+        self.tiler, self.threads, self.points = tiler, threads, tiler.points
         self.packed, self.scratch = Buffer(), Buffer()
 
     cdef int set(self, const Index* rows, Index count) except -1 nogil:
@@ -127,7 +131,7 @@ cdef class Targets:
         """Return a packed panel, for the use of the given thread alone."""
         cdef Index position = index * LANES
         cdef Panel panel = Panel(
-            &self.tiler.points.matrix, &self.rows[position], min(<Index>LANES, self.count - position), position,
+            &self.points.matrix, &self.rows[position], min(<Index>LANES, self.count - position), position,
             <Packed*>(self.packed.data + index * self.tiler.packed_bytes),
             self.scratch.data + thread * self.tiler.scratch_bytes,
         )
@@ -165,6 +169,21 @@ cdef class DenseTiler(Tiler):
         self.ops.dense_tile(self.formula.metric, self.copies.data + first * d * size, self.tile_rows(first), d,
                             panel.packed + 1, panel.scratch)
         return self.link(panel, first)
+
+    cdef const void* tile_of(self, Panel* panel, const int32_t* chosen, Index count) noexcept nogil:
+        """Return the values for any of the loaded sources, up to TILE_ROWS of them."""
+        cdef double[TILE_ROWS] shifts
+        cdef Index k
+        if self.ops.itemsize == sizeof(float):
+            for k in range(count):
+                memcpy(<char*>shifts + k * sizeof(float), self.shifts.data + chosen[k] * sizeof(float), sizeof(float))
+        else:
+            for k in range(count):
+                shifts[k] = (<double*>self.shifts.data)[chosen[k]]
+        self.ops.chosen_tile(self.formula.metric, self.copies.data, chosen, count, self.points.matrix.n_features,
+                             panel.packed + 1, panel.scratch)
+        self.ops.apply_link(self.formula, shifts, panel.packed.shifts, count, panel.scratch)
+        return panel.scratch
 
     cdef Index row_bytes(self) noexcept nogil:
         return (round_up(self.count, LANES) + self.points.matrix.n_features) * sizeof(double)

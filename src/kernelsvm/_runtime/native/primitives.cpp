@@ -1,4 +1,5 @@
 // One tier's primitives. Compiled once per instruction set, with TIER, VECTOR_BYTES and VECTOR_REGISTERS defined.
+#include "boxes.h"
 #include "integers.h"
 #include "packing.h"
 #include "smo_scans.h"
@@ -30,8 +31,24 @@ public:
     void dense_tile(Metric metric, const void* sources, Index count, Index n_features, const void* panel,
                     void* tile) const override {
         with_dense_metric(metric, [&](auto m) {
-            kernelsvm::dense_tile<Real, m.value>(In(sources), count, n_features, In(panel), Out(tile));
+            kernelsvm::dense_tile<Real, m.value>(In(sources), nullptr, count, n_features, In(panel), Out(tile));
         });
+    }
+
+    void chosen_tile(Metric metric, const void* sources, const int32_t* chosen, Index count, Index n_features,
+                     const void* panel, void* tile) const override {
+        with_dense_metric(metric, [&](auto m) {
+            kernelsvm::dense_tile<Real, m.value>(In(sources), chosen, count, n_features, In(panel), Out(tile));
+        });
+    }
+
+    Sifted sift(const KernelFormula& formula, const Sources& sources, const float* box, float negligible,
+                int32_t* kept) const override {
+        Sifted result{};
+        with_metric<SQUARED_DISTANCE, ABSOLUTE_DISTANCE, CHI2_DISTANCE>(formula.metric, [&](auto m) {
+            result = kernelsvm::sift<m.value>(formula, sources, box, negligible, kept);
+        });
+        return result;
     }
 
     void sparse_tile(Metric metric, const int32_t* starts, const int32_t* slots, const void* values, Index count,

@@ -135,6 +135,19 @@ struct ViolationScan {
     Index n_violating, n_near;
 };
 
+// Sources laid out for bounding. A row of `stride` float32 values holds their coordinates along each axis, and one
+// more row holds the sizes of their weights. Each row is padded with zeros to whole LANES.
+struct Sources {
+    const float* coordinates;
+    Index n_axes, stride, count;
+};
+
+// How many sources were kept, and the sum of the bounds on the terms of the others.
+struct Sifted {
+    Index n_kept;
+    double dropped;
+};
+
 class Primitives {
 public:
     const Index itemsize;
@@ -147,7 +160,14 @@ public:
     // The metric between row-major sources and a packed panel. Rows are written in whole REGISTER_ROWS.
     virtual void dense_tile(Metric, const void* sources, Index count, Index n_features, const void* panel,
                             void* tile) const = 0;
-    // The same for CSR sources, whose `slots` name rows of a [slot][lane] panel. Optionally adds to the tile.
+    // The same for the sources that are `chosen`.
+    virtual void chosen_tile(Metric, const void* sources, const int32_t* chosen, Index count, Index n_features,
+                             const void* panel, void* tile) const = 0;
+    // List the sources whose size times kernel value may exceed `negligible` somewhere in a box, which has a low and
+    // a high end for each axis. The formula is a distance kernel's direct one.
+    virtual Sifted sift(const KernelFormula&, const Sources&, const float* box, float negligible,
+                        int32_t* kept) const = 0;
+    // As `dense_tile`, for CSR sources whose `slots` name rows of a [slot][lane] panel. Optionally adds to the tile.
     virtual void sparse_tile(Metric, const int32_t* starts, const int32_t* slots, const void* values, Index count,
                              const void* panel, bool add, void* tile) const = 0;
     // Write sparse targets into a zeroed [slot][lane] panel, and add the posted columns' terms to the tiles.

@@ -67,13 +67,16 @@ INLINE void register_block(const Real* const* left, Index left_step, const Real*
 }
 
 template <class Real, Metric M>
-void dense_tile(const Real* sources, Index count, Index n_features, const Real* panel, Real* tile) {
+void dense_tile(const Real* sources, const int32_t* chosen, Index count, Index n_features, const Real* panel,
+                Real* tile) {
     for (Index first = 0; first < n_features; first += DEPTH) {
         const Index depth = smaller(DEPTH, n_features - first);
         for (Index row = 0; row < count; row += REGISTER_ROWS) {
             const Real* left[REGISTER_ROWS];
-            UNROLL for (Index r = 0; r < REGISTER_ROWS; ++r)
-                left[r] = sources + smaller(row + r, count - 1) * n_features + first;
+            UNROLL for (Index r = 0; r < REGISTER_ROWS; ++r) {
+                const Index k = smaller(row + r, count - 1);
+                left[r] = sources + (chosen ? chosen[k] : k) * n_features + first;
+            }
             for (Index lane = 0; lane < LANES; lane += STRIP<Real>) {
                 const Real* strip = panel + lane * n_features + first * STRIP<Real>;
                 Real* out = tile + row * LANES + lane;

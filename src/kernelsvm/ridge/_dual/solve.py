@@ -7,6 +7,7 @@ from functools import cache, partial
 import numpy as np
 
 from kernelsvm._kernels.functions import Kernel
+from kernelsvm._kernels.locality import LocalProduct
 from kernelsvm._kernels.matrix import in_float32_range
 from kernelsvm._kernels.pivoted_cholesky import PartialCholesky
 from kernelsvm._kernels.symmetric_product import SymmetricProduct
@@ -78,7 +79,7 @@ def _attempt(
     del F
 
     @cache
-    def kernel(float32: bool) -> SymmetricProduct:
+    def kernel(float32: bool) -> SymmetricProduct | LocalProduct:
         store = plan.stored_bytes == (4 if float32 else 8)
         return system.K.symmetric_product(system.rows, problem.threads, float32, store, split=plan.float32)
 
