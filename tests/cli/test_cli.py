@@ -233,8 +233,12 @@ def test_predict_takes_any_saved_estimator(run, path):
     [
         ("fit train", 2, "not a command"),
         ("train", 2, "training_file"),
-        ("train -t 9 train", 2, "2 rbf"),
+        ("train -t 13 train", 2, "2 rbf"),
         ("train -v 1 train", 2, "at least 2 folds"),
+        ("train --jobs 0 train", 2, "'0' is not a number of threads"),
+        ("predict --jobs 0 train model out", 2, "'0' is not a number of threads"),
+        ("compress --centers 0 train model out", 2, "'0' is not a positive integer"),
+        ("train -t chi2 --format libsvm train", 2, "cannot hold the chi2 kernel"),
         ("train train -w1", 2, "a label and a weight"),
         ("train -s ridge --format libsvm real", 2, "cannot hold ridge"),
         ("scale -s a -r b train", 2, "together"),

@@ -8,7 +8,7 @@ import numpy as np
 
 from kernelsvm._base.estimator import Classifier, Regressor, check_params
 from kernelsvm._cli._data import Data, load_data, require_labels, table_options
-from kernelsvm._cli._options import UsageError, add_probability, list_numbered, numbered
+from kernelsvm._cli._options import COUNT, UsageError, add_probability, list_numbered, numbered
 from kernelsvm._cli._report import caution
 from kernelsvm._kernels.functions import KERNELS
 from kernelsvm._types import Array
@@ -45,13 +45,7 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     add("-n", "--nu", type=float, metavar="X", help="of nu-svc, one-class and nu-svr (default 0.5)")
     add("-p", "--epsilon", type=float, metavar="X", help="half-width of the tube (default 0.1; linear-svr, 0)")
     add("-a", "--alpha", type=float, metavar="X", help="penalty of ridge (default 1)")
-    add(
-        "--centers",
-        dest="n_centers",
-        type=int,
-        metavar="N",
-        help="confine c-svc, epsilon-svr or ridge to N random rows",
-    )
+    add("--centers", dest="n_centers", type=COUNT, metavar="N", help="fit c-svc, epsilon-svr or ridge on N random rows")
     add("--loss", metavar="NAME", help="of linear-svc or linear-svr, as LinearSVC and LinearSVR name it")
     add("--penalty", choices=("l2", "l1"), help="of linear-svc (default l2)")
     add("-m", "--cache-size", type=float, metavar="MB", help="most memory for the kernel cache (default: automatic)")
@@ -68,14 +62,7 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--balanced", action="store_true", help="give every class the same total weight")
     add("--max-time", type=float, metavar="SECONDS", help="stop an SVM's fit early, with a warning")
-    add(
-        "--seed",
-        dest="random_state",
-        type=int,
-        default=0,
-        metavar="N",
-        help="for the folds and the centres (default 0)",
-    )
+    add("--seed", dest="random_state", type=int, default=0, metavar="N", help="of the folds and centres (default 0)")
 
 
 def _gamma(word: str) -> float | str:

@@ -49,6 +49,22 @@ def list_numbered(names: Sequence[str]) -> str:
     return ", ".join(f"{number} {name}" for number, name in enumerate(names))
 
 
+def integer(test: Callable[[int], bool], wording: str) -> Callable[[str], int]:
+    """Make an option type that takes the integers that pass `test`."""
+
+    def read(word: str) -> int:
+        if not re.fullmatch(r"[+-]?\d+", word) or not test(int(word)):
+            raise argparse.ArgumentTypeError(f"{word!r} is not {wording}")
+        return int(word)
+
+    return read
+
+
+COUNT = integer(lambda value: value > 0, "a positive integer")
+FOLDS = integer(lambda value: value > 1, "a number of at least 2 folds")
+JOBS = integer(lambda value: value != 0, "a number of threads, or -1 for every core")
+
+
 def add_table_options(parser: argparse.ArgumentParser, *flags: str) -> None:
     """Add --label, --encoding, and the named ones of --drop, --one-hot and --fill."""
     add = parser.add_argument_group("tables", "A COLUMN is a name, or a number from 1.").add_argument
@@ -81,5 +97,5 @@ def add_probability(parser: argparse.ArgumentParser, meaning: str) -> None:
 
 def add_running(parser: argparse.ArgumentParser) -> None:
     """Add --jobs and --quiet."""
-    parser.add_argument("-j", "--jobs", type=int, metavar="N", help="threads (default: every core)")
+    parser.add_argument("-j", "--jobs", type=JOBS, metavar="N", help="threads (default: every core)")
     parser.add_argument("-q", "--quiet", action="store_true", help="print no progress or summary")

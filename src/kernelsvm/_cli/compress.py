@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from kernelsvm._cli._data import load_data, table_options
 from kernelsvm._cli._files import as_in_training, check_output, read_any_model
-from kernelsvm._cli._options import add_table_options
+from kernelsvm._cli._options import COUNT, add_table_options
 from kernelsvm._cli._report import progress
 from kernelsvm._deploy.compress import compress
 from kernelsvm._deploy.parts import Parts
@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("output_file", help="gets the smaller model, in the format of the original")
     meaning = "the share of equal labels, or R squared for a regressor (default 0.995)"
     parser.add_argument("--agreement", type=float, default=0.995, metavar="SHARE", help=meaning)
-    parser.add_argument("--centers", type=int, metavar="N", help="keep at most this many, whatever the agreement")
+    parser.add_argument("--centers", type=COUNT, metavar="N", help="keep at most this many, whatever the agreement")
     add_table_options(parser)
     parser.add_argument("-q", "--quiet", action="store_true", help="print no progress or summary")
 
@@ -37,8 +37,8 @@ def run(arguments: argparse.Namespace) -> None:
     parts = Parts.of(model, "compress")
     options = as_in_training(table_options(arguments), model)
     options = options._replace(text_labels=parts.model.readout.labels.dtype.kind in "OSU")
-    first_index = getattr(model, "first_index_", 1)
-    data = load_data(path, options, quiet=quiet, first_index=first_index)
+    precomputed, first_index = parts.model.expansion.kernel.is_precomputed, getattr(model, "first_index_", 1)
+    data = load_data(path, options, quiet=quiet, precomputed=precomputed, first_index=first_index)
     if data.first_index < first_index:
         raise ValueError(f"{path} has a feature with index 0, and the model has none; are its indices one too low?")
     X = data.X

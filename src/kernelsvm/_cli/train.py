@@ -19,7 +19,7 @@ from kernelsvm._cli._estimators import (
     settle_kernel,
 )
 from kernelsvm._cli._files import FORMATS, check_output, default_model_path, write_model
-from kernelsvm._cli._options import UsageError, add_running, add_table_options
+from kernelsvm._cli._options import FOLDS, UsageError, add_running, add_table_options
 from kernelsvm._cli._probabilities import NOISE_FOLDS, density_marks, laplace_scale
 from kernelsvm._cli._report import caution, progress, regression_scores, shows_progress
 from kernelsvm._kernels.functions import KERNELS
@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("training_file", help="in LIBSVM format, CSV or TSV; - for standard input")
     add("model_file", nargs="?", help="default: the training file's name and .model, in the current folder")
     add_model_options(parser)
-    add("-v", "--folds", type=int, metavar="N", help="cross-validate on N folds, and write no model")
+    add("-v", "--folds", type=FOLDS, metavar="N", help="cross-validate on N folds, and write no model")
     add("--scale", action="store_true", help="scale the features to [-1, 1], and keep the ranges in the model")
     add("--format", choices=FORMATS, help="of the model file (default: libsvm, unless it cannot hold the model)")
     add_table_options(parser, "--drop", "--one-hot", "--fill")
@@ -79,14 +79,16 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _check_usage(arguments: argparse.Namespace) -> None:
-    if arguments.folds is not None and arguments.folds < 2:
-        raise UsageError("-v needs at least 2 folds")
     if arguments.scale and KERNELS[arguments.kernel].is_precomputed:
         raise UsageError("--scale does not apply to a precomputed kernel")
-    if arguments.format == "libsvm" and (
-        arguments.scale or arguments.type.startswith(("ridge", "linear")) or not KERNELS[arguments.kernel].libsvm_name
-    ):
-        raise UsageError("LIBSVM's model format cannot hold a type or a kernel numbered 5 or more, or --scale")
+    obstacles = {
+        arguments.type: arguments.type.startswith(("ridge", "linear")),
+        f"the {arguments.kernel} kernel": not KERNELS[arguments.kernel].libsvm_name,
+        "scaling ranges": arguments.scale,
+    }
+    for obstacle, is_present in obstacles.items():
+        if is_present and arguments.format == "libsvm":
+            raise UsageError(f"LIBSVM's model format cannot hold {obstacle}; use --format kernelsvm")
 
 
 def _kernel_columns(data: Data, path: str) -> Indices:

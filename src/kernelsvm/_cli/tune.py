@@ -24,7 +24,7 @@ from kernelsvm._cli._estimators import (
     settle_kernel,
 )
 from kernelsvm._cli._files import check_output, default_model_path, write_model
-from kernelsvm._cli._options import UsageError, add_running, add_table_options
+from kernelsvm._cli._options import FOLDS, UsageError, add_running, add_table_options
 from kernelsvm._cli._report import progress, shows_progress
 from kernelsvm._kernels.functions import KERNELS
 from kernelsvm._search._grid import choose_axes
@@ -58,7 +58,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("model_file", nargs="?", help="default: the training file's name and .model, in the current folder")
     add("-log2c", "--log2c", type=_powers, metavar="BEGIN,END,STEP", help="try these powers of two for C")
     add("-log2g", "--log2g", type=_powers, metavar="BEGIN,END,STEP", help="try these powers of two for gamma")
-    add("-v", "--folds", type=int, default=5, metavar="N", help="of cross-validation (default 5)")
+    add("-v", "--folds", type=FOLDS, default=5, metavar="N", help="of cross-validation (default 5)")
     add("--scoring", metavar="NAME", help="such as balanced_accuracy or roc_auc (default: accuracy, or r2)")
     add("--no-scale", dest="scale", action="store_false", help="leave the features as they are")
     add("--heat-map", metavar="FILE", help="draw the scores in a .png, .svg or .pdf file; needs matplotlib")
@@ -142,8 +142,6 @@ def _check_usage(arguments: argparse.Namespace) -> None:
         raise UsageError("tune does not take one-class or a precomputed kernel")
     if arguments.probability and arguments.type.endswith("svr"):
         raise UsageError("tune has no -b for regression; give the best parameters to 'kernelsvm train'")
-    if arguments.folds < 2:
-        raise UsageError("-v needs at least 2 folds")
     if (arguments.log2c and arguments.C is not None) or (arguments.log2g and arguments.gamma is not None):
         raise UsageError("a parameter cannot be both fixed, by -c or -g, and searched, by -log2c or -log2g")
     if (arguments.log2c and arguments.type in ("nu-svc", "ridge")) or (
