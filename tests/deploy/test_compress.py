@@ -1,12 +1,12 @@
 """compress, judged on new rows that it never saw."""
 
-import io
 import pickle
 
 import model_zoo as zoo
 import numpy as np
 import pandas as pd
 import pytest
+from model_zoo import saved_and_loaded
 from sklearn.metrics import r2_score
 
 import kernelsvm as K
@@ -25,12 +25,6 @@ def agreement(small, model, rows):
     found, expected = small.predict(rows), model.predict(rows)
     is_regressor = not hasattr(model, "decision_function")
     return r2_score(expected, found) if is_regressor else np.mean(found == expected)
-
-
-def saved_and_loaded(model, save=K.save_model, load=K.load_model):
-    file = io.BytesIO()
-    save(model, file)
-    return load(io.BytesIO(file.getvalue()))
 
 
 NEW = noisy(10_000, seed=1)[0]

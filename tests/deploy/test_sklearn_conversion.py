@@ -1,7 +1,6 @@
 """to_sklearn and from_sklearn, judged by scikit-learn's own predictions on new rows."""
 
 import copy
-import io
 import pickle
 
 import model_zoo as zoo
@@ -9,11 +8,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
-from model_zoo import CLASSES, TARGET, TARGETS, WIDE, WORDS, X
+from model_zoo import CLASSES, TARGET, TARGETS, WIDE, WORDS, X, saved_and_loaded
 from sklearn import kernel_ridge, linear_model, svm
 from sklearn.base import clone
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import kernelsvm as K
@@ -23,7 +23,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:The `probability` parameter:Futu
 
 NEW = zoo.sample(200, seed=1)[0]
 NOT_IN_LIBSVM = [name for name in zoo.BUILT_IN if not KERNELS[name].libsvm_name]
-REFUSED = {"SVC-centres": "n_centers", "RidgeClassifier-rbf": "kernels"}
+REFUSED = {"SVC-centres": "n_centers", "SVR-gammas": "gamma for each", "RidgeClassifier-rbf": "kernels"}
 CONVERTIBLE = [
     name
     for name in zoo.MAKERS
@@ -52,7 +52,10 @@ def test_to_sklearn(name):
     ours = zoo.fitted(name)
     pickled = pickle.dumps(K.to_sklearn(ours))
     assert b"kernelsvm" not in pickled
-    assert_same(ours, pickle.loads(pickled), zoo.queries(name))
+    theirs = pickle.loads(pickled)
+    assert_same(ours, theirs, zoo.queries(name))
+    if not isinstance(theirs, Pipeline | TransformedTargetRegressor):
+        assert_same(saved_and_loaded(K.from_sklearn(theirs)), theirs, zoo.queries(name))
 
 
 @pytest.mark.parametrize("name", ["SVC", "NuSVR", "OneClassSVM", "Ridge-rbf", "RidgeCV", "KernelRidge"])
@@ -90,9 +93,7 @@ THEIRS = {
 def test_from_sklearn(name, sparse):
     estimator, y = THEIRS[name]
     theirs = clone(estimator).fit(sp.csr_matrix(WIDE) if sparse else X, y)
-    rows, file = zoo.widen(NEW) if sparse else NEW, io.BytesIO()
-    K.save_model(K.from_sklearn(theirs), file)
-    ours = K.load_model(io.BytesIO(file.getvalue()))
+    ours, rows = saved_and_loaded(K.from_sklearn(theirs)), zoo.widen(NEW) if sparse else NEW
     assert_same(ours, theirs, rows)
     assert_same(ours, K.to_sklearn(ours), rows)
 
@@ -130,6 +131,18 @@ def test_pipelines_and_searches():
     assert_same(ours, search, NEW)
     assert type(K.to_sklearn(ours)[-1]) is svm.SVC
     assert_same(ours, K.to_sklearn(ours), NEW)
+
+
+@pytest.mark.parametrize("scaled", [False, True])
+def test_scikit_learns_search_around_our_estimator(scaled):
+    estimator, name = (make_pipeline(StandardScaler(), K.SVC()), "svc__C") if scaled else (K.SVC(), "C")
+    search = GridSearchCV(estimator, {name: [1, 10]}, cv=2).fit(X, WORDS)
+    assert_same(search, K.to_sklearn(search), NEW)
+    if scaled:
+        with pytest.raises(ValueError, match=r"got a Pipeline\. Pass its last step"):
+            K.Predictor(search)
+    else:
+        assert K.Predictor(search).predict_one(NEW[0]) == search.predict(NEW[:1])[0]
 
 
 def test_no_arrays_are_shared():

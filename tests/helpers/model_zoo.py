@@ -32,10 +32,10 @@ def widen(X):
     return wide
 
 
-def _through_libsvm(model):
+def saved_and_loaded(model, save=K.save_model, load=K.load_model):
     file = io.BytesIO()
-    K.dump_libsvm_model(model, file)
-    return K.load_libsvm_model(io.BytesIO(file.getvalue()))
+    save(model, file)
+    return load(io.BytesIO(file.getvalue()))
 
 
 def _scaled(estimator, X, y, y_limits=None):
@@ -60,8 +60,10 @@ MAKERS = {
     "SVC-ovo": lambda: K.SVC(kernel="linear", decision_function_shape="ovo").fit(X, CLASSES * 1.0),
     "SVC-wide": lambda: K.SVC(gamma=0.3, probability=True, random_state=0).fit(WIDE, CLASSES),
     "SVC-wide-linear": lambda: K.SVC(kernel="linear").fit(WIDE, CLASSES > 1),
-    "SVC-libsvm": lambda: _through_libsvm(K.SVC().fit(X, CLASSES % 2)),
+    "SVC-libsvm": lambda: saved_and_loaded(K.SVC().fit(X, CLASSES % 2), K.dump_libsvm_model, K.load_libsvm_model),
     "SVC-libsvm-ties": lambda: _in_order(K.SVC(C=100, kernel="poly").fit(X, np.arange(len(X)) % 4), [2, 0, 3, 1]),
+    "SVC-bytes": lambda: K.SVC().fit(X > 1, CLASSES),
+    "SVR-gammas": lambda: K.SVR(kernel="laplacian", gamma=[0.5, 0.3, 0.3, 0, 0.1]).fit(X, TARGET),
     "NuSVC": lambda: K.NuSVC(nu=0.3).fit(X.astype(np.float32), WORDS.astype(object)),
     "NuSVR": lambda: K.NuSVR(kernel="linear").fit(X, TARGET),
     "SVC-centres": lambda: K.SVC(n_centers=30, random_state=0).fit(X, CLASSES),
@@ -78,10 +80,12 @@ MAKERS = {
     "RidgeClassifier": lambda: K.RidgeClassifierCV().fit(X, WORDS),
     "RidgeClassifier-two": lambda: K.RidgeClassifier().fit(X, CLASSES > 1),
     "RidgeClassifier-rbf": lambda: K.RidgeClassifier(kernel="rbf").fit(X, CLASSES),
+    "Ridge-bytes": lambda: K.Ridge(kernel="rbf").fit(X > 1, TARGET),
     "RidgeCV": lambda: K.RidgeCV().fit(X, TARGET),
     "KernelRidge": lambda: K.KernelRidge(kernel="laplacian").fit(X, TARGET[:, None]),
     "KernelRidge-linear": lambda: K.KernelRidge().fit(X, TARGETS),
     "KernelRidge-cosine": lambda: K.KernelRidge(kernel="cosine").fit(X, TARGET),
+    "KernelRidge-wide-chi2": lambda: K.KernelRidge(kernel="chi2", gamma=0.2).fit(WIDE, TARGET),
     "KernelSearchCV": lambda: K.KernelSearchCV(K.SVC(), {"C": [1, 10]}, cv=2).fit(X, CLASSES),
     "scaled-SVC": lambda: _scaled(K.SVC(probability=True, random_state=0), X, CLASSES),
     "scaled-SVR": lambda: _scaled(K.SVR(), X, TARGET, y_limits=(-1, 1)),

@@ -18,16 +18,18 @@ from kernelsvm._types import Matrix
 VALUE_TOLERANCE = 1e-6
 # scikit-learn couples probabilities by an iteration that it stops early.
 PROBABILITY_TOLERANCE = 0.02
+# scikit-learn computes these kernels only between dense rows.
+DENSE_KERNELS = ("chi2",)
 
 
 def require_same_predictions(ours: Any, theirs: Any, job: str) -> None:
     """Raise `ValueError` unless our model and scikit-learn's agree on rows near the centres."""
     parts = Parts.of(ours, job)
     X = as_libsvm_takes(parts.probe_rows())
-    values = parts.model.values(X, None)
-    if parts.row_scaling:
-        X = parts.row_scaling.undo(as_form(X, sparse=False))
-        values = parts.model.values(parts.row_scaling.apply(X), None)
+    if parts.row_scaling or parts.model.expansion.kernel.name in DENSE_KERNELS:
+        X = as_form(X, sparse=False)
+    X = parts.row_scaling.undo(X) if parts.row_scaling else X
+    values = parts.model.values(parts.row_scaling.apply(X) if parts.row_scaling else X, None)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "X does not have valid feature names")
         try:

@@ -112,7 +112,10 @@ def _read_ridge(model: Any) -> Attributes:
 def _read_ridge_classifier(model: Any) -> Attributes:
     if model._label_binarizer.y_type_.startswith("multilabel"):
         raise ValueError("it is multilabel.")
-    return _read_ridge(model) | {"classes_": model.classes_, "_is_multilabel": False}
+    attributes = _read_ridge(model) | {"classes_": model.classes_, "_is_multilabel": False}
+    # Releases of scikit-learn differ in the axes that they give to the one output of two classes.
+    coef = attributes["coef_"].ravel() if len(model.classes_) == 2 else attributes["coef_"]
+    return attributes | {"coef_": coef, "intercept_": np.atleast_1d(attributes["intercept_"])}
 
 
 def _read_linear_machine(model: Any) -> Attributes:

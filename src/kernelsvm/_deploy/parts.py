@@ -54,8 +54,10 @@ class Parts(NamedTuple):
     def of(cls, given: Any, job: str) -> "Parts":
         """Take apart what a user gave to the function named `job`."""
         if not isinstance(given, Estimator):
-            hint = " Convert it with from_sklearn first." if type(given).__module__.startswith("sklearn.") else ""
-            raise ValueError(f"{job} takes a fitted kernelsvm estimator, but got a {type(given).__name__}.{hint}")
+            if hasattr(given, "best_estimator_"):
+                return cls.of(given.best_estimator_, job)
+            name = type(given).__name__
+            raise ValueError(f"{job} takes a fitted kernelsvm estimator, but got a {name}.{_advice(given, job)}")
         require_fit(given)
         estimator: Any = given
         row_scaling = target_scaling = None
@@ -84,6 +86,13 @@ class Parts(NamedTuple):
         one, other = (centres[generator.integers(centres.shape[0], size=PROBE_CENTRES)] for _ in range(2))
         rows = [one, (one + other) / 2]
         return check_matrix(sp.vstack(rows) if sp.issparse(centres) else np.vstack(rows, dtype=np.float64))
+
+
+def _advice(given: Any, job: str) -> str:
+    if hasattr(given, "steps"):
+        whole = ", or convert all of it with skl2onnx.to_onnx" * (job == "to_onnx")
+        return f" Pass its last step, which takes the rows as the earlier steps leave them{whole}."
+    return " Convert it with from_sklearn first." * type(given).__module__.startswith("sklearn.")
 
 
 def _row_scaling(scaled: ScaledModel) -> Affine:

@@ -8,7 +8,6 @@ import numpy as np
 import scipy.sparse as sp
 
 from kernelsvm._base.estimator import fitted_model
-from kernelsvm._kernels.matrix import as_form
 from kernelsvm._prediction.expansion import Expansion
 from kernelsvm._types import Indices, Matrix
 from kernelsvm.svm._base import SupportVectorMachine
@@ -90,4 +89,7 @@ def _svm_with(estimator: Any, expansion: Expansion, support: Indices | None, cla
 
 
 def _like(X: Matrix, other: Matrix) -> Matrix:
-    return type(other)(X) if sp.issparse(other) else as_form(X, sparse=False)
+    """Make X sparse or dense as another matrix is. Fingerprints stay bytes."""
+    if sp.issparse(other):
+        return type(other)(X)
+    return X if isinstance(X, np.ndarray) else X.toarray()

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from kernelsvm._deploy.agreement import as_libsvm_takes, require_same_predictions
+from kernelsvm._deploy.agreement import DENSE_KERNELS, as_libsvm_takes, require_same_predictions
 from kernelsvm._deploy.parts import Affine, Parts
 from kernelsvm._deploy.rebuild import ties_centres_to_pairs
 from kernelsvm._exceptions import warn
@@ -47,6 +47,8 @@ def to_sklearn(model: Any) -> Any:
     ('sklearn.svm._classes', ['yes'])
     """
     pipeline = import_late("sklearn.pipeline").Pipeline
+    if isinstance(best := getattr(model, "best_estimator_", None), pipeline):
+        model = best
     if isinstance(model, pipeline):
         return with_last_step(model, to_sklearn(model[-1]))
     parts = Parts.of(model, "to_sklearn")
@@ -112,8 +114,6 @@ def _support_vector_machine(parts: Parts) -> Any:
         raise _refusal(parts, "n_centers with more than two classes")
     if not len(fitted.support):
         raise _refusal(parts, "models without support vectors")
-    if fitted.classes is not None and fitted.dual_coef.shape[0] >= len(fitted.classes):
-        raise _refusal(parts, "more than two classes with n_centers")
     theirs.set_params(kernel=kernel.name, **{name: getattr(kernel, name) for name in kernel.parameters})
     has_sigmoids = len(fitted.sigmoids[0]) > 0
     vars(theirs).update(
@@ -160,7 +160,7 @@ def _linear_machine(parts: Parts) -> Any:
     theirs, model = _namesake("svm", parts), parts.model
     coef = np.array(as_form(model.expansion.centres, sparse=False))
     theirs.coef_ = coef[0] if model.readout.classes is None else coef
-    theirs.intercept_ = model.expansion.intercept.copy()
+    theirs.intercept_, theirs.n_iter_ = model.expansion.intercept.copy(), parts.estimator.n_iter_
     if model.readout.classes is not None:
         theirs.classes_ = model.readout.classes.copy()
     return theirs
@@ -195,6 +195,7 @@ def _ridge(parts: Parts) -> Any:
         theirs.set_params(**{name: getattr(kernel, name) for name in kernel.parameters})
         # Only the shape of a precomputed kernel is read.
         rows = sp.csr_matrix((parts.n_features,) * 2) if kernel.is_precomputed else expansion.centres
+        rows = as_form(rows, sparse=False) if name in DENSE_KERNELS else rows
         weights = expansion.weights.toarray().T
         if model.unit_rows:
             weights = weights * np.linalg.norm(rows, axis=1, keepdims=True)

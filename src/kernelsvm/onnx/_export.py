@@ -102,12 +102,12 @@ def build_graph(parts: Parts, X: str, dtype: Any, prefix: str) -> tuple[Graph, l
 def _suits_float32(parts: Parts, model: PlainModel) -> bool:
     """Estimate float32's error as that of independent roundings of every term."""
     kernel, (origin, factor, offset) = model.kernel, model.row_map
-    norms, values = norms_of(model.centres, kernel), parts.model.values(parts.probe_rows(), None)
-    # Rounding the map of the rows moves them by the size of its constants.
-    moved = np.linalg.norm(np.abs(origin * factor) + np.abs(offset))
     if kernel.is_linear:
         # Weight vectors tell nothing of how large the rows are, and so of how far their terms cancel.
         return False
+    norms, values = norms_of(model.centres, kernel), parts.model.values(parts.probe_rows(), None)
+    # Rounding the map of the rows moves them by the size of its constants.
+    moved = np.linalg.norm(np.abs(origin * factor) + np.abs(offset))
     growth = 1 + model.spread + moved * (kernel.gamma or 1) ** (1 / kernel.norm)
     largest_kernel = kernel.sqrt_diagonal(norms).max() ** 2
     terms = np.sqrt(np.asarray(model.weights.power(2).sum(axis=1)).ravel()) * largest_kernel * growth
