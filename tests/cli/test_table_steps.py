@@ -116,6 +116,11 @@ def test_a_new_category_warns_and_sets_no_feature(run):
     assert np.loadtxt("out") == pytest.approx(model.predict(row)[0])
 
 
+def test_categories_that_look_alike_warn(run):
+    Path("old.csv").write_text(Path("old.csv").read_text("utf-8").replace("Zürich", "Zu\u0308rich", 1), "utf-8")
+    assert "categories of column town, 'Zu\\u0308rich' and 'Z\\xfcrich' look alike" in run(f"{TRAIN} old.csv model")
+
+
 def test_balanced_weights_combine_with_others(run):
     run(f"train -t 0 -e 1e-8 --balanced -wTrue 2 --label garden {STEPS} old.csv model")
     counts = OLD.garden.value_counts()

@@ -60,6 +60,16 @@ def test_ridge_gets_the_score_that_its_parameters_earn(run, kernel):
     assert "alpha" in Path("curve.svg").read_text()
 
 
+@pytest.mark.parametrize("command", ["tune -v 2 -c 1 -g 1", "train --scale"])
+@pytest.mark.parametrize("kernel", ["chi2", "intersection", "tanimoto", "cosine"])
+def test_scaling_keeps_the_zero_of_kernels_that_count_on_it(run, command, kernel):
+    counts = np.abs(X) + 1
+    dump_svmlight_file(counts, LABELS.astype(int), "counts", zero_based=False)
+    run(f"{command} -t {kernel} counts model")
+    new = np.array([[0, 0.5], [2, 3000]])
+    np.testing.assert_allclose(load_model("model").transform(new), new / counts.max(axis=0))
+
+
 def test_sparse_data_stays_sparse(run):
     words = sp.random(150, 500, 0.02, random_state=0)
     dump_svmlight_file(words, LABELS.astype(int), "words", zero_based=False)

@@ -3,20 +3,20 @@
 import argparse
 import os
 import sys
-import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from kernelsvm._base.validation import MAX_FEATURES
-from kernelsvm._cli._features import learn_columns, make_features
-from kernelsvm._cli._report import caution, progress
+from kernelsvm._cli._features import learn_columns, make_features, warn_of_lookalikes
+from kernelsvm._cli._report import progress
 from kernelsvm._cli._table import Column, TableOptions, read_table
+from kernelsvm._kernels.functions import KERNELS
 from kernelsvm._runtime.memory import available_bytes
 from kernelsvm._types import Array, Matrix
 from kernelsvm.io._rows import read_rows
-from kernelsvm.io._scaling import Ranges, scale_features
+from kernelsvm.io._scaling import Ranges, find_ranges, scale_features
 from kernelsvm.io._streams import COMPRESSORS, File, file_name, reading
 
 TABLE_SUFFIXES = (".csv", ".tsv")
@@ -91,16 +91,18 @@ def require_labels(data: Data, path: str) -> Array:
     if data.y is None:
         raise ValueError(f"{path}: say which column holds the labels with --label COLUMN")
     if data.y.dtype.kind == "U":
-        _warn_of_lookalikes(np.unique(data.y).tolist(), path)
+        warn_of_lookalikes(np.unique(data.y).tolist(), path, "labels")
     return data.y
 
 
-def _warn_of_lookalikes(labels: list[str], path: str) -> None:
-    seen: dict[str, str] = {}
-    for label in labels:
-        earlier = seen.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)
-        if earlier != label:
-            caution(f"{path}: the labels {earlier!a} and {label!a} look alike, but are two classes")
+def learn_ranges(X: Matrix, kernel: str, keeps_zeros: bool = False) -> Ranges:
+    """Return the ranges that scale X to [-1, 1], or to [0, 1] if `keeps_zeros` or if the kernel counts on zeros."""
+    # LIBSVM's kernels get LIBSVM's scaling, and a radial kernel does not care where zero lies.
+    if KERNELS[kernel].libsvm_name or KERNELS[kernel].is_radial:
+        return find_ranges(X, None, lower=0.0 if keeps_zeros else -1.0)
+    ranges = find_ranges(X, None, lower=0.0)
+    # A new value below those of training must not become negative.
+    return ranges._replace(x=ranges.x._replace(minimum=np.minimum(ranges.x.minimum, 0)))
 
 
 def scale_in_memory(X: Matrix, ranges: Ranges) -> Matrix:

@@ -1,6 +1,7 @@
 """From a table's columns to features: missing numbers are filled, and each category becomes a column of 0 and 1."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -27,6 +28,7 @@ def learn_columns(table: Table, fill: str | float | None, path: str) -> list[Col
         if column.kind == "category":
             column = column._replace(categories=(categories := sorted(set(next(texts)))))
             is_id = len(categories) == n_rows
+            warn_of_lookalikes(categories, path, f"categories of column {column}")
         elif column.kind == "number":
             values = next(numbers)
             column, is_id = column._replace(fill=_fill(values, fill, column, path)), _counts_rows(values, column)
@@ -34,6 +36,16 @@ def learn_columns(table: Table, fill: str | float | None, path: str) -> list[Col
             caution(f"{path}: column {column} looks like a row id, which predicts nothing; try --drop {column}")
         learned.append(column)
     return learned
+
+
+def warn_of_lookalikes(texts: list[str], path: str, what: str) -> None:
+    """Warn of the first two distinct texts that differ only in case, Unicode form or a final full stop."""
+    seen: dict[str, str] = {}
+    for text in texts:
+        earlier = seen.setdefault(unicodedata.normalize("NFKC", text).casefold().rstrip("."), text)
+        if earlier != text:
+            caution(f"{path}: among the {what}, {earlier!a} and {text!a} look alike, but count as two")
+            return
 
 
 def _fill(values: Floats, fill: str | float | None, column: Column, path: str) -> float | None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from kernelsvm._base.estimator import Classifier, Regressor
 from kernelsvm._base.folds import shuffled_folds
-from kernelsvm._cli._data import Data, scale_in_memory
+from kernelsvm._cli._data import Data, learn_ranges, scale_in_memory
 from kernelsvm._cli._estimators import (
     add_model_options,
     load_training_data,
@@ -24,7 +24,6 @@ from kernelsvm._cli._probabilities import NOISE_FOLDS, density_marks, laplace_sc
 from kernelsvm._cli._report import caution, progress, regression_scores, shows_progress
 from kernelsvm._kernels.functions import KERNELS
 from kernelsvm._types import Array, Indices, Matrix
-from kernelsvm.io._scaling import find_ranges
 from kernelsvm.svm._linear import LinearMachine
 
 
@@ -35,7 +34,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("model_file", nargs="?", help="default: the training file's name and .model, in the current folder")
     add_model_options(parser)
     add("-v", "--folds", type=FOLDS, metavar="N", help="cross-validate on N folds, and write no model")
-    add("--scale", action="store_true", help="scale the features to [-1, 1], and keep the ranges in the model")
+    add(
+        "--scale", action="store_true", help="scale the features to [-1, 1] or [0, 1], and keep the ranges in the model"
+    )
     add("--format", choices=FORMATS, help="of the model file (default: libsvm, unless it cannot hold the model)")
     add_table_options(parser, "--drop", "--one-hot", "--fill")
     add_running(parser)
@@ -55,7 +56,7 @@ def run(arguments: argparse.Namespace) -> None:
     if data.serials is not None:
         X = X[:, _kernel_columns(data, path)]
     if arguments.scale:
-        ranges = find_ranges(X, None)
+        ranges = learn_ranges(X, arguments.kernel)
         X = scale_in_memory(X, ranges)
     if arguments.folds is not None:
         _print_validation(estimator, y, _held_out(estimator, X, y, arguments.folds, arguments))

@@ -15,7 +15,7 @@ import numpy as np
 
 from kernelsvm._base.estimator import Classifier, Regressor
 from kernelsvm._base.folds import Fold, shuffled_folds
-from kernelsvm._cli._data import scale_in_memory
+from kernelsvm._cli._data import learn_ranges, scale_in_memory
 from kernelsvm._cli._estimators import (
     add_model_options,
     load_training_data,
@@ -31,7 +31,6 @@ from kernelsvm._search._grid import choose_axes
 from kernelsvm._search._search_cv import KernelSearchCV
 from kernelsvm._types import Array, Matrix
 from kernelsvm.io._atomic import atomic_write
-from kernelsvm.io._scaling import Ranges, find_ranges
 from kernelsvm.ridge._ridge_cv import RidgeCV
 
 # Data with a smaller share of non-zeros is scaled to [0, 1], which keeps its zeros.
@@ -94,7 +93,7 @@ def run(arguments: argparse.Namespace) -> None:
     draw = _prepare_heat_map(arguments.heat_map, path, model_path) if arguments.heat_map else None
     estimator = make_estimator(arguments)
     data, y = load_training_data(estimator, arguments)
-    ranges = _ranges(data.X) if arguments.scale else None
+    ranges = learn_ranges(data.X, arguments.kernel, keeps_zeros=_is_sparse(data.X)) if arguments.scale else None
     X = scale_in_memory(data.X, ranges) if ranges else data.X
 
     folds = shuffled_folds(y, arguments.folds, isinstance(estimator, Classifier), arguments.random_state)
@@ -172,9 +171,8 @@ def _prepare_heat_map(path: str, data_path: str, model_path: str) -> Callable[[A
     return draw
 
 
-def _ranges(X: Matrix) -> Ranges:
-    is_sparse = not isinstance(X, np.ndarray) and X.nnz < SPARSE_DENSITY * X.shape[0] * X.shape[1]
-    return find_ranges(X, None, lower=0.0 if is_sparse else -1.0)
+def _is_sparse(X: Matrix) -> bool:
+    return not isinstance(X, np.ndarray) and X.nnz < SPARSE_DENSITY * X.shape[0] * X.shape[1]
 
 
 def _given_values(arguments: argparse.Namespace) -> dict[str, list[Any]]:
