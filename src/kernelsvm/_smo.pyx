@@ -151,6 +151,17 @@ cdef long long take_vector_steps(WorkingSet work, real[:, ::1] K, double goal, l
     return max_steps
 
 
+cdef long long run_steps(WorkingSet work, double goal, long long max_steps, bint vectorised) noexcept nogil:
+    """Take the steps in the working set's own precision."""
+    if work.float32 and vectorised:
+        return take_vector_steps(work, work.float32_block, goal, max_steps)
+    if vectorised:
+        return take_vector_steps(work, work.float64_block, goal, max_steps)
+    if work.float32:
+        return take_steps(work, work.float32_block, goal, max_steps)
+    return take_steps(work, work.float64_block, goal, max_steps)
+
+
 # ----------------------------------------------------------------------------------------------------------------------
 # The rounds, on the whole problem.
 # ----------------------------------------------------------------------------------------------------------------------
@@ -256,17 +267,9 @@ cdef class Solver:
 
     cdef bint solve_working_set(self, double goal) noexcept nogil:
         """Take steps towards a KKT gap of `goal`, and tell whether they reached it."""
-        cdef long long steps, most = min(STEPS_PER_VARIABLE * self.work.edges[2],
-                                         self.limits.max_iterations - self.limits.stats.iterations)
-        goal /= self.work.unit
-        if self.float32 and self.vectorised:
-            steps = take_vector_steps(self.work, self.work.float32_block, goal, most)
-        elif self.vectorised:
-            steps = take_vector_steps(self.work, self.work.float64_block, goal, most)
-        elif self.float32:
-            steps = take_steps(self.work, self.work.float32_block, goal, most)
-        else:
-            steps = take_steps(self.work, self.work.float64_block, goal, most)
+        cdef long long most = min(STEPS_PER_VARIABLE * self.work.edges[2],
+                                  self.limits.max_iterations - self.limits.stats.iterations)
+        cdef long long steps = run_steps(self.work, goal / self.work.unit, most, self.vectorised)
         cdef double row_bytes = self.selector.chosen.size() * self.work.ops.itemsize
         self.limits.stats.iterations += steps
         self.limits.stats.cycles += steps * (STEP_CYCLES + SCAN_CYCLES_PER_BYTE * row_bytes)

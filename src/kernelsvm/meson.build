@@ -38,6 +38,7 @@ compiled = [
   '_smo',
   '_training/find_duplicates',
   '_training/platt',
+  '_training/small_pairs',
   'ridge/_dual/vecchia_blocks',
   'io/_parser',
   '_deploy/one_row',

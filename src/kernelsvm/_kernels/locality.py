@@ -79,12 +79,12 @@ class Locality:
         """Make K[rows, rows] for repeated products."""
         level = BELOW_FLOAT32_ROUNDING if float32 else BELOW_ROUNDING
         columns = self._columns(self.points, rows, threads, float32, level, costs.SYMMETRIC_SKIPPING_SHARE)
-        return columns and LocalProduct(columns, rows, level)
+        return LocalProduct(columns, rows, level) if columns else None
 
     def sums(self, X: Array, weights: Any, threads: Threads, level: float) -> tuple[Floats, Floats] | None:
         """Return ``kernel(X, points) @ weights.T`` in float64, as `LocalColumns.multiply_many` does."""
         columns = self._columns(self.read(X), np.arange(len(X)), threads, False, level, costs.PREDICTION_SKIPPING_SHARE)
-        return columns and columns.multiply_many(np.arange(weights.shape[1]), weights, level)
+        return columns.multiply_many(np.arange(weights.shape[1]), weights, level) if columns else None
 
     def island_keys(self, rows: Indices) -> Array | None:
         """Return a number for each row, such that rows with different numbers barely affect each other.

@@ -104,13 +104,15 @@ class KernelMatrix:
         If sparse points have some columns set apart as dense, the matrices of those and of the rest.
     locality : Locality or None
         If the kernel is narrow on these points, the means to skip most of K. The points are then dense.
+    shifts_linear : bool
+        Whether the kernel is linear and the points were centred, so that a function's intercept must be put right.
     allows_float32 : bool
         Whether float32 gives kernel values to within a few roundings.
     """
 
     def __init__(self, kernel: Kernel, X: Matrix, centre_linear: bool = False, as_given: bool = False) -> None:
         self.kernel, self.X = kernel, X
-        self.sparse = self.allows_float32 = False
+        self.sparse = self.shifts_linear = self.allows_float32 = False
         self.centre: Floats | None = None
         self.parts: tuple[KernelMatrix, ...] = ()
         self.locality: Locality | None = None
@@ -143,7 +145,8 @@ class KernelMatrix:
         self.embedded = embed(self.X) if embed else self.X
         self.points = Points(self.embedded)
         if not self.sparse:
-            centred = kernel.is_radial or (centre_linear and kernel.is_linear)
+            self.shifts_linear = centre_linear and kernel.is_linear
+            centred = kernel.is_radial or self.shifts_linear
             self.centre = self.points.mean() if centred else np.zeros(self.X.shape[1])
         self.norms = self.points.norms(self.centre, absolute=kernel.norm == 1)
         longest = self.norms.argmax()
@@ -221,6 +224,13 @@ class KernelMatrix:
         return self._tiler(float32=False).entry_cycles
 
     @property
+    def wastes_panels(self) -> bool:
+        """Whether the points are so few and wide that one panel would be several times their size."""
+        if self.centre is None:
+            return False
+        return bool(self.X.shape[0] <= costs.FEW_POINTS and self.X.shape[1] >= costs.FEW_POINTS_FEATURES)
+
+    @property
     def has_weight_vector(self) -> bool:
         """Whether the kernel is linear, and a dense weight vector is no larger than the data."""
         return self.kernel.is_linear and (not self.sparse or self.X.shape[1] <= self.X.nnz)
@@ -240,8 +250,11 @@ class KernelMatrix:
     def stored(self, threads: Threads) -> "KernelMatrix":
         """Return a copy that computes all of its values now, and from then on only reads them."""
         result, rows = copy.copy(self), np.arange(self.X.shape[0])
-        result._stored, result.allows_float32 = Points(self.columns(rows, threads).rows(rows)), False
-        result.locality = None
+        if self.wastes_panels:
+            values = self.evaluator(sp.csr_array(np.eye(len(rows))), np.zeros(len(rows))).values(self.X, None)
+        else:
+            values = self.columns(rows, threads).rows(rows)
+        result._stored, result.allows_float32, result.locality = Points(values), False, None
         return result
 
     def detect_structure(self, threads: Threads, last: "KernelMatrix | None" = None) -> None:

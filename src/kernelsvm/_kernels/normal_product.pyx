@@ -9,7 +9,7 @@ import numpy as np
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
-from kernelsvm._kernels.tiles.tiler cimport Packed, Panel, Tiler
+from kernelsvm._kernels.tiles.tiler cimport DenseTiler, Packed, Panel, Tiler
 from kernelsvm._runtime.core cimport Buffer, Threads
 from kernelsvm._runtime.primitives cimport CACHE_LINE, LANES, PRODUCT, TILE_ROWS, Index, pieces, real, round_up
 
@@ -24,6 +24,8 @@ cdef class NormalProduct:
 
     cdef Tiler tiler
     cdef Threads threads
+    # A dense tiler needs no scratch but the tile itself, so it can write each one where it is to stay.
+    cdef bint writes_in_place
     cdef const Index[::1] rows, centres
     cdef const double[::1] weights
     # Each thread has `thread_bytes` of memory: for a packed panel, scratch, the panel's tiles, and a value per centre.
@@ -39,10 +41,10 @@ cdef class NormalProduct:
                  const double[::1] weights):
         if weights.shape[0] != rows.shape[0]:
             raise ValueError("There must be one weight for each row.")
-        self.tiler, self.threads = tiler, threads
+        self.tiler, self.threads, self.writes_in_place = tiler, threads, type(tiler) is DenseTiler
         self.rows, self.centres, self.weights = rows, centres, weights
         tiler.load(&self.centres[0], centres.shape[0])
-        self.padded_centres = round_up(centres.shape[0], LANES)
+        self.padded_centres = round_up(round_up(centres.shape[0], TILE_ROWS), LANES)
         self.thread_bytes = round_up(tiler.packed_bytes + tiler.scratch_bytes, CACHE_LINE)
         self.thread_bytes += (LANES + 1) * self.padded_centres * tiler.ops.itemsize
         self.memory = Buffer()
@@ -78,15 +80,13 @@ cdef class NormalProduct:
             <Packed*>memory, memory + self.tiler.packed_bytes,
         )
         self.tiler.pack(&panel)
-        for t in range(self.tiler.n_tiles()):
-            first = t * TILE_ROWS
-            memcpy(tiles + first * LANES * size, self.tiler.tile(&panel, first),
-                   self.tiler.tile_rows(first) * LANES * size)
         for v in range(self.vectors.shape[0]):
             for lane in range(LANES):
                 values[lane] = self.offsets[v, position + lane] if lane < panel.count else 0
             for t in range(self.tiler.n_tiles()):
                 first = t * TILE_ROWS
+                if v == 0:
+                    self.compute_tile(&panel, first, tiles + first * LANES * size)
                 self.tiler.ops.add_rows(tiles + first * LANES * size, LANES, EVERY_ROW, &self.vectors[v, first],
                                         self.tiler.tile_rows(first), LANES, values)
             for lane in range(LANES):
@@ -99,6 +99,13 @@ cdef class NormalProduct:
             else:
                 self.tiler.ops.dense_row(PRODUCT, values, tiles, m, LANES, dots)
                 add_to(&self.sums[task, v, 0], <double*>dots, m)
+
+    cdef void compute_tile(self, Panel* panel, Index first, char* out) noexcept nogil:
+        if self.writes_in_place:
+            panel.scratch = out
+            self.tiler.tile(panel, first)
+        else:
+            memcpy(out, self.tiler.tile(panel, first), self.tiler.tile_rows(first) * LANES * self.tiler.ops.itemsize)
 
 
 cdef inline void add_to(double* sums, const real* terms, Index count) noexcept nogil:

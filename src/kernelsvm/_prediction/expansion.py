@@ -13,7 +13,7 @@ from kernelsvm._kernels.locality import Locality
 from kernelsvm._kernels.matrix import KernelMatrix, as_form
 from kernelsvm._prediction.votes import count_votes
 from kernelsvm._runtime import costs
-from kernelsvm._runtime.core import Threads
+from kernelsvm._runtime.core import PANEL_SIZE, Threads
 from kernelsvm._runtime.lazy import lazy
 from kernelsvm._runtime.threads import make_threads
 from kernelsvm._types import Array, Floats, Indices, Matrix
@@ -82,13 +82,20 @@ class Expansion:
 
     def squared_norms(self, n_jobs: int | None) -> Floats:
         """Return each output's ``|w|^2`` in the kernel's feature space. The centres must be points."""
+        if self._squared_norms is None and self.holds_weight_vectors:
+            squares = self.centres.power(2) if sp.issparse(self.centres) else self.centres**2
+            self._squared_norms = np.asarray(squares.sum(axis=1)).ravel()
         if self._squared_norms is None:
-            centres, weights = self.centres, self.weights
-            if self.holds_weight_vectors:
-                terms = centres.power(2) if sp.issparse(centres) else centres**2
-            else:
-                terms = weights.multiply((self.values(centres, n_jobs) - self.intercept).T)
-            self._squared_norms = np.asarray(terms.sum(axis=1)).ravel()
+            totals, size = np.zeros(len(self.intercept)), max(PANEL_SIZE, SLAB_ENTRIES // len(self.intercept))
+            for start in range(0, self.centres.shape[0], size):
+                # With many classes, a slab of centres has weight in only a few of the outputs.
+                own = self._by_centre[:, start : start + size].tocsr()
+                (outputs,) = np.diff(own.indptr).nonzero()
+                if len(outputs):
+                    part = Expansion(self.kernel, self.centres, self.weights[outputs], np.zeros(len(outputs)))
+                    values = part.values(self.centres[start : start + size], n_jobs)
+                    totals[outputs] += own[outputs].multiply(values.T).sum(axis=1)
+            self._squared_norms = totals
         return self._squared_norms
 
     def _runs_compiled(self, X: Matrix) -> bool:

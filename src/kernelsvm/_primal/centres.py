@@ -39,7 +39,7 @@ class CentreFeatures:
         self._rows_of_T, self._every_centre = Design(np.ascontiguousarray(T[:m, :m]), 0, threads), np.arange(m)
         self._stored: Design | None = None
         is_dear = (
-            basis.kernel.function or KernelMatrix(basis.kernel, basis.centres).entry_cycles > costs.DEAR_ENTRY_CYCLES
+            basis.kernel.function or KernelMatrix(basis.kernel, basis.centres).entry_cycles > costs.STORED_CENTRE_CYCLES
         )
         if is_dear and 8 * n * m <= room and is_on("centre_values"):
             values = np.empty((n, m))

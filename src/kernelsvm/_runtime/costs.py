@@ -102,6 +102,8 @@ WORKING_SET_PER_ROOT_ROW = 2
 WORKING_SET_PER_FREE = 0.5
 # The steps are serial, and a larger block than this leaves the CPU's caches. Sizes are rounded up to the next panel.
 WORKING_SET_LIMIT = 1024
+# Where most terms are skipped, the update is cheap beside the block, so smaller working sets pay.
+SKIPPING_WORKING_SET_LIMIT = 448
 # Up to this size, a working set that takes every violator at once saves rounds.
 COVERING_WORKING_SET = 512
 # With an expensive kernel, extra rounds cost less than rows that turn out not to matter, so sizes get this factor.
@@ -155,6 +157,16 @@ ISLAND_COUPLING = 3e-3
 ISLAND_ROWS = 512
 # Solving islands apart takes several stages, so it pays only if their blocks are at most this share of K.
 ISLAND_SHARE = 0.3
+# A pair of classes with up to this many rows is one working set. It goes to the full solver if it needs more steps
+# than the two figures below allow, which is about what that solver costs to set up and to take a Newton step.
+SMALL_PAIR_ROWS = 256
+SMALL_PAIR_STEPS = 1000
+SMALL_PAIR_STEPS_PER_ROW = 8
+# Each thread gets this many shares of the small pairs, so that the threads finish together.
+SMALL_PAIR_SHARES = 4
+# A panel of at most this many dense points is mostly empty, so from this many features their K is computed by rows.
+FEW_POINTS = 24
+FEW_POINTS_FEATURES = 2048
 # An entry of a stored kernel matrix costs this much to write to fresh memory and to read back in scattered places.
 STORED_ENTRY_CYCLES = 30
 # Threads take a subproblem each if there are this many for each thread, and their matrices have so many entries in
@@ -186,7 +198,7 @@ SAMPLE_RATIO = 8
 SAMPLE_ROWS = 2000
 SAMPLE_ROWS_PER_FEATURE = 3
 # The kernel values against a model's centres are stored if one costs more than this, which is about two readings of it.
-DEAR_ENTRY_CYCLES = 4
+STORED_CENTRE_CYCLES = 4
 # Unless `cache_size` says otherwise, they get at most this much memory.
 CENTRE_CACHE_BYTES = 512 << 20
 # A product that does not write kernel values out takes this many slabs of rows at once.

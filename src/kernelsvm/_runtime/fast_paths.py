@@ -22,6 +22,7 @@ FAST_PATHS = {
     "interior": "the interior point method, for kernels with few features",
     "duplicates": "one variable for repeated rows",
     "islands": "a start from separate solutions for groups of points that lie far apart",
+    "small_pairs": "a compiled loop over the pairs of small classes",
     "stored": "one stored kernel matrix for many small class pairs",
     # The primal solver
     "descent": "dual coordinate descent before Newton's method, for wide data",

@@ -16,6 +16,7 @@ from kernelsvm._search._fold_predictions import values_by_slab
 from kernelsvm._search._paths import Bundle, Candidate, Solved, find_paths, solve_bundle
 from kernelsvm._search._results import SearchResults
 from kernelsvm._training.decision_function import DecisionFunction, Status
+from kernelsvm._training.function_table import FunctionTable
 from kernelsvm._training.plan import FitPlan
 from kernelsvm._training.scheduler import Job, Scheduler, SolverOptions
 from kernelsvm._types import Array, Floats, Indices, Matrix
@@ -172,7 +173,8 @@ class CrossValidation:
             scores = [self.scoring.measure(y, response, weights) for response in responses]
         else:
             X = self._given(test)
-            fitted = (FittedSVM.from_functions(bundle.K.kernel, self.data.X, plan, fit) for fit in fits.values())
+            tables = (FunctionTable(plan, fit) for fit in fits.values())
+            fitted = (FittedSVM.from_table(bundle.K.kernel, self.data.X, plan, table) for table in tables)
             estimators = (candidate.estimator for candidate in bundle.path if candidate.row in fits)
             models = (self._model(*pair, self.data.X) for pair in zip(estimators, fitted, strict=True))
             scores = [call_scorer(self.scoring, model, X, y, weights) for model in models]

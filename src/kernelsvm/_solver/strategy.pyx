@@ -14,6 +14,7 @@ from kernelsvm._runtime.fast_paths import is_on
 
 cdef double SIZE_PER_ROOT_ROW = costs.WORKING_SET_PER_ROOT_ROW, SIZE_PER_FREE = costs.WORKING_SET_PER_FREE
 cdef double MAX_SIZE = costs.WORKING_SET_LIMIT, COVERING_SIZE = costs.COVERING_WORKING_SET
+cdef double MAX_SKIPPING_SIZE = costs.SKIPPING_WORKING_SET_LIMIT
 cdef double SHRINKING_CYCLES = costs.SHRINKING_CYCLES
 cdef double NEWTON_CYCLES = costs.NEWTON_CYCLES, NEWTON_BYTES = costs.UNCACHED_MATRIX_BYTES
 cdef bint NEWTON_IS_ON = is_on("newton")
@@ -64,7 +65,8 @@ cdef class Strategy:
 
     cdef Index working_set_size(self) noexcept nogil:
         cdef double size = SIZE_PER_ROOT_ROW * sqrt(self.variables.n_rows) + SIZE_PER_FREE * self.variables.n_free
-        return round_up(<Index>min(min(size, MAX_SIZE) * self.size_factor, MAX_SIZE) + 1, LANES)
+        size = min(size, MAX_SKIPPING_SIZE if self.cache.skips else MAX_SIZE)
+        return round_up(<Index>min(size * self.size_factor, MAX_SIZE) + 1, LANES)
 
     cdef Index covering_size(self) noexcept nogil:
         """Return how large a working set may grow in order to hold every violator."""

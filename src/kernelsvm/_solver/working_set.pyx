@@ -5,6 +5,7 @@ import numpy as np
 cimport cython
 from libc.math cimport INFINITY, frexp, ldexp
 
+from kernelsvm._runtime.core cimport primitives
 from kernelsvm._runtime.primitives cimport LANES, MAX_SCAN, SCAN_STEP, real, round_up
 from kernelsvm._solver.kernel_cache cimport KernelCache
 
@@ -21,8 +22,10 @@ cdef class WorkingSet:
     """
 
     def __init__(self, KernelCache cache):
-        self.ops, self.float32 = cache.ops, cache.float32
-        self.blocks, self.memory = BlockMaker(cache, cache.float32), Buffer()
+        self.float32 = cache is not None and cache.float32
+        self.ops, self.memory = primitives(self.float32), Buffer()
+        # Without a cache, the owner fills the block itself, in float64.
+        self.blocks = None if cache is None else BlockMaker(cache, cache.float32)
 
     cdef int load(self, const vector[Index]& chosen, Variables variables) except -1 nogil:
         cdef Index k, v

@@ -6,6 +6,7 @@ from kernelsvm._runtime.core import OutOfTime, clock
 from kernelsvm._training.decision_function import ScaledSolution
 from kernelsvm._training.dual_solver import DualSolver
 from kernelsvm._training.formulations import CUT_SHORT, Formulation, InfeasibleError
+from kernelsvm._training.plan import Pairs
 from kernelsvm._types import Floats, Indices
 
 FOLDS = 5
@@ -18,6 +19,14 @@ def deal_folds(y: Floats, keys: Indices) -> Indices:
     folds = np.empty(len(y), np.intp)
     folds[np.lexsort((keys, y))] = np.arange(len(y)) % FOLDS
     return folds
+
+
+def ranks_in_class(pairs: Pairs, keys: Indices) -> Indices:
+    """Return each row's place within its class, in the order of the random `keys`. Its folds follow from that."""
+    ranks, class_starts = np.zeros(len(keys), np.intp), pairs.starts[:-1].repeat(pairs.sizes)
+    ordered = pairs.members[np.lexsort((keys[pairs.members], class_starts))]
+    ranks[ordered] = np.arange(len(ordered)) - class_starts
+    return ranks
 
 
 def held_out_values(

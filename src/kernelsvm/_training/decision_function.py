@@ -58,7 +58,7 @@ class DecisionFunction(NamedTuple):
     Attributes
     ----------
     w : ndarray or None
-        The weight vector, for the linear kernel on dense points.
+        The weight vector, for the linear kernel on centred points.
     float32 : bool
         Whether kernel values were float32 to the end.
     sigmoid : tuple or None
@@ -80,7 +80,7 @@ class DecisionFunction(NamedTuple):
         (nonzero,) = (solution.coef != 0).nonzero()
         support, coef = solver.rows[nonzero], solution.coef[nonzero]
         K, intercept, w = solver.K, solution.intercept, None
-        if K.has_weight_vector and K.centre is not None:
+        if K.shifts_linear and K.centre is not None:
             w = K.linear_columns(None, solver.limits.threads).combine(support, coef)
             intercept -= math.fsum(w * K.centre)
         return cls(support, coef, intercept, w, solution.quality, solution.dual.float32, solver.limits.stats.iterations)

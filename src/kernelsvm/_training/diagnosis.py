@@ -1,14 +1,14 @@
 """Why a fit fell short, in words."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from kernelsvm._kernels.functions import Kernel
 from kernelsvm._kernels.matrix import KernelMatrix
-from kernelsvm._training.decision_function import DecisionFunction, Status
+from kernelsvm._training.decision_function import Status
 from kernelsvm._training.formulations import Formulation
+from kernelsvm._training.function_table import FunctionTable
 from kernelsvm._training.scheduler import SolverOptions
 from kernelsvm._types import Array, Matrix
 
@@ -18,7 +18,7 @@ COLUMNS_NAMED = 5
 
 
 def explain(
-    functions: Sequence[DecisionFunction],
+    table: FunctionTable,
     formulation: Formulation,
     options: SolverOptions,
     kernel: Kernel,
@@ -26,12 +26,12 @@ def explain(
     names: Array | None,
 ) -> str:
     """Describe the worst of the functions that are not optimal. `names` are those of the columns of X."""
-    short = [function.quality for function in functions if function.quality.status != Status.OPTIMAL]
+    short, count = table.shortfalls, len(table.figures)
     status, gap, *_ = max(
         short, key=lambda q: (q.status == Status.NO_MARGIN, q.status != Status.UNCALIBRATED, q.kkt_gap)
     )
     name, tol = options.title, options.tol
-    where = f" for {len(short)} of {len(functions)} class pairs" if len(functions) > 1 else ""
+    where = f" for {len(short)} of {count} class pairs" if count > 1 else ""
     if status == Status.NO_MARGIN:
         return (
             f"{name} found no margin{where} (gap {gap:.2g}): at nu={vars(formulation)['nu']:g} the classes overlap so "

@@ -1,11 +1,11 @@
 """The subproblems of a fit: one for each pair of classes, or a single one."""
 
-from collections.abc import Mapping
-from itertools import combinations
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from kernelsvm._runtime.lazy import lazy
 from kernelsvm._types import Array, Floats, Indices
 
 SIGNS = np.array([1.0, -1.0])
@@ -24,10 +24,35 @@ class Subproblem(NamedTuple):
     classes: tuple[int, ...] = ()
 
 
+class Pairs(Sequence[Subproblem]):
+    """The subproblems (0, 1), (0, 2), ..., (1, 2), ..., each made when it is asked for.
+
+    Class c has ``sizes[c]`` rows, which are ``members[starts[c]:starts[c + 1]]``.
+    """
+
+    def __init__(self, members: Indices, sizes: Indices) -> None:
+        self.members, self.sizes, self.starts = members, sizes, np.zeros(len(sizes) + 1, np.intp)
+        self.starts[1:] = sizes.cumsum()
+
+    def __len__(self) -> int:
+        return len(self.sizes) * (len(self.sizes) - 1) // 2
+
+    def __getitem__(self, index: Any) -> Any:
+        pair = tuple(self.classes[index].tolist())
+        first, second = (self.members[self.starts[c] : self.starts[c + 1]] for c in pair)
+        return Subproblem(np.concatenate([first, second]), SIGNS.repeat((len(first), len(second))), pair)
+
+    @lazy
+    def classes(self) -> Indices:
+        """The two classes of each pair."""
+        numbers = np.arange(len(self.sizes))
+        return np.array((numbers[:, None] < numbers).nonzero()).T
+
+
 class FitPlan(NamedTuple):
     """What a fit must solve. The `weights` are those of every row, and include its class's weight."""
 
-    subproblems: list[Subproblem]
+    subproblems: Sequence[Subproblem]
     weights: Floats
     sample_weights: Floats | None
     classes: Array | None = None
@@ -55,14 +80,10 @@ def plan_pairs(y: Array, sample_weights: Floats | None, class_weight: Any) -> Fi
         raise ValueError(
             f"y has {len(present):,} classes, but the limit is {MAX_CLASSES:,}. Is it a regression target?"
         )
-    labels[weights == 0] = -1
-    members = [(labels == label).nonzero()[0] for label in present.tolist()]
-    subproblems = []
-    for i, j in combinations(range(len(present)), 2):
-        rows = np.concatenate([members[i], members[j]])
-        sign = SIGNS.repeat((len(members[i]), len(members[j])))
-        subproblems.append(Subproblem(rows, sign, (i, j)))
-    return FitPlan(subproblems, weights, sample_weights, classes[present], factors[present])
+    labels[weights == 0] = len(classes)
+    sizes = np.bincount(labels, minlength=len(classes))[present]
+    pairs = Pairs(labels.argsort(kind="stable")[: np.count_nonzero(weights)], sizes)
+    return FitPlan(pairs, weights, sample_weights, classes[present], factors[present])
 
 
 def _distinct(y: Array) -> Array:

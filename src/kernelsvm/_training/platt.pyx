@@ -4,11 +4,20 @@ import numpy as np
 
 from libc.math cimport exp, fabs, log, log1p
 
-from kernelsvm._runtime.primitives cimport Index
-
 cdef int NEWTON_STEPS = 100, HALVINGS = 30
-cdef double LEAST_GAIN = 1e-12  # in the mean loss, as a Newton step predicts it
-cdef double TYPICAL_SLOPE = -3  # a start that saves about half of the steps, for margins at -1 and 1
+# Newton's method stops once a step promises to lower the mean loss by less than this.
+cdef double LEAST_GAIN = 1e-12
+# With margins at -1 and 1, starting from this slope saves about half of the steps.
+cdef double TYPICAL_SLOPE = -3
+
+
+# Row i has x = values[i] / scale, a share weights[i] / total of the loss, and one of two smoothed targets.
+cdef struct Sample:
+    const double* values
+    const double* sign
+    const double* weights
+    Index count
+    double scale, total, positive_target, negative_target
 
 
 # The mean cross-entropy of the probabilities 1 / (1 + exp(a x + b)), and its derivatives.
@@ -18,43 +27,53 @@ cdef struct Loss:
 
 def fit_sigmoid(values, sign, weights):
     """Return A <= 0 and B such that the probability of a positive sign is ``1 / (1 + exp(A value + B))``."""
-    # Platt's smoothed targets, by the number of rows, so that the scale of the weights does not matter.
-    is_positive = sign > 0
-    n_positive = np.count_nonzero(is_positive)
-    n_negative = len(sign) - n_positive
-    cdef const double[::1] target = np.where(is_positive, 1 - 1.0 / (n_positive + 2), 1.0 / (n_negative + 2))
-    cdef const double[::1] share = weights / weights.sum()
-    cdef double scale = np.abs(values).max() or 1
-    cdef const double[::1] x = values / scale
-    cdef Loss best
+    cdef const double[:, ::1] rows = np.array([values, sign, weights], np.float64)
+    cdef Sigmoid sigmoid
     with nogil:
-        best = minimise(x, target, share, TYPICAL_SLOPE * scale)
-    return min(best.a / scale, 0), best.b
+        sigmoid = sigmoid_for(&rows[0, 0], &rows[1, 0], &rows[2, 0], rows.shape[1])
+    return sigmoid.A, sigmoid.B
 
 
-cdef Loss minimise(const double[::1] x, const double[::1] target, const double[::1] share,
-                   double likely_a) noexcept nogil:
+cdef Sigmoid sigmoid_for(const double* values, const double* sign, const double* weights, Index count) noexcept nogil:
+    cdef double scale = 0, total = 0
+    cdef Index i, n_positive = 0
+    for i in range(count):
+        scale, total, n_positive = max(scale, fabs(values[i])), total + weights[i], n_positive + (sign[i] > 0)
+    # Platt's targets are smoothed by the number of rows, so that the scale of the weights does not matter.
+    cdef Sample sample = Sample(values, sign, weights, count, scale if scale else 1, total,
+                                1 - 1.0 / (n_positive + 2), 1.0 / (count - n_positive + 2))
+    cdef Loss best = minimise(&sample)
+    return Sigmoid(min(best.a / sample.scale, 0), best.b)
+
+
+cdef inline double target_of(const Sample* sample, Index i) noexcept nogil:
+    return sample.positive_target if sample.sign[i] > 0 else sample.negative_target
+
+
+cdef Loss minimise(const Sample* sample) noexcept nogil:
     cdef double prior = 0, covariance = 0, mean, da, db
     cdef Index i
     cdef int _step, _halving
-    for i in range(x.shape[0]):
-        prior += share[i] * target[i]
-    for i in range(x.shape[0]):
-        covariance += share[i] * (target[i] - prior) * x[i]
-    cdef Loss best = loss_at(0, log((1 - prior) / prior), x, target, share)
-    if covariance <= 0:  # the loss is convex, and rises as a leaves zero downwards
+    for i in range(sample.count):
+        prior += sample.weights[i] / sample.total * target_of(sample, i)
+    for i in range(sample.count):
+        covariance += sample.weights[i] / sample.total * (target_of(sample, i) - prior) * sample.values[i]
+    cdef Loss best = loss_at(0, log((1 - prior) / prior), sample)
+    if covariance <= 0:
+        # The loss is convex, and rises as a leaves zero downwards.
         return best
-    cdef Loss tried = loss_at(likely_a, 0, x, target, share)
+    cdef Loss tried = loss_at(TYPICAL_SLOPE * sample.scale, 0, sample)
     if tried.value < best.value:
         best = tried
     for _step in range(NEWTON_STEPS):
-        mean = best.by_ab / best.by_bb  # centring x on this makes the Hessian diagonal
+        # Centring x on this makes the Hessian diagonal.
+        mean = best.by_ab / best.by_bb
         da = -(best.by_a - mean * best.by_b) / (best.by_aa - mean * best.by_ab)
         db = -best.by_b / best.by_bb - mean * da
         if not -(best.by_a * da + best.by_b * db) >= LEAST_GAIN:
             break
         for _halving in range(HALVINGS):
-            tried = loss_at(best.a + da, best.b + db, x, target, share)
+            tried = loss_at(best.a + da, best.b + db, sample)
             if tried.value < best.value:
                 break
             da, db = da / 2, db / 2
@@ -64,18 +83,19 @@ cdef Loss minimise(const double[::1] x, const double[::1] target, const double[:
     return best
 
 
-cdef Loss loss_at(double a, double b, const double[::1] x, const double[::1] target,
-                  const double[::1] share) noexcept nogil:
+cdef Loss loss_at(double a, double b, const Sample* sample) noexcept nogil:
     cdef Loss loss = Loss(a, b, 0, 0, 0, 0, 0, 0)
-    cdef double z, odds, residual, curvature
+    cdef double x, share, target, z, odds, residual, curvature
     cdef Index i
-    for i in range(x.shape[0]):
-        z = a * x[i] + b
-        odds = exp(-fabs(z))  # of the less likely sign, so that nothing overflows
-        residual = share[i] * (target[i] - (odds if z > 0 else 1) / (1 + odds))
-        curvature = share[i] * odds / ((1 + odds) * (1 + odds))
-        loss.value += share[i] * (max(z, 0) + log1p(odds) - (1 - target[i]) * z)
-        loss.by_a, loss.by_b = loss.by_a + residual * x[i], loss.by_b + residual
-        loss.by_aa, loss.by_ab = loss.by_aa + curvature * x[i] * x[i], loss.by_ab + curvature * x[i]
+    for i in range(sample.count):
+        x, share, target = sample.values[i] / sample.scale, sample.weights[i] / sample.total, target_of(sample, i)
+        z = a * x + b
+        # These are the odds of the less likely sign, so that nothing overflows.
+        odds = exp(-fabs(z))
+        residual = share * (target - (odds if z > 0 else 1) / (1 + odds))
+        curvature = share * odds / ((1 + odds) * (1 + odds))
+        loss.value += share * (max(z, 0) + log1p(odds) - (1 - target) * z)
+        loss.by_a, loss.by_b = loss.by_a + residual * x, loss.by_b + residual
+        loss.by_aa, loss.by_ab = loss.by_aa + curvature * x * x, loss.by_ab + curvature * x
         loss.by_bb += curvature
     return loss

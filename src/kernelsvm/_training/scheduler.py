@@ -13,9 +13,9 @@ from kernelsvm._runtime.memory import MEGABYTE, available_bytes
 from kernelsvm._runtime.progress import ProgressLine
 from kernelsvm._runtime.threads import make_threads, parallel_map
 from kernelsvm._solver.limits import PHASES, Limits, SolveStats
-from kernelsvm._training.decision_function import DecisionFunction, Status
 from kernelsvm._training.dual_solver import DualSolver
 from kernelsvm._training.duplicates import make_solver
+from kernelsvm._training.function_table import FunctionTable
 from kernelsvm._training.plan import Subproblem
 
 NO_LIMIT = 2**62
@@ -52,7 +52,7 @@ class Scheduler:
         self._line = ProgressLine(sys.stdout) if options.verbose else None
         self._stats: list[SolveStats] = []
         self._solving_from = math.inf
-        self._stored_entries = 0
+        self._stored: dict[KernelMatrix, KernelMatrix] = {}
         self._last_detected: KernelMatrix | None = None
 
     def run(
@@ -68,11 +68,12 @@ class Scheduler:
             return [None] * len(jobs)
         largest = max(len(job.subproblem.rows) for job in jobs)
         # A job's budget does not depend on the threads, or its answer would. The threads depend on the budget.
-        matrix_bytes = _shared_matrix_bytes(jobs)
+        sizes, K = (len(job.subproblem.rows) for job in jobs), jobs[0].K
+        entries = sum(size**2 for size in sizes if size < costs.FLOAT32_ROWS)
+        matrix_bytes = _shared_matrix_bytes(K, entries) if all(job.K is K for job in jobs) else 0
         allowed = self._cache_bytes(_most_bytes(largest) * min(len(jobs), self.threads.size) + matrix_bytes)
         if 0 < matrix_bytes <= allowed - _most_bytes(largest):
-            K, allowed = jobs[0].K.stored(self.threads), allowed - matrix_bytes
-            self._stored_entries = matrix_bytes // 8
+            K, allowed = self._store(K), allowed - matrix_bytes
             jobs = [job._replace(K=K) for job in jobs]
         for job in jobs if largest >= costs.FLOAT32_ROWS else ():
             if job.K is not self._last_detected:
@@ -84,10 +85,8 @@ class Scheduler:
                 return None
             K, (rows, y, _), n_solves = jobs[index]
             budget, progress = min(allowed, _most_bytes(len(rows))), self._reporter(index, len(jobs))
-            limits = Limits(self.threads, budget, self.options.shrinking, self._max_iterations, deadline, progress)
-            self._stats.append(limits.stats)
             try:
-                return work(make_solver(K, rows, y, limits, n_solves), index)
+                return work(make_solver(K, rows, y, self._limits(budget, deadline, progress), n_solves), index)
             except OutOfTime:
                 return None
 
@@ -96,6 +95,32 @@ class Scheduler:
         results = parallel_map(self.threads, run_job, range(len(jobs)), n_at_once)
         self.threads.deadline = math.inf
         return results
+
+    def run_shares(
+        self, K: KernelMatrix, entries: int, work: Callable[[KernelMatrix, Limits, int, int], None], deadline: float
+    ) -> None:
+        """Call ``work(K, limits, share, n_shares)`` for each share of some small problems with so many entries."""
+        self._solving_from = min(self._solving_from, clock())
+        is_threaded = entries >= costs.THREADED_ENTRIES and not K.kernel.function
+        if 0 < (matrix_bytes := _shared_matrix_bytes(K, entries)) <= self._cache_bytes(matrix_bytes):
+            # Storing K cannot be cut short, so under a deadline it must be brief.
+            K = self._store(K) if deadline == math.inf or matrix_bytes <= costs.UNASKED_CACHE_BYTES else K
+        n_shares = costs.SMALL_PAIR_SHARES * self.threads.size if is_threaded else 1
+
+        def run_share(share: int) -> None:
+            work(K, self._limits(0, deadline, None), share, n_shares)
+
+        parallel_map(self.threads, run_share, range(n_shares), n_shares)
+
+    def _limits(self, budget: float, deadline: float, progress: Callable[[float, int, int], None] | None) -> Limits:
+        limits = Limits(self.threads, budget, self.options.shrinking, self._max_iterations, deadline, progress)
+        self._stats.append(limits.stats)
+        return limits
+
+    def _store(self, K: KernelMatrix) -> KernelMatrix:
+        if K not in self._stored:
+            self._stored = {K: K.stored(self.threads)}
+        return self._stored[K]
 
     def _overlap_pays(self, jobs: Sequence[Job]) -> bool:
         """Tell whether threads should take a job each, and not share one job after another."""
@@ -120,22 +145,22 @@ class Scheduler:
         title = self.options.title + (f" {index + 1}/{count}" if count > 1 else "")
         return lambda gap, n_support, iterations: line.update(_describe(title, gap, n_support, iterations))
 
-    def report(self, functions: Sequence[DecisionFunction], n_support: int) -> dict[str, Any]:
+    def report(self, table: FunctionTable, n_support: int) -> dict[str, Any]:
         """Close the progress line, and return `fit_report_`."""
-        stats, total = self._stats, clock() - self.started
-        statuses, gaps, objectives, duality_gaps, _ = zip(*(function.quality for function in functions), strict=True)
-        iterations, n_float32 = sum(f.iterations for f in functions), sum(f.float32 for f in functions)
+        stats, total, figures, n_float32 = self._stats, clock() - self.started, table.figures, table.n_float32
+        objective, duality_gap = float(figures["objective"].sum()), float(figures["duality_gap"].sum())
+        gap, iterations = float(figures["kkt_gap"].max()), int(figures["iterations"].sum())
         phases = map(sum, zip(*(part.phase_seconds for part in stats), strict=True))
-        evaluations = self._stored_entries or sum(part.evaluations for part in stats)
+        evaluations = sum(K.X.shape[0] ** 2 for K in self._stored) or sum(part.evaluations for part in stats)
         skipped = sum(part.skipped for part in stats)
         if self._line:
-            self._line.finish(_describe(self.options.title, max(gaps), n_support, iterations))
+            self._line.finish(_describe(self.options.title, gap, n_support, iterations))
         return {
-            "converged": statuses.count(Status.OPTIMAL) == len(statuses),
-            "gap": max(gaps),
-            "objective": sum(objectives),
-            "primal_objective": sum(duality_gaps) - sum(objectives),
-            "duality_gap": sum(duality_gaps),
+            "converged": not table.shortfalls,
+            "gap": gap,
+            "objective": objective,
+            "primal_objective": duality_gap - objective,
+            "duality_gap": duality_gap,
             "iterations": iterations,
             "kernel_evaluations": evaluations,
             "skipped_share": skipped / max(1, skipped + evaluations),
@@ -147,7 +172,7 @@ class Scheduler:
             },
             "tier": TIER,
             "threads": self.threads.size,
-            "precision": "float64" if not n_float32 else "float32" if n_float32 == len(functions) else "mixed",
+            "precision": "float64" if not n_float32 else "float32" if n_float32 == len(figures) else "mixed",
         }
 
 
@@ -156,17 +181,15 @@ def _most_bytes(n_rows: int) -> float:
     return 16.0 * n_rows * (n_rows + PANEL_SIZE)
 
 
-def _shared_matrix_bytes(jobs: Sequence[Job]) -> int:
+def _shared_matrix_bytes(K: KernelMatrix, entries: int) -> int:
     """Return the size of the whole kernel matrix if computing it once would save work, and otherwise 0.
 
-    Small problems compute all of their own matrices, so many small class pairs compute every entry several times.
+    Small problems compute all of their own matrices, which have so many `entries` in all. So many small class pairs
+    compute every entry several times.
     """
-    K, n_rows = jobs[0].K, jobs[0].K.X.shape[0]
-    if len(jobs) == 1 or any(job.K is not K for job in jobs) or not is_on("stored"):
-        return 0
-    sizes = (len(job.subproblem.rows) for job in jobs)
-    repeats = sum(size**2 for size in sizes if size < costs.FLOAT32_ROWS) / n_rows**2
-    return 8 * n_rows**2 if repeats > 1 and repeats * K.entry_cycles > costs.STORED_ENTRY_CYCLES else 0
+    repeats = entries / K.X.shape[0] ** 2
+    pays = K.wastes_panels or (repeats > 1 and repeats * K.entry_cycles > costs.STORED_ENTRY_CYCLES)
+    return 8 * K.X.shape[0] ** 2 if pays and not K.kernel.is_precomputed and is_on("stored") else 0
 
 
 def _describe(title: str, gap: float, n_support: int, iterations: int) -> str:

@@ -12,6 +12,7 @@ import numpy as np
 from kernelsvm._runtime.core import clock
 from kernelsvm._training.decision_function import DecisionFunction, Status
 from kernelsvm._training.dual_solver import DualSolver
+from kernelsvm._training.function_table import FunctionTable
 from kernelsvm._training.plan import Subproblem
 from kernelsvm._training.scheduler import Job
 from kernelsvm._training.trainer import Attempt, Trainer
@@ -33,16 +34,19 @@ LEAST_GROWTH, MOST_GROWTH = 1.2, 4
 TIME_POWER = 2.3
 
 
-def train_within(trainer: Trainer, max_time: float) -> list[DecisionFunction]:
+def train_within(trainer: Trainer, max_time: float) -> FunctionTable:
     """Return a function for each subproblem, about `max_time` seconds after the trainer's scheduler started."""
-    started, everything = trainer.scheduler.started, range(len(trainer.plan.subproblems))
-    attempts: dict[int, Attempt] = {}
-    _advance(trainer, attempts, started + PAUSE_SHARE * max_time, GRACE_SHARE * max_time)
+    pause, end = (trainer.scheduler.started + share * max_time for share in (PAUSE_SHARE, 1))
+    table = trainer.solve_small_pairs(pause)
+    missing, attempts = table.missing(), dict[int, Attempt]()
+    _advance(trainer, missing, attempts, pause, GRACE_SHARE * max_time)
     functions = _usable(attempts)
-    functions |= _fit_samples(trainer, [i for i in everything if i not in functions], SAMPLE_SHARE * max_time)
-    _advance(trainer, attempts, started + max_time, GRACE_SHARE * max_time)
+    functions |= _fit_samples(trainer, [i for i in missing if i not in functions], SAMPLE_SHARE * max_time)
+    _advance(trainer, missing, attempts, end, GRACE_SHARE * max_time)
     functions |= _usable(attempts)
-    return [functions[index] for index in everything]
+    for index in missing:
+        table.put(index, functions[index])
+    return table
 
 
 def is_nearly_optimal(duality_gap: float, objective: float) -> bool:
@@ -59,10 +63,10 @@ def _usable(attempts: dict[int, Attempt]) -> dict[int, DecisionFunction]:
     }
 
 
-def _advance(trainer: Trainer, attempts: dict[int, Attempt], deadline: float, grace: float) -> None:
+def _advance(trainer: Trainer, indices: list[int], attempts: dict[int, Attempt], deadline: float, grace: float) -> None:
     """Work on the unfinished subproblems until the deadline, and record how far each has come."""
     subproblems = trainer.plan.subproblems
-    pending = [index for index in range(len(subproblems)) if index not in attempts or attempts[index].unfinished]
+    pending = [index for index in indices if index not in attempts or attempts[index].unfinished]
 
     def work(solver: DualSolver, k: int) -> None:
         index, earlier = pending[k], attempts.get(pending[k])

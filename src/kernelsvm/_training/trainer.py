@@ -1,5 +1,7 @@
 """Fits a decision function to each subproblem of a plan."""
 
+import math
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -7,15 +9,20 @@ import numpy as np
 
 from kernelsvm._exceptions import NotSeparableError
 from kernelsvm._kernels.matrix import KernelMatrix
-from kernelsvm._runtime.core import clock
+from kernelsvm._runtime import costs
+from kernelsvm._runtime.core import PANEL_SIZE, clock
+from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._solver.dual import DualSolution
-from kernelsvm._training.calibration import held_out_values
+from kernelsvm._solver.limits import Limits
+from kernelsvm._training.calibration import held_out_values, ranks_in_class
 from kernelsvm._training.decision_function import DecisionFunction, Status
 from kernelsvm._training.dual_solver import DualSolver
-from kernelsvm._training.formulations import Formulation, Start
-from kernelsvm._training.plan import FitPlan, Subproblem
+from kernelsvm._training.formulations import CClassification, Formulation, Start
+from kernelsvm._training.function_table import FunctionTable
+from kernelsvm._training.plan import FitPlan, Pairs, Subproblem
 from kernelsvm._training.platt import fit_sigmoid
 from kernelsvm._training.scheduler import Job, Scheduler
+from kernelsvm._training.small_pairs import SmallPairSolver
 from kernelsvm._types import Floats, Indices
 
 
@@ -45,14 +52,41 @@ class Trainer:
     guesses: Any = None
     fold_keys: Indices | None = None
 
-    def train(self) -> list[DecisionFunction]:
+    def train(self) -> FunctionTable:
         """Return a function for each subproblem, however long that takes."""
-        subproblems, weights = self.plan.subproblems, self.plan.weights
+        table = self.solve_small_pairs()
+        pending = table.missing()
+        jobs = [Job(self.K, self.plan.subproblems[index]) for index in pending]
 
-        def work(solver: DualSolver, index: int) -> DecisionFunction:
-            return self.attempt(solver, subproblems[index], weights[solver.rows], self.guess(index)).function
+        def work(solver: DualSolver, k: int) -> DecisionFunction:
+            weights = self.plan.weights[solver.rows]
+            return self.attempt(solver, jobs[k].subproblem, weights, self.guess(pending[k])).function
 
-        return self.scheduler.run([Job(self.K, subproblem) for subproblem in subproblems], work)
+        for index, function in zip(pending, self.scheduler.run(jobs, work), strict=True):
+            table.put(index, function)
+        return table
+
+    def solve_small_pairs(self, deadline: float = math.inf) -> FunctionTable:
+        """Return a table with the functions that `SmallPairSolver` can find, which may be none."""
+        plan, pairs, formulation = self.plan, self.plan.subproblems, self.formulation
+        table = FunctionTable(plan)
+        if not (isinstance(pairs, Pairs) and isinstance(formulation, CClassification) and is_on("small_pairs")):
+            return table
+        sizes = sorted(pairs.sizes.tolist())
+        most_rows = min(sizes[-1] + sizes[-2], costs.SMALL_PAIR_ROWS)
+        is_bounded = float(formulation.C) * float(plan.weights[plan.weights.argmax()]) < math.inf
+        if sizes[0] + sizes[1] > most_rows or not is_bounded or self.guesses is not None or self.K.shifts_linear:
+            return table
+        bounds, tol, folding = float(formulation.C) * plan.weights, self.scheduler.options.tol, None
+        if self.fold_keys is not None:
+            counts = np.ones(len(bounds)) if plan.sample_weights is None else plan.sample_weights
+            folding, table.has_sigmoids = (ranks_in_class(pairs, self.fold_keys), counts), True
+
+        def work(K: KernelMatrix, limits: Limits, share: int, n_shares: int) -> None:
+            SmallPairSolver(K, pairs, bounds, tol, most_rows, folding, table, limits).solve(share, n_shares)
+
+        self.scheduler.run_shares(self.K, _small_entries(sizes), work, deadline)
+        return table
 
     def guess(self, index: int) -> Floats | None:
         """Return the start for a subproblem."""
@@ -86,3 +120,11 @@ class Trainer:
                 function = function.with_quality(Status.UNCALIBRATED)
                 is_unfinished = clock() > solver.limits.deadline
         return Attempt(function, solution.dual if is_unfinished else None)
+
+
+def _small_entries(sizes: list[int]) -> int:
+    """Return the number of entries in the matrices of all the small pairs, in whole panels, given each class's size."""
+    counts = Counter(size for size in sizes if size < costs.SMALL_PAIR_ROWS)
+    ordered_pairs = ((a + b, counts[a] * (counts[b] - (a == b))) for a in counts for b in counts)
+    small = ((size, count) for size, count in ordered_pairs if size <= costs.SMALL_PAIR_ROWS)
+    return sum(count * size * math.ceil(size / PANEL_SIZE) * PANEL_SIZE for size, count in small) // 2

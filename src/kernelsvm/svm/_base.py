@@ -79,11 +79,9 @@ class SupportVectorMachine(Estimator):
         if settings.n_centers is None:
             suggest_centres(settings, n_rows)
             guesses = last.coefficients_by_row(last.support, n_rows) if last else None
-            fitted, functions = fit_svm(settings, data, y, weights, guesses)
+            fitted, table = fit_svm(settings, data, y, weights, guesses)
             if not fitted.report["converged"]:
-                warning = explain(
-                    functions, settings.formulation, settings.options, fitted.kernel, data, feature_names(X)
-                )
+                warning = explain(table, settings.formulation, settings.options, fitted.kernel, data, feature_names(X))
         else:
             fitted, warning = fit_on_centres(settings, data, y, weights, last.expansion() if last else None)
         self._replace_fit(X, data, **fitted.attributes())

@@ -81,16 +81,14 @@ def fit_on_centres(
         Z = features.whitened(np.arange(n_rows))
         options = settings.options._replace(max_time=control.max_time and max(control.deadline - clock(), 0))
         linear = SVMSettings(settings.formulation, ("linear", 0.0, 1, 0.0), lambda *_: plan, options)
-        inner, functions = fit_svm(
-            linear._replace(probability=settings.probability, random_state=generator), Z, y, None
-        )
+        inner, table = fit_svm(linear._replace(probability=settings.probability, random_state=generator), Z, y, None)
         W = np.column_stack([inner.weight_vectors(), inner.intercept])
         fitted = lay_out(basis, T, W, support, labels, plan, X.shape, inner.iterations)
         fitted.sigmoids, fitted.report = inner.sigmoids, inner.report
         fitted.report["seconds"]["total"] = clock() - control.started
         if fitted.report["converged"]:
             return fitted, None
-        return fitted, explain(functions, settings.formulation, settings.options, basis.kernel, X, None)
+        return fitted, explain(table, settings.formulation, settings.options, basis.kernel, X, None)
 
     starts = warm_starts(basis, T, last, len(plan.subproblems), control)
 

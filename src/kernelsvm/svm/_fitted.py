@@ -6,7 +6,7 @@ With two classes, scikit-learn shows the opposite signs. In a model with `n_cent
 so `dual_coef` has a row for each function.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,8 +19,8 @@ from kernelsvm._kernels.functions import Kernel, kernel_from_dict
 from kernelsvm._prediction.expansion import Expansion
 from kernelsvm._prediction.model import FittedModel, Readout
 from kernelsvm._prediction.votes import pair_numbers
-from kernelsvm._training.decision_function import DecisionFunction
-from kernelsvm._training.plan import FitPlan
+from kernelsvm._training.function_table import FunctionTable
+from kernelsvm._training.plan import FitPlan, Pairs
 from kernelsvm._types import Array, Floats, Indices, Matrix
 
 # This many functions mean 15 classes, where each support vector is spread over up to 14 weight vectors.
@@ -77,11 +77,10 @@ class FittedSVM:
     report: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def from_functions(
-        cls, kernel: Kernel, X: Matrix, plan: FitPlan, functions: Sequence[DecisionFunction]
-    ) -> "FittedSVM":
+    def from_table(cls, kernel: Kernel, X: Matrix, plan: FitPlan, table: FunctionTable) -> "FittedSVM":
         """Lay out a function for each of the plan's subproblems."""
-        support, n_support, dual_coef = _lay_out(plan, functions)
+        support, n_support = _support(plan, table.coef)
+        dual_coef, figures = table.coef.take(support, axis=1), table.figures
         if kernel.is_precomputed:
             vectors = np.empty((0, 0))
         elif isinstance(X, np.ndarray):
@@ -91,17 +90,15 @@ class FittedSVM:
             vectors, dual_coef = X[support], type(X)(dual_coef)
         else:
             vectors = as_given(X[support])
-        intercept = np.array([function.intercept for function in functions])
-        iterations = np.array([function.iterations for function in functions])
+        intercept, iterations = figures["intercept"].copy(), figures["iterations"].astype(np.int64)
         fitted = cls(kernel, X.shape, support.astype(np.int32), vectors, n_support, dual_coef, intercept, iterations)
-        if functions[0].w is not None:
-            fitted.w = np.array([function.w for function in functions])
+        if table.w:
+            fitted.w = np.array([table.w[index] for index in range(len(figures))])
         if plan.classes is not None:
             fitted.classes, fitted.class_weights = plan.classes, plan.class_weights
-            fitted.squared_norms = np.array([function.quality.squared_norm for function in functions])
-        if functions[0].sigmoid is not None:
-            A, B = np.array([function.sigmoid for function in functions]).T.copy()
-            fitted.sigmoids = A, B
+            fitted.squared_norms = figures["squared_norm"].copy()
+        if table.has_sigmoids:
+            fitted.sigmoids = figures["A"].copy(), figures["B"].copy()
         return fitted
 
     @classmethod
@@ -210,31 +207,21 @@ def _shown_sign(classes: Array | None) -> float:
     return -1.0 if classes is not None and len(classes) == 2 else 1.0
 
 
-def _lay_out(plan: FitPlan, functions: Sequence[DecisionFunction]) -> tuple[Indices, Array, Floats]:
-    """Return the support vectors' rows, their number in each class, and their coefficients."""
-    if plan.classes is None or len(functions) == 1:
-        support, coef = functions[0].support, functions[0].coef
-        n_first = np.count_nonzero(coef > 0)
-        sizes = [len(coef)] if plan.classes is None else [n_first, len(coef) - n_first]
-        return support, np.array(sizes, dtype=np.int32), coef[None]
-    n_classes, n_rows = len(plan.classes), len(plan.weights)
-    rows, coef = np.concatenate([f.support for f in functions]), np.concatenate([f.coef for f in functions])
-    pairs = np.repeat([part.classes for part in plan.subproblems], [len(f.coef) for f in functions], axis=0)
-    is_first = coef > 0
-    label = np.full(n_rows, n_classes)
-    label[rows] = np.where(is_first, pairs[:, 0], pairs[:, 1])
-    counts = np.bincount(label, minlength=n_classes + 1)[:n_classes]
-    support = np.argsort(label, kind="stable")[: counts.sum()]
-    column = np.empty(n_rows, np.intp)
-    column[support] = np.arange(len(support))
-    dual_coef = np.zeros((n_classes - 1, len(support)))
-    dual_coef[np.where(is_first, pairs[:, 1] - 1, pairs[:, 0]), column[rows]] = coef
-    return support, counts.astype(np.int32), dual_coef
+def _support(plan: FitPlan, coef: Floats) -> tuple[Indices, Array]:
+    """Return the support vectors' rows, grouped by class, and their number in each class."""
+    is_support = coef[0] != 0 if len(coef) == 1 else np.asarray(coef.any(axis=0))
+    if not isinstance(pairs := plan.subproblems, Pairs):
+        (support,) = is_support.nonzero()
+        return support, np.array([len(support)], np.int32)
+    (places,) = is_support[pairs.members].nonzero()
+    ends = places.searchsorted(pairs.starts)
+    return pairs.members[places], (ends[1:] - ends[:-1]).astype(np.int32)
 
 
 def _outgrow(n_functions: int, vectors: Matrix) -> bool:
-    """Tell whether weight vectors could be far larger than the support vectors, as for many classes of text."""
-    return sp.issparse(vectors) and n_functions > MANY_FUNCTIONS and n_functions * vectors.shape[1] > vectors.nnz
+    """Tell whether weight vectors could be far larger than the support vectors, as for many classes."""
+    n_values = vectors.nnz if sp.issparse(vectors) else vectors.size
+    return n_functions > MANY_FUNCTIONS and n_functions * vectors.shape[1] > n_values
 
 
 def _sparse_product(weights: Any, X: Any) -> Any:

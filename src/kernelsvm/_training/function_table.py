@@ -1,0 +1,59 @@
+"""The decision functions of one fit, as arrays. Thousands of classes make too many pairs for an object each."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from kernelsvm._training.decision_function import DecisionFunction, Quality, Status
+from kernelsvm._training.plan import FitPlan, Pairs
+from kernelsvm._types import Floats
+
+# small_pairs.pyx declares the same record. A and B are those of Platt's sigmoid.
+FIELDS = "is_fitted", "intercept", "kkt_gap", "objective", "duality_gap", "squared_norm", "iterations", "A", "B"
+FIGURES = np.dtype([(name, np.float64) for name in FIELDS])
+
+
+class FunctionTable:
+    """A place for each subproblem's function.
+
+    Attributes
+    ----------
+    coef : ndarray
+        It has a column for each training row. A row of class c keeps its coefficient against class k in row k if
+        k < c, and otherwise in row k - 1.
+    figures : ndarray
+        A record of `FIELDS` for each function.
+    w : dict
+        The weight vectors of the functions that have one.
+    shortfalls : list
+        The `Quality` of each function that is not optimal.
+    """
+
+    def __init__(self, plan: FitPlan, functions: Iterable[DecisionFunction] = ()) -> None:
+        self._subproblems = plan.subproblems
+        self.coef = np.zeros((1 if plan.classes is None else len(plan.classes) - 1, len(plan.weights)))
+        self.figures = np.zeros(len(plan.subproblems), FIGURES)
+        self.w: dict[int, Floats] = {}
+        self.shortfalls: list[Quality] = []
+        self.has_sigmoids, self.n_float32 = False, 0
+        for index, function in enumerate(functions):
+            self.put(index, function)
+
+    def missing(self) -> list[int]:
+        """Return the subproblems that have no function yet."""
+        return (self.figures["is_fitted"] == 0).nonzero()[0].tolist()
+
+    def put(self, index: int, function: DecisionFunction) -> None:
+        """Store the function of one subproblem."""
+        support, coef, intercept, w, quality, float32, iterations, sigmoid = function
+        if isinstance(self._subproblems, Pairs) and len(self.coef) > 1:
+            first, second = self._subproblems.classes[index]
+            self.coef[np.where(coef > 0, second - 1, first), support] = coef
+        else:
+            self.coef[0, support] = coef
+        self.figures[index] = True, intercept, *quality[1:], iterations, *(sigmoid or (0, 0))
+        self.has_sigmoids, self.n_float32 = sigmoid is not None, self.n_float32 + float32
+        if w is not None:
+            self.w[index] = w
+        if quality.status != Status.OPTIMAL:
+            self.shortfalls.append(quality)

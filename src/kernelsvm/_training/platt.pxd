@@ -1,0 +1,8 @@
+from kernelsvm._runtime.primitives cimport Index
+
+
+cdef struct Sigmoid:
+    double A, B
+
+
+cdef Sigmoid sigmoid_for(const double* values, const double* sign, const double* weights, Index count) noexcept nogil

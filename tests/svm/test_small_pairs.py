@@ -1,0 +1,91 @@
+"""The compiled loop over small class pairs gives what the full solver gives, and leaves it whatever is hard."""
+
+import pickle
+import tracemalloc
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from reference import blobs, gap, kernel_matrix
+from switches import without
+
+from kernelsvm import SVC, ConvergenceWarning
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(
+    seed=st.integers(0, 999),
+    sizes=st.lists(st.sampled_from([1, 2, 5, 16, 40, 250]), min_size=2, max_size=7),
+    C=st.sampled_from([1e-3, 1, 1e4]),
+    kernel=st.sampled_from(["rbf", "poly", "laplacian"]),
+    form=st.sampled_from([np.asarray, sp.csr_array]),
+)
+def test_it_agrees_with_the_full_solver(seed, sizes, C, kernel, form):
+    rng = np.random.default_rng(seed)
+    y = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
+    X, weights = rng.normal(size=(len(sizes), 3))[y] + rng.normal(size=(len(y), 3)), rng.choice([0.5, 1, 3], len(y))
+    model, full = (SVC(C=C, kernel=kernel, gamma=0.3, coef0=1, tol=1e-7, decision_function_shape="ovo") for _ in "ab")
+    model.fit(form(X), y, weights)
+    with without("small_pairs"):
+        full.fit(form(X), y, weights)
+    assert gap(model, X, y, weights) <= 1.2e-7
+    assert_allclose(model.decision_function(X), full.decision_function(X), rtol=1e-4, atol=1e-4)
+    assert_allclose(model._squared_norms, full._squared_norms, rtol=1e-4, atol=1e-9)
+    assert model.fit_report_["objective"] == pytest.approx(full.fit_report_["objective"])
+
+
+def test_its_probabilities_come_from_the_same_folds():
+    X, y = blobs(80, n_classes=4)
+    y[0], weights = 9, np.random.default_rng(0).choice([1, 2], len(y))
+    model, full = (SVC(probability=True, random_state=3) for _ in "ab")
+    model.fit(X, y, weights)
+    with without("small_pairs"):
+        full.fit(X, y, weights)
+    assert_allclose(np.c_[model.probA_, model.probB_], np.c_[full.probA_, full.probB_], atol=1e-4)
+
+
+def test_many_classes_are_optimal_and_the_same_for_any_threads():
+    X, y = blobs(600, d=8, n_classes=60)
+    one, three = (SVC(C=5, n_jobs=n_jobs, probability=True, random_state=0).fit(X, y) for n_jobs in (1, 3))
+    assert gap(one, X, y) <= 1.2e-3
+    for name in "dual_coef_", "intercept_", "probA_", "n_iter_":
+        assert_array_equal(getattr(one, name), getattr(three, name))
+
+
+def test_max_iter_holds_for_each_pair():
+    X, y = blobs(200, n_classes=5)
+    with pytest.warns(ConvergenceWarning, match="max_iter"):
+        assert SVC(max_iter=3).fit(X, y).n_iter_.max() == 3
+
+
+@pytest.mark.parametrize("offset", [0, 1e9])
+def test_linear_model_of_many_classes_is_small_unless_that_would_cost_digits(offset):
+    X, y = blobs(80, d=300, n_classes=40)
+    model = SVC(kernel="linear", decision_function_shape="ovo", tol=1e-8).fit(X + offset, y)
+    with without("small_pairs"):
+        expected = SVC(kernel="precomputed", decision_function_shape="ovo", tol=1e-8).fit(X @ X.T, y)
+    assert_allclose(model.decision_function(X + offset), expected.decision_function(X @ X.T), atol=1e-5)
+    assert_allclose(model.margin_, expected.margin_, rtol=1e-5)
+    assert offset or len(pickle.dumps(model)) < 2 * X.nbytes
+
+
+def test_margins_of_many_classes_need_no_value_for_each_pair_at_each_support_vector():
+    X, y = blobs(600, d=8, n_classes=200)
+    model = SVC().fit(X, y)
+    tracemalloc.start()
+    margins, peak = model.margin_, tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * len(margins) * len(X) / 3
+    assert_allclose(margins, model._squared_norms**-0.5)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "laplacian"])
+def test_a_few_wide_rows_are_computed_one_by_one(kernel):
+    X, y = blobs(12, d=3000, n_classes=3, spread=10)
+    model = SVC(kernel=kernel, gamma=1e-5).fit(X + 5, y)
+    assert gap(model, X + 5, y) <= 1.2e-3 and model.fit_report_["kernel_evaluations"] == 12**2
+    expected = SVC(kernel="precomputed").fit(K := kernel_matrix(X + 5, X + 5, kernel, 1e-5), y)
+    assert_allclose(model.decision_function(X + 5), expected.decision_function(K), atol=1e-6)
