@@ -37,6 +37,12 @@ def repeated(n_rows):
     return np.tile(X, (4, 1)), np.tile(y, 4)
 
 
+def categorised(n_rows):
+    """Six numbers beside one column of twelve categories."""
+    X, y = clusters(n_rows, n_features=6)
+    return np.c_[X / 6, np.eye(12)[np.arange(n_rows) % 12]], y
+
+
 # path: the data, their number of rows, the model, and the method that is timed
 JOBS = {
     "binary": (one_hot, 15_000, SVC(), "fit"),
@@ -45,17 +51,21 @@ JOBS = {
     "mixed": (timestamped, 3_000, SVC(gamma=1), "fit"),
     "weight_vector": (lambda n: clusters(n, n_features=300), 4_000, SVC(kernel="linear", C=0.01), "fit"),
     "float32_votes": (clusters, 15_000, SVC(), "predict"),
+    "skipping": (lambda n: clusters(n, n_features=3), 20_000, SVC(gamma=20), "fit"),
     "float32": (clusters, 15_000, SVC(), "fit"),
     "cache": (lambda n: clusters(n, n_features=300), 4_000, SVC(C=10), "fit"),
     "newton": (lambda n: clusters(n, n_features=3), 2_000, SVC(C=1e4), "fit"),
     "interior": (clusters, 3_000, SVC(kernel="linear", C=100), "fit"),
     "duplicates": (repeated, 16_000, SVC(), "fit"),
+    "islands": (categorised, 20_000, SVC(C=10, gamma=32), "fit"),
+    "small_pairs": (lambda n: clusters(n, n_classes=80), 800, SVC(), "fit"),
     "stored": (lambda n: clusters(n, n_features=2_000, n_classes=30), 1_500, SVC(), "fit"),
     "descent": (documents, 20_000, LinearSVC(loss="hinge"), "fit"),
     "samples": (clusters, 100_000, SVC(n_centers=300, random_state=0), "fit"),
     "centre_values": (lambda n: clusters(n, n_features=300), 20_000, SVC(n_centers=300, random_state=0), "fit"),
     "centre_smo": (lambda n: clusters(n, n_classes=10), 3_000, SVC(n_centers=500, random_state=0), "fit"),
     "primal_start": (clusters, 30_000, SVC(kernel="linear"), "fit"),
+    "sampled": (friedman, 100_000, Ridge(kernel="rbf", gamma=0.5, n_centers=1000, random_state=0), "fit"),
     "vecchia": (friedman, 15_000, Ridge(1e-3, kernel="laplacian", gamma=0.5, solver="cg"), "fit"),
 }
 

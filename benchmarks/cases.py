@@ -93,6 +93,8 @@ TABLES = {
         Script("growth-generated", "growth.py"),
         Script("growth-fashion", "growth.py fashion.npz --rows 60000 -C 10"),
     ],
+    "covtype": [Script("covtype", "covtype.py covtype.npz")],
+    "rows": [Script("noisy-rows", "rows.py")],
     "latency": [Script("small-calls", "latency.py")],
     "deploying": [Script("deploy", "deploy.py --data .")],
     "search": [Script("grid", "search.py --data .")],
@@ -101,4 +103,5 @@ TABLES = {
         Script("probabilities-letter", "probabilities.py letter.npz --standardize"),
     ],
     "limits": [Script("hardware", "limits.py ijcnn1.gz w7a.gz fashion.npz --rows 15000")],
+    "ablation": [Script("fast-paths", "ablation.py --repeats 1")],
 }

@@ -24,6 +24,7 @@ from measure import clean_environment
 from kernelsvm import SVC
 
 HERE = Path(__file__).resolve().parent
+PAGES = "README.md", "docs/benchmarks.md", "docs/which-model.md"
 TEST_ROWS = 10_000
 PEER_CACHE_MB = 2000
 # A peer also gets sparse data made dense, if it has at most this many features.
@@ -193,7 +194,7 @@ def main():
             continue
         results[name] = {"machine": describe_machine(), **figures}
         store.write_text(json.dumps(results, indent=1, ensure_ascii=False) + "\n", "utf-8")
-    for page in options.root / "README.md", options.root / "docs" / "benchmarks.md":
+    for page in (options.root / name for name in PAGES):
         page.write_text(fill(page.read_text("utf-8"), make_blocks(results)), "utf-8")
     draw_chart(results, options.root / "docs" / "images" / "speed.png")
     sys.exit("\n".join(failures) or None)

@@ -40,13 +40,13 @@ def test_compare_on_a_file(tmp_path, module):
 def test_the_manual_shows_the_recorded_results(module):
     manual = module("manual")
     blocks = manual.make_blocks(json.loads((BENCHMARKS / "results.json").read_text("utf-8")))
-    for page in ROOT / "README.md", ROOT / "docs" / "benchmarks.md":
+    for page in (ROOT / name for name in manual.PAGES):
         assert manual.fill(page.read_text("utf-8"), blocks) == page.read_text("utf-8")
 
 
 def test_measuring_one_case_changes_only_that(tmp_path, module, monkeypatch):
     manual, report = module("manual"), module("report")
-    for name in "README.md", "docs/benchmarks.md", "docs/images/speed.png", "benchmarks/results.json":
+    for name in *manual.PAGES, "docs/images/speed.png", "benchmarks/results.json":
         (tmp_path / name).parent.mkdir(exist_ok=True, parents=True)
         shutil.copy(ROOT / name, tmp_path / name)
     dump_svmlight_file(*module("workloads").clusters(50, n_features=4), tmp_path / "heart_scale.gz")
@@ -71,6 +71,11 @@ def test_search(monkeypatch):
     ours, theirs = run("search.py", "--only", "narrow", "--rows", "100", "--skip", "grid", "--repeats", "1")
     assert (ours[2], theirs[2]) == ("KernelSearchCV", "GridSearchCV, scikit-learn")
     assert float(theirs[-1]) <= 0.01
+
+
+def test_every_fast_path_has_a_job(module):
+    ablation = module("ablation")
+    assert ablation.JOBS.keys() == ablation.FAST_PATHS.keys()
 
 
 def test_reading():
