@@ -97,6 +97,7 @@ TABLES = {
     "rows": [Script("noisy-rows", "rows.py")],
     "latency": [Script("small-calls", "latency.py")],
     "deploying": [Script("deploy", "deploy.py --data .")],
+    "fingerprints": [Script("tanimoto", "fingerprints.py hiv_ecfp4.npz")],
     "search": [Script("grid", "search.py --data .")],
     "probabilities": [
         Script("probabilities-usps", "probabilities.py usps.gz usps.t.gz"),
