@@ -17,7 +17,9 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-      - run: pip install "cibuildwheel>=3.2,<4"
+      - name: Make the README's links work on PyPI
+        run: python platforms/link_readme.py ${{ github.server_url }}/${{ github.repository }} ${{ github.sha }}
+      - run: pip install "cibuildwheel>=4.3,<5"
       - run: cibuildwheel --output-dir wheelhouse
       - uses: actions/upload-artifact@v4
         with:
@@ -27,6 +29,8 @@ jobs:
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v4
+      - name: Make the README's links work on PyPI
+        run: python platforms/link_readme.py ${{ github.server_url }}/${{ github.repository }} ${{ github.sha }}
       - run: pipx run build --sdist
       - uses: actions/upload-artifact@v4
         with:

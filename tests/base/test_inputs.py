@@ -219,7 +219,7 @@ def test_bad_data_is_refused_and_the_last_fit_survives(params, arguments, words)
     assert model.dual_coef_ is before
 
 
-@pytest.mark.parametrize("value", ["nonsense", np.nan, -2.5, [1]])
+@pytest.mark.parametrize("value", ["nonsense", np.nan, -2.5, [[1]]])
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_every_parameter_is_checked(estimator, value):
     for name in estimator().get_params():

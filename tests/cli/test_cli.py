@@ -17,7 +17,7 @@ from numpy.testing import assert_allclose
 import kernelsvm as K
 from kernelsvm._cli import main
 from kernelsvm._cli._probabilities import density_marks
-from kernelsvm._cli._report import ERASE_LINE, progress
+from kernelsvm._cli._report import erasure, progress
 
 needs_libsvm = pytest.mark.skipif(not shutil.which("svm-train"), reason="needs LIBSVM's programs")
 
@@ -283,7 +283,7 @@ def test_a_slow_step_shows_progress_on_a_terminal_and_then_erases_it(monkeypatch
     with progress("working", quiet=False):
         while "\rworking, " not in capsys.readouterr().err:
             time.sleep(0.05)
-    assert capsys.readouterr().err.endswith(ERASE_LINE)
+    assert capsys.readouterr().err.endswith(erasure())
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")

@@ -2,6 +2,7 @@
 
 import doctest
 import re
+import runpy
 import subprocess
 import sys
 
@@ -26,6 +27,14 @@ def test_code_in_page(page, tmp_path, monkeypatch):
 def test_links(page):
     links = re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", page.read_text("utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_readme_for_pypi_has_only_absolute_links():
+    rewrite = runpy.run_path(str(ROOT / "platforms" / "link_readme.py"))["with_absolute_links"]
+    page = "![A](a.png) [b](docs/b.md#c), [`d`](https://example.org/d) [e](#e)"
+    want = "![A](https://r/raw/1/a.png) [b](https://r/blob/1/docs/b.md#c), [`d`](https://example.org/d) [e](#e)"
+    assert rewrite(page, "https://r", "1") == want
+    assert not re.search(r"\]\((?!https:|#)", rewrite(PAGES[0].read_text("utf-8"), "https://r", "1"))
 
 
 @pytest.mark.parametrize("name", kernelsvm.__all__)

@@ -13,6 +13,11 @@ DISTANCE_KERNELS = ("rbf", "laplacian", "matern12", "matern32", "matern52", "chi
 ALL_KERNELS = ("linear", "poly", "sigmoid", "cosine", "intersection", "tanimoto", *DISTANCE_KERNELS)
 
 
+def indices(*limits):
+    """A range as compiled code takes it. NumPy 1 would give 32-bit integers on Windows."""
+    return np.arange(*limits, dtype=np.intp)
+
+
 def dense(X):
     return np.asarray(X.toarray() if sp.issparse(X) else X, dtype=np.float64)
 

@@ -7,11 +7,13 @@ import pytest
 import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from libsvm import svm, svmutil
 from model_fixtures import outputs, sample
 from numpy.testing import assert_allclose, assert_array_equal
 
 import kernelsvm as K
+
+# LIBSVM has no wheel for the platforms that are emulated.
+svm, svmutil = (pytest.importorskip(f"libsvm.{name}") for name in ("svm", "svmutil"))
 
 X, CLASSES, TARGET = sample(60)
 LABELS = np.array([7, -2, 30, 1, 4])[np.arange(60) % 5]  # unrelated to X, so that many votes tie

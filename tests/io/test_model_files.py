@@ -65,6 +65,8 @@ def test_every_estimator_has_a_schema_and_a_fixture():
 
 @pytest.mark.parametrize("path", FROZEN, ids=lambda path: path.name)
 def test_frozen_models_keep_their_predictions(path):
+    if path.suffix == ".pickle" and np.__version__ == "1.26.0":
+        pytest.skip("NumPy reads the pickles of its version 2 from 1.26.1 on")
     model = K.load_model(path) if path.suffix == ".model" else pickle.loads(path.read_bytes())
     name, expected = path.stem.split("-")[0], json.loads(path.with_suffix(".json").read_text())
     found = outputs(model, expected.pop("X"))

@@ -186,7 +186,7 @@ def test_parts_cover_the_file_once(length):
 def test_compression(tmp_path, suffix, module):
     path = tmp_path / f"data{suffix}"
     dump_svmlight_file(*load(CLEAN), path, zero_based=False)
-    assert module.decompress(path.read_bytes()) == CLEAN
+    assert module.decompress(path.read_bytes()) == CLEAN.replace(b"-1\n", b"-1 \n")  # as scikit-learn writes it
     assert_same(load_svmlight_file(path), load(CLEAN))
     for damaged in (path.read_bytes()[:-9], CLEAN):
         path.write_bytes(damaged)

@@ -6,7 +6,7 @@ import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import ALL_KERNELS, DISTANCE_KERNELS, dense, kernel_matrix, suited
+from reference import ALL_KERNELS, DISTANCE_KERNELS, dense, indices, kernel_matrix, suited
 
 from kernelsvm._base.validation import check_matrix
 from kernelsvm._kernels.functions import KERNELS, UserFunction, kernel_class, resolve_kernel
@@ -44,7 +44,7 @@ def test_every_kernel_has_a_reference():
 @pytest.mark.parametrize("name", ALL_KERNELS)
 def test_blocks_and_products(name, form):
     X = suited(points(form, 1100), name)
-    sources, targets = np.arange(1010), np.arange(1099, 900, -3)
+    sources, targets = indices(1010), indices(1099, 900, -3)
     want = kernel_matrix(X[targets], X[sources], name, 0.1, 3, 0.5).T
     K = KernelMatrix(kernel_class(name)(0.1, 3, 0.5), X)
     assert K.allows_float32 == (name != "linear" and not (name == "matern12" and K.sparse))
@@ -58,7 +58,7 @@ def test_blocks_and_products(name, form):
 
 
 def whole_matrix(kernel, X):
-    rows = np.arange(X.shape[0])
+    rows = indices(X.shape[0])
     return KernelMatrix(kernel, X).columns(rows, Threads(1)).rows(rows)
 
 
@@ -98,7 +98,7 @@ def test_tanimoto_leaves_float32_when_short_rows_would_underflow():
 
 @pytest.mark.parametrize("size", [1e-300, 1e-50, 1e40, 1e300])
 def test_float32_products_take_weights_beyond_float32(size):
-    X, rows, weights = points("dense", 100), np.arange(100), np.random.default_rng(1).random(100)
+    X, rows, weights = points("dense", 100), indices(100), np.random.default_rng(1).random(100)
     got = KernelMatrix(kernel_class("rbf")(0.1), X).columns(rows, Threads(1), True).multiply(rows, size * weights)
     assert_allclose(got, size * weights @ kernel_matrix(X, X, "rbf", 0.1), rtol=1e-5)
 
@@ -133,7 +133,7 @@ def special_points(form, n):
 )
 @pytest.mark.parametrize("n_targets", [1, 67, 1100])
 def test_tilers_for_special_forms(form, tiler, name, n_targets):
-    X, sources, targets = special_points(form, 1100), np.arange(1010), np.arange(1099, -1, -1)[:n_targets].copy()
+    X, sources, targets = special_points(form, 1100), indices(1010), indices(1099, -1, -1)[:n_targets].copy()
     gamma = 1 / (dense(X) ** 2).sum(axis=1).max()
     K = KernelMatrix(kernel_class(name)(gamma, 3, 0.5), X)
     want = kernel_matrix(X[sources], X[targets], name, gamma, 3, 0.5)
@@ -162,7 +162,7 @@ def test_integer_sums_cannot_overflow():
 def test_columns_far_beyond_the_stored_values():
     X = points("posted", 200)
     wide = check_matrix(sp.csr_array((X.data, X.indices.astype(np.int64) * 700_001, X.indptr), shape=(200, 2**31 - 1)))
-    rows = np.arange(200)
+    rows = indices(200)
     got = KernelMatrix(kernel_class("rbf")(0.1), wide).columns(rows, Threads(1)).rows(rows)
     assert_allclose(got, kernel_matrix(X, X, "rbf", 0.1), atol=1e-14)
 
@@ -198,7 +198,7 @@ def table(kind, n, seed=0):
 @pytest.mark.parametrize("kind", ["many numbers", "spread numbers", "timestamps", "rare large values"])
 @pytest.mark.parametrize("name", DISTANCE_KERNELS)
 def test_dense_columns_of_sparse_rows(name, kind):
-    X, queries, sources, targets = table(kind, 1000), table(kind, 130, seed=1), np.arange(1000), np.arange(999, 800, -3)
+    X, queries, sources, targets = table(kind, 1000), table(kind, 130, seed=1), indices(1000), indices(999, 800, -3)
     kernel, want = kernel_class(name)(1.0), kernel_matrix(X[targets], X, name).T
     K = KernelMatrix(kernel, X)
     assert K.parts and K.allows_float32 == (name != "matern12")
@@ -240,6 +240,6 @@ def test_votes_agree_with_values_on_the_boundary(name, form, log_gamma, log_size
 
 
 def test_tanh_keeps_its_relative_accuracy_near_zero():
-    X, rows = points("dense", 20), np.arange(20)
+    X, rows = points("dense", 20), indices(20)
     got = KernelMatrix(kernel_class("sigmoid")(1e-12), X).columns(rows, Threads(1)).rows(rows)
     assert_allclose(got, kernel_matrix(X, X, "sigmoid", 1e-12), rtol=1e-11)

@@ -104,6 +104,26 @@ def test_default_threads_respect_affinity_and_openmp():
     assert run("import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); " + code) == "1"
 
 
+@linux_only
+def test_a_small_job_wakes_only_the_workers_that_it_can_use():
+    code = """
+        import glob, time
+        def naps():
+            time.sleep(0.5)
+            paths = set(glob.glob("/proc/self/task/*/status")) - before
+            return {path: open(path).read().partition("\\nvoluntary_ctxt_switches:")[2].split()[0] for path in paths}
+        X = np.random.default_rng(0).random((20_000, 20))
+        model = kernelsvm.OneClassSVM(nu=1, n_jobs=1).fit(X[:4000]).set_params(n_jobs=64)
+        before = set(glob.glob("/proc/self/task/*/status"))
+        model.decision_function(X)
+        first = naps()
+        model.decision_function(X[:192])
+        print(len(first), len(naps().items() - first.items()))
+    """
+    n_workers, n_woken = map(int, run(code).split())
+    assert n_workers == 63 and n_woken <= 2  # 192 rows are three panels, and the caller takes one
+
+
 def test_many_python_threads_fit_and_share_a_model():
     X, y = blobs(1500, n_classes=3)
     want, shared = SVC().fit(X, y).decision_function(X), SVC().fit(X, y)

@@ -59,9 +59,10 @@ def shuffled_folds(y: Array, n_folds: int, stratify: bool, seed: int) -> list[Fo
     """Return the command line's folds. Files are often sorted, so the rows are shuffled."""
     if len(y) < n_folds:
         raise ValueError(f"{n_folds} folds need as many rows, but there are {len(y)}")
-    order = np.random.default_rng(seed).permutation(len(y))
+    rows = np.arange(len(y), dtype=np.intp)
+    order = np.random.default_rng(seed).permutation(rows)
     order = order[np.argsort(y[order], kind="stable")] if stratify else order
-    return [Fold(np.delete(np.arange(len(y)), order[k::n_folds]), order[k::n_folds]) for k in range(n_folds)]
+    return [Fold(np.delete(rows, order[k::n_folds]), order[k::n_folds]) for k in range(n_folds)]
 
 
 def _consecutive(n_rows: int, n_folds: int) -> Indices:
@@ -85,7 +86,8 @@ def _stratified(y: Array, n_folds: int) -> Indices:
 def _rows_of(pair: Any, n_rows: int) -> list[Indices]:
     try:
         train, test = pair
-        parts = [np.arange(n_rows)[np.asarray(part)] if len(part) else np.arange(0) for part in (train, test)]
+        rows = np.arange(n_rows, dtype=np.intp)
+        parts = [rows[np.asarray(part)] if len(part) else rows[:0] for part in (train, test)]
     except (IndexError, TypeError, ValueError) as error:
         raise ValueError(f"cv must give (train, test) pairs of row numbers: {error}") from None
     if any(part.ndim != 1 or not len(part) for part in parts):

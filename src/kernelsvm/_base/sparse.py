@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike
 from kernelsvm._types import Matrix
 
 # Users of the file readers have always had a `csr_matrix`, whose indexing and `*` differ from an array's. They keep it
-# for as long as SciPy has the class. Nothing else here needs it.
+# for as long as SciPy has the class. The models made for scikit-learn hold it too, as its own do.
 RETURNED_CSR = getattr(sp, "csr_matrix", sp.csr_array)
 
 

@@ -27,8 +27,8 @@ def density_marks(values: Floats) -> Floats | None:
     outliers, inliers = np.sort(values[values < 0]), np.sort(values[values >= 0])
     if min(len(outliers), len(inliers)) < half:
         return None
-    lower = outliers[np.arange(half) * len(outliers) // half]
-    upper = inliers[np.arange(1, half + 1) * len(inliers) // half - 1]
+    lower = outliers[np.arange(half, dtype=np.intp) * len(outliers) // half]
+    upper = inliers[np.arange(1, half + 1, dtype=np.intp) * len(inliers) // half - 1]
     edges = np.concatenate([lower, [0], upper])
     return (edges[:-1] + edges[1:]) / 2
 

@@ -1,6 +1,9 @@
 """What a command tells its user: errors, warnings, progress and scores."""
 
+import errno
+import io
 import os
+import shutil
 import sys
 import threading
 import warnings
@@ -17,11 +20,13 @@ from kernelsvm._types import Floats
 FAILED, MISUSED, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 # A step that ends sooner than this shows no progress.
 PATIENCE_SECONDS = 0.5
-ERASE_LINE = "\r\x1b[K"
 
 
 def run_reporting(work: Callable[[], None]) -> int:
     """Run `work`, with one line for each warning or error, and return an exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Windows gives a redirected output a code page, which may lack the letters of a name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
@@ -31,11 +36,12 @@ def run_reporting(work: Callable[[], None]) -> int:
     except KeyboardInterrupt:
         tell("error", "interrupted")
         return INTERRUPTED
-    except BrokenPipeError:
-        # Python flushes the output once more at exit, and would complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return PIPE_CLOSED
     except OSError as error:
+        # Windows reports a closed pipe as an invalid argument.
+        if error.errno == errno.EPIPE or (os.name == "nt" and error.errno == errno.EINVAL and not error.filename):
+            # Python flushes the output once more at exit, and would complain.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return PIPE_CLOSED
         tell("error", f"{error.filename}: {error.strerror}" if error.filename else error)
         return FAILED
     except (ValueError, MemoryError) as error:
@@ -47,7 +53,12 @@ def run_reporting(work: Callable[[], None]) -> int:
 def tell(kind: str, message: object) -> None:
     """Print a warning or an error as one line, in place of any progress line."""
     text = " ".join(str(message).splitlines())
-    print(f"{ERASE_LINE * sys.stderr.isatty()}kernelsvm: {kind}: {text}", file=sys.stderr)
+    print(f"{erasure() * sys.stderr.isatty()}kernelsvm: {kind}: {text}", file=sys.stderr)
+
+
+def erasure() -> str:
+    """Return what blanks a terminal's line. It has no escape codes, which Windows's older console would print."""
+    return "\r" + " " * (shutil.get_terminal_size().columns - 1) + "\r"
 
 
 def caution(message: str) -> None:
@@ -72,7 +83,7 @@ def progress(text: str, quiet: bool) -> Iterator[None]:
         if not done.wait(PATIENCE_SECONDS):
             while not done.wait(TERMINAL_SECONDS):
                 line.update(text)
-            print(ERASE_LINE, end="", file=sys.stderr, flush=True)
+            print(erasure(), end="", file=sys.stderr, flush=True)
 
     ticker = threading.Thread(target=tick)
     ticker.start()

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from kernelsvm._base.sparse import RETURNED_CSR
 from kernelsvm._deploy.parts import Parts
 from kernelsvm._kernels.matrix import as_form
 from kernelsvm._runtime.imports import import_late
@@ -47,7 +48,7 @@ def as_libsvm_takes(X: Matrix) -> Matrix:
     """Return X in float64 and, if it is sparse, with 32-bit indices."""
     if not sp.issparse(X):
         return np.ascontiguousarray(X, dtype=np.float64)
-    return sp.csr_matrix((X.data.astype(np.float64), X.indices.astype(np.int32), X.indptr.astype(np.int32)), X.shape)
+    return RETURNED_CSR((X.data.astype(np.float64), X.indices.astype(np.int32), X.indptr.astype(np.int32)), X.shape)
 
 
 def _first_difference(parts: Parts, ours: Any, theirs: Any, X: Any, values: Any) -> str | None:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from kernelsvm._base.sparse import RETURNED_CSR
 from kernelsvm._deploy.agreement import DENSE_KERNELS, as_libsvm_takes, require_same_predictions
 from kernelsvm._deploy.parts import Affine, Parts
 from kernelsvm._deploy.rebuild import ties_centres_to_pairs
@@ -151,7 +152,7 @@ def _every_entry(dual_coef: Matrix, sparse: bool) -> Matrix:
     dense = np.array(as_form(dual_coef, sparse=False), dtype=np.float64, order="C")
     if not sparse:
         return dense
-    stored = sp.csr_matrix(np.ones(dense.shape))
+    stored = RETURNED_CSR(np.ones(dense.shape))
     stored.data = dense.ravel()
     return stored
 
@@ -194,7 +195,7 @@ def _ridge(parts: Parts) -> Any:
         theirs.set_params(kernel=name, gamma=None)
         theirs.set_params(**{name: getattr(kernel, name) for name in kernel.parameters})
         # Only the shape of a precomputed kernel is read.
-        rows = sp.csr_matrix((parts.n_features,) * 2) if kernel.is_precomputed else expansion.centres
+        rows = RETURNED_CSR((parts.n_features,) * 2) if kernel.is_precomputed else expansion.centres
         rows = as_form(rows, sparse=False) if name in DENSE_KERNELS else rows
         weights = expansion.weights.toarray().T
         if model.unit_rows:

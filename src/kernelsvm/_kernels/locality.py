@@ -83,8 +83,9 @@ class Locality:
 
     def sums(self, X: Array, weights: Any, threads: Threads, level: float) -> tuple[Floats, Floats] | None:
         """Return ``kernel(X, points) @ weights.T`` in float64, as `LocalColumns.multiply_many` does."""
-        columns = self._columns(self.read(X), np.arange(len(X)), threads, False, level, costs.PREDICTION_SKIPPING_SHARE)
-        return columns.multiply_many(np.arange(weights.shape[1]), weights, level) if columns else None
+        rows, centres = np.arange(len(X), dtype=np.intp), np.arange(weights.shape[1], dtype=np.intp)
+        columns = self._columns(self.read(X), rows, threads, False, level, costs.PREDICTION_SKIPPING_SHARE)
+        return columns.multiply_many(centres, weights, level) if columns else None
 
     def island_keys(self, rows: Indices) -> Array | None:
         """Return a number for each row, such that rows with different numbers barely affect each other.

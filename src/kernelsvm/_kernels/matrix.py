@@ -46,7 +46,8 @@ def as_form(X: Matrix, sparse: bool) -> Matrix:
         if not sparse:
             return X.astype(np.float32)
         ones, (n, d) = np.flatnonzero(X.view(bool)), X.shape
-        return sp.csr_array((np.ones(len(ones)), ones % d, ones.searchsorted(d * np.arange(n + 1))), shape=X.shape)
+        starts = ones.searchsorted(d * np.arange(n + 1, dtype=np.intp))
+        return sp.csr_array((np.ones(len(ones)), ones % d, starts), shape=X.shape)
     if sparse != isinstance(X, np.ndarray):
         return X
     return sp.csr_array(Points(X).compress(), shape=X.shape) if sparse else X.toarray()
@@ -249,7 +250,7 @@ class KernelMatrix:
 
     def stored(self, threads: Threads) -> "KernelMatrix":
         """Return a copy that computes all of its values now, and from then on only reads them."""
-        result, rows = copy.copy(self), np.arange(self.X.shape[0])
+        result, rows = copy.copy(self), np.arange(self.X.shape[0], dtype=np.intp)
         if self.wastes_panels:
             values = self.evaluator(sp.csr_array(np.eye(len(rows))), np.zeros(len(rows))).values(self.X, None)
         else:

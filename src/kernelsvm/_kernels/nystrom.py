@@ -45,7 +45,7 @@ class Basis(NamedTuple):
         """Keep those of the checked rows `candidates` that are not, to rounding, combinations of the others."""
         m = candidates.shape[0]
         require_memory(SQUARE_MATRICES * m * m, f"n_centers={m:,}", "Use fewer centres.")
-        K, rows = KernelMatrix(kernel, candidates), np.arange(m)
+        K, rows = KernelMatrix(kernel, candidates), np.arange(m, dtype=np.intp)
         cholesky = PartialCholesky(K, rows, np.ones(m), m, threads)
         while cholesky.grow():
             pass
@@ -66,8 +66,10 @@ class Basis(NamedTuple):
         if self.kernel.function:
             return self.kernel.call(X, self.centres).copy()
         m, sparse = len(self.root), sp.issparse(self.centres)
-        points = (sp.vstack if sparse else np.vstack)([self.centres, as_form(X, sparse)])
-        return KernelMatrix(self.kernel, points).columns(np.arange(m), threads).rows(np.arange(m, points.shape[0]))
+        parts = [self.centres, as_form(X, sparse)]
+        points = sp.vstack(parts, format="csr") if sparse else np.vstack(parts)
+        rows = np.arange(points.shape[0], dtype=np.intp)
+        return KernelMatrix(self.kernel, points).columns(rows[:m], threads).rows(rows[m:])
 
     def features(self, X: Matrix, threads: Threads) -> Floats:
         """Return the features of a block of rows."""

@@ -36,14 +36,15 @@ class CentreFeatures:
         self._basis, self._T, self._X, self._threads = basis, T, X, threads
         n, m = X.shape[0], len(basis.root)
         self.width = m + 1
-        self._rows_of_T, self._every_centre = Design(np.ascontiguousarray(T[:m, :m]), 0, threads), np.arange(m)
+        self._rows_of_T = Design(np.ascontiguousarray(T[:m, :m]), 0, threads)
+        self._every_centre = np.arange(m, dtype=np.intp)
         self._stored: Design | None = None
         is_dear = (
             basis.kernel.function or KernelMatrix(basis.kernel, basis.centres).entry_cycles > costs.STORED_CENTRE_CYCLES
         )
         if is_dear and 8 * n * m <= room and is_on("centre_values"):
             values = np.empty((n, m))
-            for slab, block, _ in self._blocks(np.arange(n)):
+            for slab, block, _ in self._blocks(np.arange(n, dtype=np.intp)):
                 values[slab] = block.X
             self._stored = Design(values, 1, threads)
 
@@ -77,7 +78,7 @@ class CentreFeatures:
         """Do as `Features.add_gram` says. Applying T afterwards would be quicker, but would square its rounding."""
         for slab, block, positions in self._blocks(rows):
             features = Design(block.times_triangle(positions, self._T), 1, self._threads)
-            features.add_gram(np.arange(len(positions)), weights[slab], gram)
+            features.add_gram(np.arange(len(positions), dtype=np.intp), weights[slab], gram)
 
     def _slabs(self, rows: Indices, n_at_once: int = 1) -> Iterator[slice]:
         row_size = self._X.size // self._X.shape[0]
@@ -93,4 +94,4 @@ class CentreFeatures:
                 yield slab, self._stored, rows[slab]
             else:
                 values = self._basis.values(self._X[rows[slab]], self._threads)
-                yield slab, Design(values, 1, self._threads), np.arange(len(values))
+                yield slab, Design(values, 1, self._threads), np.arange(len(values), dtype=np.intp)

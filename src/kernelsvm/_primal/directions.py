@@ -87,7 +87,7 @@ def _gram_diagonal(design: Design, rows: Indices, weights: Floats) -> Floats:
     for span in _blocks(design, len(rows)):
         block = design.X[rows[span]]
         squares = Design(block.power(2) if sp.issparse(block) else block**2, design.bias**2, design.threads)
-        diagonal += squares.combine(np.arange(block.shape[0]), weights[None, span])[0]
+        diagonal += squares.combine(np.arange(block.shape[0], dtype=np.intp), weights[None, span])[0]
     return diagonal
 
 
@@ -108,7 +108,8 @@ def _lasso_on_some_features(design: Design, rows: Indices, weights: Floats, w: F
     for span in _blocks(design, len(rows)):
         X = design.X
         block = X[rows[span]][:, chosen].sorted_indices() if sp.issparse(X) else X[np.ix_(rows[span], chosen)]
-        Design(block, design.bias, design.threads).add_gram(np.arange(block.shape[0]), weights[span], hessian)
+        every_row = np.arange(block.shape[0], dtype=np.intp)
+        Design(block, design.bias, design.threads).add_gram(every_row, weights[span], hessian)
     d, chosen = np.zeros(len(w)), np.r_[chosen, -1]
     d[chosen] = _lasso(_finite(hessian), w[chosen], pull[chosen], design.threads)
     return d

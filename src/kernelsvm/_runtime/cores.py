@@ -42,6 +42,9 @@ def _within_quota(cores: int, _interval: float) -> int:
 @cache
 def _first_environment() -> Mapping[str, str]:
     """Return the environment that the process started with. Dask's clusters depend on psutil."""
+    if sys.platform == "win32":
+        # Windows keeps no copy of it. A worker is a child process, which was started with the limit.
+        return os.environ if import_late("multiprocessing").parent_process() else {}
     return dict(import_late("psutil").Process().environ())
 
 

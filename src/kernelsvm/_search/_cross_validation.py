@@ -132,7 +132,7 @@ class CrossValidation:
 
     def _test_positions(self, rows: Indices, numbers: Iterable[int]) -> dict[int, Indices]:
         """Find the folds' test rows among `rows`, leaving out any fold that has others."""
-        position = np.full(self.n_rows, -1)
+        position = np.full(self.n_rows, -1, np.intp)
         position[rows] = np.arange(len(rows))
         found = {number: position[self.folds[number].test] for number in numbers}
         return {number: positions for number, positions in found.items() if positions.min() >= 0}

@@ -39,7 +39,7 @@ cdef class GradientUpdater:
         self.assign(&members[0], &values[0], members.shape[0])
         whole, n_rows = np.asarray(self.variables.K_beta), self.variables.n_rows
         if self.cache.recomputing_pays(self.moved_rows.data(), self.moved.size(), n_rows - len(positions)):
-            outside = np.delete(np.arange(n_rows), positions)
+            outside = np.delete(np.arange(n_rows, dtype=np.intp), positions)
             whole[outside] += self.cache.sum_rows_at(self.moved_rows.data(), self.changes.data(), self.moved.size(),
                                                      outside)
         else:

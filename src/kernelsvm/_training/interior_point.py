@@ -50,7 +50,8 @@ def interior_point(K: KernelMatrix, rows: Indices, dual: Dual, limits: Limits) -
     """Return a nearly optimal beta, with the variables that belong at a bound exactly there."""
     if not K.has_weight_vector:
         features = K.kernel.feature_map(as_form(K.X[rows], sparse=False))
-        K, rows = KernelMatrix(Linear(), features, centre_linear=sum(dual.totals) == 0), np.arange(len(rows))
+        K = KernelMatrix(Linear(), features, centre_linear=sum(dual.totals) == 0)
+        rows = np.arange(len(rows), dtype=np.intp)
     live = np.flatnonzero(dual.bound)
     path = _CentralPath(K, rows[live % len(rows)], Dual(dual.linear_term[live], dual.bound[live], dual.totals), limits)
     beta = np.zeros(len(dual.bound))

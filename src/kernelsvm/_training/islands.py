@@ -111,7 +111,7 @@ class IslandSolver:
         part, members = dual.restrict(island.positions, len(self.rows))
         limits = self.limits.part(len(island.positions) / len(self.rows))
         try:
-            solver = CheckedSolver(island.K, np.arange(len(island.positions)), limits)
+            solver = CheckedSolver(island.K, np.arange(len(island.positions), dtype=np.intp), limits)
             island.latest = solution = solver.solve(part, aim, island.latest)
             beta[members] = solution.beta
             compliance[members] = _compliance(island.K, part, solution, limits)

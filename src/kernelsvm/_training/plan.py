@@ -61,7 +61,7 @@ class FitPlan(NamedTuple):
 
 def plan_single(y: Floats, weights: Floats | None) -> FitPlan:
     """Plan one function, on every row that has weight."""
-    rows = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
+    rows = np.arange(len(y), dtype=np.intp) if weights is None else np.flatnonzero(weights)
     return FitPlan([Subproblem(rows, y[rows])], np.ones(len(y)) if weights is None else weights, weights)
 
 

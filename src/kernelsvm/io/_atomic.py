@@ -27,8 +27,10 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     draft = os.path.join(os.path.dirname(target), f".kernelsvm-{os.urandom(8).hex()}.tmp")
     try:
         with open(draft, "xb") as stream:
-            with suppress(FileNotFoundError):
-                os.chmod(draft, stat.S_IMODE(os.stat(target).st_mode))
+            # On Windows the mode says only whether a file is read-only, and such a draft could not be removed.
+            if os.name == "posix":
+                with suppress(FileNotFoundError):
+                    os.chmod(draft, stat.S_IMODE(os.stat(target).st_mode))
             yield stream
             stream.flush()
             os.fsync(stream.fileno())

@@ -78,7 +78,7 @@ def fit_on_centres(
     labels = None if plan.classes is None else np.asarray(y).ravel()[support]
 
     if uses_smo:
-        Z = features.whitened(np.arange(n_rows))
+        Z = features.whitened(np.arange(n_rows, dtype=np.intp))
         options = settings.options._replace(max_time=control.max_time and max(control.deadline - clock(), 0))
         linear = SVMSettings(settings.formulation, ("linear", 0.0, 1, 0.0), lambda *_: plan, options)
         inner, table = fit_svm(linear._replace(probability=settings.probability, random_state=generator), Z, y, None)

@@ -4,6 +4,8 @@
 
 #ifdef __x86_64__
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 namespace kernelsvm {
@@ -13,17 +15,24 @@ using Words = Vector<int32_t>;
 
 INLINE Vector<float> as_floats(Words x) { return __builtin_convertvector(x, Vector<float>); }
 
-// Each word holds two 16-bit numbers. Multiply them by their counterparts, and add the two products.
-INLINE Words pair_products(Words a, Words b) {
+// Each word holds two 16-bit numbers. Multiply them by those in `pair`, and add both products to the word's sum.
+INLINE Words add_pair_products(Words sums, int32_t pair, Words words) {
 #if defined(__AVX512BW__) && VECTOR_BYTES == 64
-    return (Words)_mm512_madd_epi16((__m512i)a, (__m512i)b);
+    return sums + (Words)_mm512_madd_epi16((__m512i)splat(pair), (__m512i)words);
 #elif defined(__AVX2__) && VECTOR_BYTES == 32
-    return (Words)_mm256_madd_epi16((__m256i)a, (__m256i)b);
+    return sums + (Words)_mm256_madd_epi16((__m256i)splat(pair), (__m256i)words);
 #elif defined(__x86_64__) && VECTOR_BYTES == 16
-    return (Words)_mm_madd_epi16((__m128i)a, (__m128i)b);
+    return sums + (Words)_mm_madd_epi16((__m128i)splat(pair), (__m128i)words);
+#elif defined(__aarch64__) && VECTOR_BYTES == 16
+    // NEON multiplies half a vector by one number. The rows of a block share the shuffle that sorts the halves.
+    const uint8x16_t order = {0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15};
+    const auto halves = (int16x8_t)vqtbl1q_u8((uint8x16_t)words, order);
+    const auto factors = (int16x4_t)vdup_n_s32(pair);
+    const int32x4_t first = vmlal_lane_s16((int32x4_t)sums, vget_low_s16(halves), factors, 0);
+    return (Words)vmlal_high_lane_s16(first, halves, factors, 1);
 #else
     const auto low = [](Words x) { return (Words)((Vector<uint32_t>)x << 16) >> 16; };
-    return low(a) * low(b) + (a >> 16) * (b >> 16);
+    return sums + low(splat(pair)) * low(words) + (pair >> 16) * (words >> 16);
 #endif
 }
 
@@ -66,9 +75,9 @@ inline void pair_tile(const PairRows& sources, const int32_t* panel, float* tile
                 UNROLL for (Index v = 0; v < STRIP_VECTORS; ++v)
                     z[v] = load(strip + k * STRIP<float> + v * WIDTH<float>);
                 UNROLL for (Index r = 0; r < REGISTER_ROWS; ++r) {
-                    const Words x = splat(left[r][k]);
+                    const int32_t x = left[r][k];
                     UNROLL for (Index v = 0; v < STRIP_VECTORS; ++v)
-                        sums[r][v] += pair_products(x, z[v]), pin(sums[r][v]);
+                        sums[r][v] = add_pair_products(sums[r][v], x, z[v]), pin(sums[r][v]);
                 }
             }
             UNROLL for (Index r = 0; r < REGISTER_ROWS; ++r)

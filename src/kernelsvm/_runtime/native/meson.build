@@ -9,7 +9,6 @@ elif host_machine.cpu_family() == 'aarch64'
   tiers += {'neon': [16, 32, []]}
 endif
 
-cpp = meson.get_compiler('cpp')
 # Multiplications may fuse with additions, and square roots need not set errno, so both can be vector instructions.
 arithmetic = [
   cpp.first_supported_argument('-ffp-contract=fast', '/clang:-ffp-contract=fast'),

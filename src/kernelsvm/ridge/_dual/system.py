@@ -49,7 +49,7 @@ class KernelSystem:
         self.K = KernelMatrix(kernel, problem.X, centre_linear=problem.fit_intercept)
         n = len(problem.Y)
         weights = np.ones(n) if problem.weights is None else problem.weights
-        self.rows, self.first, self.share = np.flatnonzero(weights), np.arange(n), np.ones(n)
+        self.rows, self.first, self.share = np.flatnonzero(weights), np.arange(n, dtype=np.intp), np.ones(n)
         self.size = len(self.rows)
         with np.errstate(over="ignore", invalid="ignore"):
             self.total_weight = float(weights.sum())

@@ -47,7 +47,7 @@ def _groups(points: Array, rows: Indices) -> list[Indices]:
 
 def find_neighbourhoods(system: KernelSystem, F: Array) -> list[Neighbourhood]:
     """Return groups of similar rows in a random order, each with the earlier rows most like one of its own."""
-    groups = _groups(np.ascontiguousarray(F[:, :EMBEDDING] / system.scale), np.arange(system.size))
+    groups = _groups(np.ascontiguousarray(F[:, :EMBEDDING] / system.scale), np.arange(system.size, dtype=np.intp))
     groups = [groups[index] for index in np.random.default_rng(0).permutation(len(groups))]
     order, done, neighbourhoods = np.concatenate(groups), 0, []
     for group in groups:

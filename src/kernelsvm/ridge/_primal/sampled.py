@@ -110,7 +110,7 @@ class _System:
     def prepare(self, size: int) -> None:
         """Form the right-hand sides `B` for all the rows, and the system for about `size` of them."""
         problem, weights, (n, m) = self._problem, self._weights, (len(self._weights), len(self._centres))
-        self._whole = self._products(np.arange(n), weights)
+        self._whole = self._products(np.arange(n, dtype=np.intp), weights)
         self.y_mean = mean_row(problem.Y, problem.weights) * problem.fit_intercept
         columns = np.vstack([(problem.Y - self.y_mean).T, np.full(n, problem.fit_intercept / weights.sum())])
         sums = self._whole[0].multiply(np.zeros((len(columns), m)), columns)
