@@ -1,9 +1,9 @@
 """A fitted model's methods, applied lazily to each block."""
 
 import copy
-import uuid
 from typing import Any
 
+import dask
 import dask.array as da
 import numpy as np
 
@@ -24,8 +24,7 @@ def apply_lazily(model: Any, method: str, X: Any) -> Any:
     # The names were checked above, so that no block warns again.
     model = without_feature_names(copy.deepcopy(model))
     if not is_array:
-        task = _OnPartition(model, method, example)
-        return X.map_partitions(task, meta=task(X._meta), enforce_metadata=False)
+        return _map_partitions(X, model, method, example)
     shared, example = share(model), example[:0]
     edges = np.cumsum([0, *X.chunks[0]])
     starts = da.from_array(edges[:-1], chunks=1)
@@ -46,25 +45,39 @@ def _on_chunk(chunks: list[Any], start: Array, model: Any, method: str, example:
     return _on_block(chunks[0], start[0], model, method, example)
 
 
-class _OnPartition:
-    """The task for a data frame's partition. It carries the model, as older Dasks cannot hand it a `Delayed`."""
+def _map_partitions(X: Any, model: Any, method: str, example: Array) -> Any:
+    import dask.dataframe as dd
+    import pandas as pd
 
-    def __init__(self, model: Any, method: str, example: Array) -> None:
-        self.model, self.method, self.example, self.token = model, method, example, uuid.uuid4().hex
+    # Older Dasks cannot hand a `Delayed` to each partition, but all can hand it a scalar. Any other collection
+    # would count as a second source of rows, and `X.assign` would then shuffle the rows to align them.
+    holder = pd.Series([None], dtype=object)
+    holder.iloc[0] = model
+    with dask.config.set({"dataframe.convert-string": False}):
+        series = dd.from_delayed([share(holder)], meta=holder[:0], verify_meta=False)
+    shared = series.reduction(chunk=_unchanged, aggregate=_only_item, meta=object)
+    meta = _on_partition(X._meta, model, method, example)
+    return X.map_partitions(_on_partition, shared, method, example, meta=meta, enforce_metadata=False)
 
-    def __dask_tokenize__(self) -> str:
-        return self.token
 
-    def __call__(self, frame: Any) -> Any:
-        import pandas as pd
+def _unchanged(series: Any) -> Any:
+    return series
 
-        values = _on_block(frame, np.nan, self.model, self.method, self.example[:0])
-        if values.ndim == 2:
-            return pd.DataFrame(values, index=frame.index)
-        # Dask takes a file's schema from an empty partition, where a column of objects does not show what it holds.
-        dtype = pd.Series(self.example).infer_objects().dtype
-        is_text = pd.api.types.is_object_dtype(dtype) and isinstance(self.example[0], str)
-        return pd.Series(values, index=frame.index, dtype="string" if is_text else dtype)
+
+def _only_item(table: Any) -> Any:
+    return table.to_numpy().item()
+
+
+def _on_partition(frame: Any, model: Any, method: str, example: Array) -> Any:
+    import pandas as pd
+
+    values = _on_block(frame, np.nan, model, method, example[:0])
+    if values.ndim == 2:
+        return pd.DataFrame(values, index=frame.index)
+    # Dask takes a file's schema from an empty partition, where a column of objects does not show what it holds.
+    dtype = pd.Series(example).infer_objects().dtype
+    is_text = pd.api.types.is_object_dtype(dtype) and isinstance(example[0], str)
+    return pd.Series(values, index=frame.index, dtype="string" if is_text else dtype)
 
 
 def _on_block(X: Any, start: float, model: Any, method: str, example: Array) -> Array:
