@@ -13,7 +13,7 @@ from sklearn.model_selection import LeaveOneOut
 
 from kernelsvm import SVC, SVR, KernelRidge, KernelSearchCV, NuSVC, OneClassSVM, Ridge
 from kernelsvm._base.scoring import FOR_LABELS
-from kernelsvm._base.validation import check_training_input
+from kernelsvm._base.validation import check_precomputed
 
 X, Y = blobs(24, d=2)
 TARGET = wave(24)[1]
@@ -97,18 +97,18 @@ def test_an_asymmetric_kernel_is_refused(estimator):
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)
-@given(st.sampled_from([2, 7, 128, 129, 300]), st.sampled_from([np.float32, np.float64]), st.booleans(), st.data())
+@given(st.sampled_from([2, 7, 64, 65, 300]), st.sampled_from([np.float32, np.float64]), st.booleans(), st.data())
 def test_every_entry_of_a_kernel_is_checked(n, dtype, has_diagonal, data):
     i, j = data.draw(st.lists(st.integers(0, n - 1), min_size=2, max_size=2, unique=True))
     K = np.full((n, n), -1000, dtype)
     np.fill_diagonal(K, 1000 * has_diagonal)
     K[i, j] += 0.009
-    assert check_training_input(K, "precomputed") is K
+    check_precomputed(K, "precomputed", 2)
     K[i, j] += 0.002
     with pytest.raises(ValueError, match="symmetric"):
-        check_training_input(K, "precomputed")
+        check_precomputed(K, "precomputed", 2)
     for place in (i, j), (i, i):
         spoiled = np.ones((n, n), dtype)
         spoiled[place] = spoiled[place[::-1]] = np.inf
         with pytest.raises(ValueError, match="infinity"):
-            check_training_input(spoiled, "precomputed")
+            check_precomputed(spoiled, "precomputed", 2)

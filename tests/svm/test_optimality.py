@@ -186,10 +186,10 @@ def test_max_iter_gives_a_model_and_a_warning(estimator):
 
 @pytest.mark.filterwarnings("ignore::kernelsvm.ConvergenceWarning")
 @pytest.mark.parametrize("n", [20, 600])
-@pytest.mark.parametrize("kind", ["symmetric", "asymmetric", "negative", "zero"])
+@pytest.mark.parametrize("kind", ["symmetric", "negative", "zero"])
 def test_bad_precomputed_matrices_terminate(kind, n):
     noise, y = np.random.default_rng(0).normal(size=(n, n)), np.arange(n) % 2
-    K = {"symmetric": noise + noise.T, "asymmetric": noise, "negative": -noise @ noise.T, "zero": 0 * noise}[kind]
+    K = {"symmetric": noise + noise.T, "negative": -noise @ noise.T, "zero": 0 * noise}[kind]
     model = SVC(kernel="precomputed", C=100).fit(K, y)
     assert model.fit_status_ == 1 or gap(model, K.T, y) <= 1.2e-3
 

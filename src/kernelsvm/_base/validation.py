@@ -17,6 +17,7 @@ from kernelsvm._exceptions import DataConversionWarning, WrongTypeError, warn
 from kernelsvm._kernels.frame_rows import FrameRows
 from kernelsvm._kernels.functions import kernel_class
 from kernelsvm._kernels.points import Points
+from kernelsvm._runtime.threads import make_threads
 from kernelsvm._types import Array, Floats, Matrix
 
 MAX_FEATURES = 2**31 - 1  # column numbers are 32-bit
@@ -138,22 +139,30 @@ def _is_table(X: Any) -> bool:
 
 
 def check_training_input(X: Any, kernel: Any) -> Matrix:
-    """Check the X given to `fit`."""
+    """Check the X given to `fit`. The values of a precomputed kernel are left to `check_precomputed`."""
     if not kernel_class(kernel).is_precomputed or sp.issparse(X):
         return check_kernel_input(X, kernel)
     K = _as_matrix(X, "X")
-    # The largest entry is nearly always on the diagonal, and then one pass shows that K is finite and symmetric.
-    if K.shape[0] == K.shape[1] and is_symmetric(K, ASYMMETRY * float(np.abs(K.diagonal()).max())):
-        return K
-    check_matrix(K)
     if K.shape[0] != K.shape[1]:
+        check_matrix(K)
         raise ValueError(f"A precomputed kernel must be a square matrix, but X has shape {K.shape}.")
-    if not is_symmetric(K, ASYMMETRY * float(max(K.max(), -K.min()))):
+    return K
+
+
+def check_precomputed(K: Matrix, kernel: Any, n_jobs: int | None) -> None:
+    """Refuse a precomputed kernel that is not finite and symmetric. This reads all of it, so it is the last check."""
+    if not kernel_class(kernel).is_precomputed:
+        return
+    threads = make_threads(n_jobs)
+    # The largest entry is nearly always on the diagonal, and then one pass shows that K is finite and symmetric.
+    if is_symmetric(K, ASYMMETRY * float(np.abs(K.diagonal()).max()), threads):
+        return
+    check_matrix(K)
+    if not is_symmetric(K, ASYMMETRY * float(max(K.max(), -K.min())), threads):
         raise ValueError(
             "A precomputed kernel must be symmetric, but K[i, j] differs from K[j, i]. Its rows and columns must be "
             "the same samples in the same order. If they are, pass (K + K.T) / 2."
         )
-    return K
 
 
 def require_target(y: Any) -> None:

@@ -14,6 +14,7 @@ from kernelsvm._base.scoring import call_scorer, find_metric
 from kernelsvm._base.validation import (
     check_kernel_input,
     check_labels,
+    check_precomputed,
     check_targets,
     check_training_input,
     check_weights,
@@ -170,6 +171,7 @@ class KernelSearchCV(Supervised):
         data = SearchInput(X, checked, self._check_y(y, n_rows), check_weights(sample_weight, n_rows))
         scoring = self.scoring if callable(self.scoring) else find_metric(self.scoring, kind, data.y)
         folds = make_folds(self.cv, X, data.y, groups, n_rows, stratify=kind == "classifier")
+        check_precomputed(checked, kernel_of(estimator), self.n_jobs)
         record = SearchResults(len(folds), bool(self.verbose))
         validation = CrossValidation(estimator, data, folds, scoring, record)
         if self.param_grid is None:

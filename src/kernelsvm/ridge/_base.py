@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from kernelsvm._base.estimator import Regressor, Supervised
 from kernelsvm._base.parameters import COMMON_RULES, FLAG, NONE, NOT_NEGATIVE, Rule, integer, make_generator
-from kernelsvm._base.validation import check_matrix, check_training_input
+from kernelsvm._base.validation import check_matrix, check_precomputed, check_training_input
 from kernelsvm._kernels.functions import Linear, kernel_class, kernel_from_dict
 from kernelsvm._kernels.nystrom import choose_centres
 from kernelsvm._prediction.expansion import Expansion
@@ -62,7 +62,9 @@ class RidgeModel(Supervised):
         # Left to itself, SciPy would import this on first use, where a fork could cut it short.
         import_late("scipy.linalg")
         X = check_training_input(X, self.kernel)
-        return X, self._targets(y, X.shape[0], sample_weight)
+        targets = self._targets(y, X.shape[0], sample_weight)
+        check_precomputed(X, self.kernel, getattr(self, "n_jobs", None))
+        return X, targets
 
     def _targets(self, y: Any, n_rows: int, sample_weight: Any) -> Targets:
         return regression_targets(y, n_rows, sample_weight)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from kernelsvm._base.parameters import make_generator
+from kernelsvm._base.validation import check_precomputed
 from kernelsvm._kernels.functions import Kernel, resolve_kernel
 from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._runtime import costs
@@ -53,6 +54,7 @@ def fit_svm(
     assert settings.n_centers is None
     scheduler, max_time = Scheduler(settings.options), settings.options.max_time
     plan = settings.plan(y, X.shape[0], sample_weights)
+    check_precomputed(X, settings.kernel_parameters[0], settings.options.n_jobs)
     K = KernelMatrix(settings.kernel(X, sample_weights), X, centre_linear=settings.formulation.sums_to_zero)
     if K.shifts_linear and len(plan.subproblems) > max(MANY_FUNCTIONS, X.shape[0]) and not _is_far_from_origin(K):
         # Centring means storing a weight vector for each pair, and those would outgrow the data.
