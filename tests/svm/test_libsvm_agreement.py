@@ -61,7 +61,9 @@ def test_attributes_are_scikit_learns(name, n_classes, kernel, form):
 @pytest.mark.parametrize("name", TYPES)
 def test_parameters_and_defaults_are_scikit_learns(name):
     ours, theirs = getattr(kernelsvm, name)().get_params(), getattr(sklearn.svm, name)().get_params()
-    assert set(ours) - set(theirs) <= {"max_time", "n_jobs", "warm_start", "probability"}
+    assert set(ours) - set(theirs) <= {"max_time", "n_jobs", "warm_start", "probability"} | (
+        {"n_centers", "random_state"} if name in ("SVC", "SVR") else set()
+    )
     assert {key for key in theirs if ours[key] != theirs[key]} <= {"cache_size", "probability"}
 
 

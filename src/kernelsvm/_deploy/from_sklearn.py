@@ -112,7 +112,7 @@ def _read_ridge(model: Any) -> Attributes:
 def _read_ridge_classifier(model: Any) -> Attributes:
     if model._label_binarizer.y_type_.startswith("multilabel"):
         raise ValueError("it is multilabel.")
-    attributes = _read_ridge(model) | {"classes_": model.classes_, "_is_multilabel": False}
+    attributes: Attributes = _read_ridge(model) | {"classes_": model.classes_, "_is_multilabel": False}
     # Releases of scikit-learn differ in the axes that they give to the one output of two classes.
     coef = attributes["coef_"].ravel() if len(model.classes_) == 2 else attributes["coef_"]
     return attributes | {"coef_": coef, "intercept_": np.atleast_1d(attributes["intercept_"])}

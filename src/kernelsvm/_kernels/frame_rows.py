@@ -1,5 +1,6 @@
 """A data frame that is indexed by row, as an array is, on its way to a callable kernel."""
 
+import math
 from typing import Any
 
 from kernelsvm._types import Indices, Matrix
@@ -11,7 +12,7 @@ class FrameRows:
     ndim = 2
 
     def __init__(self, frame: Any) -> None:
-        self.frame, self.shape = frame, frame.shape
+        self.frame, self.shape, self.size = frame, frame.shape, math.prod(frame.shape)
 
     def __getitem__(self, rows: Indices | slice) -> "FrameRows":
         return FrameRows(getattr(self.frame, "iloc", self.frame)[rows])

@@ -159,7 +159,8 @@ def dump_libsvm_model(model: Any, path: File) -> None:
 
     Examples
     --------
-    >>>     >>> from kernelsvm import SVC, dump_libsvm_model, load_libsvm_model
+    >>> from io import BytesIO
+    >>> from kernelsvm import SVC, dump_libsvm_model, load_libsvm_model
     >>> file = BytesIO()
     >>> dump_libsvm_model(SVC().fit([[0], [1]], [3, 7]), file)
     >>> load_libsvm_model(BytesIO(file.getvalue())).predict([[0.9]]).tolist()

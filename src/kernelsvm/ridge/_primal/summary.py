@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy
+import scipy.sparse as sp
 
 from kernelsvm._linalg.blocked import PANEL, slabs_to_square, spans
 from kernelsvm._runtime import costs
@@ -79,7 +80,7 @@ def summarise(
         return total
     width = (features(X[:1]) if features else X).shape[1] + Y.shape[1]
     with np.errstate(over="ignore", invalid="ignore"):
-        is_sparse = not isinstance(X, np.ndarray) and X.nnz <= costs.SPARSE_SCATTER_DENSITY * math.prod(X.shape)
+        is_sparse = sp.issparse(X) and X.nnz <= costs.SPARSE_SCATTER_DENSITY * math.prod(X.shape)
         if is_sparse and not (features or rooted):
             summary = _summarise_sparse(X, Y, weights, fit_intercept)
             if summary is not None:
