@@ -165,10 +165,11 @@ class Expansion:
         if not self.centres.shape[0]:
             return np.tile(self.intercept, (X.shape[0], 1))
         if self.kernel.is_linear:
-            block = X @ self._K.X.T
+            block = X @ self._by_feature
         else:
             block = X[:, self.centres] if self.kernel.is_precomputed else self.kernel.call(X, self.centres)
-        values = np.ascontiguousarray((self.weights @ block.T).T) + self.intercept
+        sums = block if self.holds_weight_vectors else np.ascontiguousarray((self.weights @ block.T).T)
+        values = sums + self.intercept
         if not np.isfinite(values).all():
             raise self._overflow()
         return values
@@ -183,6 +184,10 @@ class Expansion:
     @lazy
     def _by_centre(self) -> Any:
         return self.weights.tocsc()
+
+    @lazy
+    def _by_feature(self) -> Floats:
+        return np.ascontiguousarray(self._K.X.T, np.float64)
 
     @lazy
     def _float64(self) -> Evaluator:
