@@ -118,7 +118,7 @@ void sparse_tile(const int32_t* starts, const int32_t* slots, const Real* values
 }
 
 template <class Real, Metric M>
-void dense_row(const Real* point, const Real* others, Index count, Index n_features, Real* out) {
+INLINE void dense_row_loop(const Real* point, const Real* others, Index count, Index n_features, Real* out) {
     constexpr Index W = WIDTH<Real>;
     for (Index row = 0; row < count; ++row, others += n_features) {
         Vector<Real> even{}, odd{};
@@ -131,6 +131,18 @@ void dense_row(const Real* point, const Real* others, Index count, Index n_featu
         Vector<Real> tail{};
         for (; k < n_features; ++k) tail = add_term<Real, M>(tail, splat(point[k]), splat(others[k]));
         out[row] = lane_sum<Real>(even + odd) + tail[0];
+    }
+}
+
+template <class Real, Metric M>
+void dense_row(const Real* point, const Real* others, Index count, Index n_features, Real* out) {
+    // The rows of a tile are so short that the loop's own cost shows, unless their length is a constant.
+    if (M == PRODUCT && n_features == LANES) {
+        Real copy[LANES];
+        std::memcpy(copy, point, sizeof copy);
+        dense_row_loop<Real, M>(copy, others, count, LANES, out);
+    } else {
+        dense_row_loop<Real, M>(point, others, count, n_features, out);
     }
 }
 

@@ -98,11 +98,12 @@ def _absorb(total: Summary, X: Matrix, Y: Floats, weights: Floats, fit_intercept
     X = X if isinstance(X, np.ndarray) else X.toarray()
     stacked = np.zeros((len(Y) + 1, len(total.mean)))
     Z, weight, mean = stacked[:-1], float(weights.sum()), total.mean
-    Z[:, : X.shape[1]], Z[:, X.shape[1] :] = X, Y
+    # Taking off one of the rows first leaves a constant column exactly zero.
+    heaviest, d = weights.argmax(), X.shape[1]
+    origin = np.r_[X[heaviest], Y[heaviest]] if fit_intercept else np.zeros(len(mean))
+    np.subtract(X, origin[:d], out=Z[:, :d])
+    np.subtract(Y, origin[d:], out=Z[:, d:])
     if fit_intercept:
-        # Taking off one of the rows first leaves a constant column exactly zero.
-        origin = Z[weights.argmax()].copy()
-        Z -= origin
         offset = np.einsum("i,ij->j", weights / weight, Z)
         Z -= offset
         mean, stacked[-1] = total._pooled(weight, origin + offset)
