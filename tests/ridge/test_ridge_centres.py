@@ -26,7 +26,7 @@ def iterating(monkeypatch):
 def test_normal_products(d, density, n_full, float32):
     X, Y, weights = weighted_targets(2500, d, density=density)
     X[:, :n_full] = 5 + Y[:, :1] * np.arange(n_full)
-    rows, centres = np.delete(np.arange(2500), np.s_[::7]), np.arange(0, 2500, 19)
+    rows, centres = np.delete(np.arange(2500, dtype=np.intp), np.s_[::7]), np.arange(0, 2500, 19, dtype=np.intp)
     V, offsets = Y[centres].T - 2, Y[rows].T
     K, values = KernelMatrix(RBF(0.1), X), kernel_matrix(X[rows], X[centres], "rbf", 0.1)
     want = ((V @ values.T + offsets) * weights[rows]) @ np.c_[values, np.ones(len(rows))]

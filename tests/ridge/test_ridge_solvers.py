@@ -32,7 +32,7 @@ from kernelsvm.ridge._primal.summary import Summary, summarise
 @pytest.mark.parametrize(("d", "density"), [(5, 1), (100, 0.05)])
 def test_symmetric_products(d, density, float32, store):
     X, V, _ = weighted_targets(1500, d, density=density)
-    rows = np.delete(np.arange(1500), np.s_[::7])
+    rows = np.delete(np.arange(1500, dtype=np.intp), np.s_[::7])
     V, K = np.ascontiguousarray(V[rows].T), KernelMatrix(kernel_class("rbf")(0.1), X)
     want = V @ kernel_matrix(X[rows], X[rows], "rbf", 0.1)
     one, two = (K.symmetric_product(rows, Threads(size), float32, store, False) for size in (1, 2))
@@ -44,7 +44,7 @@ def test_symmetric_products(d, density, float32, store):
 def test_a_split_store_gives_rough_and_exact_products(gamma):
     X, V, _ = weighted_targets(1100, 5)
     V, K = np.ascontiguousarray(V.T), KernelMatrix(kernel_class("rbf")(gamma), X)
-    kernel = K.symmetric_product(np.arange(1100), Threads(2), float32=False, store=True, split=True)
+    kernel = K.symmetric_product(np.arange(1100, dtype=np.intp), Threads(2), float32=False, store=True, split=True)
     first, rough, exact = kernel.multiply(V, rough=True), kernel.multiply(V, rough=True), kernel.multiply(V)
     assert_allclose(first, V @ kernel_matrix(X, X, "rbf", gamma), rtol=1e-11)
     assert_allclose(exact, first, rtol=1e-13)

@@ -40,18 +40,26 @@ def test_free_memory_comes_from_the_system():
     assert available_bytes() == pytest.approx(want, rel=0.2)
 
 
+def arange_in_32_bits(*limits, dtype=None, wide=np.arange, **options):
+    """NumPy 1 counts so on Windows."""
+    values = wide(*limits, dtype=dtype, **options)
+    return values.astype(np.int32) if dtype is None and values.dtype == np.int64 else values
+
+
 @pytest.mark.parametrize("name", [name for name in model_zoo.MAKERS if not name.startswith("SVR-")] + ["SVR-centres"])
 def test_numpy_may_count_in_32_bits(name, monkeypatch):
-    """NumPy 1 does so on Windows."""
-
-    def arange(*limits, dtype=None, wide=np.arange, **options):
-        values = wide(*limits, dtype=dtype, **options)
-        return values.astype(np.int32) if dtype is None and values.dtype == np.int64 else values
-
     queries = model_zoo.queries(name)
     want = model_zoo.fitted(name).predict(queries)
-    monkeypatch.setattr(np, "arange", arange)
+    monkeypatch.setattr(np, "arange", arange_in_32_bits)
     assert_array_equal(model_zoo.MAKERS[name]().predict(queries), want)
+
+
+@pytest.mark.parametrize("model", [K.SVC(gamma=50), K.SVC(kernel="linear"), K.KernelRidge(kernel="rbf", gamma=50)])
+def test_numpy_may_count_in_32_bits_on_many_rows(model, monkeypatch):
+    X, y = blobs(5000, d=2)
+    want = clone(model).fit(X, y).predict(X)
+    monkeypatch.setattr(np, "arange", arange_in_32_bits)
+    assert_array_equal(clone(model).fit(X, y).predict(X), want)
 
 
 def test_scipy_may_drop_its_matrix_classes(tmp_path):
@@ -166,6 +174,8 @@ def test_a_file_that_windows_will_not_replace_is_left_whole(tmp_path, obstacle):
         if obstacle == "read-only":
             reader.close()
             path.chmod(0o444)
+            if os.access(path, os.W_OK):
+                pytest.skip("Wine lets the superuser write to anything")
         with pytest.raises(PermissionError) as caught, atomic_write(path) as stream:
             stream.write(b"new")
     assert (caught.value.filename, path.read_bytes(), list(tmp_path.iterdir())) == (str(path), b"old", [path])

@@ -85,7 +85,7 @@ def test_duplicates_have_equal_points_and_targets(width, sparse, seed):
     rng = np.random.default_rng(seed)
     X, y = np.zeros((200, width), np.float32), 1.0 * rng.integers(2, size=100)
     X[:, -3:] = rng.integers(-1, 2, size=(200, min(width, 3)))
-    rows, points = rng.permutation(200)[:100], Points(sp.csr_array(X, dtype=float) if sparse else X)
+    rows, points = rng.permutation(200)[:100].astype(np.intp), Points(sp.csr_array(X, dtype=float) if sparse else X)
     first = first_occurrences(points, np.zeros(200), rows, y)
     assert_array_equal(np.c_[X[rows], y][first], np.c_[X[rows], y])
     assert_array_equal(first[first], first)

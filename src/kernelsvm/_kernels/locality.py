@@ -36,8 +36,10 @@ def narrow_columns(kernel: Kernel, X: Matrix, sparse: bool) -> Indices | None:
     if sparse and d > costs.NARROW_SPARSE_FEATURES:
         return None
     sample = _embedded_rows(kernel, X, np.arange(SAMPLE_ROWS) * SAMPLE_STEP % SAMPLE_ROWS * (n // SAMPLE_ROWS))
-    with np.errstate(over="ignore", invalid="ignore"):
-        columns = np.arange(d) if d <= MOST_AXES else np.sort(np.argsort(-sample.var(axis=0))[:MOST_AXES])
+    columns = np.arange(d, dtype=np.intp)
+    if d > MOST_AXES:
+        with np.errstate(over="ignore", invalid="ignore"):
+            columns = np.sort(np.argsort(-sample.var(axis=0))[:MOST_AXES])
     axes = Axes(kernel.formula(direct=True), columns, sample[0, columns] * kernel.is_radial)
     if axes.share_above(Points(sample), costs.NARROW_LEVEL) > costs.NARROW_SHARE:
         return None

@@ -53,7 +53,7 @@ class Readout(NamedTuple):
         if self.outputs in ("target", "targets"):
             return self.decision_values(values)
         if self.outputs == "labels":
-            return (values > 0).astype(np.intp)
+            return (values > 0).astype(int)
         if self.outputs == "classes":
             return self.labels[values.argmax(axis=1) if values.shape[1] > 1 else (values[:, 0] > 0).astype(np.intp)]
         return self.labels[(class_scores if self.break_ties else count_votes)(values).argmax(axis=1)]
