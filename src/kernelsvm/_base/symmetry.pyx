@@ -1,60 +1,64 @@
-"""Compare a square matrix with its transpose, in one pass and with no copy."""
+"""Compare a square matrix with its transpose, in one pass along its rows.
+
+Reading a large matrix down its columns takes several times as long as a fit. So K v - K' v is formed for a random v,
+as in Freivalds' test, and only the rows where that is largest are compared with their columns.
+"""
 
 import numpy as np
 
-from libc.math cimport INFINITY, fabs
-
-from kernelsvm._runtime.core cimport Threads
-from kernelsvm._runtime.primitives cimport Index, pieces, real
+from kernelsvm._runtime.core cimport Threads, primitives
+from kernelsvm._runtime.primitives cimport PRODUCT, Index, Primitives, pieces, real
 
 from kernelsvm._runtime import costs
 
-
-cdef enum:
-    # A square of this side is transposed into a buffer that stays in the processor's cache.
-    SIDE = 64
-
-cdef double READ_CYCLES_PER_BYTE = costs.READ_CYCLES_PER_BYTE
+cdef const Primitives* ops = primitives(False)
+# This many rows are compared with their columns, and the pass is made in this many shares.
+cdef Index SUSPECTS = 64, SHARES = 16
 
 
-# Each task compares a band of SIDE rows with its mirror image, and writes one entry of `agrees`.
-cdef struct Comparison:
+# Each share has two vectors of n values in `memory`: its part of K v - K' v, and room for a row in float64.
+cdef struct Pass:
     const void* K
-    Index n
     bint is_double
-    double tolerance
-    unsigned char* agrees
+    Index n
+    const double* v
+    double* memory
 
 
-def is_symmetric(const real[:, ::1] K, double tolerance, Threads threads):
-    """Tell whether every ``|K[i, j] - K[j, i]|`` is at most `tolerance`. NaN or infinity in K makes this false."""
+def asymmetry(K, Threads threads):
+    """Return the largest ``|K[i, j] - K[j, i]|`` in the rows most likely to hold one. It is finite only if K is."""
+    suspects = slice(None)
+    if len(K) > SUSPECTS:
+        v = np.random.default_rng(0).uniform(1, 2, len(K))
+        skew = skew_product[double](K, v, threads) if K.dtype == np.float64 else skew_product[float](K, v, threads)
+        # NaN sorts last, so its rows are among these.
+        suspects = np.argsort(np.abs(skew))[-SUSPECTS:]
+    return float(np.abs(K[suspects] - K[:, suspects].T).max())
+
+
+cdef skew_product(const real[:, ::1] K, const double[::1] v, Threads threads):
     cdef Index n = K.shape[0]
-    cdef unsigned char[::1] agrees = np.zeros(pieces(n, SIDE), np.uint8)
-    cdef Comparison job = Comparison(&K[0, 0], n, real is double, tolerance, &agrees[0])
+    cdef double[:, :, ::1] memory = np.zeros((SHARES, 2, n))
+    cdef Pass job = Pass(&K[0, 0], real is double, n, &v[0], &memory[0, 0, 0])
+    cdef double cycles = costs.READ_CYCLES_PER_BYTE * sizeof(real) * n * n
     with nogil:
-        threads.run(compare_task, &job, agrees.shape[0], READ_CYCLES_PER_BYTE * sizeof(real) * n * n)
-    return bool(agrees.base.all())
+        threads.run(pass_task, &job, SHARES, cycles)
+    return memory.base[:, 0].sum(axis=0)
 
 
-cdef void compare_task(void* context, Index band, int thread) noexcept nogil:
-    cdef const Comparison* job = <const Comparison*>context
-    if job.is_double:
-        job.agrees[band] = band_agrees(<const double*>job.K, job.n, band * SIDE, job.tolerance)
-    else:
-        job.agrees[band] = band_agrees(<const float*>job.K, job.n, band * SIDE, job.tolerance)
-
-
-cdef bint band_agrees(const real* K, Index n, Index top, double tolerance) noexcept nogil:
-    cdef real[SIDE][SIDE + 1] mirror
-    cdef Index i, j, square, left, width, height = min(SIDE, n - top)
-    cdef bint agree = True
-    for square in range(pieces(n - top, SIDE)):
-        left = top + square * SIDE
-        width = min(SIDE, n - left)
-        for j in range(width):
-            for i in range(height):
-                mirror[i][j] = K[(left + j) * n + top + i]
-        for i in range(height):
-            for j in range(width):
-                agree &= fabs(K[(top + i) * n + left + j] - mirror[i][j]) <= tolerance
-    return agree and tolerance < INFINITY
+cdef void pass_task(void* context, Index share, int thread) noexcept nogil:
+    cdef const Pass* job = <const Pass*>context
+    cdef Index i, j, n = job.n, size = pieces(n, SHARES)
+    cdef double* skew = job.memory + 2 * share * n
+    cdef double* widened = skew + n
+    cdef const double* row = widened
+    cdef double dot
+    for i in range(share * size, min((share + 1) * size, n)):
+        if job.is_double:
+            row = <const double*>job.K + i * n
+        else:
+            for j in range(n):
+                widened[j] = (<const float*>job.K)[i * n + j]
+        ops.dense_row(PRODUCT, job.v, row, 1, n, &dot)
+        ops.add_multiple(skew, row, n, -job.v[i])
+        skew[i] += dot

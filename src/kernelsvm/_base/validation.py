@@ -12,7 +12,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from kernelsvm._base.sparse import canonical_csr
-from kernelsvm._base.symmetry import is_symmetric
+from kernelsvm._base.symmetry import asymmetry
 from kernelsvm._exceptions import DataConversionWarning, WrongTypeError, warn
 from kernelsvm._kernels.frame_rows import FrameRows
 from kernelsvm._kernels.functions import kernel_class
@@ -153,12 +153,13 @@ def check_precomputed(K: Matrix, kernel: Any, n_jobs: int | None) -> None:
     """Refuse a precomputed kernel that is not finite and symmetric. This reads all of it, so it is the last check."""
     if not kernel_class(kernel).is_precomputed:
         return
-    threads = make_threads(n_jobs)
+    with np.errstate(over="ignore", invalid="ignore"):
+        difference = asymmetry(K, make_threads(n_jobs))
     # The largest entry is nearly always on the diagonal, and then one pass shows that K is finite and symmetric.
-    if is_symmetric(K, ASYMMETRY * float(np.abs(K.diagonal()).max()), threads):
+    if difference <= ASYMMETRY * float(np.abs(K.diagonal()).max()) < math.inf:
         return
     check_matrix(K)
-    if not is_symmetric(K, ASYMMETRY * float(max(K.max(), -K.min())), threads):
+    if not difference <= ASYMMETRY * float(max(K.max(), -K.min())):
         raise ValueError(
             "A precomputed kernel must be symmetric, but K[i, j] differs from K[j, i]. Its rows and columns must be "
             "the same samples in the same order. If they are, pass (K + K.T) / 2."

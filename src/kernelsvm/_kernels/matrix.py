@@ -285,7 +285,7 @@ class KernelMatrix:
         if self._stored is not None:
             return StoredTiler(self._stored, float32)
         if self.kernel.function:
-            return CalledTiler(lambda sources, targets: self.kernel.call(self.X[sources], self.X[targets]))
+            return CalledTiler(self.kernel.call, self.X)
         return self._computing_tiler(float32)
 
     def _computing_tiler(self, float32: bool) -> Tiler:

@@ -110,6 +110,8 @@ COVERING_WORKING_SET = 512
 EXPENSIVE_WORKING_SET_FACTOR = 0.5
 # A callable pays for every row of X in each call, and a round makes two calls, so its sizes grow by this factor.
 CALLED_WORKING_SET_FACTOR = 2
+# Up to this many rows, the first working set would ask a callable for all of K anyway, so that is stored.
+ONE_CALL_ROWS = 1024
 
 # A kernel is expensive if an entry costs more than storing it in fresh memory and reading it back.
 EXPENSIVE_ENTRY_CYCLES = 4

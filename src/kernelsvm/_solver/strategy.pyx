@@ -70,7 +70,7 @@ cdef class Strategy:
 
     cdef Index covering_size(self) noexcept nogil:
         """Return how large a working set may grow in order to hold every violator."""
-        return max(self.working_set_size(), <Index>(COVERING_SIZE * self.size_factor))
+        return max(self.working_set_size(), <Index>min(COVERING_SIZE * self.size_factor, MAX_SIZE))
 
     cdef void record_selection(self, Index n_contenders) noexcept nogil:
         """Take note of a new KKT gap, and of how many rows still matter."""

@@ -189,6 +189,7 @@ def _shared_matrix_bytes(K: KernelMatrix, entries: int) -> int:
     """
     repeats = entries / K.X.shape[0] ** 2
     pays = K.wastes_panels or (repeats > 1 and repeats * K.entry_cycles > costs.STORED_ENTRY_CYCLES)
+    pays = pays or (K.kernel.function is not None and K.X.shape[0] <= costs.ONE_CALL_ROWS)
     return 8 * K.X.shape[0] ** 2 if pays and not K.kernel.is_precomputed and is_on("stored") else 0
 
 

@@ -2,7 +2,7 @@ from collections.abc import Callable
 from typing import Any
 
 from kernelsvm._kernels.points import Points
-from kernelsvm._types import Floats, Indices
+from kernelsvm._types import Floats, Matrix
 
 TILE_SIZE: int
 
@@ -18,4 +18,4 @@ class StoredTiler(Tiler):
     def __init__(self, matrix: Points, float32: bool) -> None: ...
 
 class CalledTiler(Tiler):
-    def __init__(self, function: Callable[[Indices, Indices], Floats]) -> None: ...
+    def __init__(self, function: Callable[[Matrix, Matrix], Floats], X: Matrix) -> None: ...

@@ -34,6 +34,12 @@ TILE_SIZE = TILE_ROWS
 cdef Index BATCH = 20 * TILE_ROWS
 # A Python function is asked for at most this many kernel values (16 MB) at once.
 cdef Index CALL_ENTRIES = 1 << 21
+# The processor cannot guess which row of a stored matrix comes next, so it is told this many rows early.
+cdef Index ROWS_AHEAD = 6
+
+
+cdef extern from * nogil:
+    void __builtin_prefetch(const void* address)
 
 
 def summation_depth(Index n_features):
@@ -219,12 +225,20 @@ cdef class StoredTiler(Tiler):
         cdef const Matrix* matrix = &self.points.matrix
         cdef Index r, start
         for r in range(self.tile_rows(first)):
+            if first + r + ROWS_AHEAD < self.count:
+                fetch_row(matrix, self.sources[first + r + ROWS_AHEAD] * matrix.n_features, panel)
             start = self.sources[first + r] * matrix.n_features
             if self.ops.itemsize == sizeof(float):
                 gather_row(matrix, start, panel, <float*>panel.scratch + r * LANES)
             else:
                 gather_row(matrix, start, panel, <double*>panel.scratch + r * LANES)
         return panel.scratch
+
+
+cdef inline void fetch_row(const Matrix* matrix, Index start, const Panel* panel) noexcept nogil:
+    cdef Index lane, size = sizeof(double) if matrix.is_double else sizeof(float)
+    for lane in range(0, panel.count, 8):
+        __builtin_prefetch(<const char*>matrix.dense + (start + panel.rows[lane]) * size)
 
 
 cdef inline void gather_row(const Matrix* matrix, Index start, const Panel* panel, real* out) noexcept nogil:
@@ -240,26 +254,31 @@ cdef inline void gather_row(const Matrix* matrix, Index start, const Panel* pane
 
 
 cdef class CalledTiler(Tiler):
-    """Kernel values from `function(source_rows, target_rows)`, which is called once per batch of sources."""
+    """Kernel values from `function(X[sources], X[targets])`, which is called once per batch of sources."""
 
-    cdef object function, targets
+    cdef object function, X, target_rows
     # These are the values of the loaded sources against every target.
     cdef const double[:, ::1] block
 
-    def __init__(self, function):
+    def __init__(self, function, X):
         super().__init__(Points(np.empty((1, 1))), False)
-        self.function, self.entry_cycles = function, costs.CALLED_VALUE_CYCLES
+        self.function, self.X, self.entry_cycles = function, X, costs.CALLED_VALUE_CYCLES
 
     cdef int set_targets(self, const Index* targets, Index count) except -1 nogil:
-        self.batch = max(1, min(BATCH, CALL_ENTRIES // count))
+        self.batch = max(1, CALL_ENTRIES // count)
         with gil:
-            self.targets = np.array(<Index[:count]><Index*>targets)
+            self.target_rows = self.take(targets, count)
         return 0
 
     cdef int load(self, const Index* sources, Index count) except -1 nogil:
         with gil:
-            self.block = self.function(np.array(<Index[:count]><Index*>sources), self.targets)
+            self.block = self.function(self.take(sources, count), self.target_rows)
         return Tiler.load(self, sources, count)
+
+    cdef take(self, const Index* rows, Index count):
+        """Return some rows of X. Copying them all can take as long as a call."""
+        chosen = np.array(<Index[:count]><Index*>rows)
+        return self.X if count == self.X.shape[0] and (np.diff(chosen) == 1).all() else self.X[chosen]
 
     cdef const void* tile(self, Panel* panel, Index first) noexcept nogil:
         cdef double* tile = <double*>panel.scratch
