@@ -73,6 +73,25 @@ def test_search(monkeypatch):
     assert float(theirs[-1]) <= 0.01
 
 
+def test_the_sweep_draws_the_same_problems_again(module):
+    sweep = module("sweep")
+    problems = [sweep.draw(0, number, 40) for number in range(60)]
+    assert {problem.model for problem in problems} == set(sweep.MODELS)
+    assert list(map(str, problems)) == [str(sweep.draw(0, number, 40)) for number in range(60)]
+    assert str(sweep.draw(1, 0, 40)) != str(problems[0])
+
+
+def test_the_sweep_counts_only_right_answers(module, monkeypatch):
+    sweep = module("sweep")
+    runs = {"kernelsvm": (1.0, "right"), "quick": (0.5, "wrong"), "sound": (3.0, "right"), "slow": (5.0, None)}
+    monkeypatch.setattr(sweep, "installed", lambda model: list(runs))
+    monkeypatch.setattr(sweep, "is_right", lambda problem, solution, slack: solution == "right")
+    monkeypatch.setattr(sweep.Contest, "run", lambda self, name, *job: runs[name])
+    assert sweep.Contest().ratio(sweep.draw(0, 0, 40)) == (3.0, 1.0, "sound")
+    runs["kernelsvm"] = 1.0, "wrong"
+    assert sweep.Contest().ratio(sweep.draw(0, 0, 40))[0] == 0
+
+
 def test_every_fast_path_has_a_job(module):
     ablation = module("ablation")
     assert ablation.JOBS.keys() == ablation.FAST_PATHS.keys()
