@@ -24,7 +24,7 @@ from measure import clean_environment
 from kernelsvm import SVC
 
 HERE = Path(__file__).resolve().parent
-PAGES = "README.md", "docs/benchmarks.md", "docs/which-model.md"
+PAGES = "README.md", "docs/benchmarks.md", "docs/which-model.md", "docs/dask.md"
 TEST_ROWS = 10_000
 PEER_CACHE_MB = 2000
 # A peer also gets sparse data made dense, if it has at most this many features.
@@ -134,6 +134,8 @@ def make_blocks(results):
             blocks[table] = "\n".join(["", HEADER, *(contest_row(*pair) for pair in measured), ""])
             for phase in "fit", "predict":
                 blocks[f"{table}-{phase}"] = f"{geometric_mean(found[phase] for _, found in measured):.1f}"
+    for phase in "fit", "predict":
+        blocks[f"svc-least-{phase}"] = f"{min(results[case.name][phase] for case in TABLES['svc']):.1f}"
     one_row = next(line for line in results["small-calls"]["output"] if "one row" in line)
     blocks["one-row"] = f"{float(one_row.split('|')[2]):.0f}"
     gains = {name: found["threads"] for name, found in results.items() if "threads" in found}
