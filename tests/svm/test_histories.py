@@ -151,7 +151,8 @@ def test_an_error_in_any_fold_for_probabilities_reaches_the_user():
 
 @pytest.mark.filterwarnings("ignore:.*fits failed")
 def test_one_failed_fit_leaves_a_search_its_other_scores():
-    X, y = blobs(700, spread=2)
+    # With fewer rows, one call would compute the kernel matrix for every candidate.
+    X, y = blobs(2200, spread=2)
     kernel, grid = Faulty(), {"C": [1, 2, 4]}
     clean = KernelSearchCV(SVC(kernel=kernel, tol=1e-6), grid, cv=2, refit=False).fit(X, y).cv_results_
     n_failures = 0

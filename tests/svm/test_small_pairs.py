@@ -15,6 +15,8 @@ from switches import without
 from kernelsvm import SVC, ConvergenceWarning
 
 
+# At the largest C, the worst case of rounding can exceed this tol. The gap is measured below all the same.
+@pytest.mark.filterwarnings("ignore:.*rounding error could hide")
 @settings(max_examples=40, deadline=None, derandomize=True)
 @given(
     seed=st.integers(0, 999),
