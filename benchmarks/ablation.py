@@ -38,9 +38,9 @@ def repeated(n_rows):
 
 
 def categorised(n_rows):
-    """Six numbers beside one column of twelve categories."""
+    """Six numbers beside one column of forty categories."""
     X, y = clusters(n_rows, n_features=6)
-    return np.c_[X / 6, np.eye(12)[np.arange(n_rows) % 12]], y
+    return np.c_[X / 6, np.eye(40)[np.arange(n_rows) % 40]], y
 
 
 # path: the data, their number of rows, the model, and the method that is timed
@@ -57,7 +57,7 @@ JOBS = {
     "newton": (lambda n: clusters(n, n_features=3), 2_000, SVC(C=1e4), "fit"),
     "interior": (clusters, 3_000, SVC(kernel="linear", C=100), "fit"),
     "duplicates": (repeated, 16_000, SVC(), "fit"),
-    "islands": (categorised, 20_000, SVC(C=10, gamma=32), "fit"),
+    "islands": (categorised, 30_000, SVC(C=32, gamma=32), "fit"),
     "small_pairs": (lambda n: clusters(n, n_classes=80), 800, SVC(), "fit"),
     "stored": (lambda n: clusters(n, n_features=2_000, n_classes=30), 1_500, SVC(), "fit"),
     "descent": (documents, 20_000, LinearSVC(loss="hinge"), "fit"),
@@ -66,7 +66,7 @@ JOBS = {
     "centre_smo": (lambda n: clusters(n, n_classes=10), 3_000, SVC(n_centers=500, random_state=0), "fit"),
     "primal_start": (clusters, 30_000, SVC(kernel="linear"), "fit"),
     "sampled": (friedman, 100_000, Ridge(kernel="rbf", gamma=0.5, n_centers=1000, random_state=0), "fit"),
-    "vecchia": (friedman, 15_000, Ridge(1e-3, kernel="laplacian", gamma=0.5, solver="cg"), "fit"),
+    "vecchia": (friedman, 10_000, Ridge(1e-3, kernel="laplacian", gamma=0.5, solver="cg"), "fit"),
 }
 
 

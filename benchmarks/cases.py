@@ -107,5 +107,5 @@ TABLES = {
         Script("probabilities-letter", "probabilities.py letter.npz --standardize"),
     ],
     "limits": [Script("hardware", "limits.py ijcnn1.gz w7a.gz fashion.npz --rows 15000")],
-    "ablation": [Script("fast-paths", "ablation.py --repeats 1")],
+    "ablation": [Script("fast-paths", "ablation.py")],
 }

@@ -1,5 +1,7 @@
 """Skipping a narrow kernel's negligible terms changes no answer. Each case is judged on the whole of K in float64."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -162,6 +164,16 @@ def test_limits_stop_the_islands(limit):
     with pytest.warns(ConvergenceWarning, match=next(iter(limit))):
         model = fit(SVC(gamma=8, **limit), X, y)
     assert model.n_iter_[0] <= limit.get("max_iter", np.inf) and abs(model.dual_coef_.sum()) < 1e-9
+
+
+def test_finishing_the_islands_does_not_store_the_whole_kernel_matrix():
+    n, rng = 6000, np.random.default_rng(0)
+    X, y = np.c_[rng.normal(size=(n, 6)) / 6, np.eye(50)[np.arange(n) % 50]], rng.choice([-1, 1], n)
+    tracemalloc.start()
+    model = SVC(C=32, gamma=32, cache_size=2000).fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 3 * n**2 and model.fit_report_["converged"]
 
 
 def test_a_wide_kernel_skips_nothing():

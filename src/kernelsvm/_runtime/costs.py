@@ -159,6 +159,8 @@ ISLAND_COUPLING = 3e-3
 ISLAND_ROWS = 512
 # Solving islands apart takes several stages, so it pays only if their blocks are at most this share of K.
 ISLAND_SHARE = 0.3
+# The solver that finishes the islands' work reads few rows twice, so its cache has at most this size.
+FINISHING_CACHE_BYTES = 64 << 20
 # A pair of classes with up to this many rows is one working set. It goes to the full solver if it needs more steps
 # than the two figures below allow, which is about what that solver costs to set up and to take a Newton step.
 SMALL_PAIR_ROWS = 256

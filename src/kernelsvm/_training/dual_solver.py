@@ -73,10 +73,13 @@ class Stop(NamedTuple):
 
 
 class CheckedSolver:
-    """The `DualSolver` that runs SMO and checks its rounding. It expects to be asked about `n_solves` times."""
+    """The `DualSolver` that runs SMO and checks its rounding. It expects to be asked about `n_solves` times.
+
+    One that `only_finishes` has little to do but to compute K beta once, so float32 and a large cache would not pay.
+    """
 
     def __init__(
-        self, K: KernelMatrix, rows: Indices, limits: Limits, n_solves: int = 1, may_use_float32: bool = True
+        self, K: KernelMatrix, rows: Indices, limits: Limits, n_solves: int = 1, only_finishes: bool = False
     ) -> None:
         self.K, self.rows, self.limits = K, rows, limits
         self._sqrt_diagonal = K.sqrt_diagonal[rows]
@@ -84,8 +87,9 @@ class CheckedSolver:
         self._longest = float(self._sqrt_diagonal[self._sqrt_diagonal.argmax()])
         self.largest_diagonal = self._longest**2
         least_rows = costs.FLOAT32_ROWS + costs.FLOAT32_ROWS_PER_SOLVE * (n_solves - 1)
-        self._float32 = may_use_float32 and K.allows_float32 and len(rows) >= least_rows and is_on("float32")
-        self._smo = Solver(K, rows, self._float32, limits, limits.cache_bytes)
+        self._float32 = not only_finishes and K.allows_float32 and len(rows) >= least_rows and is_on("float32")
+        cache_bytes = min(limits.cache_bytes, costs.FINISHING_CACHE_BYTES) if only_finishes else limits.cache_bytes
+        self._smo = Solver(K, rows, self._float32, limits, cache_bytes)
         self._audit = Float32Audit(K, rows, limits)
 
     def solve(self, dual: Dual, tol: float, start: DualSolution | Floats | None) -> DualSolution:

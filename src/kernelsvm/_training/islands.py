@@ -61,14 +61,14 @@ class IslandSolver:
 
     def __init__(self, K: KernelMatrix, rows: Indices, limits: Limits, islands: list[Indices]) -> None:
         self.K, self.rows, self.limits = K, rows, limits
-        # It has little left to do but to compute K beta, so float32 and its audit would not pay.
-        self._whole = CheckedSolver(K, rows, limits, may_use_float32=False)
-        self.largest_diagonal = self._whole.largest_diagonal
+        self.largest_diagonal = float(K.sqrt_diagonal[rows].max()) ** 2
+        self._whole: CheckedSolver | None = None
         # The largest go first, so that the threads finish together.
         self._islands = [Island(part, K.part(rows[part])) for part in sorted(islands, key=len, reverse=True)]
 
     def solve(self, dual: Dual, tol: float, start: DualSolution | Floats | None) -> DualSolution:
         """Do as `DualSolver.solve` says. One price cannot stand for two sums, so those are left to the whole."""
+        self._whole = self._whole or CheckedSolver(self.K, self.rows, self.limits, only_finishes=not dual.by_sign)
         return self._whole.solve(dual, tol, start if dual.by_sign else self._prepare(dual, tol, start))
 
     def _prepare(self, dual: Dual, tol: float, start: DualSolution | Floats | None) -> Floats:
