@@ -12,6 +12,17 @@ from kernelsvm._prediction.coupling import couple, minimise_exactly
 from kernelsvm._training.platt import fit_sigmoid
 
 
+@pytest.mark.parametrize(("sizes", "most"), [((990, 10), "0.02"), ((40, 40, 30, 10, 90), "0.2")])
+def test_infeasible_nu_is_refused_before_any_pair_is_solved(sizes, most):
+    def kernel(A, B):
+        assert len(A) * len(B) < 10_000
+        return A @ B.T
+
+    y = np.repeat(np.arange(len(sizes)), sizes)
+    with pytest.raises(ValueError, match=f"nu is infeasible.* at most {most},"):
+        NuSVC(nu=0.5, kernel=kernel).fit(np.random.default_rng(0).normal(size=(len(y), 3)), y)
+
+
 def test_infeasible_nu_says_what_is_feasible():
     X, _ = blobs(100)
     with pytest.raises(ValueError, match=r"nu is infeasible.* at most 0\.2,"):

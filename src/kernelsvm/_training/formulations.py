@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar, Protocol, TypeAlias
+from typing import ClassVar, Protocol, TypeAlias, cast
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from kernelsvm._solver.dual import SNAP, Dual, DualSolution, per_row
 from kernelsvm._solver.limits import Outcome
 from kernelsvm._training.decision_function import Quality, ScaledSolution, Status
 from kernelsvm._training.dual_solver import DualSolver
+from kernelsvm._training.plan import FitPlan, Pairs
 from kernelsvm._training.precision import GAP_SLACK
 from kernelsvm._types import Floats
 
@@ -72,12 +73,22 @@ class NuClassification:
 
     def solve(self, solver: DualSolver, y: Floats, weights: Floats, tol: float, start: Start) -> ScaledSolution:
         total, lighter = _total(weights), min(weights[y > 0].sum(), weights[y < 0].sum())
+        self._require_feasible(lighter, total)
+        return _nearest_points(solver, y * weights, min(self.nu * total / 2, lighter), tol, start)
+
+    def check(self, plan: FitPlan) -> None:
+        """Refuse a nu that is infeasible for any pair. The lightest class against the heaviest is the hardest."""
+        pairs = cast(Pairs, plan.subproblems)
+        with np.errstate(over="ignore"):
+            totals = np.add.reduceat(plan.weights[pairs.members], pairs.starts[:-1])
+            self._require_feasible(totals.min(), _total(np.array([totals.min(), totals.max()])))
+
+    def _require_feasible(self, lighter: float, total: float) -> None:
         if self.nu * total / 2 > lighter * (1 + SNAP):
             raise InfeasibleError(
                 f"The specified nu is infeasible: nu={self.nu:g}, but it can be at most {2 * lighter / total:.4g}, "
                 "twice the smaller class's share of the weight."
             )
-        return _nearest_points(solver, y * weights, min(self.nu * total / 2, lighter), tol, start)
 
 
 @dataclass(frozen=True)

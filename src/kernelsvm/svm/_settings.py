@@ -9,7 +9,7 @@ from kernelsvm._base.validation import check_precomputed
 from kernelsvm._kernels.functions import Kernel, resolve_kernel
 from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._runtime import costs
-from kernelsvm._training.formulations import Formulation
+from kernelsvm._training.formulations import Formulation, NuClassification
 from kernelsvm._training.function_table import FunctionTable
 from kernelsvm._training.plan import FitPlan
 from kernelsvm._training.scheduler import Scheduler, SolverOptions
@@ -54,6 +54,8 @@ def fit_svm(
     assert settings.n_centers is None
     scheduler, max_time = Scheduler(settings.options), settings.options.max_time
     plan = settings.plan(y, X.shape[0], sample_weights)
+    if isinstance(settings.formulation, NuClassification):
+        settings.formulation.check(plan)
     check_precomputed(X, settings.kernel_parameters[0], settings.options.n_jobs)
     K = KernelMatrix(settings.kernel(X, sample_weights), X, centre_linear=settings.formulation.sums_to_zero)
     if K.shifts_linear and len(plan.subproblems) > max(MANY_FUNCTIONS, X.shape[0]) and not _is_far_from_origin(K):
