@@ -42,6 +42,17 @@ def test_extreme_nu(estimator, nu):
         assert len(model.support_) >= nu * 400
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_tube_of_no_width_is_optimal_as_one_line(seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(150, 30)), rng.normal(size=150)
+    model = NuSVR(C=50, nu=0.5, gamma=0.03).fit(X, y)
+    assert np.abs(model.dual_coef_).max() < 25
+    # With no coefficient at its bound, the KKT conditions ask that every residual be the same.
+    spread = np.ptp(y - model.predict(X))
+    assert spread <= min(1e-3, model.fit_report_["gap"] + 1e-9)
+
+
 def test_tiny_nu_is_the_hard_margin():
     X, y = blobs(200, d=8)
     want = SVC(C=np.inf, tol=1e-6).fit(X, y).decision_function(X)

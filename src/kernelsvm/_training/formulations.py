@@ -121,6 +121,11 @@ class NuRegression:
         mass = self.nu * _total(bound) / 2
         dual = Dual(np.concatenate([y, y]), np.concatenate([bound, -bound]), (mass, -mass))
         solution = solver.solve(dual, tol, _for_both_sides(start))
+        # A row on both edges means a tube of no width. The edges' gaps may then add up, so each gets half of tol.
+        if np.logical_and(*solution.beta.reshape(2, -1)).any():
+            if solution.outcome == Outcome.CONVERGED and solution.kkt_gap + solution.gap_error > tol / 2:
+                solution = solver.solve(dual, tol / 2, solution)
+            solution = solution._replace(kkt_gap=2 * solution.kkt_gap)
         return _scaled(solver, solution, sum(solution.multipliers) / 2, tol)
 
 
