@@ -147,8 +147,9 @@ def test_fork_after_a_fit():
 
 
 @linux_only
-def test_a_fork_waits_for_another_threads_late_imports():
-    code = """
+@pytest.mark.parametrize("model", ["Ridge(kernel='rbf')", "SVR(n_centers=5)"])
+def test_a_fork_waits_for_another_threads_late_imports(model):
+    code = f"""
         import os, signal, sys, threading, time
         arrived = threading.Semaphore(0)
         class Dawdler:
@@ -157,7 +158,7 @@ def test_a_fork_waits_for_another_threads_late_imports():
                     arrived.release()
                     time.sleep(0.2)
         def fit():
-            kernelsvm.Ridge(kernel="rbf").fit(np.eye(9), np.arange(9))
+            kernelsvm.{model}.fit(np.eye(9), np.arange(9))
         other = threading.Thread(target=fit)
         sys.meta_path.insert(0, Dawdler())
         other.start()

@@ -8,8 +8,8 @@ whose pivots are chosen by that gain.
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-import scipy.linalg
 
+from kernelsvm._runtime.imports import scipy_linalg
 from kernelsvm._types import Floats, Indices
 
 # A candidate is a combination of the chosen ones, to rounding, once they leave less than this share of it.
@@ -55,7 +55,7 @@ class Selection:
         """Return the best weights, with a row for each of the `candidates`. Those not chosen have zeros."""
         weights, k = np.zeros_like(self._products), len(self._chosen)
         if k:
-            weights[self._chosen] = scipy.linalg.solve_triangular(self._factor[:k, self._chosen], self._reduced[:k])
+            weights[self._chosen] = scipy_linalg.solve_triangular(self._factor[:k, self._chosen], self._reduced[:k])
         return weights
 
     def _gains(self) -> Floats:

@@ -4,7 +4,6 @@ from itertools import combinations, islice
 from typing import NamedTuple
 
 import numpy as np
-import scipy.linalg
 import scipy.sparse as sp
 
 from kernelsvm._deploy.greedy import Selection, choose_jointly
@@ -13,6 +12,7 @@ from kernelsvm._linalg.blocked import require_memory, spans
 from kernelsvm._prediction.expansion import Expansion
 from kernelsvm._prediction.model import FittedModel
 from kernelsvm._prediction.votes import count_votes
+from kernelsvm._runtime.imports import scipy_linalg
 from kernelsvm._types import Floats, Indices, Matrix
 
 # Labels change only near a boundary, so this share of the rows, those nearest to it, count the most.
@@ -106,7 +106,7 @@ class Imitation:
             shift = block.mean(axis=0) * has_intercept if shift is None else shift
             block -= shift
             block *= roots[rows]
-            gram = scipy.linalg.blas.dsyrk(1, block.T, 1, gram, overwrite_c=True)
+            gram = scipy_linalg.blas.dsyrk(1, block.T, 1, gram, overwrite_c=True)
             products += block.T @ (roots[rows] * targets[rows])
             total += roots[rows, 0] @ block
         mean_row = total / weights.sum() * has_intercept

@@ -6,7 +6,6 @@ With K(C, C) = L L', that is a linear model of the features L^-1 K(C, x).
 from typing import NamedTuple
 
 import numpy as np
-import scipy
 import scipy.sparse as sp
 
 from kernelsvm._kernels.functions import Kernel
@@ -14,6 +13,7 @@ from kernelsvm._kernels.matrix import KernelMatrix, as_form
 from kernelsvm._kernels.pivoted_cholesky import PartialCholesky
 from kernelsvm._linalg.blocked import require_memory, times
 from kernelsvm._runtime.core import Threads
+from kernelsvm._runtime.imports import scipy_linalg
 from kernelsvm._types import Floats, Indices, Matrix
 
 # The factor, a solver's scatter matrix and their copies make this many matrices of centres by centres.
@@ -73,8 +73,8 @@ class Basis(NamedTuple):
 
     def features(self, X: Matrix, threads: Threads) -> Floats:
         """Return the features of a block of rows."""
-        return scipy.linalg.blas.dtrsm(1, self.root, self.values(X, threads).T, lower=True, overwrite_b=True).T
+        return scipy_linalg.blas.dtrsm(1, self.root, self.values(X, threads).T, lower=True, overwrite_b=True).T
 
     def dual(self, coef: Floats) -> Floats:
         """Turn weights on the features into weights on the centres."""
-        return scipy.linalg.blas.dtrsm(1, self.root, coef, lower=True, trans_a=True)
+        return scipy_linalg.blas.dtrsm(1, self.root, coef, lower=True, trans_a=True)

@@ -7,11 +7,11 @@ arXiv 2207.06503). They are drawn a block at a time, and those that nearly repea
 from functools import partial
 
 import numpy as np
-import scipy
 
 from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._linalg.blocked import spans
 from kernelsvm._runtime.core import Threads
+from kernelsvm._runtime.imports import scipy_linalg
 from kernelsvm._types import Array, Floats, Indices
 
 # This many pivots are drawn at once: enough for fast matrix products, and few enough to stay adaptive.
@@ -75,7 +75,7 @@ class PartialCholesky:
                 return 0
             pivots, triangle = self._sift(self._generator.choice(len(chances), count, False, chances / chances.sum()))
             added = len(pivots)
-        gemm, trsm = scipy.linalg.get_blas_funcs(("gemm", "trsm"), (self._factor,))
+        gemm, trsm = scipy_linalg.get_blas_funcs(("gemm", "trsm"), (self._factor,))
         new = self._factor[:, rank : rank + added]
         self._columns.rows(self._rows[pivots], new.T)
         if (self._scale != 1).any():
@@ -94,13 +94,13 @@ class PartialCholesky:
         known, scale = self.factor[candidates], self._scale[candidates]
         block = scale[:, None] * self._block(self._rows[candidates]) * scale
         if known.size:
-            block -= scipy.linalg.get_blas_funcs("gemm", (known,))(1, known.T, known.T, trans_a=True)
+            block -= scipy_linalg.get_blas_funcs("gemm", (known,))(1, known.T, known.T, trans_a=True)
         self.unexplained[candidates] = block.diagonal()
         real = np.flatnonzero(block.diagonal() > self._noise[candidates])
         if not len(real):
             return real, block
         block = block[np.ix_(real, real)]
-        pstrf = scipy.linalg.get_lapack_funcs("pstrf", (block,))
+        pstrf = scipy_linalg.get_lapack_funcs("pstrf", (block,))
         least = max(REDUNDANT * block.diagonal().mean(), self._noise[candidates[real]].min())
         triangle, order, count, _ = pstrf(block, tol=least, lower=True)
         return candidates[real[order[:count] - 1]], triangle[:count, :count]

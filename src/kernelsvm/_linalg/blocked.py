@@ -8,9 +8,9 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
-import scipy
 
 from kernelsvm._runtime import costs
+from kernelsvm._runtime.imports import scipy_linalg
 from kernelsvm._runtime.memory import available_bytes
 from kernelsvm._types import Array, Floats
 
@@ -57,7 +57,7 @@ def column_dots(A: Array, B: Array) -> Floats:
 
 def times(A: Array, B: Array, transpose: bool = False) -> Array:
     """Return A B, or A' B, in the precision of A, which is not copied if it is in Fortran order."""
-    gemv, gemm = scipy.linalg.get_blas_funcs(("gemv", "gemm"), (A,))
+    gemv, gemm = scipy_linalg.get_blas_funcs(("gemv", "gemm"), (A,))
     if B.shape[1] == 1:
         return gemv(1, A, B[:, 0], trans=transpose)[:, None]
     return gemm(1, B.T, A, trans_b=not transpose).T
@@ -115,7 +115,7 @@ class PanelCholesky:
 
     def factor(self, shift: float | Floats) -> bool:
         """Add `shift` to the diagonal and become the Cholesky factor. Tell whether that succeeded."""
-        blas, shifts = scipy.linalg.blas, np.broadcast_to(shift, self.size)
+        blas, shifts = scipy_linalg.blas, np.broadcast_to(shift, self.size)
         for index, (rows, panel) in enumerate(self.panels):
             for columns, above in self.panels[:index]:
                 block, done = panel[:, columns], slice(columns.start)
@@ -126,7 +126,7 @@ class PanelCholesky:
             np.einsum("ii->i", corner)[:] += shifts[rows]
             if rows.start:
                 blas.dsyrk(-1, panel[:, : rows.start], 1, corner, lower=True, overwrite_c=True)
-            if scipy.linalg.lapack.dpotrf(corner, lower=True, overwrite_a=True)[1]:
+            if scipy_linalg.lapack.dpotrf(corner, lower=True, overwrite_a=True)[1]:
                 return False
         return True
 
@@ -136,7 +136,7 @@ class PanelCholesky:
 
     def forward(self, B: Floats) -> Floats:
         """Return the solution of L X = B."""
-        X, trsm = np.array(B, order="C"), scipy.linalg.blas.dtrsm
+        X, trsm = np.array(B, order="C"), scipy_linalg.blas.dtrsm
         for rows, panel in self.panels:
             if rows.start:
                 X[rows] -= times(panel[:, : rows.start], X[: rows.start])
@@ -145,7 +145,7 @@ class PanelCholesky:
 
     def backward(self, B: Floats) -> Floats:
         """Return the solution of L' X = B."""
-        X, trsm = np.array(B, order="C"), scipy.linalg.blas.dtrsm
+        X, trsm = np.array(B, order="C"), scipy_linalg.blas.dtrsm
         for rows, panel in reversed(self.panels):
             X[rows] = trsm(1, panel[:, rows], X[rows], lower=True, trans_a=True)
             if rows.start:

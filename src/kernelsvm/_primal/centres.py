@@ -7,7 +7,6 @@ out. The other products apply T to a single vector.
 from collections.abc import Iterator
 
 import numpy as np
-import scipy
 
 from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._kernels.nystrom import Basis
@@ -18,6 +17,7 @@ from kernelsvm._primal.design import Design
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import OutOfTime, Threads, clock
 from kernelsvm._runtime.fast_paths import is_on
+from kernelsvm._runtime.imports import scipy_linalg
 from kernelsvm._types import Floats, Indices, Matrix
 
 
@@ -25,7 +25,7 @@ def whitener(basis: Basis) -> Floats:
     """Return T, in a Cholesky workspace."""
     m = len(basis.root)
     T = workspace(m, m)
-    T[:m, :m] = np.tril(scipy.linalg.lapack.dtrtri(basis.root, lower=True)[0]).T
+    T[:m, :m] = np.tril(scipy_linalg.lapack.dtrtri(basis.root, lower=True)[0]).T
     return T
 
 

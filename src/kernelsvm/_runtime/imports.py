@@ -8,6 +8,7 @@ import importlib
 import os
 import threading
 from types import ModuleType
+from typing import Any
 
 IMPORTING = threading.RLock()
 if hasattr(os, "register_at_fork"):
@@ -18,3 +19,20 @@ def import_late(name: str) -> ModuleType:
     """Import a module, and hold back any fork until that is done."""
     with IMPORTING:
         return importlib.import_module(name)
+
+
+class LateModule:
+    """Stands for a module, and imports it with `import_late` when one of its names is first used."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, name: str) -> Any:
+        # Tools that inspect a module's globals ask for private names, which must not start the import.
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return vars(self).setdefault(name, getattr(import_late(self._name), name))
+
+
+# This takes longer to import than the whole package, and an exact SVM never needs it.
+scipy_linalg = LateModule("scipy.linalg")

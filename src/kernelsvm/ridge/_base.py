@@ -13,7 +13,6 @@ from kernelsvm._kernels.functions import Linear, kernel_class, kernel_from_dict
 from kernelsvm._kernels.nystrom import choose_centres
 from kernelsvm._prediction.expansion import Expansion
 from kernelsvm._prediction.model import FittedModel, Readout
-from kernelsvm._runtime.imports import import_late
 from kernelsvm._types import Floats, Indices, Matrix
 from kernelsvm.ridge._problem import Problem
 from kernelsvm.ridge._targets import Targets, regression_targets
@@ -59,8 +58,6 @@ class RidgeModel(Supervised):
 
     def _check_data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Matrix, Targets]:
         self._check_params()
-        # Left to itself, SciPy would import this on first use, where a fork could cut it short.
-        import_late("scipy.linalg")
         X = check_training_input(X, self.kernel)
         targets = self._targets(y, X.shape[0], sample_weight)
         check_precomputed(X, self.kernel, getattr(self, "n_jobs", None))

@@ -7,12 +7,12 @@ Cholesky factor W. Without that step, W is I / sqrt(alpha). With G = W F, Woodbu
 """
 
 import numpy as np
-import scipy
 
 from kernelsvm._linalg.blocked import slabs_to_square, spans
 from kernelsvm._linalg.cg import NotDefiniteError
 from kernelsvm._linalg.matvec import MatVec
 from kernelsvm._runtime.core import PANEL_SIZE
+from kernelsvm._runtime.imports import scipy_linalg
 from kernelsvm._types import Array, Floats
 from kernelsvm.ridge._dual.system import KernelSystem
 from kernelsvm.ridge._dual.vecchia import GROUP, Neighbourhood, VecchiaFactor
@@ -23,7 +23,7 @@ class Preconditioner:
 
     def __init__(self, system: KernelSystem, F: Array, alpha: float, neighbourhoods: list[Neighbourhood]) -> None:
         self._system, (n, rank) = system, F.shape
-        syrk, lapack = scipy.linalg.get_blas_funcs("syrk", (F,)), scipy.linalg.lapack
+        syrk, lapack = scipy_linalg.get_blas_funcs("syrk", (F,)), scipy_linalg.lapack
         G = np.zeros((n, rank + -rank % PANEL_SIZE), F.dtype)
         for rows in spans(n, GROUP):
             G[rows, :rank] = F[rows]

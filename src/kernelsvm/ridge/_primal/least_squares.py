@@ -6,9 +6,9 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import scipy
 
 from kernelsvm._linalg.blocked import EPSILON, PanelCholesky, column_dots, interruptible, thin_svd
+from kernelsvm._runtime.imports import scipy_linalg
 from kernelsvm._types import Floats
 from kernelsvm.ridge._primal.summary import Summary, add_to_root
 from kernelsvm.ridge._problem import Solution, by_alpha, coordinate_error, warn_if_inexact
@@ -118,7 +118,7 @@ class FullRankProblem(NamedTuple):
             # QR keeps small rows accurate if the large ones come first and it pivots (Cox and Higham, 1998).
             others = others[np.argsort(-sizes[others])]
             span = thin_svd(Vt[:, others])[2][: rank - len(alone)] if len(alone) else Vt[:, others]
-            pivoted_qr = partial(scipy.linalg.qr, mode="economic", pivoting=True)
+            pivoted_qr = partial(scipy_linalg.qr, mode="economic", pivoting=True)
             basis[others, len(alone) :] = interruptible(pivoted_qr, (span * sizes[others]).T)[0]
         return cls(values[:, None] * (Vt * sizes @ basis), U.T @ Y, basis, whitener, rounding)
 
@@ -131,7 +131,7 @@ class FullRankProblem(NamedTuple):
             penalty = np.zeros((width, width), order="F")
             np.fill_diagonal(penalty[:rank], math.sqrt(alpha))
             R = add_to_root(penalty, np.hstack([self.root, self.Y[:, targets]]))
-            x[:, targets] = scipy.linalg.solve_triangular(R[:rank, :rank], R[:rank, rank:])
+            x[:, targets] = scipy_linalg.solve_triangular(R[:rank, :rank], R[:rank, rank:])
         return x if self.basis is None else self.basis @ x
 
     def spectrum(self, least_alpha: float) -> tuple[Floats, Floats]:
@@ -139,6 +139,6 @@ class FullRankProblem(NamedTuple):
         U, values, _ = thin_svd(self.root)
         if len(values) and values[0] > SVD_RANGE * math.sqrt(values[-1] ** 2 + least_alpha):
             # Jacobi's method is slower, but loses nothing to the columns' sizes (Drmac and Veselic, 2008).
-            values, U, _, work, _, _ = scipy.linalg.lapack.dgejsv(self.root, joba=2, jobv=3)
+            values, U, _, work, _, _ = scipy_linalg.lapack.dgejsv(self.root, joba=2, jobv=3)
             values *= work[0] / work[1]
         return U, values

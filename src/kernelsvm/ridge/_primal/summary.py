@@ -9,11 +9,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-import scipy
 import scipy.sparse as sp
 
 from kernelsvm._linalg.blocked import PANEL, slabs_to_square, spans
 from kernelsvm._runtime import costs
+from kernelsvm._runtime.imports import scipy_linalg
 from kernelsvm._types import Floats, Matrix
 
 # OpenBLAS's threaded symmetric routines can crash on matrices twice this size.
@@ -115,8 +115,8 @@ def _absorb(total: Summary, X: Matrix, Y: Floats, weights: Floats, fit_intercept
 
 def _add_to_scatter(scatter: Floats, Z: Floats) -> Floats:
     if len(scatter) > LARGEST_SYRK:
-        return scipy.linalg.blas.dgemm(1, Z.T, Z.T, 1, scatter, trans_b=True, overwrite_c=True)
-    return scipy.linalg.blas.dsyrk(1, Z.T, 1, scatter, overwrite_c=True)
+        return scipy_linalg.blas.dgemm(1, Z.T, Z.T, 1, scatter, trans_b=True, overwrite_c=True)
+    return scipy_linalg.blas.dsyrk(1, Z.T, 1, scatter, overwrite_c=True)
 
 
 def add_to_root(root: Floats, Z: Floats) -> Floats:
@@ -128,7 +128,7 @@ def add_to_root(root: Floats, Z: Floats) -> Floats:
     if len(root) != width:
         root, Z = np.zeros((width, width), order="F"), np.vstack([root, Z])
     for rows in slabs_to_square(len(Z), width):
-        root = scipy.linalg.lapack.dtpqrt(0, min(QR_BLOCK, width), root, Z[rows], overwrite_a=True)[0]
+        root = scipy_linalg.lapack.dtpqrt(0, min(QR_BLOCK, width), root, Z[rows], overwrite_a=True)[0]
     return root
 
 
