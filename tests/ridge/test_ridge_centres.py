@@ -40,7 +40,7 @@ def test_normal_products(d, density, n_full, float32):
     ("kernel", "gamma", "d", "alpha"),
     [
         ("rbf", 0.3, 5, [0.1, 5, 0.1]),
-        ("rbf", 0.05, 3, 1e-2),
+        ("rbf", 0.1, 3, 1e-2),
         ("rbf", 0.1, 100, 1),
         ("laplacian", 0.2, 5, 1e-3),
         ("poly", 0.3, 5, 1),
