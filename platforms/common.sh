@@ -24,7 +24,8 @@ fetch_python() {
         echo "micromamba is missing. See https://mamba.readthedocs.io to install it." >&2
         exit 1
     fi
-    micromamba create --quiet --yes --no-pyc --prefix "$prefix" --platform "$1" --override-channels -c conda-forge "$2"
+    # Its option --quiet would hide the errors too.
+    micromamba create --yes --no-pyc --prefix "$prefix" --platform "$1" --override-channels -c conda-forge "$2" >/dev/null
     touch "$work/fetched"
 }
 

@@ -3,12 +3,14 @@
 import functools
 import multiprocessing
 import os
+import shutil
 import subprocess
 import sys
 import sysconfig
 import textwrap
 import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import suppress
 
 import model_zoo
 import numpy as np
@@ -174,8 +176,11 @@ def test_a_file_that_windows_will_not_replace_is_left_whole(tmp_path, obstacle):
         if obstacle == "read-only":
             reader.close()
             path.chmod(0o444)
-            if os.access(path, os.W_OK):
-                pytest.skip("Wine lets the superuser write to anything")
+            with suppress(PermissionError):
+                shutil.copyfile(path, tmp_path / "probe")
+                os.replace(tmp_path / "probe", path)
+                pytest.skip("Wine replaces a read-only file, where Windows refuses")
+            os.remove(tmp_path / "probe")
         with pytest.raises(PermissionError) as caught, atomic_write(path) as stream:
             stream.write(b"new")
     assert (caught.value.filename, path.read_bytes(), list(tmp_path.iterdir())) == (str(path), b"old", [path])
