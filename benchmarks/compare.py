@@ -103,13 +103,13 @@ def score(model, truth, predictions):
     return 1 - np.mean((predictions - truth) ** 2) / truth.var() if truth.var() else math.nan
 
 
-def run_contestant(name, library, model, parameters, workload, patience, judge=True, environment=None):
+def run_contestant(name, library, model, parameters, workload, patience, judge=True):
     """Time one library in a process of its own and, if `judge`, recompute its gap."""
     X = workload.X
     shape = f"{X.shape[0]} x {X.shape[1]}, {'sparse' if sp.issparse(X) else 'dense'}"
     print(f"{name}: {library} ... ", end="", file=sys.stderr, flush=True)
     job = library, model, parameters, workload, patience
-    run, _, peak_mb, failure = run_isolated(fit_and_predict, *job, environment=environment)
+    run, _, peak_mb, failure = run_isolated(fit_and_predict, *job)
     print(failure or f"fit in {run.fit_seconds:.3g} s", file=sys.stderr)
     if failure:
         return report.Result(name, shape, library, failure=failure)

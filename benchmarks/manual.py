@@ -21,8 +21,6 @@ from compare import describe_machine, run_contestant
 from contestants import DEFAULTS, OURS, installed
 from measure import clean_environment
 
-from kernelsvm import SVC
-
 HERE = Path(__file__).resolve().parent
 PAGES = "README.md", "docs/benchmarks.md", "docs/which-model.md", "docs/dask.md"
 TEST_ROWS = 10_000
@@ -35,8 +33,8 @@ LONGEST_FIT_SECONDS = 600
 # Two models agree if their test scores are this close.
 SAME_SCORE = 0.002
 
-COLUMNS = "data", "shape", "settings", "fit", "predict", "fit, s", "fastest peer", "added MB (peer)", "AVX2: fit"
-HEADER = f"| {' | '.join(COLUMNS)} | predict |\n|---|---|---|--:|--:|--:|---|--:|--:|--:|"
+COLUMNS = "data", "shape", "settings", "fit", "predict", "fit, s", "fastest peer", "added MB (peer)"
+HEADER = f"| {' | '.join(COLUMNS)} |\n|---|---|---|--:|--:|--:|---|--:|"
 
 
 def load(case, folder):
@@ -71,9 +69,9 @@ def measure_contest(case, folder):
     workload, parameters = load(case, folder), DEFAULTS[case.model] | case.parameters
     peers = run_peers(case, workload, parameters)
 
-    def run_ours(judge=False, environment=None, **changes):
+    def run_ours(judge=False, **changes):
         job = case.model, parameters | changes, workload, LONGEST_FIT_SECONDS
-        return run_contestant(case.name, OURS, *job, judge=judge, environment=environment)
+        return run_contestant(case.name, OURS, *job, judge=judge)
 
     ours = run_ours(judge=True)
     if ours.failure or not peers:
@@ -85,9 +83,6 @@ def measure_contest(case, folder):
     fastest, predict = min(peers, key=lambda peer: peer.fit), min(peer.predict for peer in peers)
     figures = {"shape": workload.X.shape, "fit": fastest.fit / ours.fit, "predict": predict / ours.predict}
     figures |= {"seconds": ours.fit, "peer": fastest.contestant, "mb": ours.added_mb, "peer_mb": fastest.added_mb}
-    if SVC().fit([[0], [1]], [0, 1]).fit_report_["tier"] == "avx512":
-        narrower = run_ours(environment={"KERNELSVM_SIMD": "avx2"})
-        figures |= {"avx2_fit": fastest.fit / narrower.fit, "avx2_predict": predict / narrower.predict}
     if case.threads:
         figures["threads"] = run_ours(n_jobs=1).fit / ours.fit
     return {key: float(f"{value:.4g}") if isinstance(value, float) else value for key, value in figures.items()}
@@ -115,10 +110,9 @@ def describe_settings(case):
 
 def contest_row(case, figures):
     seconds = float(f"{figures['seconds']:.2g}")
-    speed = {key: f"{figures[key]:.1f}x" if key in figures else "" for key in ("avx2_fit", "avx2_predict")}
     cells = [case.name, "{:,} x {:,}".format(*figures["shape"]), describe_settings(case)]
     cells += [f"{figures['fit']:.1f}x", f"{figures['predict']:.1f}x", f"{seconds:g}"]
-    cells += [figures["peer"], f"{figures['mb']:.0f} ({figures['peer_mb']:.0f})", *speed.values()]
+    cells += [figures["peer"], f"{figures['mb']:.0f} ({figures['peer_mb']:.0f})"]
     return f"| {' | '.join(cells)} |"
 
 
