@@ -132,6 +132,8 @@ def make_blocks(results):
         blocks[f"svc-least-{phase}"] = f"{min(results[case.name][phase] for case in TABLES['svc']):.1f}"
     one_row = next(line for line in results["small-calls"]["output"] if "one row" in line)
     blocks["one-row"] = f"{float(one_row.split('|')[2]):.0f}"
+    covtype = next(line for line in results["covtype"]["output"] if line.startswith("| 2 | 464,810"))
+    blocks["all-covtype"] = f"{float(covtype.split('|')[4]):.0f}"
     gains = {name: found["threads"] for name, found in results.items() if "threads" in found}
     rows = [f"| {name} | {gains[name]:.2f}x |" for name in sorted(gains, key=gains.get, reverse=True)]
     blocks["threads"] = "\n".join(["", "| case | speed over one thread |\n|---|--:|", *rows, ""])
