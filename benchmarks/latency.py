@@ -14,6 +14,7 @@ import kernelsvm
 
 N_SUPPORT, N_FEATURES = 500, 20
 IMPORT = "import time, numpy, scipy.sparse; t = time.perf_counter(); {}; print(time.perf_counter() - t)"
+FIRST_FIT = "from kernelsvm import SVC; SVC().fit([[0], [1]], [0, 1])"
 
 
 def compare(title, call, calls):
@@ -36,9 +37,9 @@ def main():
         X, y = workloads.clusters(n_rows, 4, n_classes)
         compare(f"fit {n_rows} rows, {n_classes} classes", lambda lib, X=X, y=y: lambda: lib.SVC().fit(X, y), 20)
     print()
-    for statement in ("import kernelsvm", "from kernelsvm import SVC", "from kernelsvm import *"):
+    for statement in ("import kernelsvm", "from kernelsvm import SVC", FIRST_FIT, "from kernelsvm import *"):
         code = IMPORT.format(statement)
-        seconds = min(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(5))
+        seconds = min(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(15))
         print(f"- `{statement}`: {seconds * 1e3:.0f} ms beyond NumPy and `scipy.sparse`")
 
 

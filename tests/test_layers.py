@@ -27,7 +27,7 @@ LAYERS = [
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 SOURCES = sorted(path for path in PACKAGE.rglob("*") if path.suffix in (".py", ".pyi", ".pyx", ".pxd"))
-IMPORT = re.compile(r'(?:^\s*(?:from|c?import) |import_late\(f?")kernelsvm\b\.?(\w*)', re.MULTILINE)
+IMPORT = re.compile(r'(?:^\s*(?:from|c?import) |(?:import_late|LateModule)\(f?")kernelsvm\b\.?(\w*)', re.MULTILINE)
 
 
 def layer_of(path):
@@ -41,6 +41,7 @@ def imported_layers(text):
 def test_every_form_of_import_is_seen():
     text = "from kernelsvm._smo cimport x\n    import kernelsvm.io\nfrom kernelsvm import SVC\nimport kernelsvmlike"
     assert imported_layers(text) == {"_smo", "io", "__init__"}
+    assert imported_layers('import_late("kernelsvm.onnx"), LateModule("kernelsvm.svm._exact")') == {"onnx", "svm"}
 
 
 @pytest.mark.parametrize("layer", sorted({layer_of(path) for path in SOURCES} - {"__init__"}))

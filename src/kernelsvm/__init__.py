@@ -5,7 +5,6 @@ The folders of this package are layers, which docs/architecture.md maps. The alg
 
 from typing import TYPE_CHECKING
 
-from ._exceptions import ConvergenceWarning, NotFittedError, NotSeparableError
 from ._runtime.imports import import_late
 from ._version import __version__ as __version__
 
@@ -14,6 +13,7 @@ if TYPE_CHECKING:
     from ._deploy.from_sklearn import from_sklearn
     from ._deploy.predictor import Predictor, get_include
     from ._deploy.to_sklearn import to_sklearn
+    from ._exceptions import ConvergenceWarning, NotFittedError, NotSeparableError
     from ._search._search_cv import KernelSearchCV
     from .io._libsvm_models import dump_libsvm_model, load_libsvm_model
     from .io._models import load_model, save_model
@@ -60,6 +60,9 @@ __all__ = [
 
 # Each name is loaded on first use, so that a program pays only for the parts that it needs.
 _HOMES = {
+    "ConvergenceWarning": "_exceptions",
+    "NotFittedError": "_exceptions",
+    "NotSeparableError": "_exceptions",
     "SVC": "svm._svc",
     "NuSVC": "svm._svc",
     "SVR": "svm._svr",

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kernelsvm._base.validation import check_labels, check_matrix, check_targets
+from kernelsvm._runtime.imports import import_late
 from kernelsvm._types import Array, Floats
 
 try:
@@ -135,9 +136,7 @@ def search_heat_map(search: Any, x: str | None = None, y: str | None = None, *, 
     tried = np.unique(np.c_[up, across], axis=0)
     ax, finite = _axes(ax), scores[np.isfinite(scores)]
     if len(tried) < scores.size:
-        from scipy.spatial import KDTree
-
-        nearest = KDTree(tried).query(np.indices(scores.shape).transpose(1, 2, 0))[1]
+        nearest = import_late("scipy.spatial").KDTree(tried).query(np.indices(scores.shape).transpose(1, 2, 0))[1]
         scores = scores[tried[nearest, 0], tried[nearest, 1]]
         ax.scatter(tried[:, 1], tried[:, 0], s=12, color="black", edgecolors="white", linewidths=0.5, zorder=2)
     floor = min(np.quantile(finite, _COLOUR_FLOOR), finite[finite < finite.max()].max(initial=finite.min()))

@@ -65,6 +65,18 @@ def test_optional_packages_are_never_imported():
     assert run(code) == "[]"
 
 
+@pytest.mark.parametrize(
+    ("use", "unused"),
+    [
+        ("kernelsvm.SVC(), kernelsvm.SVR(), kernelsvm.Ridge()", ("_smo", "_kernels.matrix", "_primal")),
+        ("kernelsvm.SVC().fit(np.eye(2), [0, 1]).predict(np.eye(2))", ("_primal", "ridge")),
+        ("kernelsvm.Ridge().fit(np.eye(3)[:, :2], [0, 1, 2])", ("_smo", "_primal", "svm")),
+    ],
+)
+def test_a_solver_is_imported_only_when_it_is_used(use, unused):
+    assert run(f"import sys; {use}; print([m for m in {unused} if 'kernelsvm.' + m in sys.modules])") == "[]"
+
+
 def sparse_problem():
     X, y = blobs(2000, d=500, spread=5)
     return sp.csr_array(X * (np.abs(X) > 10)), y
@@ -151,10 +163,10 @@ def test_fork_after_a_fit():
 def test_a_fork_waits_for_another_threads_late_imports(model):
     code = f"""
         import os, signal, sys, threading, time
-        arrived = threading.Semaphore(0)
+        arrived, slow = threading.Semaphore(0), ("kernelsvm.ridge._ridge", "kernelsvm._kernels.matrix", "scipy.linalg")
         class Dawdler:
             def find_spec(self, name, *_):
-                if name in ("kernelsvm.ridge._ridge", "scipy.linalg") and threading.current_thread() is other:
+                if name in slow and threading.current_thread() is other:
                     arrived.release()
                     time.sleep(0.2)
         def fit():

@@ -7,7 +7,7 @@ import copy
 import inspect
 import sys
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,8 +25,10 @@ from kernelsvm._base.validation import (
 )
 from kernelsvm._exceptions import NotFittedError, catchable, warn
 from kernelsvm._kernels.functions import kernel_class
-from kernelsvm._prediction.model import FittedModel
 from kernelsvm._types import Matrix
+
+if TYPE_CHECKING:
+    from kernelsvm._prediction.model import FittedModel
 
 E = TypeVar("E", bound="Estimator")
 
@@ -51,8 +53,9 @@ class Estimator:
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        parameters = list(inspect.signature(cls.__init__).parameters.values())[1:]
-        named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+        # The signature of a built-in method has to be parsed from text, which is slow.
+        parameters = [] if cls.__init__ is object.__init__ else [*inspect.signature(cls.__init__).parameters.values()]
+        named = [p for p in parameters[1:] if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
         cls._defaults = {p.name: p.default for p in sorted(named, key=lambda p: p.name)}
 
     def _set_initial(self, arguments: dict[str, Any]) -> None:
@@ -151,18 +154,18 @@ class Estimator:
         if not self.__sklearn_is_fitted__():
             raise catchable(NotFittedError)(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
-    def _read_model(self, attributes: Mapping[str, Any]) -> FittedModel:
+    def _read_model(self, attributes: Mapping[str, Any]) -> "FittedModel":
         """Make the model that the fitted attributes and parameters describe. Read them only from `attributes`."""
         raise NotImplementedError
 
-    def _model(self, state: dict[str, Any]) -> FittedModel:
+    def _model(self, state: dict[str, Any]) -> "FittedModel":
         snapshot = getattr(self, "_snapshot", None)
         if snapshot is None or not snapshot.is_current(state):
             self._require_fit()
             self._snapshot = snapshot = Snapshot(state, self._read_model)
         return snapshot.model
 
-    def _model_and_queries(self, X: Any) -> tuple[FittedModel, Matrix]:
+    def _model_and_queries(self, X: Any) -> tuple["FittedModel", Matrix]:
         """Return the fitted model, and X checked against the same fit."""
         state = self.__dict__
         return self._model(state), self._check_queries(X, state)
@@ -241,7 +244,7 @@ class Estimator:
 # The layers above the estimators use these functions, and never an estimator's private members.
 
 
-def fitted_model(estimator: Estimator) -> FittedModel:
+def fitted_model(estimator: Estimator) -> "FittedModel":
     """Return what a fitted estimator predicts with. It shares arrays with the estimator's attributes."""
     return estimator._model(estimator.__dict__)
 

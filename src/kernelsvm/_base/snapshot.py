@@ -6,18 +6,19 @@ prediction first compares those attributes with what they held, which runs at th
 
 from collections.abc import Callable, Iterator, Mapping
 from operator import is_
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from kernelsvm._prediction.model import FittedModel
+if TYPE_CHECKING:
+    from kernelsvm._prediction.model import FittedModel
 
 
 class Snapshot(Mapping[str, Any]):
     """The model that ``read_model(attributes)`` returns. It is given this mapping, which notes what it reads."""
 
-    def __init__(self, attributes: dict[str, Any], read_model: Callable[[Mapping[str, Any]], FittedModel]) -> None:
+    def __init__(self, attributes: dict[str, Any], read_model: Callable[[Mapping[str, Any]], "FittedModel"]) -> None:
         self._attributes = attributes
         # These are the objects that were read, each with the namespace and the name under which it was found.
         self._namespaces: list[dict[str, Any]] = []

@@ -4,7 +4,6 @@ Some messages contain phrases that scikit-learn's estimator checks look for.
 """
 
 import math
-from decimal import Decimal
 from numbers import Real
 from typing import Any
 
@@ -17,6 +16,7 @@ from kernelsvm._exceptions import DataConversionWarning, WrongTypeError, warn
 from kernelsvm._kernels.frame_rows import FrameRows
 from kernelsvm._kernels.functions import kernel_class
 from kernelsvm._kernels.points import Points
+from kernelsvm._runtime.imports import import_late
 from kernelsvm._runtime.threads import make_threads
 from kernelsvm._types import Array, Floats, Matrix
 
@@ -219,7 +219,7 @@ def _is_continuous(y: Array) -> bool:
         return y.dtype.kind == "f" and bool(np.count_nonzero(y != np.floor(y)))
     classes = _distinct_objects(y)
     # Decimals are exact, so they can name classes. They are measurements only if most rows have one of their own.
-    kinds = (Real, Decimal) if 2 * len(classes) > len(y) else Real
+    kinds = (Real, import_late("decimal").Decimal) if 2 * len(classes) > len(y) else Real
     numbers = (label for label in classes if isinstance(label, kinds) and not isinstance(label, np.timedelta64))
     return any(abs(number) == math.inf or number != math.floor(number) for number in numbers)
 

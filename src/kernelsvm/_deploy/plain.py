@@ -9,7 +9,7 @@ from kernelsvm._deploy.parts import Affine, Parts
 from kernelsvm._kernels.functions import Kernel
 from kernelsvm._kernels.matrix import KernelMatrix, as_form
 from kernelsvm._prediction.libsvm_order import NEGLIGIBLE
-from kernelsvm._prediction.model import Readout
+from kernelsvm._prediction.readout import Readout
 from kernelsvm._types import Floats, Indices, Matrix
 
 # Centres that mix full columns with sparse ones are made dense, up to this width.

@@ -18,7 +18,13 @@ if hasattr(os, "register_at_fork"):
 def import_late(name: str) -> ModuleType:
     """Import a module, and hold back any fork until that is done."""
     with IMPORTING:
-        return importlib.import_module(name)
+        try:
+            return importlib.import_module(name)
+        except ImportError as error:
+            # A first fit loads the solver, and these are Linux's words for having no memory left to do so.
+            if "failed to map segment" in str(error) or "cannot map zero-fill" in str(error):
+                raise MemoryError(str(error)) from error
+            raise
 
 
 class LateModule:

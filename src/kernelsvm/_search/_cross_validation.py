@@ -17,12 +17,13 @@ from kernelsvm._search._paths import Bundle, Candidate, Solved, find_paths, solv
 from kernelsvm._search._results import SearchResults
 from kernelsvm._training.decision_function import DecisionFunction, Status
 from kernelsvm._training.function_table import FunctionTable
+from kernelsvm._training.options import SolverOptions
 from kernelsvm._training.plan import FitPlan
-from kernelsvm._training.scheduler import Job, Scheduler, SolverOptions
+from kernelsvm._training.scheduler import Job, Scheduler
 from kernelsvm._types import Array, Floats, Indices, Matrix
 from kernelsvm.svm._base import SupportVectorMachine, readout_of, settings_of
+from kernelsvm.svm._exact import fit_svm
 from kernelsvm.svm._fitted import FittedSVM
-from kernelsvm.svm._settings import fit_svm
 
 # At most this many coefficients (256 MB) wait to be scored, unless one fit alone has more.
 WAVE_COEFFICIENTS = 1 << 24

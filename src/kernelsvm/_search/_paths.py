@@ -11,9 +11,8 @@ import numpy as np
 
 from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._runtime.core import clock
-from kernelsvm._solver.dual import SNAP, DualSolution
+from kernelsvm._solver.dual import SNAP, DualSolution, DualSolver
 from kernelsvm._training.decision_function import DecisionFunction, ScaledSolution
-from kernelsvm._training.dual_solver import DualSolver
 from kernelsvm._training.formulations import Formulation
 from kernelsvm._training.plan import FitPlan
 from kernelsvm._types import Floats, Indices

@@ -8,17 +8,22 @@ variable  an entry of beta. It equals its row's position, except that in regress
 slot      a place in the kernel cache
 """
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
 from kernelsvm._runtime.core import PANEL_SIZE
 from kernelsvm._solver.history import History
-from kernelsvm._solver.limits import Outcome
+from kernelsvm._solver.limits import Limits, Outcome
 from kernelsvm._types import Floats, Indices
+
+if TYPE_CHECKING:
+    from kernelsvm._kernels.matrix import KernelMatrix
 
 # A relative difference this small, from a bound or from a total, is rounding error.
 SNAP = 1e-12
+# Unless a fit warns, its true KKT gap is at most this many times tol.
+GAP_SLACK = 1.2
 
 
 class Dual(NamedTuple):
@@ -93,6 +98,18 @@ class DualSolution(NamedTuple):
     def times(self, factor: float) -> "DualSolution":
         """Return a start with every coefficient multiplied."""
         return self._replace(beta=factor * self.beta, K_beta=factor * self.K_beta, history=self.history.times(factor))
+
+
+class DualSolver(Protocol):
+    """Solves problems on the points `rows` of K, one after another and with one kernel cache."""
+
+    K: "KernelMatrix"
+    rows: Indices
+    limits: Limits
+    largest_diagonal: float
+
+    def solve(self, dual: Dual, tol: float, start: DualSolution | Floats | None) -> DualSolution:
+        """Solve to a KKT gap of `tol`, from an earlier solution on these rows or a guess at beta, feasible or not."""
 
 
 def per_row(beta: Floats, n_rows: int) -> Floats:

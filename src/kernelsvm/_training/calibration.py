@@ -3,8 +3,8 @@
 import numpy as np
 
 from kernelsvm._runtime.core import OutOfTime, clock
+from kernelsvm._solver.dual import DualSolver
 from kernelsvm._training.decision_function import ScaledSolution
-from kernelsvm._training.dual_solver import DualSolver
 from kernelsvm._training.formulations import CUT_SHORT, Formulation, InfeasibleError
 from kernelsvm._training.plan import Pairs
 from kernelsvm._types import Floats, Indices

@@ -4,8 +4,7 @@ import math
 from enum import Enum, auto
 from typing import NamedTuple
 
-from kernelsvm._solver.dual import DualSolution
-from kernelsvm._training.dual_solver import DualSolver
+from kernelsvm._solver.dual import DualSolution, DualSolver
 from kernelsvm._types import Floats, Indices
 
 

@@ -9,7 +9,7 @@ from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._training.decision_function import Status
 from kernelsvm._training.formulations import Formulation
 from kernelsvm._training.function_table import FunctionTable
-from kernelsvm._training.scheduler import SolverOptions
+from kernelsvm._training.options import SolverOptions
 from kernelsvm._types import Array, Matrix
 
 # A column is out of scale if it is this many times the typical column, or failing that, this many times 1.

@@ -5,7 +5,7 @@ margin are finished in float64. If that is not enough, the whole problem is.
 """
 
 import math
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,13 +13,13 @@ from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._smo import Solver
-from kernelsvm._solver.dual import Dual, DualSolution, padded
+from kernelsvm._solver.dual import GAP_SLACK, Dual, DualSolution, padded
 from kernelsvm._solver.feasible_start import feasible
 from kernelsvm._solver.history import History
 from kernelsvm._solver.limits import Limits, Outcome
 from kernelsvm._solver.variables import Variables
 from kernelsvm._training.interior_point import interior_point, interior_price
-from kernelsvm._training.precision import GAP_SLACK, NEAR, SKIP_ALLOWANCE, Float32Audit, exact_K_beta
+from kernelsvm._training.precision import NEAR, SKIP_ALLOWANCE, Float32Audit, exact_K_beta
 from kernelsvm._types import Floats, Indices
 
 # A problem of up to this many rows costs next to nothing to solve far past tol. A weighted row and a repeated one then
@@ -50,18 +50,6 @@ ROUNDOFF = 2.0**-53
 LARGEST_SIZE = 1e140
 
 LIMIT_REACHED = Outcome.OUT_OF_ITERATIONS, Outcome.OUT_OF_TIME
-
-
-class DualSolver(Protocol):
-    """Solves problems on the points `rows` of K, one after another and with one kernel cache."""
-
-    K: KernelMatrix
-    rows: Indices
-    limits: Limits
-    largest_diagonal: float
-
-    def solve(self, dual: Dual, tol: float, start: DualSolution | Floats | None) -> DualSolution:
-        """Solve to a KKT gap of `tol`, from an earlier solution on these rows or a guess at beta, feasible or not."""
 
 
 class Stop(NamedTuple):

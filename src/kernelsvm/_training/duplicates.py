@@ -5,9 +5,8 @@ import numpy as np
 from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.fast_paths import is_on
-from kernelsvm._solver.dual import Dual, DualSolution, padded
+from kernelsvm._solver.dual import Dual, DualSolution, DualSolver, padded
 from kernelsvm._solver.limits import Limits
-from kernelsvm._training.dual_solver import DualSolver
 from kernelsvm._training.find_duplicates import first_occurrences
 from kernelsvm._training.islands import solver_for_islands
 from kernelsvm._types import Floats, Indices

@@ -1,18 +1,15 @@
 """LIBSVM's five formulations and the hard margin, each as a `Dual` (Chang and Lin, ACM TIST 2011)."""
 
 import math
-from dataclasses import dataclass
 from typing import ClassVar, Protocol, TypeAlias, cast
 
 import numpy as np
 
 from kernelsvm._exceptions import NotSeparableError
-from kernelsvm._solver.dual import SNAP, Dual, DualSolution, per_row
+from kernelsvm._solver.dual import GAP_SLACK, SNAP, Dual, DualSolution, DualSolver, per_row
 from kernelsvm._solver.limits import Outcome
 from kernelsvm._training.decision_function import Quality, ScaledSolution, Status
-from kernelsvm._training.dual_solver import DualSolver
 from kernelsvm._training.plan import FitPlan, Pairs
-from kernelsvm._training.precision import GAP_SLACK
 from kernelsvm._types import Floats
 
 # Convex hulls whose squared distance is below this share of the largest K(x, x) are taken to meet. Coefficients
@@ -50,12 +47,13 @@ class Formulation(Protocol):
         """Fit the solver's rows. A row of weight zero takes no part, but still gets a value."""
 
 
-@dataclass(frozen=True)
 class CClassification:
     """Minimise ``1/2 |w|^2 + C sum weights * max(0, 1 - y f)``."""
 
-    C: float
     sums_to_zero: ClassVar[bool] = True
+
+    def __init__(self, C: float) -> None:
+        self.C = C
 
     def solve(self, solver: DualSolver, y: Floats, weights: Floats, tol: float, start: Start) -> ScaledSolution:
         if math.isinf(self.C):
@@ -64,12 +62,13 @@ class CClassification:
         return _scaled(solver, solution, solution.multipliers[0], tol)
 
 
-@dataclass(frozen=True)
 class NuClassification:
     """Find the nearest points of the two classes' convex hulls, each reduced so that no row counts too much."""
 
-    nu: float
     sums_to_zero: ClassVar[bool] = True
+
+    def __init__(self, nu: float) -> None:
+        self.nu = nu
 
     def solve(self, solver: DualSolver, y: Floats, weights: Floats, tol: float, start: Start) -> ScaledSolution:
         total, lighter = _total(weights), min(weights[y > 0].sum(), weights[y < 0].sum())
@@ -91,13 +90,13 @@ class NuClassification:
             )
 
 
-@dataclass(frozen=True)
 class EpsilonRegression:
     """Minimise ``1/2 |w|^2 + C sum weights * max(0, |y - f| - epsilon)``."""
 
-    C: float
-    epsilon: float
     sums_to_zero: ClassVar[bool] = True
+
+    def __init__(self, C: float, epsilon: float) -> None:
+        self.C, self.epsilon = C, epsilon
 
     def solve(self, solver: DualSolver, y: Floats, weights: Floats, tol: float, start: Start) -> ScaledSolution:
         if math.isinf(self.C):
@@ -108,13 +107,13 @@ class EpsilonRegression:
         return _scaled(solver, solution, solution.multipliers[0], tol)
 
 
-@dataclass(frozen=True)
 class NuRegression:
     """As `EpsilonRegression`, with the epsilon that leaves at most a share nu of the weight outside the tube."""
 
-    C: float
-    nu: float
     sums_to_zero: ClassVar[bool] = True
+
+    def __init__(self, C: float, nu: float) -> None:
+        self.C, self.nu = C, nu
 
     def solve(self, solver: DualSolver, y: Floats, weights: Floats, tol: float, start: Start) -> ScaledSolution:
         bound = _bounds(self.C, weights)
@@ -129,12 +128,13 @@ class NuRegression:
         return _scaled(solver, solution, sum(solution.multipliers) / 2, tol)
 
 
-@dataclass(frozen=True)
 class OneClass:
     """Find the point of the rows' reduced convex hull that is nearest the origin."""
 
-    nu: float
     sums_to_zero: ClassVar[bool] = False
+
+    def __init__(self, nu: float) -> None:
+        self.nu = nu
 
     def solve(self, solver: DualSolver, y: Floats, weights: Floats, tol: float, start: Start) -> ScaledSolution:
         mass = self.nu * _total(weights)

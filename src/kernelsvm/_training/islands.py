@@ -18,9 +18,9 @@ from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import OutOfTime
 from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._runtime.threads import parallel_map
-from kernelsvm._solver.dual import Dual, DualSolution
+from kernelsvm._solver.dual import Dual, DualSolution, DualSolver
 from kernelsvm._solver.limits import Limits, SolveStats
-from kernelsvm._training.dual_solver import CheckedSolver, DualSolver
+from kernelsvm._training.dual_solver import CheckedSolver
 from kernelsvm._types import Array, Floats, Indices
 
 # The first stage aims at this share of the range of the linear term, and each later one at this share of the last aim.

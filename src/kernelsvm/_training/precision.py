@@ -19,8 +19,6 @@ from kernelsvm._solver.limits import Limits
 from kernelsvm._solver.variables import Variables
 from kernelsvm._types import Floats, Indices
 
-# Unless a fit warns, its true KKT gap is at most this many times tol.
-GAP_SLACK = 1.2
 # The terms that are skipped may add up to this share of tol in any gradient.
 SKIP_ALLOWANCE = 0.02
 # A row whose clearance is more than this many gaps or errors is unlikely to become a violator again.

@@ -12,26 +12,14 @@ from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._runtime.memory import MEGABYTE, available_bytes
 from kernelsvm._runtime.progress import ProgressLine
 from kernelsvm._runtime.threads import make_threads, parallel_map
+from kernelsvm._solver.dual import DualSolver
 from kernelsvm._solver.limits import PHASES, Limits, SolveStats
-from kernelsvm._training.dual_solver import DualSolver
 from kernelsvm._training.duplicates import make_solver
 from kernelsvm._training.function_table import FunctionTable
+from kernelsvm._training.options import SolverOptions
 from kernelsvm._training.plan import Subproblem
 
 NO_LIMIT = 2**62
-
-
-class SolverOptions(NamedTuple):
-    """The parameters that say how to solve, as the SVM estimators define them. `title` names the fit to the user."""
-
-    title: str
-    tol: float
-    shrinking: bool
-    cache_size: float | str
-    max_iter: int
-    max_time: float | None
-    n_jobs: int | None
-    verbose: bool
 
 
 class Job(NamedTuple):

@@ -10,8 +10,8 @@ import math
 import numpy as np
 
 from kernelsvm._runtime.core import clock
+from kernelsvm._solver.dual import DualSolver
 from kernelsvm._training.decision_function import DecisionFunction, Status
-from kernelsvm._training.dual_solver import DualSolver
 from kernelsvm._training.function_table import FunctionTable
 from kernelsvm._training.plan import Subproblem
 from kernelsvm._training.scheduler import Job

@@ -12,11 +12,10 @@ from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import PANEL_SIZE, clock
 from kernelsvm._runtime.fast_paths import is_on
-from kernelsvm._solver.dual import DualSolution
+from kernelsvm._solver.dual import DualSolution, DualSolver
 from kernelsvm._solver.limits import Limits
 from kernelsvm._training.calibration import held_out_values, ranks_in_class
 from kernelsvm._training.decision_function import DecisionFunction, Status
-from kernelsvm._training.dual_solver import DualSolver
 from kernelsvm._training.formulations import CClassification, Formulation, Start
 from kernelsvm._training.function_table import FunctionTable
 from kernelsvm._training.plan import FitPlan, Pairs, Subproblem

@@ -31,9 +31,8 @@ from kernelsvm.dask._first_pass import Survey, survey
 from kernelsvm.dask._kkt import Conditions, Verdict, judge, scan
 from kernelsvm.dask._rows import Rows, join
 from kernelsvm.svm._base import settings_of
-from kernelsvm.svm._centres import suggest_centres
+from kernelsvm.svm._exact import fit_svm, suggest_centres
 from kernelsvm.svm._fitted import FittedSVM
-from kernelsvm.svm._settings import fit_svm
 from kernelsvm.svm._svc import SVC
 from kernelsvm.svm._svr import SVR
 

@@ -10,10 +10,9 @@ from kernelsvm._base.estimator import Regressor, Supervised
 from kernelsvm._base.parameters import COMMON_RULES, FLAG, NONE, NOT_NEGATIVE, Rule, integer, make_generator
 from kernelsvm._base.validation import check_matrix, check_precomputed, check_training_input
 from kernelsvm._kernels.functions import Linear, kernel_class, kernel_from_dict
-from kernelsvm._kernels.nystrom import choose_centres
-from kernelsvm._prediction.expansion import Expansion
-from kernelsvm._prediction.model import FittedModel, Readout
+from kernelsvm._prediction.readout import Readout
 from kernelsvm._types import Floats, Indices, Matrix
+from kernelsvm.ridge import _late as late
 from kernelsvm.ridge._problem import Problem
 from kernelsvm.ridge._targets import Targets, regression_targets
 
@@ -69,12 +68,13 @@ class RidgeModel(Supervised):
     def _draw_centres(self, problem: Problem) -> Indices | None:
         if self.n_centers is None:
             return None
-        return choose_centres(len(problem.Y), self.n_centers, problem.weights, make_generator(self.random_state))
+        generator = make_generator(self.random_state)
+        return late.nystrom.choose_centres(len(problem.Y), self.n_centers, problem.weights, generator)
 
     def _readout(self, attributes: Mapping[str, Any], is_vector: bool) -> Readout:
         return Readout("target" if is_vector else "targets")
 
-    def _read_model(self, attributes: Mapping[str, Any]) -> FittedModel:
+    def _read_model(self, attributes: Mapping[str, Any]) -> "late.model.FittedModel":
         # An estimator that was never fitted is linear, with the coefficients that the user has assigned.
         kernel = kernel_from_dict(attributes["_kernel"]) if "_kernel" in attributes else Linear()
         coef = np.asarray(attributes["coef_"]) if kernel.is_linear else np.transpose(attributes["dual_coef_"])
@@ -82,12 +82,12 @@ class RidgeModel(Supervised):
         intercept = np.ravel(attributes["intercept_"])
         intercept = np.repeat(intercept, len(weights)) if len(intercept) == 1 else intercept
         if kernel.is_linear:
-            expansion = Expansion.linear(weights, intercept)
+            expansion = late.expansion.Expansion.linear(weights, intercept)
         else:
             centres = np.arange(weights.shape[1]) if kernel.is_precomputed else attributes["X_fit_"]
-            expansion = Expansion(kernel, centres, weights, intercept)
+            expansion = late.expansion.Expansion(kernel, centres, weights, intercept)
         readout = self._readout(attributes, coef.ndim == 1)
-        return FittedModel(expansion, readout, unit_rows=attributes.get("_normalises", False))
+        return late.model.FittedModel(expansion, readout, unit_rows=attributes.get("_normalises", False))
 
     def __sklearn_is_fitted__(self) -> bool:
         return "intercept_" in self.__dict__ and ("_kernel" in self.__dict__ or "coef_" in self.__dict__)

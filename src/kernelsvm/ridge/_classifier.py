@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from kernelsvm._base.estimator import Classifier
 from kernelsvm._base.scores import accuracy
 from kernelsvm._base.validation import check_weights
-from kernelsvm._prediction.model import Readout
+from kernelsvm._prediction.readout import Readout
 from kernelsvm._types import Array, Floats
 from kernelsvm.ridge._base import RidgeModel
 from kernelsvm.ridge._ridge import GivenAlpha

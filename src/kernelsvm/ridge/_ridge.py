@@ -8,16 +8,10 @@ from numpy.typing import ArrayLike
 from kernelsvm._base.parameters import FLAG, Rule, one_of
 from kernelsvm._kernels.functions import kernel_class, resolve_kernel
 from kernelsvm._runtime.threads import make_threads
+from kernelsvm.ridge import _late as late
 from kernelsvm.ridge._base import COUNT, RIDGE_RULES, RidgeModel, RidgeRegressor
-from kernelsvm.ridge._primal.positive import solve_positive
 from kernelsvm.ridge._problem import Problem
-from kernelsvm.ridge._solve import (
-    DIRECT_SOLVERS,
-    ITERATIVE_SOLVERS,
-    SOLVERS,
-    alpha_per_target,
-    solve,
-)
+from kernelsvm.ridge._solve import DIRECT_SOLVERS, ITERATIVE_SOLVERS, SOLVERS, alpha_per_target, solve
 
 
 class GivenAlpha(RidgeModel):
@@ -72,7 +66,7 @@ class GivenAlpha(RidgeModel):
         alphas = alpha_per_target(self.alpha, Y.shape[1])
         problem = Problem(points, Y, weights, alphas, bool(self.fit_intercept), threads, self.tol, self.max_iter)
         if self.positive:
-            solution = solve_positive(problem)
+            solution = late.positive.solve_positive(problem)
         else:
             solution = solve(kernel, problem, self.solver, self._draw_centres(problem))
         return self._replace_fit(X, points, **targets.fitted_attributes(kernel, points, solution, self.solver))

@@ -8,9 +8,7 @@ from numpy.typing import ArrayLike
 from kernelsvm._kernels.frame_rows import as_given
 from kernelsvm._kernels.functions import Kernel
 from kernelsvm._types import Floats, Indices, Matrix
-from kernelsvm.ridge._dual.solve import solve_dual
-from kernelsvm.ridge._primal.centres import solve_on_centres
-from kernelsvm.ridge._primal.solve import solve_linear
+from kernelsvm.ridge import _late as late
 from kernelsvm.ridge._problem import Problem, Solution
 
 SOLVERS = ("auto", "primal", "dual", "cg")
@@ -35,8 +33,10 @@ def solve(kernel: Kernel, problem: Problem, solver: str = "auto", drawn: Indices
         is_tall = kernel.is_linear and problem.X.shape[0] >= problem.X.shape[1]
         solver = "primal" if is_tall or drawn is not None else "dual"
     if drawn is not None:
-        return solve_on_centres(kernel, problem, drawn, solver)
-    return solve_linear(problem, solver) if kernel.is_linear else solve_dual(kernel, problem, solver)
+        return late.centres.solve_on_centres(kernel, problem, drawn, solver)
+    if kernel.is_linear:
+        return late.primal.solve_linear(problem, solver)
+    return late.dual.solve_dual(kernel, problem, solver)
 
 
 def fitted_attributes(

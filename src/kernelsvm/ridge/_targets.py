@@ -6,8 +6,8 @@ import numpy as np
 
 from kernelsvm._base.validation import check_labels, check_targets, check_weights, require_target
 from kernelsvm._kernels.functions import Kernel
-from kernelsvm._training.plan import MAX_CLASSES, class_factors
 from kernelsvm._types import Array, Floats, Matrix
+from kernelsvm.ridge import _late as late
 from kernelsvm.ridge._problem import Solution
 from kernelsvm.ridge._solve import fitted_attributes
 
@@ -59,10 +59,10 @@ def class_targets(y: Any, n_rows: int, sample_weight: Any, class_weight: Any) ->
     classes, codes = np.unique(y, return_inverse=True)
     if len(classes) < 2:
         raise ValueError("The number of classes has to be greater than one, but y has 1 class.")
-    if len(classes) > max(MAX_CLASSES, n_rows / 2):
+    if len(classes) > max(late.plan.MAX_CLASSES, n_rows / 2):
         raise ValueError(f"y has {len(classes):,} classes in {n_rows:,} rows. Is it a regression target?")
     if class_weight is not None:
-        factors = class_factors(class_weight, classes, np.bincount(codes, weights))[codes]
+        factors = late.plan.class_factors(class_weight, classes, np.bincount(codes, weights))[codes]
         weights = check_weights(factors if weights is None else factors * weights, n_rows)
     columns = [1] if len(classes) == 2 else np.arange(len(classes))
     Y = np.where(codes[:, None] == columns, 1.0, -1.0)

@@ -11,15 +11,10 @@ from kernelsvm._base.estimator import Estimator
 from kernelsvm._base.parameters import COMMON_RULES, FLAG, NONE, NOT_NEGATIVE, POSITIVE, Rule, integer, number, one_of
 from kernelsvm._base.validation import check_training_input, check_weights, feature_names
 from kernelsvm._exceptions import warn
-from kernelsvm._prediction.model import FittedModel, Readout
-from kernelsvm._training.diagnosis import explain
-from kernelsvm._training.formulations import Formulation
-from kernelsvm._training.plan import FitPlan
-from kernelsvm._training.scheduler import SolverOptions
+from kernelsvm._prediction.readout import Readout
+from kernelsvm._training.options import SolverOptions
 from kernelsvm._types import Array, Floats, Matrix
-from kernelsvm.svm._centres import fit_on_centres, suggest_centres
-from kernelsvm.svm._fitted import FittedSVM
-from kernelsvm.svm._settings import SVMSettings, fit_svm
+from kernelsvm.svm import _late as late
 
 POSITIVE_OR_INFINITE = number(lambda C: C > 0, "a positive number or inf")
 SVM_RULES = COMMON_RULES | {
@@ -61,10 +56,10 @@ class SupportVectorMachine(Estimator):
     shape_fit_: tuple[int, ...]
     fit_report_: dict[str, Any]
 
-    def _formulation(self) -> Formulation:
+    def _formulation(self) -> "late.formulations.Formulation":
         raise NotImplementedError
 
-    def _plan(self, y: Any, n_rows: int, weights: Floats | None) -> FitPlan:
+    def _plan(self, y: Any, n_rows: int, weights: Floats | None) -> "late.plan.FitPlan":
         raise NotImplementedError
 
     def _readout(self, attributes: Mapping[str, Any]) -> Readout:
@@ -73,24 +68,19 @@ class SupportVectorMachine(Estimator):
     def _fit(self, X: ArrayLike, y: Any, sample_weight: ArrayLike | None) -> Self:
         settings = settings_of(self)
         data = check_training_input(X, self.kernel)
-        n_rows, warning = data.shape[0], None
-        weights = check_weights(sample_weight, n_rows)
-        last = FittedSVM.of(self) if self.warm_start and self.__sklearn_is_fitted__() else None
+        weights = check_weights(sample_weight, data.shape[0])
+        last = late.fitted.FittedSVM.of(self) if self.warm_start and self.__sklearn_is_fitted__() else None
         if settings.n_centers is None:
-            suggest_centres(settings, n_rows)
-            guesses = last.coefficients_by_row(last.support, n_rows) if last else None
-            fitted, table = fit_svm(settings, data, y, weights, guesses)
-            if not fitted.report["converged"]:
-                warning = explain(table, settings.formulation, settings.options, fitted.kernel, data, feature_names(X))
+            fitted, warning = late.exact.fit_exactly(settings, data, y, weights, last, feature_names(X))
         else:
-            fitted, warning = fit_on_centres(settings, data, y, weights, last.expansion() if last else None)
+            fitted, warning = late.centres.fit_on_centres(settings, data, y, weights, last)
         self._replace_fit(X, data, **fitted.attributes())
         if warning:
             warn(warning)
         return self
 
-    def _read_model(self, attributes: Mapping[str, Any]) -> FittedModel:
-        return FittedSVM.from_attributes(attributes).model(self._readout(attributes))
+    def _read_model(self, attributes: Mapping[str, Any]) -> "late.model.FittedModel":
+        return late.fitted.FittedSVM.from_attributes(attributes).model(self._readout(attributes))
 
     def _values(self, X: ArrayLike) -> Floats:
         model, data = self._model_and_queries(X)
@@ -106,7 +96,7 @@ class SupportVectorMachine(Estimator):
     @property
     def gamma_(self) -> float | Floats:
         """The gamma that the fit used. Only for kernels that have one."""
-        kernel = FittedSVM.of(self).kernel
+        kernel = late.fitted.FittedSVM.of(self).kernel
         if "gamma" not in kernel.parameters:
             raise AttributeError(f"The {kernel.name} kernel has no gamma_.")
         return kernel.public_gamma
@@ -114,7 +104,7 @@ class SupportVectorMachine(Estimator):
     @property
     def coef_(self) -> Matrix:
         """The weights of the features, a row per function. Only for the linear kernel, and read-only."""
-        fitted = FittedSVM.of(self)
+        fitted = late.fitted.FittedSVM.of(self)
         if not fitted.kernel.is_linear:
             raise AttributeError("coef_ is only available when using a linear kernel")
         coef = fitted.shown_weight_vectors()
@@ -124,17 +114,17 @@ class SupportVectorMachine(Estimator):
         return coef
 
 
-def settings_of(estimator: SupportVectorMachine) -> SVMSettings:
+def settings_of(estimator: SupportVectorMachine) -> "late.settings.SVMSettings":
     """Check an estimator's parameters, and return them as settings."""
     e = estimator
     e._check_params()
     options = SolverOptions(
         type(e).__name__, e.tol, e.shrinking, e.cache_size, e.max_iter, e.max_time, e.n_jobs, bool(e.verbose)
     )
-    probability, random_state = wants_probabilities(e), getattr(e, "random_state", None)
+    probability, seed = wants_probabilities(e), getattr(e, "random_state", None)
     kernel_parameters = e.kernel, e.gamma, e.degree, e.coef0
-    n_centers = getattr(e, "n_centers", None)
-    return SVMSettings(e._formulation(), kernel_parameters, e._plan, options, probability, random_state, n_centers)
+    formulation, n_centers = e._formulation(), getattr(e, "n_centers", None)
+    return late.settings.SVMSettings(formulation, kernel_parameters, e._plan, options, probability, seed, n_centers)
 
 
 def wants_probabilities(estimator: SupportVectorMachine) -> bool:
@@ -142,6 +132,6 @@ def wants_probabilities(estimator: SupportVectorMachine) -> bool:
     return getattr(estimator, "probability", False) not in (False, "deprecated")
 
 
-def readout_of(estimator: SupportVectorMachine, plan: FitPlan) -> Readout:
+def readout_of(estimator: SupportVectorMachine, plan: "late.plan.FitPlan") -> Readout:
     """Return how the estimator would turn the values of a plan's functions into predictions."""
     return estimator._readout(estimator.get_params(deep=False) | {"classes_": plan.classes})

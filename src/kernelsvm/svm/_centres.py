@@ -24,8 +24,9 @@ from kernelsvm._training.diagnosis import explain
 from kernelsvm._training.plan import FitPlan
 from kernelsvm._training.platt import fit_sigmoid
 from kernelsvm._types import Array, Floats, Indices, Matrix
+from kernelsvm.svm._exact import fit_svm
 from kernelsvm.svm._fitted import FittedSVM
-from kernelsvm.svm._settings import SVMSettings, fit_svm
+from kernelsvm.svm._settings import SVMSettings
 from kernelsvm.svm._tall import primal_form
 
 # A relative duality gap this small gives decision values that are ample for fitting a sigmoid.
@@ -43,20 +44,8 @@ def primal_terms(settings: SVMSettings) -> tuple[Objective, float, Control]:
     return *form, control
 
 
-def suggest_centres(settings: SVMSettings, n_rows: int) -> None:
-    """Tell a user who watches a large exact fit that there is a quicker model."""
-    kind = kernel_class(settings.kernel_parameters[0])
-    applies = primal_form(settings.formulation) and not (kind.is_precomputed or kind.is_linear)
-    if settings.options.verbose and n_rows >= costs.SLOW_EXACT_ROWS and applies:
-        print(
-            f"{settings.options.title}: the time of an exact fit grows with the square of its {n_rows:,} rows, if they "
-            "are noisy. With n_centers=1000, or --centers 1000, it grows linearly, at some cost in accuracy.",
-            flush=True,
-        )
-
-
 def fit_on_centres(
-    settings: SVMSettings, X: Matrix, y: Any, sample_weights: Floats | None, last: Expansion | None
+    settings: SVMSettings, X: Matrix, y: Any, sample_weights: Floats | None, last: FittedSVM | None
 ) -> tuple[FittedSVM, str | None]:
     """Fit checked rows, perhaps starting from the `last` fit. Return the model, and a warning if it is not optimal."""
     assert settings.n_centers is not None
@@ -90,7 +79,7 @@ def fit_on_centres(
             return fitted, None
         return fitted, explain(table, settings.formulation, settings.options, basis.kernel, X, None)
 
-    starts = warm_starts(basis, T, last, len(plan.subproblems), control)
+    starts = warm_starts(basis, T, last.expansion() if last else None, len(plan.subproblems), control)
 
     def problem(index: int) -> Problem:
         rows, targets, _ = plan.subproblems[index]

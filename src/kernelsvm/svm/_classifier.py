@@ -11,9 +11,9 @@ from kernelsvm._base.optional_method import OptionalMethod
 from kernelsvm._base.parameters import FLAG, Rule, one_of
 from kernelsvm._base.validation import check_labels
 from kernelsvm._exceptions import NotFittedError, catchable
-from kernelsvm._prediction.model import Readout
-from kernelsvm._training.plan import FitPlan, plan_pairs
+from kernelsvm._prediction.readout import Readout
 from kernelsvm._types import Array, Floats
+from kernelsvm.svm import _late as late
 from kernelsvm.svm._base import SVM_RULES, wants_probabilities
 from kernelsvm.svm._margins import Margins
 
@@ -66,8 +66,8 @@ class SupportVectorClassifier(Classifier, Margins):
         """
         return self._fit(X, y, sample_weight)
 
-    def _plan(self, y: Any, n_rows: int, weights: Floats | None) -> FitPlan:
-        return plan_pairs(check_labels(y, n_rows), weights, self.class_weight)
+    def _plan(self, y: Any, n_rows: int, weights: Floats | None) -> "late.plan.FitPlan":
+        return late.plan.plan_pairs(check_labels(y, n_rows), weights, self.class_weight)
 
     def _readout(self, attributes: Mapping[str, Any]) -> Readout:
         return Readout("pairs", np.asarray(attributes["classes_"]), attributes["break_ties"])

@@ -17,7 +17,8 @@ from kernelsvm._base.estimator import Estimator, require_fit
 from kernelsvm._kernels.frame_rows import as_given
 from kernelsvm._kernels.functions import Kernel, kernel_from_dict
 from kernelsvm._prediction.expansion import Expansion
-from kernelsvm._prediction.model import FittedModel, Readout
+from kernelsvm._prediction.model import FittedModel
+from kernelsvm._prediction.readout import Readout
 from kernelsvm._prediction.votes import pair_numbers
 from kernelsvm._training.function_table import FunctionTable
 from kernelsvm._training.plan import FitPlan, Pairs

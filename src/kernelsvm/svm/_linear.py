@@ -12,7 +12,8 @@ from kernelsvm._base.parameters import FLAG, POSITIVE, Rule, one_of
 from kernelsvm._base.validation import check_labels, check_matrix, check_targets, check_weights
 from kernelsvm._exceptions import warn
 from kernelsvm._prediction.expansion import Expansion
-from kernelsvm._prediction.model import FittedModel, Readout
+from kernelsvm._prediction.model import FittedModel
+from kernelsvm._prediction.readout import Readout
 from kernelsvm._primal.design import Design
 from kernelsvm._primal.problem import Control, Objective
 from kernelsvm._primal.solve import solve_linear

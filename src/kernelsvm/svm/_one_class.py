@@ -6,10 +6,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kernelsvm._prediction.model import Readout
-from kernelsvm._training.formulations import Formulation, OneClass
-from kernelsvm._training.plan import FitPlan, plan_single
+from kernelsvm._prediction.readout import Readout
 from kernelsvm._types import Floats, Indices
+from kernelsvm.svm import _late as late
 from kernelsvm.svm._base import SupportVectorMachine
 
 
@@ -80,11 +79,11 @@ class OneClassSVM(SupportVectorMachine):
         """
         return self._fit(X, y, sample_weight)
 
-    def _plan(self, y: Any, n_rows: int, weights: Floats | None) -> FitPlan:
-        return plan_single(np.ones(n_rows), weights)
+    def _plan(self, y: Any, n_rows: int, weights: Floats | None) -> "late.plan.FitPlan":
+        return late.plan.plan_single(np.ones(n_rows), weights)
 
-    def _formulation(self) -> Formulation:
-        return OneClass(self.nu)
+    def _formulation(self) -> "late.formulations.Formulation":
+        return late.formulations.OneClass(self.nu)
 
     def _readout(self, attributes: Mapping[str, Any]) -> Readout:
         return Readout("inliers")

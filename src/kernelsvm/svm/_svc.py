@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from numpy.typing import ArrayLike
 
 from kernelsvm._base.parameters import Rule
-from kernelsvm._training.formulations import CClassification, Formulation, NuClassification
+from kernelsvm.svm import _late as late
 from kernelsvm.svm._base import POSITIVE_OR_INFINITE
 from kernelsvm.svm._classifier import CLASSIFIER_RULES, SupportVectorClassifier
 
@@ -125,8 +125,8 @@ class SVC(SupportVectorClassifier):
     ) -> None:
         self._set_initial(locals())
 
-    def _formulation(self) -> Formulation:
-        return CClassification(self.C)
+    def _formulation(self) -> "late.formulations.Formulation":
+        return late.formulations.CClassification(self.C)
 
 
 class NuSVC(SupportVectorClassifier):
@@ -181,5 +181,5 @@ class NuSVC(SupportVectorClassifier):
     ) -> None:
         self._set_initial(locals())
 
-    def _formulation(self) -> Formulation:
-        return NuClassification(self.nu)
+    def _formulation(self) -> "late.formulations.Formulation":
+        return late.formulations.NuClassification(self.nu)

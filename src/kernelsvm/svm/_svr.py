@@ -8,10 +8,9 @@ from numpy.typing import ArrayLike
 from kernelsvm._base.estimator import Regressor
 from kernelsvm._base.parameters import Rule
 from kernelsvm._base.validation import check_targets
-from kernelsvm._prediction.model import Readout
-from kernelsvm._training.formulations import EpsilonRegression, Formulation, NuRegression
-from kernelsvm._training.plan import FitPlan, plan_single
+from kernelsvm._prediction.readout import Readout
 from kernelsvm._types import Floats
+from kernelsvm.svm import _late as late
 from kernelsvm.svm._base import POSITIVE_OR_INFINITE, SVM_RULES, SupportVectorMachine
 
 
@@ -37,8 +36,8 @@ class SupportVectorRegressor(Regressor, SupportVectorMachine):
         """
         return self._fit(X, y, sample_weight)
 
-    def _plan(self, y: Any, n_rows: int, weights: Floats | None) -> FitPlan:
-        return plan_single(check_targets(y, n_rows), weights)
+    def _plan(self, y: Any, n_rows: int, weights: Floats | None) -> "late.plan.FitPlan":
+        return late.plan.plan_single(check_targets(y, n_rows), weights)
 
     def _readout(self, attributes: Mapping[str, Any]) -> Readout:
         return Readout("target")
@@ -116,8 +115,8 @@ class SVR(SupportVectorRegressor):
     ) -> None:
         self._set_initial(locals())
 
-    def _formulation(self) -> Formulation:
-        return EpsilonRegression(self.C, self.epsilon)
+    def _formulation(self) -> "late.formulations.Formulation":
+        return late.formulations.EpsilonRegression(self.C, self.epsilon)
 
 
 class NuSVR(SupportVectorRegressor):
@@ -171,5 +170,5 @@ class NuSVR(SupportVectorRegressor):
     ) -> None:
         self._set_initial(locals())
 
-    def _formulation(self) -> Formulation:
-        return NuRegression(self.C, self.nu)
+    def _formulation(self) -> "late.formulations.Formulation":
+        return late.formulations.NuRegression(self.C, self.nu)

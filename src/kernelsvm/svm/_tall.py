@@ -12,8 +12,8 @@ from kernelsvm._primal.problem import Control, Objective, Problem
 from kernelsvm._primal.solve import dual_solution, is_tall
 from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._training.formulations import CClassification, EpsilonRegression, Formulation
+from kernelsvm._training.options import SolverOptions
 from kernelsvm._training.plan import FitPlan
-from kernelsvm._training.scheduler import SolverOptions
 
 # The smoothing bounds the KKT gap that the start leaves. It is this share of tol.
 SMOOTHING_SHARE = 0.5

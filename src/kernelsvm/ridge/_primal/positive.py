@@ -9,12 +9,14 @@ from kernelsvm._exceptions import warn
 from kernelsvm._linalg.blocked import column_dots
 from kernelsvm._linalg.cg import MOST_ITERATIONS
 from kernelsvm._runtime import costs
-from kernelsvm._runtime.imports import import_late
+from kernelsvm._runtime.imports import LateModule
 from kernelsvm._types import Floats
 from kernelsvm.ridge._primal.design import CentredDesign
 from kernelsvm.ridge._primal.least_squares import checked
 from kernelsvm.ridge._primal.summary import summarise
 from kernelsvm.ridge._problem import ACCURACY, Problem, Solution
+
+optimize = LateModule("scipy.optimize")
 
 
 def solve_positive(problem: Problem) -> Solution:
@@ -38,12 +40,12 @@ def _by_active_set(problem: Problem) -> Floats:
     """Run Lawson and Hanson's method on the data's root, stacked on sqrt(alpha) I."""
     d = problem.X.shape[1]
     root = checked(summarise(problem.X, problem.Y, problem.weights, problem.fit_intercept)).matrix
-    coef, nnls = np.empty((d, len(problem.alphas))), import_late("scipy.optimize").nnls
+    coef = np.empty((d, len(problem.alphas)))
     for target, alpha in enumerate(problem.alphas):
         A = np.vstack([root[:, :d], math.sqrt(alpha) * np.eye(d)])
         y = np.concatenate([root[:, d + target], np.zeros(d)])
         scale, size = _unit_scale(column_dots(A, A)), np.abs(y).max() or 1
-        coef[:, target] = size * scale * nnls(A * scale, y / size, maxiter=MOST_ITERATIONS)[0]
+        coef[:, target] = size * scale * optimize.nnls(A * scale, y / size, maxiter=MOST_ITERATIONS)[0]
     return coef
 
 
@@ -58,7 +60,7 @@ def _by_lbfgs(problem: Problem, design: CentredDesign, y: Floats, alpha: float) 
         gradient = design.combine(weighted[:, None])[:, 0] + alpha * coef
         return float((weighted * residuals).sum() + alpha * (coef**2).sum()) / 2, scale * gradient
 
-    optimize, most = import_late("scipy.optimize"), problem.max_iter or MOST_ITERATIONS
+    most = problem.max_iter or MOST_ITERATIONS
     options = {"maxiter": most, "maxfun": math.inf, "gtol": problem.tol, "ftol": 0}
     bounds = optimize.Bounds(0, math.inf)
     result = optimize.minimize(objective, 0 * scale, method="L-BFGS-B", jac=True, bounds=bounds, options=options)

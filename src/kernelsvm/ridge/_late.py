@@ -1,0 +1,24 @@
+"""The modules that ridge needs only to fit or to predict. Each is imported on first use, so importing is quick."""
+
+from typing import TYPE_CHECKING
+
+from kernelsvm._runtime.imports import LateModule
+
+__all__ = ["centres", "dual", "expansion", "model", "nystrom", "plan", "positive", "primal"]
+
+if TYPE_CHECKING:
+    from kernelsvm._kernels import nystrom
+    from kernelsvm._prediction import expansion, model
+    from kernelsvm._training import plan
+    from kernelsvm.ridge._dual import solve as dual
+    from kernelsvm.ridge._primal import centres, positive
+    from kernelsvm.ridge._primal import solve as primal
+else:
+    nystrom = LateModule("kernelsvm._kernels.nystrom")
+    expansion = LateModule("kernelsvm._prediction.expansion")
+    model = LateModule("kernelsvm._prediction.model")
+    plan = LateModule("kernelsvm._training.plan")
+    dual = LateModule("kernelsvm.ridge._dual.solve")
+    centres = LateModule("kernelsvm.ridge._primal.centres")
+    positive = LateModule("kernelsvm.ridge._primal.positive")
+    primal = LateModule("kernelsvm.ridge._primal.solve")

@@ -1,0 +1,25 @@
+"""The modules that an SVM needs only to fit or to predict. Each is imported on first use, so importing is quick."""
+
+from typing import TYPE_CHECKING
+
+from kernelsvm._runtime.imports import LateModule
+
+__all__ = ["centres", "exact", "fitted", "formulations", "model", "plan", "settings", "tall"]
+
+if TYPE_CHECKING:
+    from kernelsvm._prediction import model
+    from kernelsvm._training import formulations, plan
+    from kernelsvm.svm import _centres as centres
+    from kernelsvm.svm import _exact as exact
+    from kernelsvm.svm import _fitted as fitted
+    from kernelsvm.svm import _settings as settings
+    from kernelsvm.svm import _tall as tall
+else:
+    model = LateModule("kernelsvm._prediction.model")
+    formulations = LateModule("kernelsvm._training.formulations")
+    plan = LateModule("kernelsvm._training.plan")
+    centres = LateModule("kernelsvm.svm._centres")
+    exact = LateModule("kernelsvm.svm._exact")
+    fitted = LateModule("kernelsvm.svm._fitted")
+    settings = LateModule("kernelsvm.svm._settings")
+    tall = LateModule("kernelsvm.svm._tall")
