@@ -10,8 +10,10 @@ from ridge_reference import weighted_targets
 from kernelsvm import ConvergenceWarning, Ridge
 from kernelsvm._kernels.functions import RBF
 from kernelsvm._kernels.matrix import KernelMatrix
+from kernelsvm._kernels.nystrom import Basis
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import Threads
+from kernelsvm.ridge._primal.sketch import Sketch
 
 
 @pytest.fixture
@@ -33,6 +35,40 @@ def test_normal_products(d, density, n_full, float32):
     one, two = (K.normal_product(rows, centres, weights[rows], Threads(size), float32) for size in (1, 2))
     assert_allclose(one.multiply(V, offsets), want, atol=(1e-5 if float32 else 1e-13) * np.abs(want).max())
     assert_array_equal(one.multiply(V, offsets), two.multiply(V, offsets))
+
+
+@pytest.mark.parametrize("whitens", [False, True])
+@pytest.mark.parametrize("n_buckets", [70, 1000])
+def test_a_sketch_adds_up_each_bucket_with_its_signs(n_buckets, whitens, monkeypatch):
+    monkeypatch.setattr(costs, "SLAB_ENTRIES", 900)
+    X, Y, weights = weighted_targets(600)
+    basis, sketch = Basis.of(RBF(0.5), X[:20], Threads(1)), Sketch.draw(weights, weights, n_buckets)
+    assert_array_equal(np.sort(sketch.order), np.flatnonzero(weights))
+    assert (np.diff(weights[sketch.order]) <= 0).all()
+    S, K = np.zeros((sketch.n_buckets, 600)), kernel_matrix(X, basis.centres, "rbf", 0.5)
+    S[np.arange(len(sketch.order)) % sketch.n_buckets, sketch.order] = sketch.signed_roots[sketch.order]
+    assert_allclose((S**2).sum(axis=0), weights)
+    Z = S @ np.c_[np.linalg.solve(basis.root, K.T).T if whitens else K, np.ones(600)]
+    sums, square = sketch.square(basis, X, weights[:, None] * Y, whitens, Threads(2))
+    assert_allclose(sums, (weights * Y.T) @ K, atol=1e-10)
+    assert_allclose(np.triu(square), np.triu(Z.T @ Z), atol=1e-9)
+
+
+@pytest.mark.parametrize("uneven", ["weights", "outliers", "narrow"])
+def test_rows_that_decide_a_coefficient_alone_do_not_slow_the_iterations(uneven, iterating):
+    rng = np.random.default_rng(0)
+    X, y, weights = rng.normal(size=(6000, 6)), rng.normal(size=6000), np.ones(6000)
+    options = {"kernel": "rbf", "gamma": 30 if uneven == "narrow" else 0.2, "n_centers": 80, "random_state": 0}
+    if uneven == "weights":
+        weights[:60] = 1e5
+    elif uneven == "outliers":
+        X[:60] *= 10
+        options |= {"kernel": "poly", "coef0": 1.0}
+    got, want = (Ridge(0.1, solver=name, **options).fit(X, y, weights) for name in ("auto", "primal"))
+    assert got.solver_ == "cg"
+    # With four buckets to a centre, an iteration halves the residual.
+    assert got.n_iter_ <= 1.25 * np.log2(1 / got.tol)
+    assert_allclose(got.predict(X), want.predict(X), atol=2e-6)
 
 
 @pytest.mark.parametrize("fit_intercept", [True, False])
@@ -74,6 +110,12 @@ def test_rounding_that_stalls_the_iterations_does_not_reach_the_model(fit_interc
     assert np.std(got.predict(X) - want.predict(X)) < 4e-5
 
 
+def test_targets_whose_sums_overflow_are_refused(iterating):
+    X = weighted_targets(3000)[0]
+    with pytest.raises(ValueError, match="overflow"):
+        Ridge(kernel="rbf", n_centers=50, random_state=0).fit(X, 1.7e308 * np.sign(X[:, 0]))
+
+
 def test_stopping_short_warns(iterating):
     X, Y, _ = weighted_targets(3000)
     with pytest.warns(ConvergenceWarning, match="after 2 iterations"):
@@ -82,6 +124,6 @@ def test_stopping_short_warns(iterating):
 
 
 def test_a_preconditioner_that_fails_hands_over_to_the_direct_solver(iterating, monkeypatch):
-    monkeypatch.setattr("kernelsvm.ridge._primal.sampled.MOST_ITERATIONS", 2)
+    monkeypatch.setattr("kernelsvm.ridge._primal.sketched.MOST_ITERATIONS", 2)
     X, Y, _ = weighted_targets(3000)
     assert Ridge(kernel="rbf", n_centers=50, random_state=0).fit(X, Y).solver_ == "primal"

@@ -61,19 +61,25 @@ class Basis(NamedTuple):
             )
         return cls(kernel, candidates[cholesky.pivots], np.asfortranarray(F[cholesky.pivots]), cholesky.pivots)
 
-    def values(self, X: Matrix, threads: Threads) -> Floats:
-        """Return K(X, C) for a block of rows, in a new C-ordered array."""
+    def values(self, X: Matrix, threads: Threads, out: Floats | None = None) -> Floats:
+        """Return K(X, C) for a block of rows, in `out` or in a new C-ordered array."""
+        out = np.empty((X.shape[0], len(self.root))) if out is None else out
         if self.kernel.function:
-            return self.kernel.call(X, self.centres).copy()
+            out[:] = self.kernel.call(X, self.centres)
+            return out
         m, sparse = len(self.root), sp.issparse(self.centres)
         parts = [self.centres, as_form(X, sparse)]
         points = sp.vstack(parts, format="csr") if sparse else np.vstack(parts)
         rows = np.arange(points.shape[0], dtype=np.intp)
-        return KernelMatrix(self.kernel, points).columns(rows[:m], threads).rows(rows[m:])
+        return KernelMatrix(self.kernel, points).columns(rows[:m], threads).rows(rows[m:], out)
 
     def features(self, X: Matrix, threads: Threads) -> Floats:
         """Return the features of a block of rows."""
-        return scipy_linalg.blas.dtrsm(1, self.root, self.values(X, threads).T, lower=True, overwrite_b=True).T
+        return self.whiten(self.values(X, threads))
+
+    def whiten(self, values: Floats) -> Floats:
+        """Turn rows of kernel values, which may be overwritten, into features."""
+        return scipy_linalg.blas.dtrsm(1, self.root, values.T, lower=True, overwrite_b=True).T
 
     def dual(self, coef: Floats) -> Floats:
         """Turn weights on the features into weights on the centres."""

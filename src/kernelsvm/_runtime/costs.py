@@ -259,8 +259,5 @@ LOW_RANK_MEMORY_SHARE = 0.25
 ALWAYS_SQUARED_FLOPS = 2e9
 # Whitening kernel values before they are squared multiplies the cost by this.
 WHITENING_FACTOR = 2.5
-# A preconditioner is formed from one of these numbers of rows for each centre, after a pilot sample has estimated the
-# rows' leverages. As those are inexact, the sample is worth as much as an ideal one that is so many times smaller.
-SAMPLED_ROWS_PER_CENTRE = (6, 8, 12, 16, 24, 32, 64, 128, 256)
-PILOT_ROWS_PER_CENTRE = 3
-SAMPLE_UNEVENNESS = 1.5
+# A preconditioner is formed from a sketch with one of these numbers of rows for each centre.
+SKETCH_ROWS_PER_CENTRE = (4, 6, 8, 12, 16, 24, 32, 64, 128, 256)

@@ -31,7 +31,7 @@ FAST_PATHS = {
     "centre_smo": "SMO on the features of the centres, where rows are few",
     "primal_start": "a start from the primal, for the exact linear kernel on many rows",
     # Ridge regression
-    "sampled": "conjugate gradients for ridge regression on centres, preconditioned by a sample of the rows",
+    "sketched": "conjugate gradients for ridge regression on centres, preconditioned by a sketch of the rows",
     "vecchia": "a sparse inverse factor in the preconditioner of kernel ridge regression",
 }
 

@@ -16,7 +16,7 @@ from kernelsvm._runtime.core import Threads
 from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._types import Floats, Indices, Matrix
 from kernelsvm.ridge._primal.least_squares import solve_primal
-from kernelsvm.ridge._primal.sampled import solve_by_sample
+from kernelsvm.ridge._primal.sketched import solve_by_sketch
 from kernelsvm.ridge._primal.summary import Summary, summarise
 from kernelsvm.ridge._problem import Problem, Solution, fingerprint
 
@@ -52,9 +52,9 @@ def solve_on_centres(kernel: Kernel, problem: Problem, drawn: Indices, solver: s
     """Fit on the rows `drawn` as centres."""
     basis = problem_basis(kernel, problem, drawn)
     is_large = len(problem.Y) * len(basis.kept) ** 2 > costs.ALWAYS_SQUARED_FLOPS
-    if solver == "auto" and is_large and kernel.is_builtin and problem.alphas.all() and is_on("sampled"):
+    if solver == "auto" and is_large and kernel.is_builtin and problem.alphas.all() and is_on("sketched"):
         with contextlib.suppress(NotDefiniteError):
-            if solution := solve_by_sample(basis, drawn[basis.kept], problem):
+            if solution := solve_by_sketch(basis, drawn[basis.kept], problem):
                 return solution
     features = partial(basis.features, threads=problem.threads)
     summary_of = partial(summarise, problem.X, problem.Y, problem.weights, problem.fit_intercept, features=features)

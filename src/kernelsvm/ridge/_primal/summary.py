@@ -56,7 +56,7 @@ class Summary(NamedTuple):
         if self.rooted:
             matrix = add_to_root(self.matrix.copy(order="F"), np.vstack([other.matrix, between]))
         else:
-            matrix = _add_to_scatter(self.matrix + other.matrix, between[None])
+            matrix = add_to_scatter(self.matrix + other.matrix, between[None])
         return Summary(self.n_rows + other.n_rows, self.weight + other.weight, mean, matrix, self.rooted)
 
     def _pooled(self, weight: float, mean: Floats) -> tuple[Floats, Floats]:
@@ -109,14 +109,16 @@ def _absorb(total: Summary, X: Matrix, Y: Floats, weights: Floats, fit_intercept
         mean, stacked[-1] = total._pooled(weight, origin + offset)
     if (weights != 1).any():
         Z *= np.sqrt(weights)[:, None]
-    matrix = (add_to_root if total.rooted else _add_to_scatter)(total.matrix, stacked)
+    matrix = (add_to_root if total.rooted else add_to_scatter)(total.matrix, stacked)
     return Summary(total.n_rows + len(Y), total.weight + weight, mean, matrix, total.rooted)
 
 
-def _add_to_scatter(scatter: Floats, Z: Floats) -> Floats:
+def add_to_scatter(scatter: Floats, Z: Floats) -> Floats:
+    """Add Z' Z to the upper half of `scatter`, which is overwritten. Z is not copied, in either order."""
+    A, transposed = (Z, True) if Z.flags.f_contiguous else (Z.T, False)
     if len(scatter) > LARGEST_SYRK:
-        return scipy_linalg.blas.dgemm(1, Z.T, Z.T, 1, scatter, trans_b=True, overwrite_c=True)
-    return scipy_linalg.blas.dsyrk(1, Z.T, 1, scatter, overwrite_c=True)
+        return scipy_linalg.blas.dgemm(1, A, A, 1, scatter, transposed, not transposed, overwrite_c=True)
+    return scipy_linalg.blas.dsyrk(1, A, 1, scatter, transposed, overwrite_c=True)
 
 
 def add_to_root(root: Floats, Z: Floats) -> Floats:

@@ -4,10 +4,10 @@ With K those values less their column means, W the weights and G the kernel matr
 
     (K' W K + alpha G) a = K' W y.
 
-Forming it costs m^2 for each row, and a pass only m. So it is formed for a sample of the rows, and that matrix
-preconditions the whole, as in Falkon (Rudi, Carratino and Rosasco, 2017). A row far from the rest can decide a
-coefficient alone, so rows are drawn by their leverage, which a first, uniform sample estimates (Cohen et al., 2015).
-The preconditioned residual is about the relative error of the fitted values.
+Forming it costs m^2 for each row, and a pass only m. So it is formed for a `Sketch` of the rows, and that matrix
+preconditions the whole, as a sample does in Falkon (Rudi, Carratino and Rosasco, 2017). Unlike a sample, a sketch
+cannot miss a row that decides a coefficient alone. The preconditioned residual is about the relative error of the
+fitted values.
 """
 
 import math
@@ -19,41 +19,39 @@ import numpy as np
 from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._kernels.normal_product import NormalProduct
 from kernelsvm._kernels.nystrom import Basis
-from kernelsvm._linalg.blocked import EPSILON, PanelCholesky, column_dots
+from kernelsvm._linalg.blocked import EPSILON, PanelCholesky
 from kernelsvm._linalg.cg import MOST_ITERATIONS, CGResult, NotDefiniteError, conjugate_gradients, warn_if_short
 from kernelsvm._linalg.matvec import MatVec
-from kernelsvm._prediction.expansion import Expansion
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import PANEL_SIZE
+from kernelsvm._runtime.imports import scipy_linalg
 from kernelsvm._types import Floats, Indices
-from kernelsvm.ridge._primal.least_squares import checked
-from kernelsvm.ridge._primal.summary import summarise
+from kernelsvm.ridge._primal.sketch import Sketch
 from kernelsvm.ridge._problem import Problem, Solution, by_alpha, mean_row
 
 # The kernel values are squared as they are if the rounding error of that is below the first share of alpha G's least
 # pivot. Otherwise they are whitened first. Above the second share, rounding would spoil the passes too.
 SQUARABLE_ROUNDING = 0.1
 ITERABLE_ROUNDING = 1e10
+# Larger targets than this are left to the direct solver, which refuses them if their sums overflow.
+LARGEST_TARGET = 1e150
 # A residual that rounding keeps above the tolerance is accepted up to here, which is about the direct solver's error.
 STALLED_RESIDUAL = 1e-6
 # A round of float32 products is trusted to shrink the residual to this many times their measured error. They are
 # used if that is no more than the second figure.
 FLOAT32_MARGIN = 2
 LEAST_FLOAT32_GAIN = 1e-2
-# Leverages are estimated from this many random projections. As those are noisy, each gets this share of their mean.
-PROJECTIONS = 8
-LEVERAGE_FLOOR = 0.25
 
 
-class SamplePlan(NamedTuple):
-    """The cost of a fit, the rows to sample, and the cost of each iteration."""
+class SketchPlan(NamedTuple):
+    """The cost of a fit, the rows of its sketch, and the cost of each iteration."""
 
     cycles: float
     size: int
     pass_cycles: float
 
 
-def solve_by_sample(basis: Basis, centres: Indices, problem: Problem) -> Solution | None:
+def solve_by_sketch(basis: Basis, centres: Indices, problem: Problem) -> Solution | None:
     """Fit on the rows `centres`, or return None if forming the whole system would be faster or sounder."""
     system = _System(basis, centres, problem)
     plan = system.plan()
@@ -74,11 +72,11 @@ def solve_by_sample(basis: Basis, centres: Indices, problem: Problem) -> Solutio
 
 
 class _System:
-    """The system for all the rows and for a sample. If G is ill-conditioned, the sample's is that of the features."""
+    """The system for all the rows and for a sketch. If G is ill-conditioned, the sketch's is that of the features."""
 
     def __init__(self, basis: Basis, centres: Indices, problem: Problem) -> None:
         self._basis, self._centres, self._problem = basis, centres, problem
-        self._K, self._generator = KernelMatrix(basis.kernel, problem.X), np.random.default_rng(0)
+        self._K = KernelMatrix(basis.kernel, problem.X)
         weights = np.ones(len(problem.Y)) if problem.weights is None else problem.weights
         # Weights of at most 1 keep float32 in range.
         self._weights, self.alphas = weights / weights.max(), problem.alphas / weights.max()
@@ -86,43 +84,47 @@ class _System:
         rounding = EPSILON * self._weights.sum() / m * np.einsum("ij,ij->", self._G, self._G)
         least_pivot = self.alphas.min() * basis.root.diagonal().min() ** 2
         self._whitens = not rounding < SQUARABLE_ROUNDING * least_pivot
-        self.is_iterable = rounding < ITERABLE_ROUNDING * least_pivot
-        self._squaring_cycles = 8 * costs.FLOP_CYCLES_PER_BYTE * m**2 + self._K.entry_cycles * m
-        self.direct_cycles = costs.WHITENING_FACTOR * self._squaring_cycles * len(weights)
+        self.is_iterable = rounding < ITERABLE_ROUNDING * least_pivot and np.abs(problem.Y).max() < LARGEST_TARGET
+        squaring_cycles = 8 * costs.FLOP_CYCLES_PER_BYTE * m**2 + self._K.entry_cycles * m
+        self.direct_cycles = costs.WHITENING_FACTOR * squaring_cycles * len(weights)
 
-    def plan(self) -> SamplePlan:
-        """Choose the size of the sample. With r rows to a centre, an iteration gains a factor of about sqrt(r)."""
+    def plan(self) -> SketchPlan:
+        """Choose the size of the sketch. With r rows to a centre, an iteration gains a factor of about sqrt(r)."""
         (n, n_targets), m = self._problem.Y.shape, len(self._centres)
         per_byte = self._K.entry_cycles / 8 * len(set(self.alphas)) + costs.MATVEC_CYCLES_PER_BYTE * n_targets
         exact_pass = 8 * per_byte * n * m
         one_pass = exact_pass / 2 if self._K.allows_float32 and not self._whitens else exact_pass
-        row = self._squaring_cycles * (costs.WHITENING_FACTOR if self._whitens else 1)
+        row = 8 * costs.FLOP_CYCLES_PER_BYTE * m**2 * (costs.WHITENING_FACTOR if self._whitens else 1)
         plans = []
-        for ratio in costs.SAMPLED_ROWS_PER_CENTRE:
-            size, gain = min(n, ratio * m), math.sqrt(ratio / costs.SAMPLE_UNEVENNESS)
-            passes = 1 if size == n else 1 + math.log(1 / min(self._problem.tol, 1), gain)
-            cycles = size * row + passes * one_pass + costs.FLOAT64_RESIDUALS * exact_pass
-            if size < n:
-                cycles += costs.PILOT_ROWS_PER_CENTRE * m * row + exact_pass
-            plans.append(SamplePlan(cycles, size, one_pass))
+        for ratio in costs.SKETCH_ROWS_PER_CENTRE:
+            size = min(n, ratio * m)
+            passes = 1 if size == n else 1 + math.log(1 / min(self._problem.tol, 1), math.sqrt(ratio))
+            cycles = size * row + passes * one_pass + (1 + costs.FLOAT64_RESIDUALS) * exact_pass
+            plans.append(SketchPlan(cycles, size, one_pass))
         return min(plans)
 
     def prepare(self, size: int) -> None:
-        """Form the right-hand sides `B` for all the rows, and the system for about `size` of them."""
-        problem, weights, (n, m) = self._problem, self._weights, (len(self._weights), len(self._centres))
-        self._whole = self._products(np.arange(n, dtype=np.intp), weights)
+        """Form the right-hand sides `B` for all the rows, and the system for a sketch of `size` rows."""
+        problem, weights, basis = self._problem, self._weights, self._basis
+        importance = weights * self._K.sqrt_diagonal**2
+        # A centre may be all that holds its own coefficient.
+        importance[self._centres] = np.inf
+        sketch = Sketch.draw(weights, importance, size)
         self.y_mean = mean_row(problem.Y, problem.weights) * problem.fit_intercept
-        columns = np.vstack([(problem.Y - self.y_mean).T, np.full(n, problem.fit_intercept / weights.sum())])
-        sums = self._whole[0].multiply(np.zeros((len(columns), m)), columns)
-        self.means = sums[-1, :-1]
-        self.B = self._centred(sums[:-1]).T
-        if size == n:
-            self._sample(np.ones(n))
-            return
-        self._sample(costs.PILOT_ROWS_PER_CENTRE * m * weights / weights.sum())
-        leverages = self._leverages()
-        leverages += LEVERAGE_FLOOR * leverages.sum() * weights / weights.sum()
-        self._sample(size * leverages / (leverages.sum() or 1))
+        columns = np.column_stack(
+            [problem.Y - self.y_mean, np.full(len(weights), problem.fit_intercept / weights.sum())]
+        )
+        columns *= weights[:, None]
+        sums, square = sketch.square(basis, problem.X, columns, self._whitens, problem.threads)
+        self.means = sums[-1]
+        self.B = self._centred(np.column_stack([sums, columns.sum(axis=0)])[:-1]).T
+        # The means are known only now, so the sketch is centred after it has been squared.
+        means = basis.whiten(self.means[None].copy())[0] if self._whitens else self.means
+        cross = square[:-1, -1] - square[-1, -1] / 2 * means
+        self._scatter = scipy_linalg.blas.dsyr2(-1, means, cross, a=square[:-1, :-1]).T
+        self._whole = self._products(np.arange(len(weights), dtype=np.intp), weights)
+        some = sketch.order[:size]
+        self._probed = self._products(some, weights[some] * (weights.sum() / weights[some].sum()))
 
     def solve(self, alpha: float, targets: Indices, max_iter: int) -> CGResult:
         """Return a for the targets that have this alpha. The iterations are on v, where a = T v."""
@@ -138,8 +140,8 @@ class _System:
 
         rough, gain = None, 0.0
         if self._K.allows_float32:
-            probe = self._generator.standard_normal((m, 1))
-            exact, rounded = (multiply(product, probe) for product in self._sampled)
+            probe = np.random.default_rng(0).standard_normal((m, 1))
+            exact, rounded = (multiply(product, probe) for product in self._probed)
             gain = FLOAT32_MARGIN * float(np.abs(rounded - exact).sum() / np.abs(exact).sum())
             rough = partial(multiply, self._whole[1]) if gain <= LEAST_FLOAT32_GAIN else None
         B, tol = T.combine(self.B[:, targets].T)[:, :m].T, self._problem.tol
@@ -150,27 +152,8 @@ class _System:
         """Turn products with the kernel values and with ones into products with the centred values."""
         return sums[:, :-1] - sums[:, -1:] * self.means
 
-    def _sample(self, chances: Floats) -> None:
-        """Draw each row with its chance p, and form the system in which it stands for 1 / p rows."""
-        problem, chances = self._problem, np.minimum(chances, 1)
-        # A centre may be all that holds its own coefficient.
-        chances[self._centres] = 1
-        rows = np.flatnonzero(self._generator.random(len(chances)) < chances)
-        weights = self._weights[rows] / chances[rows]
-        features = partial(self._basis.features if self._whitens else self._basis.values, threads=problem.threads)
-        summary = summarise(problem.X[rows], problem.Y[rows, :1], weights, problem.fit_intercept, False, features)
-        self._scatter, self._sampled = checked(summary).matrix.T, self._products(rows, weights)
-
-    def _leverages(self) -> Floats:
-        """Estimate each row's leverage ``w_i |T' k_i|^2`` from the present sample."""
-        directions = self._generator.standard_normal((len(self._centres), PROJECTIONS))
-        A = self._change_variables(self.alphas.min(), directions)
-        functions = Expansion(self._basis.kernel, self._basis.centres, A.T, -np.einsum("i,ij->j", self.means, A))
-        values = functions.values(self._problem.X, self._problem.threads.size)
-        return np.minimum(1, self._weights * column_dots(values.T, values.T) / PROJECTIONS)
-
     def _change_variables(self, alpha: float, V: Floats) -> Floats:
-        """Return T V, where T' P T = I for the matrix P of the sample's system."""
+        """Return T V, where T' P T = I for the matrix P of the sketch's system."""
 
         def panel(rows: slice) -> Floats:
             return self._scatter[rows, : rows.stop] + (0 if self._whitens else alpha * self._G[rows, : rows.stop])
