@@ -14,6 +14,7 @@ from kernelsvm._runtime.core cimport Threads
 from kernelsvm._runtime.primitives cimport Index, pieces, real
 
 from kernelsvm._runtime import costs
+from kernelsvm._runtime.core import aligned_matrix
 
 # Rows are taken this many at a time, so that their outer products are summed within the L2 cache.
 cdef Index SLAB = 128
@@ -59,7 +60,7 @@ cdef class LinearColumns(KernelColumns):
         cdef const Matrix* points = self.points
         cdef const Index* rows = self.targets.rows.data()
         cdef Index i, k, slab, first, count, end, d = points.n_features
-        cdef double[:, ::1] scaled = np.zeros((1 if points.sparse else SLAB, matrix.shape[1]))
+        cdef double[:, ::1] scaled = aligned_matrix(np.zeros, 1 if points.sparse else SLAB, matrix.shape[1])
         for slab in range(pieces(self.targets.count, SLAB)):
             first = slab * SLAB
             count = min(SLAB, self.targets.count - first)

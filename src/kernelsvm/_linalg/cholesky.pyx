@@ -7,14 +7,19 @@ pivot where the solvers want only to leave that variable out.
 import numpy as np
 
 from libc.math cimport sqrt
+from libc.stdint cimport int32_t
 
-from kernelsvm._runtime.primitives cimport LANES, PRODUCT, REGISTER_ROWS, Primitives, pieces, round_up
+from kernelsvm._runtime.primitives cimport LANES, PRODUCT, REGISTER_ROWS, Primitives, Task, pieces, round_up
 from kernelsvm._runtime.core cimport primitives
 
 from kernelsvm._runtime import costs
+from kernelsvm._runtime.core import aligned_matrix
 
 cdef const Primitives* ops = primitives(False)
 cdef double CYCLES_PER_PRODUCT = costs.MULTIPLY_ADD_CYCLES
+# This is the cost of finding one column of a band.
+cdef double BAND_CYCLES = CYCLES_PER_PRODUCT * LANES * LANES
+cdef int32_t[LANES] EVERY_ROW = list(range(LANES))
 # A pivot is clearly negative if it is this many times the least pivot, which is about the rounding error.
 cdef double CLEARLY_NEGATIVE = 1e5
 
@@ -22,7 +27,7 @@ cdef double CLEARLY_NEGATIVE = 1e5
 def workspace(Index n_rows, Index n_columns):
     """Return a zeroed matrix with the padding that these routines need."""
     # One more cache line per row keeps a column from falling into a single cache set.
-    return np.zeros((n_rows + REGISTER_ROWS, round_up(n_columns, LANES) + 8))
+    return aligned_matrix(np.zeros, n_rows + REGISTER_ROWS, round_up(n_columns, LANES) + 8)
 
 
 # This is the job out[first:n, first:width] += left[:depth]' right[:depth], in and above the diagonal tiles.
@@ -44,12 +49,16 @@ cdef void add_panel(void* context, Index task, int thread) noexcept nogil:
 
 
 cdef int add_product(Product* p, Threads threads) except -1 nogil:
-    cdef Index task, n_tasks = (p.width - p.first) // LANES
     cdef double cycles = CYCLES_PER_PRODUCT * p.depth * (p.n - p.first) * (p.width - p.first) / 2
+    return run(add_panel, p, (p.width - p.first) // LANES, cycles, threads)
+
+
+cdef int run(Task task, void* context, Index count, double cycles, Threads threads) except -1 nogil:
+    cdef Index index
     if threads is not None:
-        return threads.run(add_panel, p, n_tasks, cycles)
-    for task in range(n_tasks):
-        add_panel(p, task, 0)
+        return threads.run(task, context, count, cycles)
+    for index in range(count):
+        task(context, index, 0)
     return 0
 
 
@@ -74,7 +83,7 @@ cdef int factorise(double[:, ::1] A, Index n, const double[::1] least_pivot, Thr
     """
     cdef double[:, ::1] scratch
     with gil:
-        scratch = np.zeros((min(n, <Index>LANES), A.shape[1]))
+        scratch = aligned_matrix(np.zeros, min(n, <Index>LANES), A.shape[1])
     factorise_strided(&A[0, 0], A.shape[1], n, &least_pivot[0], &scratch[0, 0], threads)
     return 0
 
@@ -86,29 +95,66 @@ cdef Index factorise_strided(real* A, Index stride, Index n, const double* least
     `scratch` has room for LANES rows. If `threads` is None, the calling thread does all the work.
     """
     cdef const Primitives* own_ops = primitives(real is float)
-    cdef Index band, first, last, i, k, n_bad = 0, width = stride - stride % LANES
+    cdef Index number, first, last, end, i, k, n_bad = 0, width = stride - stride % LANES
     cdef Product product
+    cdef Band band
     cdef real* row
     cdef real scale
     # Each band of rows is eliminated on its own, and then one product takes it out of all the later rows.
-    for band in range(pieces(n, LANES)):
-        first, last = band * LANES, min(n, (band + 1) * LANES)
+    for number in range(pieces(n, LANES)):
+        first, last, end = number * LANES, min(n, (number + 1) * LANES), (number + 1) * LANES
         for i in range(first, last):
             row = A + i * stride
             for k in range(first, i):
-                own_ops.add_multiple(row + i, A + k * stride + i, width - i, -A[k * stride + i])
+                own_ops.add_multiple(row + i, A + k * stride + i, end - i, -A[k * stride + i])
             n_bad += not row[i] > least_pivot[i]
             if row[i] < -CLEARLY_NEGATIVE * least_pivot[i]:
                 row[i] = -row[i]
             scale = <real>(1 / sqrt(row[i])) if row[i] > least_pivot[i] else 0
-            for k in range(i, width):
+            band.scales[i - first] = scale
+            for k in range(i, end):
                 row[k] *= scale
-                scratch[(i - first) * stride + k] = -row[k]
+        band.ops, band.corner, band.negated = own_ops, A + first * stride + first, scratch + first
+        band.stride, band.height = stride, last - first
+        run(solve_panel, &band, (width - end) // LANES, BAND_CYCLES * (width - end), threads)
         if last < n:
             product = Product(own_ops, <char*>scratch, <char*>(A + first * stride), <char*>A, stride, last - first,
                               last, n, width)
             add_product(&product, threads)
     return n_bad
+
+
+# This is a band whose square `corner` has been factored, with the scale of each of its rows. The rest of the band's
+# rows are found from that, and are also written to `negated`.
+cdef struct Band:
+    const Primitives* ops
+    void* corner
+    void* negated
+    Index stride, height
+    double[LANES] scales
+
+
+cdef void solve_panel(void* context, Index task, int thread) noexcept nogil:
+    cdef const Band* band = <const Band*>context
+    if band.ops.itemsize == sizeof(float):
+        substitute(band, <float*>band.corner, <float*>band.negated, (task + 1) * LANES)
+    else:
+        substitute(band, <double*>band.corner, <double*>band.negated, (task + 1) * LANES)
+
+
+cdef void substitute(const Band* band, real* corner, real* negated, Index column) noexcept nogil:
+    cdef double[LANES] weights, sums
+    cdef Index i, k, start
+    for i in range(band.height):
+        start = i * band.stride + column
+        for k in range(i):
+            weights[k] = -corner[k * band.stride + i]
+        for k in range(LANES):
+            sums[k] = corner[start + k]
+        band.ops.add_rows(corner + column, band.stride, EVERY_ROW, weights, i, LANES, sums)
+        for k in range(LANES):
+            corner[start + k] = <real>(band.scales[i] * sums[k])
+            negated[start + k] = -corner[start + k]
 
 
 cdef void back_substitute(const double[:, ::1] R, Index n, double* x) noexcept nogil:

@@ -39,17 +39,19 @@ class CentreFeatures:
         self._rows_of_T = Design(np.ascontiguousarray(T[:m, :m]), 0, threads)
         self._every_centre = np.arange(m, dtype=np.intp)
         self._stored: Design | None = None
-        is_dear = (
+        is_expensive = (
             basis.kernel.function or KernelMatrix(basis.kernel, basis.centres).entry_cycles > costs.STORED_CENTRE_CYCLES
         )
-        if is_dear and 8 * n * m <= room and is_on("centre_values"):
+        if is_expensive and 8 * n * m <= room and is_on("centre_values"):
             values = np.empty((n, m))
-            for slab, block, _ in self._blocks(np.arange(n, dtype=np.intp)):
-                values[slab] = block.X
+            for slab in self._slabs(np.arange(n, dtype=np.intp)):
+                basis.values(X[slab], threads, values[slab])
             self._stored = Design(values, 1, threads)
+            # A row that one Gram matrix needs is soon needed by another, so its features replace its kernel values.
+            self._is_whitened = np.zeros(n, bool)
 
     def whitened(self, rows: Indices) -> Floats:
-        """Return the features of some rows, without the 1."""
+        """Return the features of some rows that are not stored as features already, without the 1."""
         features = np.empty((len(rows), self.width - 1))
         for slab, block, positions in self._blocks(rows):
             features[slab] = block.times_triangle(positions, self._T)
@@ -58,27 +60,39 @@ class CentreFeatures:
     def project(self, rows: Indices, W: Floats) -> Floats:
         """Do as `Features.project` says."""
         coefficients = np.column_stack([self._rows_of_T.project(self._every_centre, W), W[:, -1]])
-        if self._stored:
-            return self._stored.project(rows, coefficients)
-        expansion = Expansion(self._basis.kernel, self._basis.centres, coefficients[:, :-1], coefficients[:, -1])
         values = np.empty((len(W), len(rows)))
+        if self._stored:
+            is_whitened = self._is_whitened[rows]
+            values[:, is_whitened] = self._stored.project(rows[is_whitened], W)
+            values[:, ~is_whitened] = self._stored.project(rows[~is_whitened], coefficients)
+            return values
+        expansion = Expansion(self._basis.kernel, self._basis.centres, coefficients[:, :-1], coefficients[:, -1])
         for slab in self._slabs(rows, costs.PROJECTED_SLABS):
             values[:, slab] = expansion.values(self._X[rows[slab]], self._threads.size).T
         return values
 
     def combine(self, rows: Indices, weights: Floats) -> Floats:
         """Do as `Features.combine` says."""
-        sums = np.zeros((len(weights), self.width))
+        sums, of_features = np.zeros((2, len(weights), self.width))
+        if self._stored:
+            is_whitened = self._is_whitened[rows]
+            of_features = self._stored.combine(rows[is_whitened], weights.compress(is_whitened, axis=1))
+            rows, weights = rows[~is_whitened], weights.compress(~is_whitened, axis=1)
         for slab, block, positions in self._blocks(rows):
             sums += block.combine(positions, weights[:, slab])
         sums[:, :-1] = self._rows_of_T.combine(self._every_centre, sums[:, :-1])[:, :-1]
-        return sums
+        return sums + of_features
 
     def add_gram(self, rows: Indices, weights: Floats, gram: Floats) -> None:
         """Do as `Features.add_gram` says. Applying T afterwards would be quicker, but would square its rounding."""
         for slab, block, positions in self._blocks(rows):
-            features = Design(block.times_triangle(positions, self._T), 1, self._threads)
-            features.add_gram(np.arange(len(positions), dtype=np.intp), weights[slab], gram)
+            if self._stored:
+                new = positions[~self._is_whitened[positions]]
+                block.X[new], self._is_whitened[new] = block.times_triangle(new, self._T), True
+                block.add_gram(positions, weights[slab], gram)
+            else:
+                features = Design(block.times_triangle(positions, self._T), 1, self._threads)
+                features.add_gram(positions, weights[slab], gram)
 
     def _slabs(self, rows: Indices, n_at_once: int = 1) -> Iterator[slice]:
         row_size = self._X.size // self._X.shape[0]

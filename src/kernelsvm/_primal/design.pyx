@@ -9,7 +9,7 @@ import numpy as np
 from libc.string cimport memcpy, memset
 
 from kernelsvm._kernels.points cimport stored_values
-from kernelsvm._runtime.core cimport primitives, share_size
+from kernelsvm._runtime.core cimport Buffer, primitives, share_size
 from kernelsvm._runtime.primitives cimport LANES, PRODUCT, REGISTER_ROWS, Primitives, pieces, round_up
 
 cdef const Primitives* ops = primitives(False)
@@ -21,6 +21,8 @@ cdef enum:
     SHARE_WORK = 32
     # Rows that are gathered for one matrix product. It is a multiple of REGISTER_ROWS.
     GATHERED = 96
+    # The rows of a gathered panel are this far apart, so that a column does not fall in a few sets of the cache.
+    PANEL_STRIDE = LANES + 8
     # The fixed costs of visiting a row, and of handing out a share.
     ROW_CYCLES = 10
     SHARE_CYCLES = 500
@@ -102,7 +104,8 @@ cdef class Design:
         if sparse:
             run(self, &job, sparse_gram_task, 1, 0, cycles)
         else:
-            run(self, &job, dense_gram_task, n_panels, GATHERED * (LANES * (n_panels + 1) + 8) + self.width, cycles)
+            scratch_size = GATHERED * (PANEL_STRIDE + LANES * n_panels + 8) + self.width
+            run(self, &job, dense_gram_task, n_panels, scratch_size, cycles)
         if n_shares > 1:
             gram += sums.base.sum(axis=0)
 
@@ -132,9 +135,9 @@ cdef Job new_job(Design design, const Index[::1] rows, Index share) noexcept:
 cdef int run(Design design, Job* job, JobTask task, Index tasks_per_share, Index scratch_size,
              double row_cycles) except -1:
     # The padding keeps the threads off one another's cache lines.
-    job.scratch_size = 16 + (0 if job.X.sparse else scratch_size)
-    cdef double[::1] scratch = np.empty(design.threads.size * job.scratch_size)
-    job.scratch = &scratch[0]
+    job.scratch_size = 16 + (0 if job.X.sparse else round_up(scratch_size, 8))
+    cdef Buffer scratch = Buffer()
+    job.scratch = <double*>scratch.reserve(design.threads.size * job.scratch_size * sizeof(double))
     with nogil:
         design.threads.run(task, job, pieces(job.count, job.share) * tasks_per_share, job.count * row_cycles)
     return 0
@@ -204,7 +207,7 @@ cdef void dense_gram_task(void* context, Index task, int thread) noexcept nogil:
     cdef Index first = share * job.share, stop = min(first + job.share, job.count)
     cdef Index i, j, row, depth, stride = column + LANES + 8
     cdef double* right = job.scratch + thread * job.scratch_size
-    cdef double* left = right + GATHERED * LANES
+    cdef double* left = right + GATHERED * PANEL_STRIDE
     cdef double* z
     cdef double* gram = job.out + share * job.share_stride
     # The last panel also sums the constant feature's column, which could otherwise need a panel of its own.
@@ -212,7 +215,7 @@ cdef void dense_gram_task(void* context, Index task, int thread) noexcept nogil:
     memset(totals, 0, (d + 1) * sizeof(double))
     while first < stop:
         depth = min(<Index>GATHERED, stop - first)
-        memset(right, 0, depth * LANES * sizeof(double))
+        memset(right, 0, depth * PANEL_STRIDE * sizeof(double))
         for i in range(depth):
             z, row = left + i * stride, job.rows[first + i]
             if job.X.is_double:
@@ -220,11 +223,11 @@ cdef void dense_gram_task(void* context, Index task, int thread) noexcept nogil:
             else:
                 for j in range(height):
                     z[j] = (<const float*>job.X.dense)[row * d + j]
-            ops.add_multiple(right + i * LANES, z + column, height - column, job.given[first + i])
+            ops.add_multiple(right + i * PANEL_STRIDE, z + column, height - column, job.given[first + i])
             if height == d:
                 z[d] = job.bias
                 ops.add_multiple(totals, z, d + 1, job.given[first + i] * job.bias)
-        ops.add_products(left, stride, right, LANES, depth, height, gram + column, job.stride)
+        ops.add_products(left, stride, right, PANEL_STRIDE, depth, height, gram + column, job.stride)
         first += depth
     for j in range(d + 1 if height == d else 0):
         gram[j * job.stride + d] += totals[j]

@@ -13,7 +13,7 @@ from kernelsvm._primal.losses import lasso_sweeps
 from kernelsvm._primal.passes import LocalPasses, Passes, Point
 from kernelsvm._primal.problem import OVERFLOW, Objective, dot
 from kernelsvm._runtime import costs
-from kernelsvm._runtime.core import Threads
+from kernelsvm._runtime.core import Threads, aligned_matrix
 from kernelsvm._types import Floats, Indices
 
 # The diagonal is raised by this share, so that rounding cannot make dependent features look indefinite.
@@ -43,7 +43,8 @@ def direction(objective: Objective, passes: Passes, index: int, point: Point, pu
         rows, weights = passes.curved(index)
         wide = _lasso_on_some_features if objective.l1 else _conjugate_gradients
         return wide(passes.features, rows, weights / smoothing, w, pull)
-    hessian = _finite(passes.gram(index) / smoothing)
+    gram = passes.gram(index)
+    hessian = _finite(np.divide(gram, smoothing, out=aligned_matrix(np.empty, *gram.shape)))
     if objective.l1:
         return _lasso(hessian, w, pull, threads)
     penalty, diagonal = np.ones(len(w)), np.einsum("ii->i", hessian[: len(w), : len(w)])

@@ -1,7 +1,13 @@
+from collections.abc import Callable
+from typing import Any
+
+from kernelsvm._types import Array
+
 PANEL_SIZE: int
 TIER: str
 
 def available_tiers() -> list[str]: ...
+def aligned_matrix(allocate: Callable[..., Array], n_rows: int, n_columns: int, dtype: Any = ...) -> Array: ...
 def clock() -> float: ...
 
 class Cancelled(Exception): ...

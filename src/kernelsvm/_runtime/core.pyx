@@ -2,6 +2,8 @@
 
 import os
 
+import numpy as np
+
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 
@@ -56,6 +58,15 @@ def clock():
 cdef Index share_size(double cycles_each) noexcept nogil:
     """Return how many items of the given cost are worth handing to a thread."""
     return 1 + <Index>(TASK_CYCLES / (1 + cycles_each))
+
+
+def aligned_matrix(allocate, Index n_rows, Index n_columns, dtype=np.float64):
+    """Return what `np.zeros` or `np.empty` would, but starting on a cache line, so that no vector straddles two."""
+    cdef Index size = n_rows * n_columns
+    memory = allocate(size + CACHE_LINE, dtype)
+    cdef const unsigned char[::1] raw = memory.view(np.uint8)
+    cdef Index start = (CACHE_LINE - <size_t>&raw[0] % CACHE_LINE) // <Index>memory.itemsize
+    return memory[start:start + size].reshape(n_rows, n_columns)
 
 
 cdef class Buffer:

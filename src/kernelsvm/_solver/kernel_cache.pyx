@@ -11,6 +11,7 @@ import numpy as np
 from kernelsvm._runtime.primitives cimport LANES, pieces, real, round_up
 
 from kernelsvm._runtime import costs
+from kernelsvm._runtime.core import aligned_matrix
 from kernelsvm._runtime.fast_paths import is_on
 
 cdef double READ_CYCLES_PER_BYTE = costs.CACHE_READ_CYCLES_PER_BYTE, COPY_CYCLES = costs.CACHE_COPY_CYCLES
@@ -63,14 +64,13 @@ cdef class KernelCache:
         """Drop every row, and give the memory back. Pages that are never touched cost nothing."""
         self.slot_of[:] = -1
         self.used = 0
-        cdef Index capacity = self.capacity
-        shape = capacity, round_up(self.rows.shape[0], LANES)
+        cdef Index capacity = self.capacity, width = round_up(self.rows.shape[0], LANES)
         # If the allocation fails, the cache must have no slots.
         self.capacity, self.float32_slots, self.float64_slots = 0, None, None
         if self.float32:
-            self.float32_slots = np.empty(shape, np.float32)
+            self.float32_slots = aligned_matrix(np.empty, capacity, width, np.float32)
         else:
-            self.float64_slots = np.empty(shape)
+            self.float64_slots = aligned_matrix(np.empty, capacity, width)
         self.capacity = capacity
 
     def multiply(self, const Index[::1] positions, const double[::1] weights, is_free):

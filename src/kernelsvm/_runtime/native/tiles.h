@@ -93,9 +93,13 @@ void add_products(const Real* left, Index left_stride, const Real* right, Index 
     for (Index row = 0; row < count; row += REGISTER_ROWS) {
         const Real* columns[REGISTER_ROWS];
         UNROLL for (Index r = 0; r < REGISTER_ROWS; ++r) columns[r] = left + smaller(row + r, count - 1);
-        for (Index lane = 0; lane < LANES; lane += STRIP<Real>)
-            register_block<Real, PRODUCT>(columns, left_stride, right + lane, right_stride, depth, true,
-                                          out + row * out_stride + lane, out_stride);
+        for (Index lane = 0; lane < LANES; lane += STRIP<Real>) {
+            Real* block = out + row * out_stride + lane;
+            // The block is seldom in cache, and can arrive while its sums are formed.
+            UNROLL for (Index r = 0; r < REGISTER_ROWS; ++r) __builtin_prefetch(block + r * out_stride, 1);
+            register_block<Real, PRODUCT>(columns, left_stride, right + lane, right_stride, depth, true, block,
+                                          out_stride);
+        }
     }
 }
 
