@@ -57,6 +57,23 @@ def test_blocks_and_products(name, form):
         assert_allclose(columns.multiply(sources, weights), weights @ want, rtol=0, atol=100 * error)
 
 
+@pytest.mark.parametrize("float32", [False, True])
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("n", [1, 64, 65, 131, 1030])
+def test_a_square_block_is_mirrored_within_its_bounds(n, form, float32):
+    X, rows = points(form, n + 5), np.random.default_rng(0).permutation(n + 5)[:n].astype(np.intp)
+    K, want = KernelMatrix(kernel_class("rbf")(0.1), X), kernel_matrix(X[rows], X[rows], "rbf", 0.1)
+    K.detect_structure(Threads(1))
+    one, three = np.full((2, n + 1, n + 1), -1, np.float32 if float32 else np.float64)
+    for out, columns in (one, K.columns(rows, Threads(1), float32)), (three, K.columns(rows, Threads(3), float32)):
+        columns.rows(rows, out[:n, :n])
+        assert columns.evaluations <= n * (n + 64) / 2 + 1
+    assert_allclose(one[:n, :n], want, rtol=0, atol=2e-6 if float32 else 1e-14)
+    assert (one[n] == -1).all()
+    assert (one[:, n] == -1).all()
+    assert_array_equal(one, three)
+
+
 def whole_matrix(kernel, X):
     rows = indices(X.shape[0])
     return KernelMatrix(kernel, X).columns(rows, Threads(1)).rows(rows)

@@ -12,6 +12,8 @@ cdef struct Sink:
     char** rows
     # This many values are copied: at least the targets, and at most the whole panels that hold them.
     Index width
+    # The sources are the targets, and every row is wanted but no sum. So half of the values are copied from the rest.
+    bint is_square
 
 
 cdef class KernelColumns:
@@ -21,7 +23,8 @@ cdef class KernelColumns:
     # These two are the tiler's, so that the solver need not know about tiles.
     cdef const Primitives* ops
     cdef double entry_cycles
-    # This is the sink of the batch under way. Its weights lie in `weights`, in units of `weight_unit`.
+    # The batch under way begins at `first_source`. Its sink's weights lie in `weights`, in units of `weight_unit`.
+    cdef Index first_source
     cdef Sink sink
     cdef Buffer weights
     cdef double weight_unit

@@ -7,12 +7,15 @@ import numpy as np
 
 from libc.math cimport fabs, frexp, ldexp
 from libc.stdint cimport int32_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcmp, memcpy, memset
 
 from kernelsvm._kernels.tiles.tiler cimport Panel
-from kernelsvm._runtime.primitives cimport LANES, TILE_ROWS, pieces
+from kernelsvm._runtime.primitives cimport LANES, SCAN_STEP, TILE_ROWS, pieces
+
+from kernelsvm._runtime.fast_paths import is_on
 
 cdef int32_t[TILE_ROWS] EVERY_ROW = list(range(TILE_ROWS))
+cdef bint MIRRORS = is_on("mirror")
 
 
 cdef class KernelColumns:
@@ -45,7 +48,7 @@ cdef class KernelColumns:
             raise ValueError("There must be one weight for each source.")
         if self.n_targets:
             with nogil:
-                self.sweep(&sources[0], sources.shape[0], Sink(&weights[0], &sums[0], NULL, 0))
+                self.sweep(&sources[0], sources.shape[0], Sink(&weights[0], &sums[0], NULL, 0, False))
         return result
 
     def rows(self, const Index[::1] sources, out=None):
@@ -59,8 +62,10 @@ cdef class KernelColumns:
         if out.shape != shape or out.dtype != dtype or not (out[0].flags.c_contiguous and out.flags.writeable):
             raise ValueError(f"out must be a writeable {dtype.__name__} array of shape {shape} with contiguous rows.")
         cdef Index[::1] addresses = out.ctypes.data + out.strides[0] * np.arange(shape[0], dtype=np.intp)
+        cdef bint is_square = shape[0] == shape[1] and not memcmp(&sources[0], self.targets.rows.data(), sources.nbytes)
+        cdef Sink sink = Sink(NULL, NULL, <char**>&addresses[0], self.targets.count, is_square)
         with nogil:
-            self.sweep(&sources[0], sources.shape[0], Sink(NULL, NULL, <char**>&addresses[0], self.targets.count))
+            self.sweep(&sources[0], sources.shape[0], sink)
         return out
 
     cdef int set_targets(self, const Index* targets, Index count) except -1 nogil:
@@ -74,19 +79,22 @@ cdef class KernelColumns:
     cdef int sweep(self, const Index* sources, Index count, Sink sink) except -1 nogil:
         """Compute the rows `sources` and hand them to `sink`."""
         cdef Index batch, first, size
-        cdef double cycles
+        cdef double cycles, share = 1
+        sink.is_square = sink.is_square and self.tiler.batch % SCAN_STEP == 0 and MIRRORS
+        if sink.is_square:
+            share = min(1, (count + LANES) / (2.0 * count))
         for batch in range(pieces(count, self.tiler.batch)):
             first = batch * self.tiler.batch
             size = min(self.tiler.batch, count - first)
             self.targets.load_sources(sources + first, size)
-            self.sink = sink
+            self.sink, self.first_source = sink, first
             if sink.weights:
                 self.rescale_weights(sink.weights + first, size)
             if sink.rows:
                 self.sink.rows += first
-            cycles = self.entry_cycles * size * LANES * self.targets.n_panels
+            cycles = share * self.entry_cycles * size * LANES * self.targets.n_panels
             self.threads.run(sweep_task, <void*>self, self.targets.n_panels, cycles)
-            self.evaluations += size * self.targets.count
+            self.evaluations += <long long>(share * size * self.targets.count)
             self.cycles += cycles
         return 0
 
@@ -112,10 +120,17 @@ cdef class KernelColumns:
         cdef double[LANES] sums
         cdef Panel panel = self.targets.panel(index, thread)
         memset(sums, 0, sizeof(sums))
-        for t in range(self.tiler.n_tiles()):
+        # In a square, the sources before `above` are mirrored, and those past the panel's own are left to the mirror.
+        cdef Index above = position - self.first_source
+        cdef Index n_sources = min(self.tiler.count, above + LANES) if self.sink.is_square else self.tiler.count
+        for t in range(pieces(n_sources, TILE_ROWS)):
             first = t * TILE_ROWS
-            count = self.tiler.tile_rows(first)
+            count = min(<Index>TILE_ROWS, n_sources - first)
+            self.targets.prefetch(index + 1, t, self.tiler.n_tiles())
             tile = <const char*>self.tiler.tile(&panel, first)
+            if self.sink.is_square and first < above:
+                self.ops.store_columns(tile, min(count, above - first), self.sink.rows + above, panel.count,
+                                       self.first_source + first)
             if self.sink.weights:
                 self.ops.add_rows(tile, LANES, EVERY_ROW, self.sink.weights + first, count, LANES, sums)
             if self.sink.rows and copied == LANES * size:

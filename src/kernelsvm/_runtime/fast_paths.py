@@ -13,6 +13,7 @@ FAST_PATHS = {
     "inverted": "an inverted index for the products of other sparse rows",
     "mixed": "dense tiles for the full or large columns of sparse rows",
     "weight_vector": "products with a linear kernel's matrix through the weight vector",
+    "mirror": "half of a square block of the kernel matrix copied from the other half",
     "float32_votes": "votes settled in float32, within a proven bound",
     "skipping": "leaving out the negligible terms of a narrow kernel",
     # The SVM solver

@@ -133,6 +133,7 @@ cdef extern from "_runtime/native/primitives.h" namespace "kernelsvm" nogil:
         void multiply_both_ways(const void* tile, Index count, const double* row_weights, const void* lane_weights,
                                 double* lane_sums, double* row_sums) const
         void store_rows(const void* tile, char** rows, Index count, Index position) const
+        void store_columns(const void* tile, Index count, char** rows, Index n_lanes, Index position) const
         void add_products(const void* left, Index left_stride, const void* right, Index right_stride, Index depth,
                           Index count, void* out, Index out_stride) const
         void rotate(void* a, void* b, Index count, double cosine, double sine) const

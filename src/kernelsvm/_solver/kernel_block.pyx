@@ -49,7 +49,7 @@ cdef class BlockMaker:
         for k in range(count):
             destinations[k] = out + k * self.stride * self.columns.ops.itemsize
         self.columns.set_targets(self.missed.data(), count)
-        cdef Sink sink = Sink(NULL, NULL, destinations.data(), round_up(count, LANES))
+        cdef Sink sink = Sink(NULL, NULL, destinations.data(), round_up(count, LANES), True)
         return charged_sweep(self.columns, self.missed.data(), count, sink, self.cache.stats)
 
 

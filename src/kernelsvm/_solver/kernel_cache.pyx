@@ -140,7 +140,7 @@ cdef class KernelCache:
             sources.push_back(self.rows[positions[order[k]]])
             source_weights.push_back(weights[order[k]])
         self.stats.rows_wanted += count
-        cdef Sink sink = Sink(source_weights.data(), sums, destinations, self.row_bytes // self.ops.itemsize)
+        cdef Sink sink = Sink(source_weights.data(), sums, destinations, self.row_bytes // self.ops.itemsize, False)
         return charged_sweep(columns, sources.data(), count, sink, self.stats) if count else 0
 
     cdef int add_cached(self, const vector[Index]& order, const Index* positions, const double* weights,

@@ -129,7 +129,7 @@ cdef class SmallPairSolver:
             else:
                 self.y[v], self.rows[v] = -1, self.members[self.starts[second] + v - self.n_positive]
         self.columns.set_targets(self.rows.data(), self.count)
-        charged_sweep(self.columns, self.rows.data(), self.count, Sink(NULL, NULL, self.block_rows.data(), size),
+        charged_sweep(self.columns, self.rows.data(), self.count, Sink(NULL, NULL, self.block_rows.data(), size, True),
                       self.limits.stats)
         for v in range(self.count, size):
             memset(self.block_rows[v], 0, size * sizeof(double))

@@ -17,8 +17,8 @@ from libc.string cimport memcpy, memset
 
 from kernelsvm._runtime.core cimport primitives
 from kernelsvm._runtime.primitives cimport (
-    ABSOLUTE_DISTANCE, CHI2_DISTANCE, DEPTH, EXP2, HARMONIC, IDENTITY, MATERN, MINIMUM, OVERLAP, POWER, PRODUCT,
-    SQUARED_DISTANCE, TANH, TANIMOTO, TILE_ROWS, DenseRows, pieces, real, round_up, shift_of,
+    ABSOLUTE_DISTANCE, CACHE_LINE, CHI2_DISTANCE, DEPTH, EXP2, HARMONIC, IDENTITY, MATERN, MINIMUM, OVERLAP, POWER,
+    PRODUCT, SQUARED_DISTANCE, TANH, TANIMOTO, TILE_ROWS, DenseRows, pieces, real, round_up, shift_of,
 )
 
 from kernelsvm._runtime import costs
@@ -36,10 +36,12 @@ cdef Index BATCH = 20 * TILE_ROWS
 cdef Index CALL_ENTRIES = 1 << 21
 # The processor cannot guess which row of a stored matrix comes next, so it is told this many rows early.
 cdef Index ROWS_AHEAD = 6
+# A panel of more cache lines than this takes so long to use that the wait for it does not matter.
+cdef Index PREFETCHED_LINES = 1024
 
 
 cdef extern from * nogil:
-    void __builtin_prefetch(const void* address)
+    void __builtin_prefetch(const void* address, ...)
 
 
 def summation_depth(Index n_features):
@@ -145,6 +147,13 @@ cdef class Targets:
             self.tiler.pack(&panel)
             self.is_packed[index] = True
         return panel
+
+    cdef void prefetch(self, Index index, Index part, Index n_parts) noexcept nogil:
+        """Ask for a part of a panel early. A tiler may read it in an order that the processor cannot foresee."""
+        cdef Index line, n_lines = self.tiler.packed_bytes // CACHE_LINE
+        if index < self.n_panels and n_lines <= PREFETCHED_LINES:
+            for line in range(n_lines * part // n_parts, n_lines * (part + 1) // n_parts):
+                __builtin_prefetch(self.packed.data + index * self.tiler.packed_bytes + line * CACHE_LINE, 0, 2)
 
 
 cdef class DenseTiler(Tiler):
@@ -282,8 +291,8 @@ cdef class CalledTiler(Tiler):
 
     cdef const void* tile(self, Panel* panel, Index first) noexcept nogil:
         cdef double* tile = <double*>panel.scratch
-        cdef Index r, lane
+        cdef Index r
         for r in range(self.tile_rows(first)):
-            for lane in range(LANES):
-                tile[r * LANES + lane] = self.block[first + r, panel.position + lane] if lane < panel.count else 0
+            memcpy(tile + r * LANES, &self.block[first + r, panel.position], panel.count * sizeof(double))
+            memset(tile + r * LANES + panel.count, 0, (LANES - panel.count) * sizeof(double))
         return tile

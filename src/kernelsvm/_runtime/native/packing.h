@@ -72,6 +72,21 @@ INLINE void transpose(const Real* from, Index from_stride, Real* to, Index to_st
     }
 }
 
+// rows[lane][position + k] = tile[k][lane], for the first `n_lanes` lanes. `count` must be a multiple of SCAN_STEP.
+template <class Real>
+void store_columns(const Real* tile, Index count, char* const* rows, Index n_lanes, Index position) {
+    constexpr Index SQUARE = 16 / sizeof(Real);
+    for (Index lane = 0; lane < n_lanes; lane += SQUARE)
+        for (Index first = 0; first < count; first += SCAN_STEP) {
+            Real columns[SQUARE][SCAN_STEP];
+            UNROLL for (Index k = 0; k < SCAN_STEP; k += SQUARE)
+                transpose(tile + (first + k) * LANES + lane, LANES, &columns[0][k], SCAN_STEP);
+            UNROLL for (Index i = 0; i < SQUARE; ++i)
+                if (lane + i < n_lanes)
+                    std::memcpy((Real*)rows[lane + i] + position + first, columns[i], sizeof columns[i]);
+        }
+}
+
 // Lanes past the last point repeat it, so they hold nothing that could overflow.
 template <class Real, class Input>
 void pack_panel(const KernelFormula& formula, const DenseRows& points, Real* panel, Real* shifts, double* norms) {

@@ -114,6 +114,10 @@ public:
             }
     }
 
+    void store_columns(const void* tile, Index count, char* const* rows, Index n_lanes, Index position) const override {
+        kernelsvm::store_columns(In(tile), count, rows, n_lanes, position);
+    }
+
     void add_products(const void* left, Index left_stride, const void* right, Index right_stride, Index depth,
                       Index count, void* out, Index out_stride) const override {
         kernelsvm::add_products(In(left), left_stride, In(right), right_stride, depth, count, Out(out), out_stride);

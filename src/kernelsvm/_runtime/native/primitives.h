@@ -195,6 +195,9 @@ public:
                                     double* lane_sums, double* row_sums) const = 0;
     // Copy each row of a tile to rows[k] + position, unless rows[k] is null.
     virtual void store_rows(const void* tile, char* const* rows, Index count, Index position) const = 0;
+    // Copy each of the first lanes of a tile to rows[lane] + position. `count` must be a multiple of SCAN_STEP.
+    virtual void store_columns(const void* tile, Index count, char* const* rows, Index n_lanes,
+                               Index position) const = 0;
     // out[:count, :LANES] += left[:depth, :count]' right[:depth, :LANES]. Rows go in whole REGISTER_ROWS.
     virtual void add_products(const void* left, Index left_stride, const void* right, Index right_stride,
                               Index depth, Index count, void* out, Index out_stride) const = 0;
