@@ -64,6 +64,13 @@ def test_same_search_as_scikit_learn(n_classes, class_weight):
     assert_array_equal(pickle.loads(pickle.dumps(ours)).predict(X), theirs.predict(X))
 
 
+def test_many_small_classes_are_fitted_one_by_one(monkeypatch):
+    monkeypatch.delattr(_cross_validation, "solve_bundle")
+    X, y = blobs(9, n=200)
+    fit = {"sample_weight": 1.0 + np.arange(200) % 3}
+    assert_like_grid_search(SVC(tol=TOL), GRID | {"gamma": [0.1]}, X, y, svm.SVC(tol=TOL), fit)
+
+
 @pytest.mark.parametrize(
     ("estimator", "grid", "data"),
     [

@@ -1,7 +1,8 @@
 """Cross-validates candidates: bundles the fits that can share work, solves them in waves, and scores them."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -11,19 +12,22 @@ from kernelsvm._base.scoring import Metric, call_scorer
 from kernelsvm._base.validation import check_weights
 from kernelsvm._kernels.functions import Kernel, kernel_class
 from kernelsvm._kernels.matrix import KernelMatrix
+from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import clock
 from kernelsvm._search._fold_predictions import values_by_slab
 from kernelsvm._search._paths import Bundle, Candidate, Solved, find_paths, solve_bundle
 from kernelsvm._search._results import SearchResults
 from kernelsvm._training.decision_function import DecisionFunction, Status
+from kernelsvm._training.formulations import CClassification
 from kernelsvm._training.function_table import FunctionTable
 from kernelsvm._training.options import SolverOptions
-from kernelsvm._training.plan import FitPlan
+from kernelsvm._training.plan import FitPlan, Pairs
 from kernelsvm._training.scheduler import Job, Scheduler
 from kernelsvm._types import Array, Floats, Indices, Matrix
 from kernelsvm.svm._base import SupportVectorMachine, readout_of, settings_of
 from kernelsvm.svm._exact import fit_svm
 from kernelsvm.svm._fitted import FittedSVM
+from kernelsvm.svm._settings import SVMSettings
 
 # At most this many coefficients (256 MB) wait to be scored, unless one fit alone has more.
 WAVE_COEFFICIENTS = 1 << 24
@@ -79,7 +83,8 @@ class CrossValidation:
         held = 0
         for path in find_paths(candidates, [params[candidate.row - first] for candidate in candidates]):
             settings = path[0].settings
-            if settings.options.max_time is not None or (settings.probability and callable(self.scoring)):
+            needs_own_fits = settings.options.max_time is not None or (settings.probability and callable(self.scoring))
+            if needs_own_fits or self._has_many_small_pairs(settings):
                 self._fit_one_by_one({row: estimator for row, estimator, _ in path})
                 continue
             for bundle in self._bundles(path):
@@ -92,6 +97,17 @@ class CrossValidation:
         if wave:
             self._run(wave)
         return self.record.best()
+
+    def _has_many_small_pairs(self, settings: SVMSettings) -> bool:
+        """Tell whether the compiled loop over small pairs saves more than a shared cache would."""
+        if not isinstance(settings.formulation, CClassification) or math.isinf(settings.formulation.C):
+            return False
+        try:
+            plan = settings.plan(self.data.y, self.n_rows, self.folds[0].weights(self.n_rows, self.data.weights))
+        except ValueError:
+            return False
+        pairs = cast(Pairs, plan.subproblems)
+        return len(pairs) >= costs.UNSHARED_PAIRS and np.sort(pairs.sizes)[-2:].sum() <= costs.SMALL_PAIR_ROWS
 
     def _bundles(self, path: list[Candidate]) -> Iterator[Bundle]:
         """Plan each fold, and bundle neighbouring folds while they agree and fit in a wave."""
