@@ -181,6 +181,18 @@ def test_rare_categories_need_no_refits(monkeypatch):
     assert_allclose(model.cv_results_, np.dstack(want) ** 2, rtol=1e-8)
 
 
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_categories_that_never_occur_get_no_weight_and_change_nothing(form):
+    used = np.arange(0, 45, 5)
+    X, y = np.eye(45)[used[np.r_[:6, [6, 7, 8] * 4]]], np.random.default_rng(0).normal(size=(18, 1))
+    model = RidgeCV([1e-14, 1e-6, 1], store_cv_results=True).fit(form(X), y)
+    with precisely():
+        want = [exact_errors(exact(X @ X.T), y, alpha, np.ones(18), True) for alpha in model.alphas]
+    assert_allclose(model.cv_results_, np.dstack(want) ** 2, rtol=1e-8)
+    assert_allclose(model.coef_[:, used], Ridge(model.alpha_).fit(X[:, used], y).coef_, atol=1e-9)
+    assert not np.delete(model.coef_, used, axis=1).any()
+
+
 @pytest.mark.parametrize("alpha", [0, 1e-15, 1e-12, 1e-9])
 @pytest.mark.parametrize("solver", ["dual", "cg"])
 def test_repeated_rows_under_a_tiny_alpha(solver, alpha):

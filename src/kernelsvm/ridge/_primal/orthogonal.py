@@ -10,6 +10,7 @@ and N projects on what neither the columns nor the intercept span. Leaving out r
 from collections.abc import Callable
 
 import numpy as np
+import scipy.sparse as sp
 
 from kernelsvm._kernels.functions import Linear
 from kernelsvm._linalg.blocked import column_dots, has_room, require_memory
@@ -24,6 +25,8 @@ from kernelsvm.ridge._problem import Problem, Solution, warn_if_inexact
 
 # The root, its scaled copy, and the singular vectors with their workspace take this many matrices.
 PRIMAL_MATRICES = 6
+# If no more than this share of the columns hold any value, a copy without the others pays.
+USED_SHARE = 0.9
 # A column with this many times the squares of the others would drown them in a kernel matrix.
 DOMINANCE = 1e4
 # Below this, N[i, i] has lost too many digits as one less the leverage of row i, and is computed another way.
@@ -130,9 +133,15 @@ class OrthogonalSolver:
 def _condense(problem: Problem, design: CentredDesign, advice: str) -> tuple[Problem, Callable[[Floats], Floats]]:
     """Return an equivalent problem that is not too wide to factor, and the map from its w to that of `problem`.
 
-    The largest columns stay. The rest give way to at most n columns with the same kernel matrix.
+    Empty columns go, and the largest stay. The rest give way to at most n columns with the same kernel matrix.
     """
     X, (n, d) = problem.X, problem.X.shape
+    used = np.flatnonzero(X.any(axis=0)) if isinstance(X, np.ndarray) else np.unique(X.indices)
+    if 0 < len(used) <= USED_SHARE * d:
+        narrow = problem._replace(X=X.take(used, axis=1) if isinstance(X, np.ndarray) else X[:, used])
+        condensed, expand_used = _condense(narrow, CentredDesign(narrow), advice)
+        scatter = sp.csc_array((np.ones(len(used)), used, np.arange(len(used) + 1)), shape=(d, len(used)))
+        return condensed, lambda coef: scatter @ expand_used(coef)
     affordable = int(costs.BRIEF_FLOPS / PRIMAL_MATRICES / n / max(n, 1000))
     if d <= max(2 * n, affordable) or (isinstance(X, np.ndarray) and has_room(PRIMAL_MATRICES * n * d)):
         return problem, lambda coef: coef
