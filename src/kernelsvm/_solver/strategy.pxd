@@ -19,6 +19,7 @@ cdef class Strategy:
     cdef Limits limits
     cdef NewtonRecord newton
     cdef double size_factor
+    cdef bint may_shrink
     # These are the cost of the last round, and the cycles spent so far on rows that shrinking would have set aside.
     cdef double round_cycles, idle_cycles
     # These are the best figures so far, the iteration of the best gap, and the rounds since either improved.

@@ -60,8 +60,11 @@ cdef class Strategy:
         self.variables, self.cache, self.limits, self.newton = variables, cache, limits, newton
         self.best_gap = self.best_objective = INFINITY
         self.size_factor = costs.EXPENSIVE_WORKING_SET_FACTOR if cache.is_expensive else 1
+        self.may_shrink = limits.shrinking
         if cache.K.kernel.function:
             self.size_factor = costs.CALLED_WORKING_SET_FACTOR
+            # A row that a shrunk problem asks for must be asked for again in full, so it is better kept from the start.
+            self.may_shrink &= cache.capacity < variables.n_rows
 
     cdef Index working_set_size(self) noexcept nogil:
         cdef double size = SIZE_PER_ROOT_ROW * sqrt(self.variables.n_rows) + SIZE_PER_FREE * self.variables.n_free
@@ -107,7 +110,7 @@ cdef class Strategy:
         return self.barren_rounds >= STALL_ROUNDS or self.limits.stats.iterations - self.best_gap_iteration > hopeless
 
     cdef bint shrinking_pays(self, Index n_contenders) noexcept nogil:
-        return (self.limits.shrinking and n_contenders <= SHRUNK_SHARE * self.variables.n_rows
+        return (self.may_shrink and n_contenders <= SHRUNK_SHARE * self.variables.n_rows
                 and self.idle_cycles > SHRINKING_CYCLES + self.cache.refill_cycles(self.variables.n_free, n_contenders))
 
     cdef Index shrunk_size(self, Index n_contenders) noexcept nogil:
