@@ -13,16 +13,17 @@ from reference import blobs, gap, kernel_matrix
 from switches import without
 
 from kernelsvm import SVC, ConvergenceWarning
+from kernelsvm._training.trainer import Trainer
 
 
 # At the largest C, the worst case of rounding can exceed this tol. The gap is measured below all the same.
 @pytest.mark.filterwarnings("ignore:.*rounding error could hide")
-@settings(max_examples=40, deadline=None, derandomize=True)
+@settings(max_examples=55, deadline=None, derandomize=True)
 @given(
     seed=st.integers(0, 999),
     sizes=st.lists(st.sampled_from([1, 2, 5, 16, 40, 250]), min_size=2, max_size=7),
     C=st.sampled_from([1e-3, 1, 1e4]),
-    kernel=st.sampled_from(["rbf", "poly", "laplacian"]),
+    kernel=st.sampled_from(["rbf", "poly", "laplacian", "linear"]),
     form=st.sampled_from([np.asarray, sp.csr_array]),
 )
 def test_it_agrees_with_the_full_solver(seed, sizes, C, kernel, form):
@@ -37,6 +38,18 @@ def test_it_agrees_with_the_full_solver(seed, sizes, C, kernel, form):
     assert_allclose(model.decision_function(X), full.decision_function(X), rtol=1e-4, atol=1e-4)
     assert_allclose(model._squared_norms, full._squared_norms, rtol=1e-4, atol=1e-9)
     assert model.fit_report_["objective"] == pytest.approx(full.fit_report_["objective"])
+
+
+@pytest.mark.parametrize("n_classes", [2, 6])
+def test_linear_pairs_far_from_the_origin_keep_their_digits(n_classes, monkeypatch):
+    X, y = blobs(60, d=15, n_classes=n_classes)
+    X = np.round(X * 64) / 64
+    with without("small_pairs"):
+        full = SVC(kernel="linear", tol=1e-8, decision_function_shape="ovo").fit(X, y)
+    monkeypatch.delattr(Trainer, "attempt")
+    model = SVC(kernel="linear", tol=1e-8, decision_function_shape="ovo").fit(X + 2.0**26, y)
+    assert_allclose(model.coef_, full.coef_, atol=1e-6)
+    assert_allclose(model.decision_function(X + 2.0**26), full.decision_function(X), atol=1e-5)
 
 
 def test_its_probabilities_come_from_the_same_folds():

@@ -235,8 +235,7 @@ class RBF(Kernel):
             return spread <= FLOAT32_SPREAD
         # Direct differences lose only the square root of the spread. A few outliers may lose more, since they have
         # few neighbours, and an audit looks at them first.
-        is_typical = self.gamma * norms.mean() <= FLOAT32_SPREAD
-        return spread <= (OUTLIER_SPREAD if is_typical else FLOAT32_SPREAD**2)
+        return spread <= FLOAT32_SPREAD**2 or (spread <= OUTLIER_SPREAD and self.gamma * norms.mean() <= FLOAT32_SPREAD)
 
 
 class Sigmoid(Kernel):
@@ -434,7 +433,7 @@ def resolve_kernel(
         return kind()
     if gamma is None or isinstance(gamma, str):
         gamma = scale_gamma(X.shape[1], moments(X, weights)[1]) if gamma == "scale" else 1 / X.shape[1]
-    elif np.ndim(gamma) and not kind.is_distance:
+    elif not kind.is_distance and np.ndim(gamma):
         raise ValueError(f"gamma must be one number for the {kernel} kernel. Only distance kernels take an array.")
     return _make_kernel(kind, gamma, int(degree), float(coef0))
 

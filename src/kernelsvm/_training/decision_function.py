@@ -4,6 +4,8 @@ import math
 from enum import Enum, auto
 from typing import NamedTuple
 
+from kernelsvm._kernels.linear_columns import LinearColumns
+from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._solver.dual import DualSolution, DualSolver
 from kernelsvm._types import Floats, Indices
 
@@ -79,11 +81,18 @@ class DecisionFunction(NamedTuple):
         (nonzero,) = (solution.coef != 0).nonzero()
         support, coef = solver.rows[nonzero], solution.coef[nonzero]
         K, intercept, w = solver.K, solution.intercept, None
-        if K.shifts_linear and K.centre is not None:
-            w = K.linear_columns(None, solver.limits.threads).combine(support, coef)
-            intercept -= math.fsum(w * K.centre)
+        if K.shifts_linear:
+            w, shift = uncentre(K, K.linear_columns(None, solver.limits.threads), support, coef)
+            intercept += shift
         return cls(support, coef, intercept, w, solution.quality, solution.dual.float32, solver.limits.stats.iterations)
 
     def with_quality(self, status: Status, **figures: float) -> "DecisionFunction":
         """Return the same function with another status, and any other figures of its quality."""
         return self._replace(quality=self.quality._replace(status=status, **figures))
+
+
+def uncentre(K: KernelMatrix, columns: LinearColumns, rows: Indices, coef: Floats) -> tuple[Floats, float]:
+    """Return the weight vector of a linear function of K's centred points, and what to add to its intercept."""
+    assert K.centre is not None
+    w = columns.combine(rows, coef)
+    return w, -math.fsum((w * K.centre).tolist())

@@ -6,7 +6,7 @@ import numpy as np
 
 from kernelsvm._training.decision_function import DecisionFunction, Quality, Status
 from kernelsvm._training.plan import FitPlan, Pairs
-from kernelsvm._types import Floats
+from kernelsvm._types import Floats, Indices
 
 # small_pairs.pyx declares the same record. A and B are those of Platt's sigmoid.
 FIELDS = "is_fitted", "intercept", "kkt_gap", "objective", "duality_gap", "squared_norm", "iterations", "A", "B"
@@ -42,6 +42,11 @@ class FunctionTable:
     def missing(self) -> list[int]:
         """Return the subproblems that have no function yet."""
         return (self.figures["is_fitted"] == 0).nonzero()[0].tolist()
+
+    def pair_terms(self, index: int) -> tuple[Indices, Floats]:
+        """Return the rows of a pair of classes, and their coefficients in its function."""
+        rows, y, (first, second) = self._subproblems[index]
+        return rows, self.coef[np.where(y > 0, second - 1, first), rows]
 
     def put(self, index: int, function: DecisionFunction) -> None:
         """Store the function of one subproblem."""

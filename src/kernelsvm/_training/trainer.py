@@ -15,7 +15,7 @@ from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._solver.dual import DualSolution, DualSolver
 from kernelsvm._solver.limits import Limits
 from kernelsvm._training.calibration import held_out_values, ranks_in_class
-from kernelsvm._training.decision_function import DecisionFunction, Status
+from kernelsvm._training.decision_function import DecisionFunction, Status, uncentre
 from kernelsvm._training.formulations import CClassification, Formulation, Start
 from kernelsvm._training.function_table import FunctionTable
 from kernelsvm._training.plan import FitPlan, Pairs, Subproblem
@@ -74,7 +74,7 @@ class Trainer:
         sizes = sorted(pairs.sizes.tolist())
         most_rows = min(sizes[-1] + sizes[-2], costs.SMALL_PAIR_ROWS)
         is_bounded = float(formulation.C) * float(plan.weights[plan.weights.argmax()]) < math.inf
-        if sizes[0] + sizes[1] > most_rows or not is_bounded or self.guesses is not None or self.K.shifts_linear:
+        if sizes[0] + sizes[1] > most_rows or not is_bounded or self.guesses is not None:
             return table
         bounds, tol, folding = float(formulation.C) * plan.weights, self.scheduler.options.tol, None
         if self.fold_keys is not None:
@@ -84,7 +84,12 @@ class Trainer:
         def work(K: KernelMatrix, limits: Limits, share: int, n_shares: int) -> None:
             SmallPairSolver(K, pairs, bounds, tol, most_rows, folding, table, limits).solve(share, n_shares)
 
-        self.scheduler.run_shares(self.K, _small_entries(sizes), work, deadline)
+        self.scheduler.run_shares(self.K, _small_entries(sizes) if len(pairs) > 1 else 0, work, deadline)
+        if self.K.shifts_linear:
+            columns = self.K.linear_columns(None, self.scheduler.threads)
+            for index in table.figures["is_fitted"].nonzero()[0].tolist():
+                table.w[index], shift = uncentre(self.K, columns, *table.pair_terms(index))
+                table.figures["intercept"][index] += shift
         return table
 
     def guess(self, index: int) -> Floats | None:

@@ -88,7 +88,7 @@ class FittedSVM:
             vectors = X.take(support, axis=0)
             vectors = vectors.astype(np.float64) if vectors.dtype == np.float32 else vectors
         elif sp.issparse(X):
-            vectors, dual_coef = X[support], type(X)(dual_coef)
+            vectors, dual_coef = X[support], _compressed(dual_coef, type(X))
         else:
             vectors = as_given(X[support])
         intercept, iterations = figures["intercept"].copy(), figures["iterations"].astype(np.int64)
@@ -217,6 +217,13 @@ def _support(plan: FitPlan, coef: Floats) -> tuple[Indices, Array]:
     (places,) = is_support[pairs.members].nonzero()
     ends = places.searchsorted(pairs.starts)
     return pairs.members[places], (ends[1:] - ends[:-1]).astype(np.int32)
+
+
+def _compressed(values: Floats, kind: Any) -> Any:
+    """Return a CSR matrix of the given type. SciPy's own conversion takes a third of the time of a small fit."""
+    rows, columns = values.nonzero()
+    starts, index = rows.searchsorted(np.arange(len(values) + 1)), np.int32 if values.size < 2**31 else np.int64
+    return kind((values[rows, columns], columns.astype(index), starts.astype(index)), shape=values.shape)
 
 
 def _outgrow(n_functions: int, vectors: Matrix) -> bool:
