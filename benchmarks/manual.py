@@ -116,6 +116,12 @@ def contest_row(case, figures):
     return f"| {' | '.join(cells)} |"
 
 
+def rounded_cell(result, row_start, column):
+    """Return a number from a table that a script printed. Columns count from 1."""
+    row = next(line for line in result["output"] if line.startswith(row_start))
+    return f"{float(row.split('|')[column]):.0f}"
+
+
 def make_blocks(results):
     """Return the text of each generated part of the pages, by name."""
     blocks = {}
@@ -130,10 +136,8 @@ def make_blocks(results):
                 blocks[f"{table}-{phase}"] = f"{geometric_mean(found[phase] for _, found in measured):.1f}"
     for phase in "fit", "predict":
         blocks[f"svc-least-{phase}"] = f"{min(results[case.name][phase] for case in TABLES['svc']):.1f}"
-    one_row = next(line for line in results["small-calls"]["output"] if "one row" in line)
-    blocks["one-row"] = f"{float(one_row.split('|')[2]):.0f}"
-    covtype = next(line for line in results["covtype"]["output"] if line.startswith("| 2 | 464,810"))
-    blocks["all-covtype"] = f"{float(covtype.split('|')[4]):.0f}"
+    blocks["one-row"] = rounded_cell(results["small-calls"], "| predict one row", 2)
+    blocks["all-covtype"] = rounded_cell(results["covtype"], "| 2 | 464,810", 4)
     gains = {name: found["threads"] for name, found in results.items() if "threads" in found}
     rows = [f"| {name} | {gains[name]:.2f}x |" for name in sorted(gains, key=gains.get, reverse=True)]
     blocks["threads"] = "\n".join(["", "| case | speed over one thread |\n|---|--:|", *rows, ""])
