@@ -16,6 +16,7 @@ import kernelsvm
 from kernelsvm import SVC, SVR, KernelRidge, KernelSearchCV, NuSVC, NuSVR, OneClassSVM, Ridge, RidgeCV
 from kernelsvm._cli import main
 
+pytestmark = pytest.mark.usefixtures("full_solver")
 FIELD_KERNELS = [name for name in ALL_KERNELS if name not in KERNELS]
 
 

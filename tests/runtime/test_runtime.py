@@ -23,6 +23,7 @@ from reference import blobs, wave
 from kernelsvm import SVC, SVR, NuSVC
 from kernelsvm._runtime.core import TIER, available_tiers
 
+pytestmark = pytest.mark.usefixtures("full_solver")
 HELPERS = ROOT / "tests" / "helpers"
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 plain_allocator = pytest.mark.skipif("asan" in os.environ.get("LD_PRELOAD", ""), reason="ASan replaces the allocator")

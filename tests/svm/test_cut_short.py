@@ -10,6 +10,7 @@ from reference import blobs, gap, wave
 
 from kernelsvm import SVC, SVR, ConvergenceWarning, NuSVC, NuSVR, OneClassSVM
 
+pytestmark = pytest.mark.usefixtures("full_solver")
 ESTIMATORS = (SVC, NuSVC, SVR, NuSVR, OneClassSVM)
 NO_TIME = 1e-9
 

@@ -17,6 +17,7 @@ from reference import blobs, gap, kernel_matrix, one_class_gap, svc_gap, svr_gap
 import kernelsvm
 from kernelsvm import SVC, SVR, ConvergenceWarning, KernelSearchCV, NuSVC, NuSVR, OneClassSVM, Ridge
 
+pytestmark = pytest.mark.usefixtures("full_solver")
 GAMMA = 0.5
 GAPS = {SVC: svc_gap, NuSVC: svc_gap, SVR: svr_gap, NuSVR: svr_gap, OneClassSVM: one_class_gap}
 seeds = st.integers(0, 1000)

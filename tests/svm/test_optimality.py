@@ -17,6 +17,7 @@ from kernelsvm._solver.dual import Dual
 from kernelsvm._solver.feasible_start import feasible
 from kernelsvm._training.find_duplicates import first_occurrences
 
+pytestmark = pytest.mark.usefixtures("full_solver")
 ESTIMATORS = (SVC, NuSVC, SVR, NuSVR, OneClassSVM)
 
 

@@ -8,11 +8,13 @@ import pytest
 import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from nasty import fit_warns, problem
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import blobs, gap, kernel_matrix
+from reference import ALL_KERNELS, blobs, gap, kernel_matrix, suited
 from switches import without
 
 from kernelsvm import SVC, ConvergenceWarning
+from kernelsvm._runtime import costs
 from kernelsvm._training.trainer import Trainer
 
 
@@ -68,6 +70,33 @@ def test_many_classes_are_optimal_and_the_same_for_any_threads():
     assert gap(one, X, y) <= 1.2e-3
     for name in "dual_coef_", "intercept_", "probA_", "n_iter_":
         assert_array_equal(getattr(one, name), getattr(three, name))
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("kernel", ALL_KERNELS)
+def test_cheap_pairs_of_several_hundred_rows_are_one_working_set(kernel, form, monkeypatch):
+    monkeypatch.delattr(Trainer, "attempt")
+    X, y = blobs(1000, d=6, n_classes=3)
+    X = suited(X, kernel)
+    one, three = (SVC(kernel=kernel, gamma=0.05, n_jobs=n_jobs).fit(form(X), y) for n_jobs in (1, 3))
+    assert gap(one, X, y) <= 1e-3
+    assert_array_equal(one.intercept_, three.intercept_)
+
+
+def test_nasty_pairs_of_several_hundred_rows_are_optimal_or_warn():
+    cases = [case for case in map(problem, range(200, 400)) if len(case[2]) > 256]
+    assert sum(fit_warns(*case) for case in cases) <= len(cases) / 8
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_full_solver_goes_on_from_where_a_slow_pair_stopped(n_classes):
+    X, y = blobs(50 * n_classes, d=2, n_classes=n_classes)
+    allowed = costs.SMALL_PAIR_STEPS + costs.SMALL_PAIR_STEPS_PER_ROW * np.sort(np.bincount(y))[-2:].sum()
+    model = SVC(C=1e6, gamma=0.3).fit(X, y)
+    assert model.n_iter_.max() > allowed
+    assert gap(model, X, y) <= 1.2e-3
+    with pytest.warns(ConvergenceWarning, match="max_iter"):
+        assert SVC(C=1e6, gamma=0.3, max_iter=allowed + 5).fit(X, y).n_iter_.max() == allowed + 5
 
 
 def test_max_iter_holds_for_each_pair():

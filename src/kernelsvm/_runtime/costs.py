@@ -161,11 +161,14 @@ ISLAND_ROWS = 512
 ISLAND_SHARE = 0.3
 # The solver that finishes the islands' work reads few rows twice, so its cache has at most this size.
 FINISHING_CACHE_BYTES = 64 << 20
-# A pair of classes with up to this many rows is one working set. It goes to the full solver if it needs more steps
-# than the two figures below allow, which is about what that solver costs to set up and to take a Newton step.
+# A pair of classes with up to the first number of rows is one working set. So is one with up to the second, if its
+# whole block of K costs no more cycles than the third, which is about twice what the full solver costs to set up.
 SMALL_PAIR_ROWS = 256
+CHEAP_PAIR_ROWS = 768
+CHEAP_PAIR_CYCLES = 4e6
+# The full solver finishes a pair that needs more steps than these allow, as its Newton steps may then pay.
 SMALL_PAIR_STEPS = 1000
-SMALL_PAIR_STEPS_PER_ROW = 8
+SMALL_PAIR_STEPS_PER_ROW = 16
 # Each thread gets this many shares of the small pairs, so that the threads finish together.
 SMALL_PAIR_SHARES = 4
 # A search fits its candidates one by one if each has this many pairs, all small, since a shared cache costs Python

@@ -43,19 +43,28 @@ class FunctionTable:
         """Return the subproblems that have no function yet."""
         return (self.figures["is_fitted"] == 0).nonzero()[0].tolist()
 
+    def steps_taken(self, index: int) -> int:
+        """Return the SMO steps behind a subproblem's coefficients. A small pair may have some, and no function yet."""
+        return int(self.figures["iterations"][index])
+
     def pair_terms(self, index: int) -> tuple[Indices, Floats]:
-        """Return the rows of a pair of classes, and their coefficients in its function."""
-        rows, y, (first, second) = self._subproblems[index]
-        return rows, self.coef[np.where(y > 0, second - 1, first), rows]
+        """Return the rows of a pair of classes, and their coefficients."""
+        rows, y, _ = self._subproblems[index]
+        return rows, self.coef[self._rows_of_coef(index, y), rows]
+
+    def _rows_of_coef(self, index: int, signs: Floats) -> Indices | int:
+        if not isinstance(self._subproblems, Pairs) or len(self.coef) == 1:
+            return 0
+        first, second = self._subproblems.classes[index]
+        return np.where(signs > 0, second - 1, first)
 
     def put(self, index: int, function: DecisionFunction) -> None:
         """Store the function of one subproblem."""
         support, coef, intercept, w, quality, float32, iterations, sigmoid = function
-        if isinstance(self._subproblems, Pairs) and len(self.coef) > 1:
-            first, second = self._subproblems.classes[index]
-            self.coef[np.where(coef > 0, second - 1, first), support] = coef
-        else:
-            self.coef[0, support] = coef
+        if self.steps_taken(index):
+            rows, y, _ = self._subproblems[index]
+            self.coef[self._rows_of_coef(index, y), rows] = 0
+        self.coef[self._rows_of_coef(index, coef), support] = coef
         self.figures[index] = True, intercept, *quality[1:], iterations, *(sigmoid or (0, 0))
         self.has_sigmoids, self.n_float32 = sigmoid is not None, self.n_float32 + float32
         if w is not None:

@@ -1,8 +1,8 @@
 """C-SVC on pairs of small classes, one after another without the GIL.
 
 A small pair fits in one working set, so it needs no selection, cache or shrinking: only its block of K and SMO's steps.
-Its KKT gap is then recomputed from scratch. A pair that is slow to converge, or in which rounding could matter, gets no
-function here, and is left to the full solver.
+Its KKT gap is then recomputed from scratch. A pair that is slow to converge, or in which rounding could matter, is left
+for the full solver to finish.
 """
 
 import numpy as np
@@ -71,7 +71,7 @@ cdef class SmallPairSolver:
     cdef vector[Index] rows, folds
     cdef vector[char*] block_rows
     # These hold a number for each of its rows.
-    cdef double[::1] y, K_beta, full_beta, held_out_values, counts
+    cdef double[::1] y, K_beta, held_out_values, counts
 
     def __init__(self, K, pairs, bounds, double tol, Index most_rows, folding, table, Limits limits):
         self.columns, self.work, self.limits = K.columns(None, limits.threads), WorkingSet(None), limits
@@ -80,9 +80,8 @@ cdef class SmallPairSolver:
         self.calibrates = folding is not None
         if self.calibrates:
             self.ranks, self.sample_weights = folding
-        cdef double[:, ::1] vectors = np.empty((5, most_rows))
-        self.y, self.K_beta, self.full_beta = vectors[0], vectors[1], vectors[2]
-        self.held_out_values, self.counts = vectors[3], vectors[4]
+        cdef double[:, ::1] vectors = np.empty((4, most_rows))
+        self.y, self.K_beta, self.held_out_values, self.counts = vectors[0], vectors[1], vectors[2], vectors[3]
         self.work.grow(most_rows)
         self.rows.resize(most_rows)
         self.folds.resize(most_rows)
@@ -111,12 +110,11 @@ cdef class SmallPairSolver:
         self.load(first, second)
         cdef bint is_tiny = self.count <= TINY_ROWS and self.figures.shape[0] <= FEW_PAIRS
         cdef double tightening = TINY_TIGHTENING if is_tiny else 1
-        if self.fit_without(-1, self.tol, tightening, &figures):
-            self.full_beta[:self.count] = self.work.beta[:self.count]
-            if not self.calibrates or self.calibrate(tightening, &figures):
-                out[0] = figures
-                for v in range(self.count):
-                    self.coef[second - 1 if v < self.n_positive else first, self.rows[v]] = self.full_beta[v]
+        cdef bint is_fitted = self.fit_without(-1, self.tol, tightening, &figures)
+        for v in range(self.count):
+            self.coef[second - 1 if v < self.n_positive else first, self.rows[v]] = self.work.beta[v]
+        figures.is_fitted = is_fitted and (not self.calibrates or self.calibrate(tightening, &figures))
+        out[0] = figures
         self.limits.stats.lap(STEPS)
         return 0
 

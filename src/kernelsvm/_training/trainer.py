@@ -58,8 +58,10 @@ class Trainer:
         jobs = [Job(self.K, self.plan.subproblems[index]) for index in pending]
 
         def work(solver: DualSolver, k: int) -> DecisionFunction:
-            weights = self.plan.weights[solver.rows]
-            return self.attempt(solver, jobs[k].subproblem, weights, self.guess(pending[k])).function
+            weights, start = self.plan.weights[solver.rows], self.guess(pending[k])
+            if steps := table.steps_taken(pending[k]):
+                solver.limits.stats.iterations, start = steps, table.pair_terms(pending[k])[1]
+            return self.attempt(solver, jobs[k].subproblem, weights, start).function
 
         for index, function in zip(pending, self.scheduler.run(jobs, work), strict=True):
             table.put(index, function)
@@ -72,7 +74,7 @@ class Trainer:
         if not (isinstance(pairs, Pairs) and isinstance(formulation, CClassification) and is_on("small_pairs")):
             return table
         sizes = sorted(pairs.sizes.tolist())
-        most_rows = min(sizes[-1] + sizes[-2], costs.SMALL_PAIR_ROWS)
+        most_rows = _most_rows(self.K, sizes[-1] + sizes[-2])
         is_bounded = float(formulation.C) * float(plan.weights[plan.weights.argmax()]) < math.inf
         if sizes[0] + sizes[1] > most_rows or not is_bounded or self.guesses is not None:
             return table
@@ -84,7 +86,7 @@ class Trainer:
         def work(K: KernelMatrix, limits: Limits, share: int, n_shares: int) -> None:
             SmallPairSolver(K, pairs, bounds, tol, most_rows, folding, table, limits).solve(share, n_shares)
 
-        self.scheduler.run_shares(self.K, _small_entries(sizes) if len(pairs) > 1 else 0, work, deadline)
+        self.scheduler.run_shares(self.K, _small_entries(sizes, most_rows) if len(pairs) > 1 else 0, work, deadline)
         if self.K.shifts_linear:
             columns = self.K.linear_columns(None, self.scheduler.threads)
             for index in table.figures["is_fitted"].nonzero()[0].tolist():
@@ -126,9 +128,17 @@ class Trainer:
         return Attempt(function, solution.dual if is_unfinished else None)
 
 
-def _small_entries(sizes: list[int]) -> int:
+def _most_rows(K: KernelMatrix, largest: int) -> int:
+    """Return the most rows of a small pair, given those of the largest. Its whole block of K must be cheap."""
+    if largest <= costs.SMALL_PAIR_ROWS:
+        return largest
+    affordable = int(math.sqrt(2 * costs.CHEAP_PAIR_CYCLES / K.entry_cycles))
+    return min(largest, max(affordable, costs.SMALL_PAIR_ROWS), costs.CHEAP_PAIR_ROWS)
+
+
+def _small_entries(sizes: list[int], most_rows: int) -> int:
     """Return the number of entries in the matrices of all the small pairs, in whole panels, given each class's size."""
-    counts = Counter(size for size in sizes if size < costs.SMALL_PAIR_ROWS)
+    counts = Counter(size for size in sizes if size < most_rows)
     ordered_pairs = ((a + b, counts[a] * (counts[b] - (a == b))) for a in counts for b in counts)
-    small = ((size, count) for size, count in ordered_pairs if size <= costs.SMALL_PAIR_ROWS)
+    small = ((size, count) for size, count in ordered_pairs if size <= most_rows)
     return sum(count * size * math.ceil(size / PANEL_SIZE) * PANEL_SIZE for size, count in small) // 2
