@@ -70,6 +70,7 @@ def test_optional_packages_are_never_imported():
     ("use", "unused"),
     [
         ("kernelsvm.SVC(), kernelsvm.SVR(), kernelsvm.Ridge()", ("_smo", "_kernels.matrix", "_primal")),
+        ("from kernelsvm import *", ("_smo", "_primal.solve", "ridge._dual", "ridge._primal")),
         ("kernelsvm.SVC().fit(np.eye(2), [0, 1]).predict(np.eye(2))", ("_primal", "ridge")),
         ("kernelsvm.Ridge().fit(np.eye(3)[:, :2], [0, 1, 2])", ("_smo", "_primal", "svm")),
     ],

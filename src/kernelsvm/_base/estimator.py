@@ -269,6 +269,11 @@ def replace_fit(estimator: E, given: Any, X: Matrix, attributes: dict[str, Any])
     return estimator._replace_fit(given, X, **attributes)
 
 
+def with_params(estimator: Any, params: dict[str, Any]) -> Any:
+    """Return an unfitted copy of the estimator, with other parameters."""
+    return type(estimator)(**estimator.get_params(deep=False)).set_params(**params)
+
+
 def without_feature_names(estimator: E) -> E:
     """Return a shallow copy for rows whose column names have been checked already."""
     unnamed = copy.copy(estimator)

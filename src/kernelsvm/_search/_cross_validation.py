@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from kernelsvm._base.estimator import check_params, kernel_of, replace_fit
+from kernelsvm._base.estimator import check_params, kernel_of, replace_fit, with_params
 from kernelsvm._base.folds import Fold
 from kernelsvm._base.scoring import Metric, call_scorer
 from kernelsvm._base.validation import check_weights
@@ -44,11 +44,6 @@ class SearchInput(NamedTuple):
     X: Matrix
     y: Any
     weights: Floats | None
-
-
-def with_params(estimator: Any, params: dict[str, Any]) -> Any:
-    """Return an unfitted copy of the estimator, with other parameters."""
-    return type(estimator)(**estimator.get_params(deep=False)).set_params(**params)
 
 
 class CrossValidation:

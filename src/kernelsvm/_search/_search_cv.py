@@ -2,11 +2,11 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from numpy.typing import ArrayLike
 
-from kernelsvm._base.estimator import Supervised, check_params, fitted_model, kernel_of
+from kernelsvm._base.estimator import Supervised, check_params, fitted_model, kernel_of, with_params
 from kernelsvm._base.folds import CV_RULE, make_folds
 from kernelsvm._base.optional_method import OptionalMethod
 from kernelsvm._base.parameters import COMMON_RULES, FLAG, NONE, Rule
@@ -21,13 +21,19 @@ from kernelsvm._base.validation import (
 )
 from kernelsvm._exceptions import NotFittedError, catchable
 from kernelsvm._prediction.model import FittedModel
-from kernelsvm._search._cross_validation import CrossValidation, SearchInput, with_params
+from kernelsvm._runtime.imports import LateModule
 from kernelsvm._search._grid import choose_axes, expand, refine
 from kernelsvm._search._results import SearchResults
 from kernelsvm._types import Array
 from kernelsvm.ridge._ridge import Ridge
 from kernelsvm.svm._base import SupportVectorMachine
 from kernelsvm.svm._linear import LinearMachine
+
+if TYPE_CHECKING:
+    from kernelsvm._search import _cross_validation as cross_validation
+else:
+    # Model files need this class, and loading one should not import the solvers.
+    cross_validation = LateModule("kernelsvm._search._cross_validation")
 
 SEARCHABLE = SupportVectorMachine, LinearMachine, Ridge
 
@@ -168,12 +174,12 @@ class KernelSearchCV(Supervised):
         check_params(estimator)
         checked = check_training_input(X, kernel_of(estimator))
         n_rows, kind = checked.shape[0], estimator._estimator_type
-        data = SearchInput(X, checked, self._check_y(y, n_rows), check_weights(sample_weight, n_rows))
+        data = cross_validation.SearchInput(X, checked, self._check_y(y, n_rows), check_weights(sample_weight, n_rows))
         scoring = self.scoring if callable(self.scoring) else find_metric(self.scoring, kind, data.y)
         folds = make_folds(self.cv, X, data.y, groups, n_rows, stratify=kind == "classifier")
         check_precomputed(checked, kernel_of(estimator), self.n_jobs)
         record = SearchResults(len(folds), bool(self.verbose))
-        validation = CrossValidation(estimator, data, folds, scoring, record)
+        validation = cross_validation.CrossValidation(estimator, data, folds, scoring, record)
         if self.param_grid is None:
             refine(choose_axes(estimator, checked, data.y, data.weights), validation.evaluate)
         else:

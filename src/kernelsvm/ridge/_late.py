@@ -4,12 +4,13 @@ from typing import TYPE_CHECKING
 
 from kernelsvm._runtime.imports import LateModule
 
-__all__ = ["centres", "dual", "expansion", "model", "nystrom", "plan", "positive", "primal"]
+__all__ = ["centres", "dual", "expansion", "leave_one_out", "model", "nystrom", "plan", "positive", "primal"]
 
 if TYPE_CHECKING:
     from kernelsvm._kernels import nystrom
     from kernelsvm._prediction import expansion, model
     from kernelsvm._training import plan
+    from kernelsvm.ridge import _leave_one_out as leave_one_out
     from kernelsvm.ridge._dual import solve as dual
     from kernelsvm.ridge._primal import centres, positive
     from kernelsvm.ridge._primal import solve as primal
@@ -18,6 +19,7 @@ else:
     expansion = LateModule("kernelsvm._prediction.expansion")
     model = LateModule("kernelsvm._prediction.model")
     plan = LateModule("kernelsvm._training.plan")
+    leave_one_out = LateModule("kernelsvm.ridge._leave_one_out")
     dual = LateModule("kernelsvm.ridge._dual.solve")
     centres = LateModule("kernelsvm.ridge._primal.centres")
     positive = LateModule("kernelsvm.ridge._primal.positive")

@@ -13,8 +13,8 @@ from kernelsvm._exceptions import warn
 from kernelsvm._kernels.functions import Kernel, kernel_class, resolve_kernel
 from kernelsvm._runtime.threads import make_threads
 from kernelsvm._types import Floats
+from kernelsvm.ridge import _late as late
 from kernelsvm.ridge._base import RIDGE_RULES, RidgeModel, RidgeRegressor, each
-from kernelsvm.ridge._leave_one_out import leave_one_out
 from kernelsvm.ridge._problem import Problem, Solution
 from kernelsvm.ridge._ridge import GivenAlpha, Ridge
 from kernelsvm.ridge._scoring import Scorer
@@ -124,7 +124,7 @@ class ChosenAlpha(RidgeModel):
 
     def _on_each_row(self, kernel: Kernel, problem: Problem, scorer: Scorer | None) -> Validation:
         """Leave out each row in turn. `problem.alphas` are the alphas to try."""
-        errors, fit = leave_one_out(kernel, problem, self._draw_centres(problem))
+        errors, fit = late.leave_one_out.leave_one_out(kernel, problem, self._draw_centres(problem))
         predicted = None if scorer is None else problem.Y[:, :, None] - errors
         with np.errstate(over="ignore"):
             errors **= 2

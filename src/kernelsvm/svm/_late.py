@@ -4,10 +4,12 @@ from typing import TYPE_CHECKING
 
 from kernelsvm._runtime.imports import LateModule
 
-__all__ = ["centres", "exact", "fitted", "formulations", "model", "plan", "settings", "tall"]
+__all__ = ["centres", "design", "exact", "fitted", "formulations", "model", "plan", "primal", "settings", "tall"]
 
 if TYPE_CHECKING:
     from kernelsvm._prediction import model
+    from kernelsvm._primal import design
+    from kernelsvm._primal import solve as primal
     from kernelsvm._training import formulations, plan
     from kernelsvm.svm import _centres as centres
     from kernelsvm.svm import _exact as exact
@@ -16,6 +18,8 @@ if TYPE_CHECKING:
     from kernelsvm.svm import _tall as tall
 else:
     model = LateModule("kernelsvm._prediction.model")
+    design = LateModule("kernelsvm._primal.design")
+    primal = LateModule("kernelsvm._primal.solve")
     formulations = LateModule("kernelsvm._training.formulations")
     plan = LateModule("kernelsvm._training.plan")
     centres = LateModule("kernelsvm.svm._centres")

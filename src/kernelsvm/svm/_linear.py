@@ -14,10 +14,9 @@ from kernelsvm._exceptions import warn
 from kernelsvm._prediction.expansion import Expansion
 from kernelsvm._prediction.model import FittedModel
 from kernelsvm._prediction.readout import Readout
-from kernelsvm._primal.design import Design
 from kernelsvm._primal.problem import Control, Objective
-from kernelsvm._primal.solve import solve_linear
 from kernelsvm._types import Array, Floats, Matrix
+from kernelsvm.svm import _late as late
 from kernelsvm.svm._classifier import CLASSIFIER_RULES
 from kernelsvm.svm._linear_settings import LinearSettings
 
@@ -71,8 +70,9 @@ class LinearMachine(Estimator):
         else:
             targets = check_targets(y, n_rows)
         settings.require_memory(n_features)
-        design, problems = Design(data, settings.bias, control.threads), settings.problems(targets, weights, n_features)
-        solutions = solve_linear(design, settings.objective, problems, settings.n_functions, control)
+        design = late.design.Design(data, settings.bias, control.threads)
+        problems = settings.problems(targets, weights, n_features)
+        solutions = late.primal.solve_linear(design, settings.objective, problems, settings.n_functions, control)
         self._replace_fit(X, data, **settings.attributes(solutions, control))
         if shortfall := control.explain(solutions):
             warn(shortfall)
