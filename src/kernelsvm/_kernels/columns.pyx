@@ -80,6 +80,7 @@ cdef class KernelColumns:
         """Compute the rows `sources` and hand them to `sink`."""
         cdef Index batch, first, size
         cdef double cycles, share = 1
+        # Mirroring moves whole vectors, so no batch may end within one.
         sink.is_square = sink.is_square and self.tiler.batch % SCAN_STEP == 0 and MIRRORS
         if sink.is_square:
             share = min(1, (count + LANES) / (2.0 * count))

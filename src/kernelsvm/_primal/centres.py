@@ -51,7 +51,7 @@ class CentreFeatures:
             self._is_whitened = np.zeros(n, bool)
 
     def whitened(self, rows: Indices) -> Floats:
-        """Return the features of some rows that are not stored as features already, without the 1."""
+        """Return the features of some rows, without the 1. Stored rows must not have been through `add_gram`."""
         features = np.empty((len(rows), self.width - 1))
         for slab, block, positions in self._blocks(rows):
             features[slab] = block.times_triangle(positions, self._T)

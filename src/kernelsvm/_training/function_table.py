@@ -22,7 +22,7 @@ class FunctionTable:
         It has a column for each training row. A row of class c keeps its coefficient against class k in row k if
         k < c, and otherwise in row k - 1.
     figures : ndarray
-        A record of `FIELDS` for each function.
+        A record of `FIELDS` for each function. Unless it `is_fitted`, only its iterations mean anything.
     w : dict
         The weight vectors of the functions that have one.
     shortfalls : list

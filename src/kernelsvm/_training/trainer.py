@@ -86,6 +86,7 @@ class Trainer:
         def work(K: KernelMatrix, limits: Limits, share: int, n_shares: int) -> None:
             SmallPairSolver(K, pairs, bounds, tol, most_rows, folding, table, limits).solve(share, n_shares)
 
+        # A lone pair has nothing to share, so its entries need not be counted.
         self.scheduler.run_shares(self.K, _small_entries(sizes, most_rows) if len(pairs) > 1 else 0, work, deadline)
         if self.K.shifts_linear:
             columns = self.K.linear_columns(None, self.scheduler.threads)

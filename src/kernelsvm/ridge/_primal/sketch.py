@@ -20,7 +20,10 @@ from kernelsvm.ridge._primal.summary import add_to_scatter
 
 
 class Sketch(NamedTuple):
-    """Deals the rows in `order` into `n_buckets` like cards, so that the first of them never share a bucket."""
+    """Deals the rows in `order` into `n_buckets` like cards, so that the first of them never share a bucket.
+
+    Each row has a factor in `signed_roots`: the root of its weight, with a random sign.
+    """
 
     order: Indices
     n_buckets: int

@@ -111,10 +111,9 @@ class _System:
         importance[self._centres] = np.inf
         sketch = Sketch.draw(weights, importance, size)
         self.y_mean = mean_row(problem.Y, problem.weights) * problem.fit_intercept
-        columns = np.column_stack(
-            [problem.Y - self.y_mean, np.full(len(weights), problem.fit_intercept / weights.sum())]
-        )
-        columns *= weights[:, None]
+        # The sums of K's rows with these columns give the right-hand sides, and then the means.
+        shares = np.full(len(weights), problem.fit_intercept / weights.sum())
+        columns = weights[:, None] * np.column_stack([problem.Y - self.y_mean, shares])
         sums, square = sketch.square(basis, problem.X, columns, self._whitens, problem.threads)
         self.means = sums[-1]
         self.B = self._centred(np.column_stack([sums, columns.sum(axis=0)])[:-1]).T
@@ -123,6 +122,7 @@ class _System:
         cross = square[:-1, -1] - square[-1, -1] / 2 * means
         self._scatter = scipy_linalg.blas.dsyr2(-1, means, cross, a=square[:-1, :-1]).T
         self._whole = self._products(np.arange(len(weights), dtype=np.intp), weights)
+        # Float32's error is measured on these rows.
         some = sketch.order[:size]
         self._probed = self._products(some, weights[some] * (weights.sum() / weights[some].sum()))
 
