@@ -16,8 +16,15 @@ using Words = Vector<int32_t>;
 INLINE Vector<float> as_floats(Words x) { return __builtin_convertvector(x, Vector<float>); }
 
 // Each word holds two 16-bit numbers. Multiply them by those in `pair`, and add both products to the word's sum.
+// With `Fused`, the CPU must have VNNI, which does that in one instruction.
+template <bool Fused>
 INLINE Words add_pair_products(Words sums, int32_t pair, Words words) {
 #if defined(__AVX512BW__) && VECTOR_BYTES == 64
+    if constexpr (Fused) {
+        // The intrinsic would need a compiler flag that lets VNNI into the rest of this tier.
+        asm("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(splat(pair)), "v"(words));
+        return sums;
+    }
     return sums + (Words)_mm512_madd_epi16((__m512i)splat(pair), (__m512i)words);
 #elif defined(__AVX2__) && VECTOR_BYTES == 32
     return sums + (Words)_mm256_madd_epi16((__m256i)splat(pair), (__m256i)words);
@@ -61,7 +68,8 @@ inline void pack_pairs(const PairRows& points, int32_t* panel) {
     }
 }
 
-inline void pair_tile(const PairRows& sources, const int32_t* panel, float* tile) {
+template <bool Fused>
+void pair_tile(const PairRows& sources, const int32_t* panel, float* tile) {
     const Index d = sources.n_pairs;
     for (Index lane = 0; lane < LANES; lane += STRIP<float>)
         for (Index row = 0; row < sources.count; row += REGISTER_ROWS) {
@@ -77,7 +85,7 @@ inline void pair_tile(const PairRows& sources, const int32_t* panel, float* tile
                 UNROLL for (Index r = 0; r < REGISTER_ROWS; ++r) {
                     const int32_t x = left[r][k];
                     UNROLL for (Index v = 0; v < STRIP_VECTORS; ++v)
-                        sums[r][v] = add_pair_products(sums[r][v], x, z[v]), pin(sums[r][v]);
+                        sums[r][v] = add_pair_products<Fused>(sums[r][v], x, z[v]), pin(sums[r][v]);
                 }
             }
             UNROLL for (Index r = 0; r < REGISTER_ROWS; ++r)

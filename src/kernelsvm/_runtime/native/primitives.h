@@ -225,5 +225,7 @@ protected:
 // Instruction sets that this build has and this CPU runs, best first. Null past the last.
 const char* tier_name(int tier);
 const Primitives* tier_primitives(int tier, bool float32);
+// Whether the CPU has AVX-512's instructions for sums of integer products.
+bool has_vnni();
 
 }  // namespace kernelsvm

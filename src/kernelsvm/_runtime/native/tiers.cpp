@@ -41,12 +41,24 @@ std::vector<Tier> detect() {
     return tiers;
 }
 
+bool detect_vnni() {
+#if defined(__x86_64__)
+    unsigned a, b, c, d;
+    return __get_cpuid_count(7, 0, &a, &b, &c, &d) && (c & bit_AVX512VNNI);
+#else
+    return false;
+#endif
+}
+
 const std::vector<Tier> TIERS = detect();
+const bool HAS_VNNI = detect_vnni();
 
 }  // namespace
 
 const char* tier_name(int tier) { return tier < int(TIERS.size()) ? TIERS[tier].name : nullptr; }
 
 const Primitives* tier_primitives(int tier, bool float32) { return TIERS[tier].primitives(float32); }
+
+bool has_vnni() { return HAS_VNNI; }
 
 }  // namespace kernelsvm
