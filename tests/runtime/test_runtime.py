@@ -258,6 +258,7 @@ def test_failed_allocation_is_a_memory_error():
     code = """
         import resource
         X = np.random.default_rng(0).random((20_000, 1000), dtype=np.float32)
+        kernelsvm.SVC().fit([[0], [1]], [0, 1])  # or the imports would use up the room, and not the fit
         used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
         resource.setrlimit(resource.RLIMIT_AS, (used + 2**25, -1))
         try:
