@@ -76,8 +76,10 @@ public:
     void pack_pairs(const PairRows& points, int32_t* panel) const override { kernelsvm::pack_pairs(points, panel); }
 
     void pair_tile(const PairRows& sources, const int32_t* panel, float* tile) const override {
-        if (VECTOR_BYTES == 64 && has_vnni()) kernelsvm::pair_tile<true>(sources, panel, tile);
-        else kernelsvm::pair_tile<false>(sources, panel, tile);
+#if defined(__AVX512BW__) && VECTOR_BYTES == 64
+        if (has_vnni()) return kernelsvm::pair_tile<true>(sources, panel, tile);
+#endif
+        kernelsvm::pair_tile<false>(sources, panel, tile);
     }
 
     void pack_binary(const SparseRows& targets, uint8_t* panel) const override {
