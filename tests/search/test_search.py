@@ -29,6 +29,12 @@ TOL = 1e-7
 GRID = {"C": [10, 0.5, 2], "gamma": [0.1, "scale"]}  # with a smaller C, the intercept may not be unique
 
 
+@pytest.fixture(params=["compiled loop", "full solver"])
+def either_solver(request, monkeypatch):
+    if request.param == "full solver":
+        monkeypatch.setattr(_cross_validation, "has_small_pairs", lambda bundle: False)
+
+
 def blobs(n_classes=2, n=90):
     rng = np.random.default_rng(0)
     y = rng.choice(n_classes, n, p=np.arange(2, n_classes + 2) / np.arange(2, n_classes + 2).sum())
@@ -54,6 +60,7 @@ def assert_like_grid_search(estimator, grid, X, y, peer=None, fit=None, cv=3, **
 
 @pytest.mark.parametrize("n_classes", [2, 4])
 @pytest.mark.parametrize("class_weight", [None, "balanced", {0: 3}])
+@pytest.mark.usefixtures("either_solver")
 def test_same_search_as_scikit_learn(n_classes, class_weight):
     X, y = blobs(n_classes)
     params = {"tol": TOL, "class_weight": class_weight}
@@ -64,7 +71,7 @@ def test_same_search_as_scikit_learn(n_classes, class_weight):
     assert_array_equal(pickle.loads(pickle.dumps(ours)).predict(X), theirs.predict(X))
 
 
-def test_many_small_classes_are_fitted_one_by_one(monkeypatch):
+def test_many_small_classes_go_through_the_compiled_loop(monkeypatch):
     monkeypatch.delattr(_cross_validation, "solve_bundle")
     X, y = blobs(9, n=200)
     fit = {"sample_weight": 1.0 + np.arange(200) % 3}
@@ -85,6 +92,7 @@ def test_many_small_classes_are_fitted_one_by_one(monkeypatch):
         (SVC(tol=TOL), {"kernel": ["linear", "rbf"]}, (sp.random(90, 200, 0.1, "csr", random_state=0), blobs()[1])),
     ],
 )
+@pytest.mark.usefixtures("either_solver")
 def test_every_formulation_and_kernel(estimator, grid, data):
     assert_like_grid_search(estimator, grid, *data)
 
@@ -96,6 +104,7 @@ def test_one_class(scoring):
 
 
 @pytest.mark.parametrize("n", [60, 100, 140])
+@pytest.mark.usefixtures("either_solver")
 def test_same_intercept_when_every_coefficient_is_at_its_bound(n):
     def intercepts(model, X, y):
         return np.abs(model.intercept_).sum()
@@ -112,6 +121,7 @@ def test_one_class_without_labels():
 
 
 @pytest.mark.parametrize("name", [*FOR_LABELS, *FOR_NUMBERS])
+@pytest.mark.usefixtures("either_solver")
 def test_named_scores_with_weights(name):
     estimator, (X, y) = (SVR, wave()) if name in FOR_NUMBERS else (SVC, blobs(2 if FOR_LABELS[name].binary else 3))
     weights = np.random.default_rng(1).integers(4, size=len(y))
@@ -122,6 +132,7 @@ def test_named_scores_with_weights(name):
 
 
 @pytest.mark.parametrize(("scoring", "probability"), [("f1_macro", False), ("neg_log_loss", True)])
+@pytest.mark.usefixtures("either_solver")
 def test_callable_scorer_on_a_data_frame(scoring, probability):
     X, y = blobs(3)
     X, y = pd.DataFrame(X, columns=list("abcd")), pd.Series(np.array(["x", "y", "z"])[y])
@@ -140,6 +151,7 @@ def test_integer_folds_are_scikit_learns(labels, k, stratify):
         np.testing.assert_equal([tuple(fold) for fold in make_folds(k, y, y, None, len(y), stratify)], theirs)
 
 
+@pytest.mark.usefixtures("either_solver")
 def test_unusual_folds():
     X, y = blobs(3)
     rows, rng = np.arange(len(y)), np.random.default_rng(0)
@@ -151,6 +163,7 @@ def test_unusual_folds():
 
 
 @pytest.mark.parametrize("coefficients", [1, 2000])
+@pytest.mark.usefixtures("either_solver")
 def test_little_memory_and_threads_change_nothing(monkeypatch, coefficients):
     X, y = blobs(3)
     roomy = KernelSearchCV(SVC(tol=TOL), GRID, n_jobs=1).fit(X, y)

@@ -13,8 +13,9 @@ def pair_numbers(one: Array, other: Array, n_classes: int) -> Array:
 
 def count_votes(values: Floats) -> Floats:
     """Count each class's votes. The output for classes i < j votes for j if it is negative, else for i."""
-    for_second = (values < 0).astype(np.float64)
-    return _sum_by_class(1 - for_second, for_second)
+    # With each pair's votes side by side, NumPy adds long runs and not short rows.
+    for_second = np.asfortranarray(values < 0)
+    return np.ascontiguousarray(_sum_by_class(~for_second, for_second))
 
 
 def class_scores(values: Floats) -> Floats:
@@ -23,10 +24,10 @@ def class_scores(values: Floats) -> Floats:
     return count_votes(values) + confidence / (3 * (np.abs(confidence) + 1))
 
 
-def _sum_by_class(for_first: Floats, for_second: Floats) -> Floats:
+def _sum_by_class(for_first: Array, for_second: Array) -> Floats:
     """Add up, class by class, what each pair gives to its first class and to its second."""
     n_classes = round((1 + (1 + 8 * for_first.shape[1]) ** 0.5) / 2)
-    totals, start = np.zeros((len(for_first), n_classes)), 0
+    totals, start = np.zeros_like(for_first, np.float64, shape=(len(for_first), n_classes)), 0
     for first in range(n_classes - 1):
         stop = start + n_classes - 1 - first
         totals[:, first] += for_first[:, start:stop].sum(axis=1)

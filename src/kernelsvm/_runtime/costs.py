@@ -171,9 +171,9 @@ SMALL_PAIR_STEPS = 1000
 SMALL_PAIR_STEPS_PER_ROW = 16
 # Each thread gets this many shares of the small pairs, so that the threads finish together.
 SMALL_PAIR_SHARES = 4
-# A search fits its candidates one by one if each has this many pairs, all small, since a shared cache costs Python
-# calls for every pair.
-UNSHARED_PAIRS = 25
+# A search evaluates a path's fits together if each has at most this many functions. With more, their sums would leave
+# the CPU's caches.
+JOINTLY_SCORED_FUNCTIONS = 500
 # A panel of at most this many dense points is mostly empty, so from this many features their K is computed by rows.
 FEW_POINTS = 24
 FEW_POINTS_FEATURES = 2048

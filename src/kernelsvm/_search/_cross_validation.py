@@ -1,8 +1,7 @@
 """Cross-validates candidates: bundles the fits that can share work, solves them in waves, and scores them."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,19 +14,25 @@ from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import clock
 from kernelsvm._search._fold_predictions import values_by_slab
-from kernelsvm._search._paths import Bundle, Candidate, Solved, find_paths, solve_bundle
+from kernelsvm._search._paths import (
+    Bundle,
+    Candidate,
+    Solved,
+    find_paths,
+    has_small_pairs,
+    solve_bundle,
+    solve_small_bundle,
+)
 from kernelsvm._search._results import SearchResults
-from kernelsvm._training.decision_function import DecisionFunction, Status
-from kernelsvm._training.formulations import CClassification
+from kernelsvm._training.decision_function import DecisionFunction
 from kernelsvm._training.function_table import FunctionTable
 from kernelsvm._training.options import SolverOptions
-from kernelsvm._training.plan import FitPlan, Pairs
+from kernelsvm._training.plan import FitPlan
 from kernelsvm._training.scheduler import Job, Scheduler
 from kernelsvm._types import Array, Floats, Indices, Matrix
 from kernelsvm.svm._base import SupportVectorMachine, readout_of, settings_of
 from kernelsvm.svm._exact import fit_svm
 from kernelsvm.svm._fitted import FittedSVM
-from kernelsvm.svm._settings import SVMSettings
 
 # At most this many coefficients (256 MB) wait to be scored, unless one fit alone has more.
 WAVE_COEFFICIENTS = 1 << 24
@@ -78,11 +83,13 @@ class CrossValidation:
         held = 0
         for path in find_paths(candidates, [params[candidate.row - first] for candidate in candidates]):
             settings = path[0].settings
-            needs_own_fits = settings.options.max_time is not None or (settings.probability and callable(self.scoring))
-            if needs_own_fits or self._has_many_small_pairs(settings):
+            if settings.options.max_time is not None or (settings.probability and callable(self.scoring)):
                 self._fit_one_by_one({row: estimator for row, estimator, _ in path})
                 continue
             for bundle in self._bundles(path):
+                if has_small_pairs(bundle):
+                    self._run_small(bundle)
+                    continue
                 size = len(bundle.path) * len(bundle.folds) * _size(bundle.whole)
                 if wave and (held + size > WAVE_COEFFICIENTS or _limits(bundle) != _limits(wave[0])):
                     self._run(wave)
@@ -92,17 +99,6 @@ class CrossValidation:
         if wave:
             self._run(wave)
         return self.record.best()
-
-    def _has_many_small_pairs(self, settings: SVMSettings) -> bool:
-        """Tell whether the compiled loop over small pairs saves more than a shared cache would."""
-        if not isinstance(settings.formulation, CClassification) or math.isinf(settings.formulation.C):
-            return False
-        try:
-            plan = settings.plan(self.data.y, self.n_rows, self.folds[0].weights(self.n_rows, self.data.weights))
-        except ValueError:
-            return False
-        pairs = cast(Pairs, plan.subproblems)
-        return len(pairs) >= costs.UNSHARED_PAIRS and np.sort(pairs.sizes)[-2:].sum() <= costs.SMALL_PAIR_ROWS
 
     def _bundles(self, path: list[Candidate]) -> Iterator[Bundle]:
         """Plan each fold, and bundle neighbouring folds while they agree and fit in a wave."""
@@ -163,48 +159,68 @@ class CrossValidation:
         for bundle in wave:
             by_problem = [next(done) for _ in bundle.whole.subproblems]
             for number, by_fold in zip(bundle.folds, zip(*by_problem, strict=True), strict=True):
-                self._score_fold(bundle, number, list(zip(*by_fold, strict=True)))
+                self._score_solved(bundle, number, list(zip(*by_fold, strict=True)))
 
-    def _score_fold(self, bundle: Bundle, number: int, by_candidate: list[tuple[Solved, ...]]) -> None:
-        record, fits, known_values = self.record, {}, []
+    def _run_small(self, bundle: Bundle) -> None:
+        started, rows = clock(), [candidate.row for candidate in bundle.path]
+        n_fits, options = len(rows) * len(bundle.folds), bundle.path[0].settings.options
+        try:
+            by_fold = solve_small_bundle(bundle, Scheduler(options._replace(n_jobs=self.estimator.n_jobs)))
+        except ValueError as error:
+            self._fail(error, n_fits)
+            return
+        self.record.fit_seconds[np.ix_(rows, list(bundle.folds))] = (clock() - started) / n_fits
+        self.record.tick(n_fits)
+        for number, tables in zip(bundle.folds, by_fold, strict=True):
+            self._score_fold(bundle, number, dict(zip(rows, tables, strict=True)), [])
+
+    def _score_solved(self, bundle: Bundle, number: int, by_candidate: list[tuple[Solved, ...]]) -> None:
+        record, tables, known_values = self.record, {}, []
         for (row, *_), solved in zip(bundle.path, by_candidate, strict=True):
             record.fit_seconds[row, number] = sum(part.seconds for part in solved)
             if errors := [part.function for part in solved if isinstance(part.function, ValueError)]:
                 record.failures[_reason(errors[0])] += 1
                 continue
-            fits[row] = [part.function for part in solved if isinstance(part.function, DecisionFunction)]
+            functions = (part.function for part in solved if isinstance(part.function, DecisionFunction))
+            tables[row] = FunctionTable(bundle.folds[number], functions)
             known_values += [part.test_values for part in solved if part.test_values is not None]
-            if any(function.quality.status != Status.OPTIMAL for function in fits[row]):
-                record.unconverged.append(row)
-        if not fits:
-            return
+        if tables:
+            self._score_fold(bundle, number, tables, known_values)
+
+    def _score_fold(
+        self, bundle: Bundle, number: int, fits: dict[int, FunctionTable], known_values: list[Floats]
+    ) -> None:
+        """Score the fits of some rows of the results."""
+        record = self.record
+        record.unconverged += [row for row, table in fits.items() if table.shortfalls]
         started, plan, test = clock(), bundle.folds[number], self.folds[number].test
         y, weights = self._test_targets(number)
-        if isinstance(self.scoring, Metric):
+        if isinstance(self.scoring, Metric) and len(plan.subproblems) <= costs.JOINTLY_SCORED_FUNCTIONS:
             responses = self._responses(bundle, number, list(fits.values()), known_values, self.scoring.response)
             scores = [self.scoring.measure(y, response, weights) for response in responses]
         else:
             X = self._given(test)
-            tables = (FunctionTable(plan, fit) for fit in fits.values())
-            fitted = (FittedSVM.from_table(bundle.K.kernel, self.data.X, plan, table) for table in tables)
+            fitted = (FittedSVM.from_table(bundle.K.kernel, self.data.X, plan, table) for table in fits.values())
             estimators = (candidate.estimator for candidate in bundle.path if candidate.row in fits)
             models = (self._model(*pair, self.data.X) for pair in zip(estimators, fitted, strict=True))
-            scores = [call_scorer(self.scoring, model, X, y, weights) for model in models]
+            scores = [self._score(model, X, y, weights) for model in models]
         record.scores[list(fits), number] = scores
         record.score_seconds[list(fits), number] = (clock() - started) / len(fits)
 
+    def _score(self, model: Any, X: Any, y: Any, weights: Floats | None) -> float:
+        if isinstance(self.scoring, Metric):
+            return self.scoring.measure(y, getattr(model, self.scoring.response)(X), weights)
+        return call_scorer(self.scoring, model, X, y, weights)
+
     def _responses(
-        self, bundle: Bundle, number: int, fits: list[list[DecisionFunction]], known_values: list[Floats], method: str
+        self, bundle: Bundle, number: int, fits: list[FunctionTable], known_values: list[Floats], method: str
     ) -> Array:
         """Return a row for each fit: what its `method` gives on the fold's test rows."""
-        functions, readout = (
-            [f for fit in fits for f in fit],
-            readout_of(bundle.path[0].estimator, bundle.folds[number]),
-        )
+        readout = readout_of(bundle.path[0].estimator, bundle.folds[number])
         respond = readout.predictions if method == "predict" else readout.decision_values
-        computed = values_by_slab(bundle.K, functions, self.folds[number].test, self.estimator.n_jobs)
+        computed = values_by_slab(bundle.K, fits, self.folds[number].test, self.estimator.n_jobs)
         slabs = [np.array(known_values).T] if known_values else computed
-        answers = [respond(values.reshape(-1, len(fits[0]))) for values in slabs]
+        answers = [respond(values.reshape(-1, len(fits[0].figures))) for values in slabs]
         return np.concatenate(answers).reshape(-1, len(fits)).T
 
     def _model(self, estimator: Any, fitted: FittedSVM, X: Matrix) -> Any:
@@ -228,7 +244,7 @@ class CrossValidation:
         Only exact SVMs have a kernel cache to share. Their probabilities need folds of their own, and `max_time` needs
         a clock for each fit.
         """
-        data, record, scoring = self.data, self.record, self.scoring
+        data, record = self.data, self.record
         for row, estimator in estimators.items():
             is_precomputed = _is_precomputed(estimator)
             for number, fold in enumerate(self.folds):
@@ -247,10 +263,7 @@ class CrossValidation:
                     continue
                 finished = clock()
                 X_test, (y, weights) = X_test if is_precomputed else self._given(fold.test), self._test_targets(number)
-                if isinstance(scoring, Metric):
-                    record.scores[row, number] = scoring.measure(y, getattr(model, scoring.response)(X_test), weights)
-                else:
-                    record.scores[row, number] = call_scorer(scoring, model, X_test, y, weights)
+                record.scores[row, number] = self._score(model, X_test, y, weights)
                 record.fit_seconds[row, number] = finished - started
                 record.score_seconds[row, number] = clock() - finished
                 record.tick(1)
@@ -274,7 +287,8 @@ def _reason(error: ValueError) -> str:
 
 def _size(plan: FitPlan) -> int:
     """Bound the coefficients of one fit."""
-    return sum(len(problem.rows) + FUNCTION_OVERHEAD for problem in plan.subproblems)
+    per_row = 1 if plan.classes is None else len(plan.classes) - 1
+    return per_row * len(plan.weights) + FUNCTION_OVERHEAD * len(plan.subproblems)
 
 
 def _limits(bundle: Bundle) -> SolverOptions:

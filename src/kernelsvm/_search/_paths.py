@@ -5,7 +5,8 @@ held-out rows zero weight, so folds share that matrix too.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from itertools import chain, pairwise
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -13,8 +14,12 @@ from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._runtime.core import clock
 from kernelsvm._solver.dual import SNAP, DualSolution, DualSolver
 from kernelsvm._training.decision_function import DecisionFunction, ScaledSolution
-from kernelsvm._training.formulations import Formulation
-from kernelsvm._training.plan import FitPlan
+from kernelsvm._training.formulations import CClassification, Formulation
+from kernelsvm._training.function_table import FunctionTable
+from kernelsvm._training.plan import FitPlan, Pairs
+from kernelsvm._training.scheduler import Scheduler
+from kernelsvm._training.small_fits import SmallFit, box_bounds, most_small_rows, solve_small_fits
+from kernelsvm._training.trainer import Trainer
 from kernelsvm._types import Floats, Indices
 from kernelsvm.svm._settings import SVMSettings
 
@@ -101,6 +106,34 @@ def solve_bundle(solver: DualSolver, bundle: Bundle, index: int, tick: Callable[
             tick(1 / len(plan.subproblems))
         by_fold.append(solved)
     return by_fold
+
+
+def has_small_pairs(bundle: Bundle) -> bool:
+    """Tell whether the compiled loop over small pairs should take all of a bundle."""
+    if len(bundle.whole.subproblems) == 1:
+        # A lone pair would leave the other threads idle, and the full solver has its test rows' values for free.
+        return False
+    # The last candidate has the largest C.
+    if any(box_bounds(bundle.path[-1].settings.formulation, plan) is None for plan in bundle.folds.values()):
+        return False
+    largest = int(np.sort(cast(Pairs, bundle.whole.subproblems).sizes)[-2:].sum())
+    return most_small_rows(bundle.K, largest, len(bundle.path) * len(bundle.folds)) == largest
+
+
+def solve_small_bundle(bundle: Bundle, scheduler: Scheduler) -> list[list[FunctionTable]]:
+    """Return a table for each fold and each candidate of a bundle that `has_small_pairs`."""
+    formulations = [cast(CClassification, candidate.settings.formulation) for candidate in bundle.path]
+    Cs = [float(formulation.C) for formulation in formulations]
+    growths = [0, *(after / before if after <= MOST_GROWTH * before else 0 for before, after in pairwise(Cs))]
+    fits = [
+        [SmallFit(C * plan.weights, FunctionTable(plan), growth) for C, growth in zip(Cs, growths, strict=True)]
+        for plan in bundle.folds.values()
+    ]
+    solve_small_fits(bundle.K, cast(Pairs, bundle.whole.subproblems), list(chain(*fits)), scheduler)
+    for plan, path in zip(bundle.folds.values(), fits, strict=True):
+        for formulation, fit in zip(formulations, path, strict=True):
+            Trainer(bundle.K, plan, formulation, scheduler).finish(fit.table)
+    return [[fit.table for fit in path] for path in fits]
 
 
 def _carry_over(before: Formulation, last: ScaledSolution, after: Formulation, weights: Floats) -> DualSolution | None:

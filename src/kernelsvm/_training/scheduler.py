@@ -85,11 +85,19 @@ class Scheduler:
         return results
 
     def run_shares(
-        self, K: KernelMatrix, entries: int, work: Callable[[KernelMatrix, Limits, int, int], None], deadline: float
+        self,
+        K: KernelMatrix,
+        entries: int,
+        n_solves: int,
+        work: Callable[[KernelMatrix, Limits, int, int], None],
+        deadline: float,
     ) -> None:
-        """Call ``work(K, limits, share, n_shares)`` for each share of some small problems with so many entries."""
+        """Call ``work(K, limits, share, n_shares)`` for each share of some small problems.
+
+        Their matrices have so many `entries` in all, and each is solved `n_solves` times.
+        """
         self._solving_from = min(self._solving_from, clock())
-        is_threaded = entries >= costs.THREADED_ENTRIES and not K.kernel.function
+        is_threaded = entries * n_solves >= costs.THREADED_ENTRIES and not K.kernel.function
         if 0 < (matrix_bytes := _shared_matrix_bytes(K, entries)) <= self._cache_bytes(matrix_bytes):
             # Storing K cannot be cut short, so under a deadline it must be brief.
             K = self._store(K) if deadline == math.inf or matrix_bytes <= costs.UNASKED_CACHE_BYTES else K

@@ -1,7 +1,7 @@
 from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._solver.limits import Limits
-from kernelsvm._training.function_table import FunctionTable
 from kernelsvm._training.plan import Pairs
+from kernelsvm._training.small_fits import SmallFit
 from kernelsvm._types import Floats, Indices
 
 class SmallPairSolver:
@@ -9,11 +9,10 @@ class SmallPairSolver:
         self,
         K: KernelMatrix,
         pairs: Pairs,
-        bounds: Floats,
+        fits: list[SmallFit],
         tol: float,
         most_rows: int,
         folding: tuple[Indices, Floats] | None,
-        table: FunctionTable,
         limits: Limits,
     ) -> None: ...
     def solve(self, begin: int, step: int) -> None: ...

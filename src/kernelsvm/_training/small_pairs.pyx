@@ -3,6 +3,8 @@
 A small pair fits in one working set, so it needs no selection, cache or shrinking: only its block of K and SMO's steps.
 Its KKT gap is then recomputed from scratch. A pair that is slow to converge, or in which rounding could matter, is left
 for the full solver to finish.
+
+The fits of a search differ only in their bounds. They share each block, and start from the solution for the last C.
 """
 
 import numpy as np
@@ -42,16 +44,24 @@ cdef packed struct Figures:
     double is_fitted, intercept, kkt_gap, objective, duality_gap, squared_norm, iterations, A, B
 
 
+# This points into the arrays of a `SmallFit`.
+cdef struct Fit:
+    const double* bounds
+    double* coef
+    Figures* figures
+    double growth
+
+
 @cython.final
 cdef class SmallPairSolver:
-    """Fills in a `FunctionTable` for the pairs of at most `most_rows` rows. One thread at a time may use it.
+    """Fills in the fits' tables for the pairs of at most `most_rows` rows. One thread at a time may use it.
 
     Parameters
     ----------
     K : KernelMatrix
     pairs : Pairs
-    bounds : ndarray
-        C times the weight of each training row.
+    fits : list of SmallFit
+        The caller must keep them for as long as the solver is in use.
     folding : tuple or None
         If probabilities are wanted: each row's place in a random order of its class, and its sample weight.
     """
@@ -60,12 +70,11 @@ cdef class SmallPairSolver:
     cdef WorkingSet work
     cdef Limits limits
     cdef const Index[::1] members, starts, ranks
-    cdef const double[::1] bounds, sample_weights
-    cdef double[:, ::1] coef
-    cdef Figures[::1] figures
+    cdef const double[::1] sample_weights
+    cdef vector[Fit] fits
     cdef double tol
-    cdef Index most_rows
-    cdef bint calibrates
+    cdef Index most_rows, n_training_rows
+    cdef bint calibrates, has_few_pairs
     # The pair under way has `count` rows, of which the first `n_positive` are of the first class.
     cdef Index count, n_positive
     cdef vector[Index] rows, folds
@@ -73,10 +82,16 @@ cdef class SmallPairSolver:
     # These hold a number for each of its rows.
     cdef double[::1] y, K_beta, held_out_values, counts
 
-    def __init__(self, K, pairs, bounds, double tol, Index most_rows, folding, table, Limits limits):
+    def __init__(self, K, pairs, fits, double tol, Index most_rows, folding, Limits limits):
         self.columns, self.work, self.limits = K.columns(None, limits.threads), WorkingSet(None), limits
-        self.members, self.starts, self.bounds = pairs.members, pairs.starts, bounds
-        self.coef, self.figures, self.tol, self.most_rows = table.coef, table.figures, tol, most_rows
+        self.members, self.starts, self.tol, self.most_rows = pairs.members, pairs.starts, tol, most_rows
+        cdef const double[::1] bounds
+        cdef double[:, ::1] coef
+        cdef Figures[::1] figures
+        for bounds, table, growth in fits:
+            coef, figures = table.coef, table.figures
+            self.fits.push_back(Fit(&bounds[0], &coef[0, 0], &figures[0], growth))
+            self.n_training_rows, self.has_few_pairs = coef.shape[1], figures.shape[0] <= FEW_PAIRS
         self.calibrates = folding is not None
         if self.calibrates:
             self.ranks, self.sample_weights = folding
@@ -96,25 +111,30 @@ cdef class SmallPairSolver:
             while first < n_classes and self.limits.stats.mark <= self.limits.deadline:
                 index = first * (2 * n_classes - first - 1) // 2
                 for second in range(first + 1, n_classes):
-                    self.solve_pair(first, second, &self.figures[index + second - first - 1])
+                    self.solve_pair(first, second, index + second - first - 1)
                 first += step
 
-    cdef int solve_pair(self, Index first, Index second, Figures* out) except -1 nogil:
-        cdef Figures figures
-        cdef Index v
+    cdef int solve_pair(self, Index first, Index second, Index index) except -1 nogil:
+        cdef Index k
+        cdef bint is_fitted = False
         self.n_positive = self.starts[first + 1] - self.starts[first]
         self.count = self.n_positive + self.starts[second + 1] - self.starts[second]
         if self.count > self.most_rows or self.limits.stats.mark > self.limits.deadline:
             return 0
-        self.limits.threads.poll()
         self.load(first, second)
-        cdef bint is_tiny = self.count <= TINY_ROWS and self.figures.shape[0] <= FEW_PAIRS
-        cdef double tightening = TINY_TIGHTENING if is_tiny else 1
-        cdef bint is_fitted = self.fit_without(-1, self.tol, tightening, &figures)
-        for v in range(self.count):
-            self.coef[second - 1 if v < self.n_positive else first, self.rows[v]] = self.work.beta[v]
-        figures.is_fitted = is_fitted and (not self.calibrates or self.calibrate(tightening, &figures))
-        out[0] = figures
+        cdef double tightening = TINY_TIGHTENING if self.count <= TINY_ROWS and self.has_few_pairs else 1
+        for k in range(<Index>self.fits.size()):
+            self.limits.threads.poll()
+            if is_fitted and self.fits[k].growth:
+                self.start_from_last(self.fits[k].bounds, self.fits[k].growth)
+            else:
+                self.start_from_zero(self.fits[k].bounds, -1)
+            is_fitted = self.optimise(self.tol, tightening, &self.fits[k].figures[index])
+            if is_fitted or self.fits[k].figures[index].iterations:
+                self.store(first, second, self.fits[k].coef)
+            if is_fitted and self.calibrates:
+                is_fitted = self.calibrate(self.fits[k].bounds, tightening, &self.fits[k].figures[index])
+            self.fits[k].figures[index].is_fitted = is_fitted
         self.limits.stats.lap(STEPS)
         return 0
 
@@ -131,20 +151,44 @@ cdef class SmallPairSolver:
                       self.limits.stats)
         for v in range(self.count, size):
             memset(self.block_rows[v], 0, size * sizeof(double))
+            self.work.beta[v] = self.work.lower[v] = self.work.upper[v] = 0
         self.work.edges[1] = self.work.edges[2] = size
         self.limits.stats.lap(BLOCK)
         return 0
 
-    cdef bint fit_without(self, Index fold, double tol, double tightening, Figures* figures) noexcept nogil:
-        """Solve from zero, holding out a fold unless it is -1. Tell whether the result is surely optimal."""
+    cdef void start_from_zero(self, const double* bounds, Index fold) noexcept nogil:
+        """Take up new bounds, holding out a fold unless it is -1."""
+        cdef Index v
+        cdef double bound
+        for v in range(self.count):
+            bound = self.y[v] * bounds[self.rows[v]] if fold < 0 or self.folds[v] != fold else 0
+            self.work.beta[v], self.work.lower[v], self.work.upper[v] = 0, min(bound, 0), max(bound, 0)
+            self.K_beta[v] = 0
+
+    cdef void start_from_last(self, const double* bounds, double growth) noexcept nogil:
+        """Take up wider bounds. The last solution grows with them if most of its support vectors are bounded."""
+        cdef Index v, n_support = 0, n_bounded = 0
+        cdef double beta, bound
+        for v in range(self.count):
+            beta = self.work.beta[v]
+            n_support += beta != 0
+            n_bounded += beta != 0 and beta == self.work.lower[v] + self.work.upper[v]
+        cdef bint is_bounded, grows = 2 * n_bounded > n_support
+        for v in range(self.count):
+            beta, bound = self.work.beta[v], self.y[v] * bounds[self.rows[v]]
+            if grows:
+                # Rounding must neither free a bounded variable nor take one past its bound.
+                is_bounded = beta == self.work.lower[v] + self.work.upper[v] or fabs(growth * beta) > fabs(bound)
+                self.work.beta[v], self.K_beta[v] = bound if is_bounded else growth * beta, growth * self.K_beta[v]
+            self.work.lower[v], self.work.upper[v] = min(bound, 0), max(bound, 0)
+
+    cdef bint optimise(self, double tol, double tightening, Figures* figures) noexcept nogil:
+        """Take SMO's steps from the start. Tell whether the result is surely optimal."""
         cdef double[:, ::1] block = self.work.float64_block
         cdef Index v, vectors = self.work.capacity
-        cdef double y, bound
         for v in range(self.work.edges[2]):
-            y = self.y[v] if v < self.count else 0
-            bound = y * self.bounds[self.rows[v]] if y and (fold < 0 or self.folds[v] != fold) else 0
-            self.work.beta[v], self.work.lower[v], self.work.upper[v] = 0, min(bound, 0), max(bound, 0)
-            block[vectors + NEG_GRADIENT, v], block[vectors + DIAGONAL, v] = y, block[v, v]
+            block[vectors + NEG_GRADIENT, v] = self.y[v] - self.K_beta[v] if v < self.count else 0
+            block[vectors + DIAGONAL, v] = block[v, v]
             set_masks(self.work, block, v)
         cdef long long most = min(SPARE_STEPS + STEPS_PER_ROW * self.count, self.limits.max_iterations)
         cdef long long steps = run_steps(self.work, AIM * tightening * tol, most, VECTORISED)
@@ -160,7 +204,7 @@ cdef class SmallPairSolver:
         cdef double* K_beta = &self.K_beta[0]
         cdef const double* row
         cdef double bound, total = 0, size = 0, largest = 0, largest_diagonal = 0
-        cdef Index u, v
+        cdef Index v
         for v in range(self.count):
             largest, K_beta[v] = max(largest, fabs(beta[v])), 0
         for v in range(self.count):
@@ -168,8 +212,8 @@ cdef class SmallPairSolver:
             if min(fabs(beta[v]), fabs(bound - beta[v])) <= SNAP * largest:
                 beta[v] = bound if fabs(bound - beta[v]) < fabs(beta[v]) else 0
             total, size, largest_diagonal = total + beta[v], size + fabs(beta[v]), max(largest_diagonal, fabs(row[v]))
-            for u in range(self.count if beta[v] else 0):
-                K_beta[u] += beta[v] * row[u]
+            if beta[v]:
+                self.work.ops.add_multiple(K_beta, row, self.count, beta[v])
         return fabs(total) <= MOST_IMBALANCE * size and ROUNDOFF * (size * largest_diagonal + 1) <= TRIVIAL_ERROR * tol
 
     cdef void summarise(self, Figures* figures) noexcept nogil:
@@ -190,7 +234,14 @@ cdef class SmallPairSolver:
             figures.objective += beta * (self.K_beta[v] / 2 - self.y[v])
             figures.duality_gap += max((self.work.lower[v] + self.work.upper[v]) * g, 0) - beta * g
 
-    cdef bint calibrate(self, double tightening, Figures* figures) noexcept nogil:
+    cdef void store(self, Index first, Index second, double* coef) noexcept nogil:
+        """Copy beta to a table's coefficients."""
+        cdef Index v, row_of_coef
+        for v in range(self.count):
+            row_of_coef = second - 1 if v < self.n_positive else first
+            coef[row_of_coef * self.n_training_rows + self.rows[v]] = self.work.beta[v]
+
+    cdef bint calibrate(self, const double* bounds, double tightening, Figures* figures) noexcept nogil:
         """Fit the sigmoid to `calibration.held_out_values`. Tell whether every fold could be solved here."""
         cdef Index v, fold, held_positive, held_negative, n_negative = self.count - self.n_positive
         cdef Figures part
@@ -205,7 +256,8 @@ cdef class SmallPairSolver:
                 held_negative += self.folds[v] == fold and v >= self.n_positive
             if held_positive == self.n_positive or held_negative == n_negative:
                 continue
-            if not self.fit_without(fold, max(self.tol, FOLD_TOL), tightening, &part):
+            self.start_from_zero(bounds, fold)
+            if not self.optimise(max(self.tol, FOLD_TOL), tightening, &part):
                 return False
             for v in range(self.count):
                 if self.folds[v] == fold:

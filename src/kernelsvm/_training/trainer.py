@@ -1,27 +1,23 @@
 """Fits a decision function to each subproblem of a plan."""
 
 import math
-from collections import Counter
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from kernelsvm._exceptions import NotSeparableError
 from kernelsvm._kernels.matrix import KernelMatrix
-from kernelsvm._runtime import costs
-from kernelsvm._runtime.core import PANEL_SIZE, clock
-from kernelsvm._runtime.fast_paths import is_on
+from kernelsvm._runtime.core import clock
 from kernelsvm._solver.dual import DualSolution, DualSolver
-from kernelsvm._solver.limits import Limits
 from kernelsvm._training.calibration import held_out_values, ranks_in_class
-from kernelsvm._training.decision_function import DecisionFunction, Status, uncentre
-from kernelsvm._training.formulations import CClassification, Formulation, Start
+from kernelsvm._training.decision_function import DecisionFunction, Status
+from kernelsvm._training.formulations import Formulation, Start
 from kernelsvm._training.function_table import FunctionTable
 from kernelsvm._training.plan import FitPlan, Pairs, Subproblem
 from kernelsvm._training.platt import fit_sigmoid
 from kernelsvm._training.scheduler import Job, Scheduler
-from kernelsvm._training.small_pairs import SmallPairSolver
+from kernelsvm._training.small_fits import SmallFit, box_bounds, solve_small_fits
 from kernelsvm._types import Floats, Indices
 
 
@@ -53,7 +49,10 @@ class Trainer:
 
     def train(self) -> FunctionTable:
         """Return a function for each subproblem, however long that takes."""
-        table = self.solve_small_pairs()
+        return self.finish(self.solve_small_pairs())
+
+    def finish(self, table: FunctionTable) -> FunctionTable:
+        """Add the functions that a table lacks, and return it."""
         pending = table.missing()
         jobs = [Job(self.K, self.plan.subproblems[index]) for index in pending]
 
@@ -69,30 +68,13 @@ class Trainer:
 
     def solve_small_pairs(self, deadline: float = math.inf) -> FunctionTable:
         """Return a table with the functions that `SmallPairSolver` can find, which may be none."""
-        plan, pairs, formulation = self.plan, self.plan.subproblems, self.formulation
-        table = FunctionTable(plan)
-        if not (isinstance(pairs, Pairs) and isinstance(formulation, CClassification) and is_on("small_pairs")):
+        plan, pairs, table, folding = self.plan, cast(Pairs, self.plan.subproblems), FunctionTable(self.plan), None
+        if self.guesses is not None or (bounds := box_bounds(self.formulation, plan)) is None:
             return table
-        sizes = sorted(pairs.sizes.tolist())
-        most_rows = _most_rows(self.K, sizes[-1] + sizes[-2])
-        is_bounded = float(formulation.C) * float(plan.weights[plan.weights.argmax()]) < math.inf
-        if sizes[0] + sizes[1] > most_rows or not is_bounded or self.guesses is not None:
-            return table
-        bounds, tol, folding = float(formulation.C) * plan.weights, self.scheduler.options.tol, None
         if self.fold_keys is not None:
-            counts = np.ones(len(bounds)) if plan.sample_weights is None else plan.sample_weights
+            counts = np.ones(len(plan.weights)) if plan.sample_weights is None else plan.sample_weights
             folding, table.has_sigmoids = (ranks_in_class(pairs, self.fold_keys), counts), True
-
-        def work(K: KernelMatrix, limits: Limits, share: int, n_shares: int) -> None:
-            SmallPairSolver(K, pairs, bounds, tol, most_rows, folding, table, limits).solve(share, n_shares)
-
-        # A lone pair has nothing to share, so its entries need not be counted.
-        self.scheduler.run_shares(self.K, _small_entries(sizes, most_rows) if len(pairs) > 1 else 0, work, deadline)
-        if self.K.shifts_linear:
-            columns = self.K.linear_columns(None, self.scheduler.threads)
-            for index in table.figures["is_fitted"].nonzero()[0].tolist():
-                table.w[index], shift = uncentre(self.K, columns, *table.pair_terms(index))
-                table.figures["intercept"][index] += shift
+        solve_small_fits(self.K, pairs, [SmallFit(bounds, table)], self.scheduler, folding, deadline)
         return table
 
     def guess(self, index: int) -> Floats | None:
@@ -127,19 +109,3 @@ class Trainer:
                 function = function.with_quality(Status.UNCALIBRATED)
                 is_unfinished = clock() > solver.limits.deadline
         return Attempt(function, solution.dual if is_unfinished else None)
-
-
-def _most_rows(K: KernelMatrix, largest: int) -> int:
-    """Return the most rows of a small pair, given those of the largest. Its whole block of K must be cheap."""
-    if largest <= costs.SMALL_PAIR_ROWS:
-        return largest
-    affordable = int(math.sqrt(2 * costs.CHEAP_PAIR_CYCLES / K.entry_cycles))
-    return min(largest, max(affordable, costs.SMALL_PAIR_ROWS), costs.CHEAP_PAIR_ROWS)
-
-
-def _small_entries(sizes: list[int], most_rows: int) -> int:
-    """Return the number of entries in the matrices of all the small pairs, in whole panels, given each class's size."""
-    counts = Counter(size for size in sizes if size < most_rows)
-    ordered_pairs = ((a + b, counts[a] * (counts[b] - (a == b))) for a in counts for b in counts)
-    small = ((size, count) for size, count in ordered_pairs if size <= most_rows)
-    return sum(count * size * math.ceil(size / PANEL_SIZE) * PANEL_SIZE for size, count in small) // 2
