@@ -1,5 +1,7 @@
 """Searches whose class pairs go through the compiled loop, judged by the KKT conditions of every fit."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -71,3 +73,14 @@ def test_a_kernel_that_fails_in_the_loop_loses_only_its_own_fits():
     with pytest.warns(UserWarning, match="10 of 20 fits failed.*NaN"):
         search = KernelSearchCV(SVC(), {"kernel": [fails_on_many_rows, "rbf"], "C": [1, 2]}).fit(*blobs(n_classes=3))
     assert search.best_params_["kernel"] == "rbf"
+
+
+def test_many_linear_pairs_keep_no_weight_vectors():
+    X, y = blobs(120, d=4000, n_classes=40)
+    search = KernelSearchCV(SVC(kernel="linear"), {"C": [0.1, 1]}, cv=3, refit=False)
+    tracemalloc.start()
+    search.fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert search.best_score_ == 1
+    assert peak < 780 * X[0].nbytes  # the size of one fit's weight vectors

@@ -5,11 +5,11 @@ from typing import Any
 
 from kernelsvm._base.parameters import make_generator
 from kernelsvm._base.validation import check_precomputed
-from kernelsvm._kernels.functions import kernel_class
+from kernelsvm._kernels.functions import Kernel, kernel_class
 from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._runtime import costs
 from kernelsvm._training.diagnosis import explain
-from kernelsvm._training.formulations import NuClassification
+from kernelsvm._training.formulations import Formulation, NuClassification
 from kernelsvm._training.function_table import FunctionTable
 from kernelsvm._training.scheduler import Scheduler
 from kernelsvm._training.time_limit import train_within
@@ -58,10 +58,7 @@ def fit_svm(
     if isinstance(settings.formulation, NuClassification):
         settings.formulation.check(plan)
     check_precomputed(X, settings.kernel_parameters[0], settings.options.n_jobs)
-    K = KernelMatrix(settings.kernel(X, sample_weights), X, centre_linear=settings.formulation.sums_to_zero)
-    if K.shifts_linear and len(plan.subproblems) > max(MANY_FUNCTIONS, X.shape[0]) and not _is_far_from_origin(K):
-        # Centring means storing a weight vector for each pair, and those would outgrow the data.
-        K = KernelMatrix(K.kernel, X)
+    K = training_matrix(settings.kernel(X, sample_weights), X, settings.formulation, len(plan.subproblems))
     if guesses is not None and guesses.shape[0] != len(plan.subproblems):
         guesses = None
     if guesses is None and K.kernel.is_linear and X.shape[0] >= costs.TALL_ROWS:
@@ -72,6 +69,15 @@ def fit_svm(
     fitted = FittedSVM.from_table(K.kernel, X, plan, table)
     fitted.report = scheduler.report(table, len(fitted.support))
     return fitted, table
+
+
+def training_matrix(kernel: Kernel, X: Matrix, formulation: Formulation, n_functions: int) -> KernelMatrix:
+    """Return K for a fit, with a linear kernel's points centred where that is allowed and worth its memory."""
+    K = KernelMatrix(kernel, X, centre_linear=formulation.sums_to_zero)
+    if K.shifts_linear and n_functions > max(MANY_FUNCTIONS, X.shape[0]) and not _is_far_from_origin(K):
+        # Centring means storing a weight vector for each pair, and those would outgrow the data.
+        return KernelMatrix(kernel, X)
+    return K
 
 
 def _is_far_from_origin(K: KernelMatrix) -> bool:
