@@ -50,7 +50,7 @@ JOBS = {
     "inverted": (documents, 10_000, SVC(C=10), "fit"),
     "mixed": (timestamped, 3_000, SVC(gamma=1), "fit"),
     "weight_vector": (lambda n: clusters(n, n_features=300), 4_000, SVC(kernel="linear", C=0.01), "fit"),
-    "mirror": (lambda n: clusters(n, n_features=600), 2_000, SVC(kernel="linear", C=0.01), "fit"),
+    "mirror": (lambda n: clusters(n, n_features=2_000, n_classes=30), 1_500, SVC(), "fit"),
     "float32_votes": (clusters, 15_000, SVC(), "predict"),
     "skipping": (lambda n: clusters(n, n_features=3), 20_000, SVC(gamma=20), "fit"),
     "float32": (clusters, 15_000, SVC(), "fit"),
