@@ -11,6 +11,14 @@ def pair_numbers(one: Array, other: Array, n_classes: int) -> Array:
     return first * (2 * n_classes - first - 3) // 2 + second - 1
 
 
+def pairs_of_coefficients(own: Array, rows: Array, n_classes: int) -> Array:
+    """Return the outputs that some coefficients belong to, given their points' `own` classes and their `rows`.
+
+    In LIBSVM's layout a point has a row for each class but its own.
+    """
+    return pair_numbers(own, rows + (rows >= own), n_classes)
+
+
 def count_votes(values: Floats) -> Floats:
     """Count each class's votes. The output for classes i < j votes for j if it is negative, else for i."""
     # With each pair's votes side by side, NumPy adds long runs and not short rows.

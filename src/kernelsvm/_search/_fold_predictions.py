@@ -27,8 +27,9 @@ def _joint_expansion(K: KernelMatrix, tables: list[FunctionTable]) -> Expansion:
         return Expansion.linear(w, intercepts)
     functions, rows, coef = zip(*(table.terms() for table in tables), strict=True)
     outputs = np.concatenate([numbers + k * n_functions for k, numbers in enumerate(functions)])
-    is_support = np.bincount(columns := np.concatenate(rows), minlength=K.X.shape[0]) > 0
-    support, columns = np.flatnonzero(is_support), (is_support.cumsum() - 1)[columns]
+    term_rows = np.concatenate(rows)
+    is_support = np.bincount(term_rows, minlength=K.X.shape[0]) > 0
+    support, columns = np.flatnonzero(is_support), (is_support.cumsum() - 1)[term_rows]
     weights = sp.csr_array((np.concatenate(coef), (outputs, columns)), shape=(len(intercepts), len(support)))
     centres = support if K.kernel.is_precomputed else K.X[support]
     return Expansion(K.kernel, centres, weights, intercepts)

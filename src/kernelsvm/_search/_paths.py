@@ -18,7 +18,7 @@ from kernelsvm._training.formulations import CClassification, Formulation
 from kernelsvm._training.function_table import FunctionTable
 from kernelsvm._training.plan import FitPlan, Pairs
 from kernelsvm._training.scheduler import Scheduler
-from kernelsvm._training.small_fits import SmallFit, box_bounds, most_small_rows, solve_small_fits
+from kernelsvm._training.small_fits import SmallFit, most_small_rows, solve_small_fits, suits_small_fit
 from kernelsvm._training.trainer import Trainer
 from kernelsvm._types import Floats, Indices
 from kernelsvm.svm._settings import SVMSettings
@@ -114,7 +114,7 @@ def has_small_pairs(bundle: Bundle) -> bool:
         # A lone pair would leave the other threads idle, and the full solver has its test rows' values for free.
         return False
     # The last candidate has the largest C.
-    if any(box_bounds(bundle.path[-1].settings.formulation, plan) is None for plan in bundle.folds.values()):
+    if not all(suits_small_fit(bundle.path[-1].settings.formulation, plan) for plan in bundle.folds.values()):
         return False
     largest = int(np.sort(cast(Pairs, bundle.whole.subproblems).sizes)[-2:].sum())
     return most_small_rows(bundle.K, largest, len(bundle.path) * len(bundle.folds)) == largest

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from kernelsvm._prediction.votes import pair_numbers
+from kernelsvm._prediction.votes import pairs_of_coefficients
 from kernelsvm._training.decision_function import DecisionFunction, Quality, Status
 from kernelsvm._training.plan import FitPlan, Pairs
 from kernelsvm._types import Floats, Indices
@@ -56,13 +56,12 @@ class FunctionTable:
     def terms(self) -> tuple[Indices, Indices, Floats]:
         """Return the function, the training row and the value of each coefficient that is not zero."""
         places = np.flatnonzero(self.coef != 0)
-        (functions, rows), pairs = np.divmod(places, self.coef.shape[1]), self._subproblems
-        if isinstance(pairs, Pairs):
-            classes = np.empty(self.coef.shape[1], np.intp)
-            classes[pairs.members] = np.arange(len(pairs.sizes)).repeat(pairs.sizes)
-            own = classes[rows]
-            functions = pair_numbers(own, functions + (functions >= own), len(pairs.sizes))
-        return functions, rows, self.coef.take(places)
+        (rows_of_coef, rows), pairs = np.divmod(places, self.coef.shape[1]), self._subproblems
+        if not isinstance(pairs, Pairs):
+            return rows_of_coef, rows, self.coef.take(places)
+        classes = np.empty(self.coef.shape[1], np.intp)
+        classes[pairs.members] = np.arange(len(pairs.sizes)).repeat(pairs.sizes)
+        return pairs_of_coefficients(classes[rows], rows_of_coef, len(pairs.sizes)), rows, self.coef.take(places)
 
     def _rows_of_coef(self, index: int, signs: Floats) -> Indices | int:
         if not isinstance(self._subproblems, Pairs) or len(self.coef) == 1:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._runtime import costs
@@ -34,12 +34,11 @@ class SmallFit(NamedTuple):
     growth: float = 0
 
 
-def box_bounds(formulation: Formulation, plan: FitPlan) -> Floats | None:
-    """Return the bounds of a `SmallFit`, or None unless this is C-SVC and they are all finite."""
+def suits_small_fit(formulation: Formulation, plan: FitPlan) -> TypeGuard[CClassification]:
+    """Tell whether this is C-SVC, with bounds that are all finite."""
     if not (isinstance(plan.subproblems, Pairs) and isinstance(formulation, CClassification) and is_on("small_pairs")):
-        return None
-    C = float(formulation.C)
-    return C * plan.weights if C * float(plan.weights[plan.weights.argmax()]) < math.inf else None
+        return False
+    return float(formulation.C) * float(plan.weights[plan.weights.argmax()]) < math.inf
 
 
 def solve_small_fits(

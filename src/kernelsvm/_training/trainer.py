@@ -17,7 +17,7 @@ from kernelsvm._training.function_table import FunctionTable
 from kernelsvm._training.plan import FitPlan, Pairs, Subproblem
 from kernelsvm._training.platt import fit_sigmoid
 from kernelsvm._training.scheduler import Job, Scheduler
-from kernelsvm._training.small_fits import SmallFit, box_bounds, solve_small_fits
+from kernelsvm._training.small_fits import SmallFit, solve_small_fits, suits_small_fit
 from kernelsvm._types import Floats, Indices
 
 
@@ -68,9 +68,10 @@ class Trainer:
 
     def solve_small_pairs(self, deadline: float = math.inf) -> FunctionTable:
         """Return a table with the functions that `SmallPairSolver` can find, which may be none."""
-        plan, pairs, table, folding = self.plan, cast(Pairs, self.plan.subproblems), FunctionTable(self.plan), None
-        if self.guesses is not None or (bounds := box_bounds(self.formulation, plan)) is None:
+        plan, table = self.plan, FunctionTable(self.plan)
+        if self.guesses is not None or not suits_small_fit(self.formulation, plan):
             return table
+        pairs, bounds, folding = cast(Pairs, plan.subproblems), float(self.formulation.C) * plan.weights, None
         if self.fold_keys is not None:
             counts = np.ones(len(plan.weights)) if plan.sample_weights is None else plan.sample_weights
             folding, table.has_sigmoids = (ranks_in_class(pairs, self.fold_keys), counts), True

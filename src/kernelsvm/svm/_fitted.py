@@ -19,7 +19,7 @@ from kernelsvm._kernels.functions import Kernel, kernel_from_dict
 from kernelsvm._prediction.expansion import Expansion
 from kernelsvm._prediction.model import FittedModel
 from kernelsvm._prediction.readout import Readout
-from kernelsvm._prediction.votes import pair_numbers
+from kernelsvm._prediction.votes import pairs_of_coefficients
 from kernelsvm._training.function_table import FunctionTable
 from kernelsvm._training.plan import FitPlan, Pairs
 from kernelsvm._types import Array, Floats, Indices, Matrix
@@ -165,7 +165,7 @@ class FittedSVM:
             return sp.csr_array(self.dual_coef)
         entries, n_classes = sp.coo_array(self.dual_coef), len(self.classes)
         own = np.repeat(np.arange(n_classes), self.n_support)[entries.col]
-        pairs = pair_numbers(own, entries.row + (entries.row >= own), n_classes)
+        pairs = pairs_of_coefficients(own, entries.row, n_classes)
         return sp.csr_array((entries.data, (pairs, entries.col)), (n_classes * (n_classes - 1) // 2, entries.shape[1]))
 
     def coefficients_by_row(self, rows: Array, n_rows: int) -> Any:
