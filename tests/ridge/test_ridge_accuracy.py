@@ -88,6 +88,30 @@ def test_linear_fits(solver, form):
     assert len(warned) <= (len(SEEDS) / 4 if solver == "cg" else 0), warned
 
 
+@pytest.mark.parametrize("form", [np.array, sp.csr_array])
+@pytest.mark.parametrize("scales", [[2.0**-20], [2.0**-27], [2.0**-15, 2.0**-30], [2.0**-27, 2.0**6]])
+def test_small_columns_do_not_lead_cg_from_the_least_norm(scales, form):
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        X = np.round(rng.normal(size=(16, 7)) * 64) / 64
+        Y, weights = X @ rng.normal(size=(7, 2)) + rng.normal(size=(16, 2)), np.ones(16)
+        X[:, -1] = X[:, 0] + seed % 2 * X[:, 3]
+        X[:, 1 : 1 + len(scales)] *= scales
+        # The last column depends on the others, so the fit of least norm has no part along this direction.
+        null, others = np.array([1, 0, 0, seed % 2, 0, 0, -1]), X[:, :-1] - X[:, :-1].mean(axis=0)
+        lengths = np.linalg.norm(others, axis=0)
+        want = np.c_[np.linalg.lstsq(others / lengths, Y, rcond=None)[0].T / lengths, np.zeros(2)]
+        want -= np.outer(want @ null, null) / (null @ null)
+        got, spread = Ridge(0, solver="cg").fit(form(X), Y, weights).coef_, np.ptp(X, axis=0)
+        assert np.abs(spread * (got - want)).max() <= 1e-5 * np.abs(spread * want).max(), seed
+
+
+@pytest.mark.parametrize("solver", ["auto", "cg"])
+def test_a_column_that_differs_only_in_its_last_digit_warns(solver):
+    X, y = 2.0**24 + 2.0**-28 * np.arange(4)[:, None], np.array([0.3, 1.1, 2.4, 2.9])
+    assert fit_warns(Ridge(0, solver=solver), X, y)
+
+
 @pytest.mark.parametrize(("solver", "n_centers"), [("auto", None), ("cg", None), ("auto", 16)])
 @pytest.mark.parametrize("kernel", ["rbf", "poly"])
 def test_kernel_fits(kernel, solver, n_centers):

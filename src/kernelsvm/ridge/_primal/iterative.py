@@ -7,6 +7,7 @@ alpha pulls it back. The smaller alpha is beside the columns, the smaller a resi
 """
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,33 +22,68 @@ OUTLIER_RATIO = 1e6
 VISIBLE_ALPHA = 1e-4
 # Below this share no residual that float64 can reach shows alpha's pull, and CG runs without a preconditioner.
 INVISIBLE_ALPHA = 1e-10
+# Rounding leaves that span too, but by next to nothing while the columns' squares are within this ratio of each other.
+DRIFT_RATIO = 1e9
 
 
 def iterate(problem: Problem, design: CentredDesign) -> CGResult:
     """Return w for every target, with the most iterations and the largest residual that any of them had."""
-    (n, d), weights = problem.X.shape, design.weights[:, None]
-    squares = design.squares()[:, None]
+    (n, d), squares = problem.X.shape, design.squares()[:, None]
     median = np.median(squares[squares > 0]) if squares.any() else 0
     largest_ordinary = squares[squares / OUTLIER_RATIO <= median].max()
-    B = design.combine(weights * design.Y)
+    B = design.combine(design.weights[:, None] * design.Y)
     coef, n_iter, residual = np.empty(B.shape), 1, 0.0
     for alpha, targets in by_alpha(problem.alphas):
         diagonal = np.where(squares + alpha > 0, squares + alpha, 1)
-        scale = 1 / np.sqrt(diagonal)
         # The preconditioner shrinks the columns that are above this size down to it. Shrinking all those of a wide X
         # would scatter the many eigenvalues that it leaves at alpha.
         size, tol = (0 if d <= n else largest_ordinary + alpha), problem.tol
-        if alpha <= INVISIBLE_ALPHA * largest_ordinary:
+        if is_invisible := alpha <= INVISIBLE_ALPHA * largest_ordinary:
             size = diagonal.max()
         elif size < diagonal.max() and alpha < VISIBLE_ALPHA * largest_ordinary:
             tol *= alpha / (VISIBLE_ALPHA * largest_ordinary)
-
-        def multiply(V: Floats, alpha: float = alpha, scale: Floats = scale) -> Floats:
-            return scale * (design.combine(weights * design.project(scale * V)) + alpha * scale * V)
-
-        precondition = partial(np.multiply, diagonal / np.maximum(diagonal, size))
-        most = problem.max_iter or MOST_ITERATIONS
-        result = conjugate_gradients(multiply, precondition, scale * B[:, targets], tol, most)
-        coef[:, targets] = scale * result.X
+        equations = _Equations(design, alpha, 1 / np.sqrt(diagonal), diagonal / np.maximum(diagonal, size))
+        result = equations.solve(B[:, targets], tol, problem.max_iter or MOST_ITERATIONS)
+        if is_invisible and result.residual <= tol:
+            result = _without_drift(result, equations, squares, B[:, targets], tol)
+        coef[:, targets] = result.X
         n_iter, residual = max(n_iter, result.n_iter), max(residual, result.residual)
     return CGResult(coef, n_iter, residual)
+
+
+class _Equations(NamedTuple):
+    """The normal equations, multiplied on both sides by `scale`, and the diagonal of their preconditioner."""
+
+    design: CentredDesign
+    alpha: float
+    scale: Floats
+    preconditioner: Floats
+
+    def image(self, W: Floats) -> Floats:
+        """Return (X'X + alpha I) W."""
+        return self.design.combine(self.design.weights[:, None] * self.design.project(W)) + self.alpha * W
+
+    def solve(self, B: Floats, tol: float, max_iter: int) -> CGResult:
+        """Solve for the right-hand sides B. Both they and the result are in X's own units."""
+        scale, precondition = self.scale, partial(np.multiply, self.preconditioner)
+        result = conjugate_gradients(lambda V: scale * self.image(scale * V), precondition, scale * B, tol, max_iter)
+        return result._replace(X=scale * result.X)
+
+
+def _without_drift(result: CGResult, equations: _Equations, squares: Floats, B: Floats, tol: float) -> CGResult:
+    """Remove from w what rounding added in directions that change no prediction.
+
+    The long steps that a small column needs also magnify the rounding errors of large ones. So the weights of each
+    band of columns of like size are found afresh from their own predictions, by a solve that takes no such steps.
+    """
+    W, top, least = result.X, squares.max(), squares[squares > 0].min(initial=np.inf)
+    while top / DRIFT_RATIO > least:
+        in_band = (squares <= top) & (squares > top / DRIFT_RATIO)
+        band = equations._replace(alpha=0, scale=in_band * equations.scale)
+        W = np.where(in_band, band.solve(band.image(in_band * W), tol / 10, MOST_ITERATIONS).X, W)
+        # The bands overlap, so that none of their edges parts two columns of like size.
+        top = squares[squares < top / np.sqrt(DRIFT_RATIO)].max()
+    if W is result.X:
+        return result
+    errors, sizes = (np.linalg.norm(equations.scale * V, axis=0) for V in (B - equations.image(W), B))
+    return result._replace(X=W, residual=float((errors / np.where(sizes > 0, sizes, 1)).max()))

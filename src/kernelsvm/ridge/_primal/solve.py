@@ -5,7 +5,7 @@ import contextlib
 import numpy as np
 
 from kernelsvm._kernels.functions import Linear
-from kernelsvm._linalg.blocked import has_room, require_memory, slabs
+from kernelsvm._linalg.blocked import EPSILON, has_room, require_memory, slabs
 from kernelsvm._linalg.cg import NotDefiniteError, warn_if_short
 from kernelsvm._runtime import costs
 from kernelsvm.ridge._dual.direct import by_cholesky, cholesky_doubles
@@ -15,7 +15,7 @@ from kernelsvm.ridge._primal.iterative import iterate
 from kernelsvm.ridge._primal.least_squares import LEAST_EIGENVALUE, by_normal_equations, checked
 from kernelsvm.ridge._primal.orthogonal import PRIMAL_MATRICES, OrthogonalSolver
 from kernelsvm.ridge._primal.summary import summarise
-from kernelsvm.ridge._problem import Problem, Solution
+from kernelsvm.ridge._problem import Problem, Solution, relative_error, warn_if_inexact
 
 
 def solve_linear(problem: Problem, solver: str) -> Solution:
@@ -72,6 +72,11 @@ def _by_cg(problem: Problem, has_fallback: bool) -> Solution | None:
         result = iterate(problem, design)
         if result.residual <= problem.tol or not has_fallback:
             warn_if_short(result, problem.tol)
+            # A prediction cancels each column's mean against the intercept, and loses the digits of that product.
+            lost = EPSILON * np.abs(design.mean) @ np.abs(result.X)
+            warn_if_inexact(
+                relative_error(np.broadcast_to(lost, problem.Y.shape), problem.Y), "Centre X, or raise alpha."
+            )
             return with_dual(problem, design.solution("cg", result.X, n_iter=result.n_iter))
     return None
 
