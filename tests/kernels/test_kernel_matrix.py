@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import ALL_KERNELS, DISTANCE_KERNELS, dense, indices, kernel_matrix, suited
 
 from kernelsvm._base.validation import check_matrix
+from kernelsvm._kernels.columns import KernelColumns
 from kernelsvm._kernels.functions import KERNELS, UserFunction, kernel_class, resolve_kernel
 from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._kernels.tiles.binary import BinaryTiler, is_binary
@@ -16,6 +17,7 @@ from kernelsvm._kernels.tiles.integer import IntegerTiler, find_integer_points
 from kernelsvm._kernels.tiles.inverted_index import InvertedTiler
 from kernelsvm._prediction.expansion import Expansion
 from kernelsvm._prediction.votes import count_votes
+from kernelsvm._runtime import fast_paths
 from kernelsvm._runtime.core import Threads
 
 
@@ -132,6 +134,7 @@ def special_points(form, n):
     levels = rng.integers(0, 256, size=(n, 101))
     flags = sp.csr_array(rng.random((n, 300)) < 0.2 * rng.random((n, 1)) ** 3, dtype=float)
     forms = {"whole": levels - 100.0, "float32 pixels": np.float32(levels / 255), "signed pixels": levels / 127.5 - 1}
+    forms["mostly dark"] = np.where(levels < 200, levels // 50, levels) * 1.0
     return check_matrix({**forms, "flags": flags, "scaled flags": -0.3 * flags}.get(form, points(form, n)))
 
 
@@ -142,6 +145,7 @@ def special_points(form, n):
         ("whole", IntegerTiler),
         ("float32 pixels", IntegerTiler),
         ("signed pixels", IntegerTiler),
+        ("mostly dark", IntegerTiler),
         ("flags", BinaryTiler),
         ("scaled flags", BinaryTiler),
         ("slotted", InvertedTiler),
@@ -165,6 +169,19 @@ def test_one_stray_value_rules_out_a_grid(value):
     assert find_integer_points(X, np.zeros(101), Threads(2))
     X[1099, 99] = value
     assert find_integer_points(X, np.zeros(101), Threads(2)) is None
+
+
+@pytest.mark.parametrize("without", ["", "amx", "bytes"])
+@pytest.mark.parametrize("stray", [255, 256, -1])
+@pytest.mark.parametrize("width", [48, 64, 101, 785])
+def test_whole_numbers_give_exact_products_by_every_route(width, stray, without, monkeypatch):
+    monkeypatch.setattr(fast_paths, "TURNED_OFF", {without})
+    X = 1.0 * np.random.default_rng(width).choice([0, 1, 127, 128, 254, 255], size=(130, width))
+    X[0], X[1], X[129, -2] = 0, 255, stray
+    centre, rows = np.rint(X.mean(axis=0)), indices(129, -1, -1)
+    tiler = find_integer_points(X, centre, Threads(2)).tiler(kernel_class("linear")().formula(direct=False))
+    got = KernelColumns(tiler, Threads(2), rows[:100]).rows(rows)
+    assert_array_equal(got, np.float32((X[rows] - centre) @ (X[rows[:100]] - centre).T))
 
 
 def test_integer_sums_cannot_overflow():

@@ -22,7 +22,7 @@ from kernelsvm._kernels.normal_product import NormalProduct
 from kernelsvm._kernels.points import Points
 from kernelsvm._kernels.symmetric_product import SymmetricProduct
 from kernelsvm._kernels.tiles.binary import BinaryTiler, is_binary
-from kernelsvm._kernels.tiles.integer import IntegerPoints, IntegerTiler, find_integer_points
+from kernelsvm._kernels.tiles.integer import IntegerPoints, find_integer_points
 from kernelsvm._kernels.tiles.inverted_index import InvertedTiler, can_invert
 from kernelsvm._kernels.tiles.mixed import MixedTiler, mixed_points, split_columns
 from kernelsvm._kernels.tiles.sparse import SparseTiler
@@ -279,7 +279,7 @@ class KernelMatrix:
         elif is_on("integer") and X.shape[1] >= costs.INTEGER_FEATURES:
             known = last._integers if last and type(last.kernel) is type(self.kernel) and last.embedded is X else None
             self._integers = known or find_integer_points(X, self.centre, threads)
-            self._structured_tiler = partial(IntegerTiler, self._integers, formula) if self._integers else None
+            self._structured_tiler = partial(self._integers.tiler, formula) if self._integers else None
 
     def _tiler(self, float32: bool) -> Tiler:
         if self._stored is not None:

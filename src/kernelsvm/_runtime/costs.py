@@ -33,8 +33,10 @@ FLOAT32_VOTE_ROWS = 128
 
 # Tiles are priced by the 32-byte vector of kernel values. A dense feature's cost depends on the metric.
 FEATURE_CYCLES = {"product": 0.5, "minimum": 1, "squared": 1, "absolute": 1, "chi2": 5}
-INTEGER_FEATURE_CYCLES = 0.3
 LINK_CYCLES = 5
+# A word holds two 16-bit features or four bytes. These are its costs in a vector, and in one of AMX's matrices.
+INTEGER_WORD_CYCLES = 0.6
+MATRIX_WORD_CYCLES = 0.15
 # Sparse rows have a cost for each stored value, and a fixed cost that covers the link and the scattering.
 SPARSE_VALUE_CYCLES = 1
 SPARSE_ROW_CYCLES = 8
@@ -104,14 +106,24 @@ WORKING_SET_PER_FREE = 0.5
 WORKING_SET_LIMIT = 1024
 # Where most terms are skipped, the update is cheap beside the block, so smaller working sets pay.
 SKIPPING_WORKING_SET_LIMIT = 448
+# A working set is made of neighbours when the free variables outnumber both the first figure and the second times the
+# root of the rows, and the third is the share of the last round's moves that only reworked them. It has a limit too.
+LOCAL_FREE_VARIABLES = 300
+LOCAL_FREE_PER_ROOT_ROW = 4
+LOCAL_REWORKED_SHARE = 0.6
+LOCAL_WORKING_SET_LIMIT = 512
 # Up to this size, a working set that takes every violator at once saves rounds.
 COVERING_WORKING_SET = 512
 # With an expensive kernel, extra rounds cost less than rows that turn out not to matter, so sizes get this factor.
-EXPENSIVE_WORKING_SET_FACTOR = 0.5
-# A callable pays for every row of X in each call, and a round makes two calls, so its sizes grow by this factor.
+EXPENSIVE_WORKING_SET_FACTOR = 0.75
+# A callable pays for every row of X in each call, so where its rows cannot all be kept, sizes get this factor.
 CALLED_WORKING_SET_FACTOR = 2
 # Up to this many rows, the first working set would ask a callable for all of K anyway, so that is stored.
 ONE_CALL_ROWS = 1024
+# With more, a callable is asked for chunks of at most this many rows, or as many as it has given already. A chunk may
+# have the second number of variables of each sign that do not yet violate.
+FIRST_CHUNK_ROWS = 384
+SPARE_CHUNK_ROWS = 64
 
 # A kernel is expensive if an entry costs more than storing it in fresh memory and reading it back.
 EXPENSIVE_ENTRY_CYCLES = 4
@@ -154,6 +166,17 @@ FLOAT32_ROWS_PER_SOLVE = 64
 # Repeated rows are merged in a problem of at least this many rows, if they make up this share of it.
 MERGING_ROWS = 2000
 MERGING_SHARE = 0.03
+# A problem of at least so many rows is screened. That pays sooner if a fixed total forces a start far from zero.
+SCREENING_ROWS = 20_000
+SCREENING_ROWS_WITH_TOTAL = 6000
+# The sample has one row in so many, and gets so many steps for each.
+SCREENING_RATIO = 10
+SCREENING_STEPS_PER_ROW = 0.7
+# The rows that are kept are this many times the sample's share of support vectors, and at least the second share.
+# Past the third, screening cannot pay.
+SCREENING_MARGIN = 1.6
+LEAST_SCREENED_SHARE = 0.15
+MOST_SCREENED_SHARE = 0.85
 # An empty band separates islands if the kernel across it is at most this. Smaller islands are bundled up to this size.
 ISLAND_COUPLING = 3e-3
 ISLAND_ROWS = 512

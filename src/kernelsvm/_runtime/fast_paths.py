@@ -10,6 +10,8 @@ FAST_PATHS = {
     # Kernel values
     "binary": "byte counts for the products of sparse rows whose stored values are all equal",
     "integer": "16-bit products for dense rows that are multiples of one step",
+    "bytes": "8-bit products for such rows, where they fit and the CPU has VNNI",
+    "amx": "AMX's matrix instructions for those 8-bit products",
     "inverted": "an inverted index for the products of other sparse rows",
     "mixed": "dense tiles for the full or large columns of sparse rows",
     "weight_vector": "products with a linear kernel's matrix through the weight vector",
@@ -19,9 +21,12 @@ FAST_PATHS = {
     # The SVM solver
     "float32": "float32 kernel values, audited in float64",
     "cache": "the kernel cache",
+    "neighbours": "working sets of points that lie close together, where many variables are free",
     "newton": "Newton steps on the free variables",
     "interior": "the interior point method, for kernels with few features",
     "duplicates": "one variable for repeated rows",
+    "screening": "a start from the rows that a fit to a sample shows to matter",
+    "chunking": "a start from a few large calls of a callable kernel",
     "islands": "a start from separate solutions for groups of points that lie far apart",
     "small_pairs": "a compiled loop over the pairs of small classes",
     "stored": "one stored kernel matrix for many small class pairs",

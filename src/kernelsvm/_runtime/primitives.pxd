@@ -17,7 +17,8 @@ cdef extern from "_runtime/native/primitives.h" namespace "kernelsvm" nogil:
         DEPTH
         POSTING_STEP
         BINARY_STEP
-        PAIR_STEP
+        WORD_STEP
+        BYTE_WORD_STEP
         SCAN_STEP
         MAX_SCAN
     const double BLOCKED
@@ -62,11 +63,16 @@ cdef extern from "_runtime/native/primitives.h" namespace "kernelsvm" nogil:
         const Index* rows
         Index count
 
-    struct PairRows:
-        const int32_t* pairs
-        Index n_pairs
+    struct WordRows:
+        const int32_t* words
+        Index n_words
         const Index* rows
         Index count
+
+    enum ByteUnit:
+        NO_BYTE_UNIT
+        VNNI
+        AMX
 
     struct ColumnIndex:
         const int32_t* table
@@ -121,8 +127,11 @@ cdef extern from "_runtime/native/primitives.h" namespace "kernelsvm" nogil:
                          const void* panel, bint add, void* tile) const
         void scatter(Metric, const ColumnIndex&, const SparseRows&, void* panel, void* tiles) const
         void dense_row(Metric, const void* point, const void* others, Index count, Index n_features, void* out) const
-        void pack_pairs(const PairRows&, int32_t* panel) const
-        void pair_tile(const PairRows& sources, const int32_t* panel, float* tile) const
+        void pack_words(const WordRows&, int32_t* panel) const
+        void pair_tile(const WordRows& sources, const int32_t* panel, float* tile) const
+        ByteUnit byte_unit(bint wants_amx) const
+        void byte_tile(ByteUnit, const WordRows& sources, const uint32_t* source_terms, const int32_t* panel,
+                       const uint32_t* target_terms, float* tile) const
         void pack_binary(const SparseRows&, uint8_t* panel) const
         void binary_tile(const int32_t* starts, const int32_t* places, Index count, const uint8_t* panel,
                          float* tile) const

@@ -167,7 +167,7 @@ static void check_both_ways(const Primitives& ops, double tolerance) {
 }
 
 static void check_integers(const Primitives& ops) {
-    const Index d = 2 * PAIR_STEP * BINARY_STEP, m = 47;
+    const Index d = 2 * WORD_STEP * BINARY_STEP, m = 47;
     std::vector<int16_t> X(LANES * d);
     std::vector<Index> rows(LANES);
     std::vector<int64_t> starts = {0};
@@ -184,7 +184,7 @@ static void check_integers(const Primitives& ops) {
     std::memcpy(pairs.data(), X.data(), X.size() * sizeof(int16_t));
     std::vector<uint8_t> flags((d + 1) * LANES);
     std::vector<float> products(TILE_ROWS * LANES), counts(products.size());
-    ops.pack_pairs({pairs.data(), d / 2, rows.data(), LANES}, panel.data());
+    ops.pack_words({pairs.data(), d / 2, rows.data(), LANES}, panel.data());
     ops.pair_tile({pairs.data(), d / 2, rows.data(), m}, panel.data(), products.data());
     ops.pack_binary({starts.data(), columns.data(), nullptr, rows.data(), LANES}, flags.data());
     ops.binary_tile(place_starts.data(), places.data(), m, flags.data(), counts.data());
@@ -193,6 +193,25 @@ static void check_integers(const Primitives& ops) {
         double product = 0, count = 0;
         for (Index k = 0; k < d; ++k) product += x[k] * z[k], count += x[k] > 0 && z[k] > 0;
         expect("pair_tile", products[at], product, 0), expect("binary_tile", counts[at], count, 0);
+    }
+}
+
+static void check_bytes(const Primitives& ops) {
+    const Index n_words = 2 * BYTE_WORD_STEP, m = 47;
+    std::vector<int32_t> words(LANES * n_words), panel(words.size());
+    std::vector<uint32_t> terms(LANES);
+    std::vector<Index> rows(LANES);
+    std::vector<float> products(TILE_ROWS * LANES);
+    for (auto& word : words) word = int32_t(generator());
+    for (Index i = 0; i < LANES; ++i) rows[i] = i, terms[i] = uint32_t(generator() % 2001) - 1000;
+    ops.pack_words({words.data(), n_words, rows.data(), LANES}, panel.data());
+    ops.byte_tile(VNNI, {words.data(), n_words, nullptr, m}, terms.data(), panel.data(), terms.data(), products.data());
+    for (Index at = 0; at < m * LANES; ++at) {
+        const auto* x = (const int8_t*)&words[at / LANES * n_words];
+        const auto* z = (const uint8_t*)&words[at % LANES * n_words];
+        double product = int32_t(terms[at / LANES]) + int32_t(terms[at % LANES]);
+        for (Index k = 0; k < 4 * n_words; ++k) product += x[k] * z[k];
+        expect("byte_tile", products[at], product, 0);
     }
 }
 
@@ -207,7 +226,7 @@ static void check(double tolerance) {
     };
     for (const KernelFormula& formula : shapes) check_tiles<Real>(ops, formula, tolerance);
     check_scans<Real>(ops, tolerance), check_products<Real>(ops, tolerance), check_survey(ops);
-    check_both_ways<Real>(ops, tolerance), check_integers(ops), check_split(ops);
+    check_both_ways<Real>(ops, tolerance), check_integers(ops), check_bytes(ops), check_split(ops);
 }
 
 int main() {

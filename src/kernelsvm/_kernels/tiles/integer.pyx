@@ -1,22 +1,27 @@
 """Float32 tiles among dense points whose values are small multiples of one step, as pixels and counts are.
 
-Their dot products are formed exactly from 16-bit integers, of which a vector holds twice as many as of floats.
+Their dot products are formed exactly from 16-bit integers, of which a vector holds twice as many as of floats. Where
+they fit in bytes, and the CPU has instructions for those, bytes give the same products faster still.
 """
 
 import numpy as np
 
 from libc.math cimport INFINITY, fabs
-from libc.stdint cimport int16_t, int32_t
+from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint32_t
 
 from kernelsvm._kernels.points cimport Points
 from kernelsvm._kernels.tiles.tiler cimport Panel, Tiler
-from kernelsvm._runtime.core cimport Threads
-from kernelsvm._runtime.primitives cimport LANES, PAIR_STEP, Index, PairRows, pieces, real, round_up
+from kernelsvm._runtime.core cimport Buffer, Threads, primitives
+from kernelsvm._runtime.primitives cimport (
+    AMX, BYTE_WORD_STEP, LANES, NO_BYTE_UNIT, TILE_ROWS, WORD_STEP, ByteUnit, Index, WordRows, pieces, real, round_up,
+)
 
 from kernelsvm._runtime import costs
+from kernelsvm._runtime.fast_paths import is_on
 
 # A value of up to this many steps still fits 16 bits once the centre is subtracted.
 cdef double MOST_STEPS = 2 ** 14 - 1
+cdef double MOST_BYTE = 255
 # The rows' squared norms bound every partial sum of a dot product, so they must fit 32 bits.
 cdef double MOST_NORM = 2 ** 31 - 1
 # A value may miss a multiple by this share of itself, as float32 may have rounded both it and the step.
@@ -33,32 +38,52 @@ cdef Index ROWS_PER_TASK = 64
 def find_integer_points(X, centre, Threads threads):
     """Return the dense points X as `IntegerPoints`, or None if they are not small multiples of one step."""
     values = X.ravel()
-    levels = np.sort(np.abs(np.append(values[:: len(values) // SAMPLE | 1], 0), dtype=np.float64))
+    sample = np.append(values[:: len(values) // SAMPLE | 1], 0)
+    levels = np.sort(np.abs(sample, dtype=np.float64))
     gaps = np.diff(levels)
     step = gaps[gaps > LEAST_STEP * levels.max()].min(initial=np.inf)
     if not max(levels.max(), np.abs(centre).max()) / MOST_STEPS <= step < np.inf:
         return None
-    step = levels.max() / round(levels.max() / step)
-    cdef IntegerPoints integers = IntegerPoints(Points(X), step, centre, threads)
+    n_steps = round(levels.max() / step)
+    cdef ByteUnit unit = NO_BYTE_UNIT
+    if sample.min() >= 0 and n_steps <= MOST_BYTE and is_on("bytes"):
+        unit = primitives(True).byte_unit(is_on("amx"))
+    cdef IntegerPoints integers = IntegerPoints(Points(X), levels.max() / n_steps, centre, threads, unit)
+    if unit != NO_BYTE_UNIT and np.max(integers.norms) > MOST_NORM:
+        integers = IntegerPoints(Points(X), integers.step, centre, threads, NO_BYTE_UNIT)
     return integers if np.max(integers.norms) <= MOST_NORM else None
 
 
 cdef class IntegerPoints:
-    """Dense points, less a centre, as 16-bit multiples of `step`."""
+    """Dense points as multiples of `step`: bytes if there is a `unit` for them, or else 16 bits less the centre c.
+
+    The units multiply signed bytes by unsigned ones, so a source x loses 128 and a target z is as it stands. Then
+    (x - c)'(z - c) is their product plus c'(c - x), the source's term, and (128 - c)'z, the target's.
+    """
 
     cdef Points points
     cdef double step
-    # The centre, the rows and their squared norms are all measured in steps.
-    cdef const double[::1] centre
-    cdef int16_t[:, ::1] multiples
+    cdef ByteUnit unit
+    # The centre, the rows and their squared norms about the centre are all measured in steps.
+    cdef const int16_t[::1] centre
+    cdef int32_t[:, ::1] words
     cdef double[::1] norms
+    # The terms may overflow, since only their sum with a product has to fit 32 bits.
+    cdef uint32_t[::1] source_terms, target_terms
 
-    def __init__(self, Points points, double step, centre, Threads threads):
+    def __init__(self, Points points, double step, centre, Threads threads, ByteUnit unit):
         cdef Index n = points.matrix.n_rows, d = points.matrix.n_features
-        self.points, self.step, self.centre = points, step, np.rint(centre / step)
-        self.multiples, self.norms = np.zeros((n, round_up(d, 2 * PAIR_STEP)), np.int16), np.zeros(n)
+        cdef Index n_words = round_up(pieces(d, 4), BYTE_WORD_STEP) if unit else round_up(pieces(d, 2), WORD_STEP)
+        self.points, self.step, self.unit = points, step, unit
+        self.centre = np.rint(centre / step).astype(np.int16)
+        self.words, self.norms = np.zeros((n, n_words), np.int32), np.zeros(n)
+        self.source_terms, self.target_terms = np.zeros((2, n), np.uint32)
         with nogil:
             threads.run(convert_task, <void*>self, pieces(n, ROWS_PER_TASK), <double>n * d)
+
+    def tiler(self, formula):
+        """Return a tiler for a formula whose metric is the product."""
+        return ByteTiler(self, formula) if self.unit else IntegerTiler(self, formula)
 
     cdef void convert_rows(self, Index first) noexcept nogil:
         cdef Index row, d = self.centre.shape[0]
@@ -69,6 +94,21 @@ cdef class IntegerPoints:
                 self.norms[row] = convert_row(self, <const float*>self.points.matrix.dense + row * d, row)
             if self.norms[row] > MOST_NORM:
                 return
+            if self.unit:
+                self.set_terms(row)
+
+    cdef void set_terms(self, Index row) noexcept nogil:
+        cdef const uint8_t* x = <const uint8_t*>&self.words[row, 0]
+        cdef const int16_t* c = &self.centre[0]
+        cdef uint32_t source = 0, target = 0
+        cdef Index k
+        for k in range(self.centre.shape[0]):
+            source += c[k] * <int16_t>(c[k] - x[k])
+            target += <int16_t>(128 - c[k]) * x[k]
+        self.source_terms[row], self.target_terms[row] = source, target
+
+    cdef WordRows rows_at(self, const Index* rows, Index count) noexcept nogil:
+        return WordRows(&self.words[0, 0], self.words.shape[1], rows, count)
 
 
 cdef void convert_task(void* integers, Index task, int thread) noexcept nogil:
@@ -77,23 +117,29 @@ cdef void convert_task(void* integers, Index task, int thread) noexcept nogil:
 
 cdef double convert_row(IntegerPoints integers, const real* values, Index row) noexcept nogil:
     """Return the row's squared norm, or infinity if a value is not a small multiple of the step."""
-    cdef const double* centre = &integers.centre[0]
-    cdef int16_t* multiples = &integers.multiples[row, 0]
+    cdef const int16_t* centre = &integers.centre[0]
+    cdef void* out = &integers.words[row, 0]
+    cdef bint as_bytes = integers.unit != NO_BYTE_UNIT
+    cdef double least = 0 if as_bytes else -MOST_STEPS, most = MOST_BYTE if as_bytes else MOST_STEPS
     cdef double given, nearest, per_step = 1 / integers.step
-    cdef long long norm = 0
+    cdef int64_t centred, norm = 0
     cdef Index k
     for k in range(integers.centre.shape[0]):
         given = values[k] * per_step
         nearest = (given + ROUNDER) - ROUNDER
-        if fabs(given - nearest) > MOST_MISS * fabs(given) or fabs(given) > MOST_STEPS:
+        if fabs(given - nearest) > MOST_MISS * fabs(given) or not least <= nearest <= most:
             return INFINITY
-        multiples[k] = <int16_t>(nearest - centre[k])
-        norm += multiples[k] * multiples[k]
+        centred = <int64_t>nearest - centre[k]
+        norm += centred * centred
+        if as_bytes:
+            (<uint8_t*>out)[k] = <uint8_t><int64_t>nearest
+        else:
+            (<int16_t*>out)[k] = <int16_t>centred
     return norm
 
 
 cdef class IntegerTiler(Tiler):
-    """Kernel values among `IntegerPoints`, for a formula whose metric is the product."""
+    """Kernel values among `IntegerPoints` of 16 bits."""
 
     cdef IntegerPoints integers
 
@@ -102,8 +148,9 @@ cdef class IntegerTiler(Tiler):
         self.integers = integers
         self.formula.scale *= integers.step * integers.step
         self.formula.norm_weight *= integers.step * integers.step
-        self.packed_bytes += integers.multiples.shape[1] * LANES * sizeof(int16_t)
-        self.entry_cycles = (costs.INTEGER_FEATURE_CYCLES * integers.multiples.shape[1] + costs.LINK_CYCLES) / 8
+        self.packed_bytes += integers.words.shape[1] * LANES * sizeof(int32_t)
+        word_cycles = costs.MATRIX_WORD_CYCLES if integers.unit == AMX else costs.INTEGER_WORD_CYCLES
+        self.entry_cycles = (word_cycles * integers.words.shape[1] + costs.LINK_CYCLES) / 8
 
     cdef int load(self, const Index* sources, Index count) except -1 nogil:
         Tiler.load(self, sources, count)
@@ -111,12 +158,49 @@ cdef class IntegerTiler(Tiler):
 
     cdef void pack(self, Panel* panel) noexcept nogil:
         self.pack_shifts(&self.integers.norms[0], panel)
-        self.ops.pack_pairs(self.pairs_of(panel.rows, panel.count), <int32_t*>(panel.packed + 1))
+        self.ops.pack_words(self.integers.rows_at(panel.rows, panel.count), <int32_t*>(panel.packed + 1))
 
     cdef const void* tile(self, Panel* panel, Index first) noexcept nogil:
-        self.ops.pair_tile(self.pairs_of(self.sources + first, self.tile_rows(first)),
+        self.ops.pair_tile(self.integers.rows_at(self.sources + first, self.tile_rows(first)),
                            <int32_t*>(panel.packed + 1), <float*>panel.scratch)
         return self.link(panel, first)
 
-    cdef PairRows pairs_of(self, const Index* rows, Index count) noexcept nogil:
-        return PairRows(<int32_t*>&self.integers.multiples[0, 0], self.integers.multiples.shape[1] // 2, rows, count)
+
+cdef class ByteTiler(IntegerTiler):
+    """Kernel values among `IntegerPoints` of bytes. A panel's terms follow its words."""
+
+    # These are the loaded sources less 128, one after another, and their terms. Both have room for whole tiles.
+    cdef Buffer copies, terms
+
+    def __init__(self, IntegerPoints integers, formula):
+        super().__init__(integers, formula)
+        self.copies, self.terms = Buffer(), Buffer()
+        self.packed_bytes += LANES * sizeof(uint32_t)
+
+    cdef int load(self, const Index* sources, Index count) except -1 nogil:
+        cdef Index r, k, d = self.integers.words.shape[1], room = round_up(count, TILE_ROWS)
+        cdef uint32_t* copies = <uint32_t*>self.copies.reserve(room * d * sizeof(uint32_t))
+        cdef uint32_t* terms = <uint32_t*>self.terms.reserve(room * sizeof(uint32_t))
+        cdef const int32_t* words
+        for r in range(count):
+            words, terms[r] = &self.integers.words[sources[r], 0], self.integers.source_terms[sources[r]]
+            for k in range(d):
+                # Flipping a byte's top bit takes 128 from it, once it is read as signed.
+                copies[r * d + k] = words[k] ^ 0x80808080U
+        return IntegerTiler.load(self, sources, count)
+
+    cdef uint32_t* target_terms(self, Panel* panel) noexcept nogil:
+        return <uint32_t*>(panel.packed + 1) + self.integers.words.shape[1] * LANES
+
+    cdef void pack(self, Panel* panel) noexcept nogil:
+        cdef Index lane
+        IntegerTiler.pack(self, panel)
+        for lane in range(LANES):
+            self.target_terms(panel)[lane] = self.integers.target_terms[panel.rows[min(lane, panel.count - 1)]]
+
+    cdef const void* tile(self, Panel* panel, Index first) noexcept nogil:
+        cdef Index d = self.integers.words.shape[1]
+        cdef WordRows sources = WordRows(<int32_t*>self.copies.data + first * d, d, NULL, self.tile_rows(first))
+        self.ops.byte_tile(self.integers.unit, sources, <uint32_t*>self.terms.data + first,
+                           <int32_t*>(panel.packed + 1), self.target_terms(panel), <float*>panel.scratch)
+        return self.link(panel, first)

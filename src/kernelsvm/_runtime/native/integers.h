@@ -2,12 +2,6 @@
 #pragma once
 #include "packing.h"
 
-#ifdef __x86_64__
-#include <immintrin.h>
-#elif defined(__aarch64__)
-#include <arm_neon.h>
-#endif
-
 namespace kernelsvm {
 namespace {
 
@@ -19,7 +13,7 @@ INLINE Vector<float> as_floats(Words x) { return __builtin_convertvector(x, Vect
 // With `Fused`, the CPU must have VNNI, which does that in one instruction.
 template <bool Fused>
 INLINE Words add_pair_products(Words sums, int32_t pair, Words words) {
-#if defined(__AVX512BW__) && VECTOR_BYTES == 64
+#if HAS_AVX512
     if constexpr (Fused) {
         // The intrinsic would need a compiler flag that lets VNNI into the rest of this tier.
         asm("vpdpwssd %2, %1, %0" : "+v"(sums) : "v"(splat(pair)), "v"(words));
@@ -45,19 +39,19 @@ INLINE Words add_pair_products(Words sums, int32_t pair, Words words) {
 
 // Hold a running sum in its register. GCC otherwise regroups integer sums, and spills them.
 INLINE void pin([[maybe_unused]] Words& sum) {
-#if (defined(__AVX512BW__) && VECTOR_BYTES == 64) || (defined(__AVX2__) && VECTOR_BYTES == 32)
+#if HAS_AVX512 || (defined(__AVX2__) && VECTOR_BYTES == 32)
     asm("" : "+v"(sum));
 #endif
 }
 
-// A panel is stored as strips of [pair of features][STRIP], as a float32 one is. Spare lanes repeat the last point.
-inline void pack_pairs(const PairRows& points, int32_t* panel) {
+// A panel is stored as strips of [word][STRIP], as a float32 one is. Spare lanes repeat the last point.
+inline void pack_words(const WordRows& points, int32_t* panel) {
     constexpr Index W = STRIP<float>, SQUARE = 4;
-    const Index d = points.n_pairs;
+    const Index d = points.n_words;
     for (Index lane = 0; lane < LANES; lane += SQUARE) {
         const int32_t* rows[SQUARE];
         UNROLL for (Index i = 0; i < SQUARE; ++i)
-            rows[i] = points.pairs + points.rows[smaller(lane + i, points.count - 1)] * d;
+            rows[i] = points.words + points.rows[smaller(lane + i, points.count - 1)] * d;
         int32_t* to = panel + lane / W * W * d + lane % W;
         for (Index k = 0; k < d; k += SQUARE) {
             // The floats are only carriers of bits, for the sake of `transpose`.
@@ -68,14 +62,17 @@ inline void pack_pairs(const PairRows& points, int32_t* panel) {
     }
 }
 
-template <bool Fused>
-void pair_tile(const PairRows& sources, const int32_t* panel, float* tile) {
-    const Index d = sources.n_pairs;
+// Sum the products of whole REGISTER_ROWS of sources with a panel, and hand each vector of sums to `finish`.
+template <auto add_products, class Finish>
+INLINE void word_tile(const WordRows& sources, const int32_t* panel, Finish finish) {
+    const Index d = sources.n_words;
     for (Index lane = 0; lane < LANES; lane += STRIP<float>)
         for (Index row = 0; row < sources.count; row += REGISTER_ROWS) {
             const int32_t* left[REGISTER_ROWS];
-            UNROLL for (Index r = 0; r < REGISTER_ROWS; ++r)
-                left[r] = sources.pairs + sources.rows[smaller(row + r, sources.count - 1)] * d;
+            UNROLL for (Index r = 0; r < REGISTER_ROWS; ++r) {
+                const Index k = smaller(row + r, sources.count - 1);
+                left[r] = sources.words + (sources.rows ? sources.rows[k] : k) * d;
+            }
             const int32_t* strip = panel + lane * d;
             Words sums[REGISTER_ROWS][STRIP_VECTORS] = {};
             for (Index k = 0; k < d; ++k) {
@@ -85,13 +82,18 @@ void pair_tile(const PairRows& sources, const int32_t* panel, float* tile) {
                 UNROLL for (Index r = 0; r < REGISTER_ROWS; ++r) {
                     const int32_t x = left[r][k];
                     UNROLL for (Index v = 0; v < STRIP_VECTORS; ++v)
-                        sums[r][v] = add_pair_products<Fused>(sums[r][v], x, z[v]), pin(sums[r][v]);
+                        sums[r][v] = add_products(sums[r][v], x, z[v]), pin(sums[r][v]);
                 }
             }
             UNROLL for (Index r = 0; r < REGISTER_ROWS; ++r)
-                UNROLL for (Index v = 0; v < STRIP_VECTORS; ++v)
-                    store(tile + (row + r) * LANES + lane + v * WIDTH<float>, as_floats(sums[r][v]));
+                UNROLL for (Index v = 0; v < STRIP_VECTORS; ++v) finish(row + r, lane + v * WIDTH<float>, sums[r][v]);
         }
+}
+
+template <bool Fused>
+void pair_tile(const WordRows& sources, const int32_t* panel, float* tile) {
+    const auto finish = [=](Index row, Index lane, Words sums) { store(tile + row * LANES + lane, as_floats(sums)); };
+    word_tile<add_pair_products<Fused>>(sources, panel, finish);
 }
 
 // Byte b of word w in a row of a binary panel is lane b * COUNT_WORDS + w, so that shifts and masks widen the counts

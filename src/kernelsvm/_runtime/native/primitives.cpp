@@ -1,5 +1,6 @@
 // One tier's primitives. Compiled once per instruction set, with TIER, VECTOR_BYTES and VECTOR_REGISTERS defined.
 #include "boxes.h"
+#include "bytes.h"
 #include "integers.h"
 #include "packing.h"
 #include "smo_scans.h"
@@ -73,13 +74,20 @@ public:
         });
     }
 
-    void pack_pairs(const PairRows& points, int32_t* panel) const override { kernelsvm::pack_pairs(points, panel); }
+    void pack_words(const WordRows& points, int32_t* panel) const override { kernelsvm::pack_words(points, panel); }
 
-    void pair_tile(const PairRows& sources, const int32_t* panel, float* tile) const override {
-#if defined(__AVX512BW__) && VECTOR_BYTES == 64
+    void pair_tile(const WordRows& sources, const int32_t* panel, float* tile) const override {
+#if HAS_AVX512
         if (has_vnni()) return kernelsvm::pair_tile<true>(sources, panel, tile);
 #endif
         kernelsvm::pair_tile<false>(sources, panel, tile);
+    }
+
+    ByteUnit byte_unit(bool wants_amx) const override { return kernelsvm::byte_unit(wants_amx); }
+
+    void byte_tile(ByteUnit unit, const WordRows& sources, const uint32_t* source_terms, const int32_t* panel,
+                   const uint32_t* target_terms, float* tile) const override {
+        kernelsvm::byte_tile(unit, sources, source_terms, panel, target_terms, tile);
     }
 
     void pack_binary(const SparseRows& targets, uint8_t* panel) const override {

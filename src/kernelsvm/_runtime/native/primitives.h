@@ -19,9 +19,9 @@ constexpr Index REGISTER_ROWS = 6;
 constexpr Index TILE_ROWS = 48;
 // Features are summed this many at a time, which keeps a strip in the L1 cache and limits the rounding error.
 constexpr Index DEPTH = 192;
-// Posting lists, lists of binary columns, rows of 16-bit pairs and scanned arrays are padded to multiples of these,
-// so that their loops need no remainder.
-constexpr Index POSTING_STEP = 4, BINARY_STEP = 8, PAIR_STEP = 4, SCAN_STEP = 16;
+// Posting lists, lists of binary columns, the words of 16-bit rows and of byte rows, and scanned arrays are padded to
+// multiples of these, so that their loops need no remainder.
+constexpr Index POSTING_STEP = 4, BINARY_STEP = 8, WORD_STEP = 4, BYTE_WORD_STEP = 16, SCAN_STEP = 16;
 // A scan carries a variable's index in the low bits of its value, which limits the number of variables.
 constexpr Index MAX_SCAN = 2048;
 // This stands for infinity in scans, where a true infinity would turn into NaN.
@@ -80,13 +80,17 @@ struct SparseRows {
     Index count;
 };
 
-// Chosen rows of a row-major matrix of 16-bit numbers, two to a word.
-struct PairRows {
-    const int32_t* pairs;
-    Index n_pairs;
+// Chosen rows of a row-major matrix of words, which each hold two 16-bit numbers or four bytes. Without `rows`, they
+// are its first `count`.
+struct WordRows {
+    const int32_t* words;
+    Index n_words;
     const Index* rows;
     Index count;
 };
+
+// The instructions that multiply bytes.
+enum ByteUnit { NO_BYTE_UNIT, VNNI, AMX };
 
 // An index of the columns that some sparse sources use. Each has an id, and id 0 stands for all the other columns.
 struct ColumnIndex {
@@ -175,9 +179,16 @@ public:
     // The metric between one point and row-major others, for work too small to fill a panel.
     virtual void dense_row(Metric, const void* point, const void* others, Index count, Index n_features,
                            void* out) const = 0;
+    // Transpose at most LANES rows into a panel of n_words * LANES words.
+    virtual void pack_words(const WordRows&, int32_t* panel) const = 0;
     // Exact dot products, as float32, between rows of 16-bit numbers and a panel of them. They must fit 32 bits.
-    virtual void pack_pairs(const PairRows&, int32_t* panel) const = 0;
-    virtual void pair_tile(const PairRows& sources, const int32_t* panel, float* tile) const = 0;
+    virtual void pair_tile(const WordRows& sources, const int32_t* panel, float* tile) const = 0;
+    // The fastest unit that this tier has on this CPU. Without one, `byte_tile` must not be used.
+    virtual ByteUnit byte_unit(bool wants_amx) const = 0;
+    // As `pair_tile`, for consecutive rows of signed bytes and a panel of unsigned ones. Each product gains a term for
+    // its source and one for its target, modulo 2^32. The sources and their terms must have room for TILE_ROWS.
+    virtual void byte_tile(ByteUnit, const WordRows& sources, const uint32_t* source_terms, const int32_t* panel,
+                           const uint32_t* target_terms, float* tile) const = 0;
     // Mark the columns that sparse targets use in a zeroed panel, which has LANES bytes for each column.
     virtual void pack_binary(const SparseRows&, uint8_t* panel) const = 0;
     // How many of each source's columns, given as offsets into that panel, each target has. It must fit 8 bits.
@@ -227,5 +238,7 @@ const char* tier_name(int tier);
 const Primitives* tier_primitives(int tier, bool float32);
 // Whether the CPU has AVX-512's instructions for sums of integer products.
 bool has_vnni();
+// Whether it has AMX, and Linux grants the process its use. The first call asks for that.
+bool may_use_amx();
 
 }  // namespace kernelsvm

@@ -6,6 +6,10 @@
 #if defined(__x86_64__)
 #include <cpuid.h>
 #endif
+#ifdef __linux__
+#include <sys/syscall.h>
+#include <unistd.h>
+#endif
 
 namespace kernelsvm {
 
@@ -50,6 +54,19 @@ bool detect_vnni() {
 #endif
 }
 
+bool request_amx() {
+#if defined(__x86_64__) && defined(__linux__)
+    // These are CPUID's bits for AMX-TILE and AMX-INT8, and Linux's ARCH_REQ_XCOMP_PERM and XFEATURE_XTILEDATA.
+    constexpr unsigned AMX_BITS = 3u << 24;
+    constexpr long REQUEST_PERMISSION = 0x1023, TILE_DATA = 18;
+    unsigned a, b, c, d;
+    return __get_cpuid_count(7, 0, &a, &b, &c, &d) && (d & AMX_BITS) == AMX_BITS &&
+           syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA) == 0;
+#else
+    return false;
+#endif
+}
+
 const std::vector<Tier> TIERS = detect();
 const bool HAS_VNNI = detect_vnni();
 
@@ -60,5 +77,10 @@ const char* tier_name(int tier) { return tier < int(TIERS.size()) ? TIERS[tier].
 const Primitives* tier_primitives(int tier, bool float32) { return TIERS[tier].primitives(float32); }
 
 bool has_vnni() { return HAS_VNNI; }
+
+bool may_use_amx() {
+    static const bool is_granted = request_amx();
+    return is_granted;
+}
 
 }  // namespace kernelsvm

@@ -7,6 +7,19 @@
 
 #include "primitives.h"
 
+#ifdef __x86_64__
+#include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#endif
+
+// The tests also build 64-byte vectors from narrower instructions.
+#if defined(__AVX512BW__) && VECTOR_BYTES == 64
+#define HAS_AVX512 1
+#else
+#define HAS_AVX512 0
+#endif
+
 #define INLINE inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
 
@@ -108,22 +121,42 @@ constexpr const auto& exp2_coefficients() {
 
 // 2^x = 2^n (1 + r * ratio), for an integer n and |r| <= 1/2. N vectors go in step, to hide latency.
 template <class Real, int N>
-struct Exponentials {
+class Exponentials {
+    // AVX-512 takes n as a number. Elsewhere these are its bits, shifted into the exponent field.
+    Vector<Real> n[N];
+
+    INLINE void split(Vector<Real> x, int v) {
+#if HAS_AVX512
+        constexpr int NEAREST = _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC;
+        if constexpr (sizeof(Real) == 4) r[v] = _mm512_reduce_ps(x, NEAREST);
+        else r[v] = _mm512_reduce_pd(x, NEAREST);
+        n[v] = x - r[v];
+#else
+        constexpr Real rounder = Real(1.5) * Real(Integer<Real>(1) << MANTISSA<Real>);
+        const Vector<Real> rounded = x + rounder;
+        n[v] = (Vector<Real>)((Bits<Real>)rounded << MANTISSA<Real>);
+        r[v] = x - (rounded - rounder);
+#endif
+    }
+
+public:
     Vector<Real> r[N], ratio[N];
-    // This is n, shifted into the exponent field.
-    Bits<Real> n[N];
 
     INLINE explicit Exponentials(const Vector<Real> (&x)[N]) {
-        constexpr Real rounder = Real(1.5) * Real(Integer<Real>(1) << MANTISSA<Real>);
         constexpr auto& coefficients = exp2_coefficients<Real>();
-        UNROLL for (int v = 0; v < N; ++v) {
-            const Vector<Real> rounded = x[v] + rounder;
-            n[v] = (Bits<Real>)rounded << MANTISSA<Real>;
-            r[v] = x[v] - (rounded - rounder);
-            ratio[v] = splat(coefficients[0]);
-        }
+        UNROLL for (int v = 0; v < N; ++v) split(x[v], v), ratio[v] = splat(coefficients[0]);
         UNROLL for (size_t k = 1; k < sizeof coefficients / sizeof(Real); ++k)
             UNROLL for (int v = 0; v < N; ++v) ratio[v] = ratio[v] * r[v] + coefficients[k];
+    }
+
+    // Multiply by the 2^n of vector v.
+    INLINE Vector<Real> scale(Vector<Real> x, int v) const {
+#if HAS_AVX512
+        if constexpr (sizeof(Real) == 4) return _mm512_scalef_ps(x, n[v]);
+        else return _mm512_scalef_pd(x, n[v]);
+#else
+        return (Vector<Real>)((Bits<Real>)x + (Bits<Real>)n[v]);
+#endif
     }
 };
 
@@ -131,7 +164,7 @@ template <class Real, int N>
 INLINE void exp2_each(Vector<Real> (&x)[N], Vector<Real> least) {
     UNROLL for (int v = 0; v < N; ++v) x[v] = larger(x[v], least);
     const Exponentials<Real, N> e(x);
-    UNROLL for (int v = 0; v < N; ++v) x[v] = (Vector<Real>)((Bits<Real>)(e.r[v] * e.ratio[v] + 1) + e.n[v]);
+    UNROLL for (int v = 0; v < N; ++v) x[v] = e.scale(e.r[v] * e.ratio[v] + 1, v);
 }
 
 // Turn -t^2 into exp(-t) times the terms of 1 + t + t^2 / 3 up to the degree. NaN counts as far away.
@@ -157,7 +190,7 @@ INLINE void tanh_each(Vector<Real> (&x)[N]) {
     UNROLL for (int v = 0; v < N; ++v) x[v] = smaller(saturated, larger(-saturated, x[v])) * two_log2_e;
     const Exponentials<Real, N> e(x);
     UNROLL for (int v = 0; v < N; ++v) {
-        const auto power = (Vector<Real>)((Bits<Real>)splat(Real(1)) + e.n[v]);
+        const auto power = e.scale(splat(Real(1)), v);
         const auto grown = power * (e.r[v] * e.ratio[v]) + (power - 1);
         x[v] = grown / (grown + 2);
     }
