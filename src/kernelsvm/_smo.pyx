@@ -213,7 +213,7 @@ cdef class Solver:
         """Improve a feasible `beta`, and `K_beta` with it, in place. Return the `Outcome` and the `Variables`."""
         cdef Outcome outcome
         self.variables = Variables(dual, beta, K_beta, self.sqrt_diagonal)
-        self.selector = Selector(self.variables)
+        self.selector = Selector(self.variables, self.cache)
         self.strategy = Strategy(self.variables, self.cache, self.limits, self.newton_record)
         self.updater.begin(self.variables)
         with nogil:
@@ -228,7 +228,7 @@ cdef class Solver:
 
     cdef Outcome select(self, double tol) except? STALLED nogil:
         """Measure the KKT gap and select the next working set, in one pass. Tell whether to go on."""
-        self.selector.select(self.strategy.working_set_size(), self.strategy.covering_size())
+        self.selector.select(self.strategy.working_set_size(), self.strategy.covering_size(), self.strategy.is_local())
         self.strategy.record_selection(self.selector.n_contenders)
         self.limits.stats.lap(SELECT)
         self.limits.check_in(self.variables.kkt_gap, self.variables.n_support)
@@ -318,6 +318,25 @@ cdef class Solver:
     def add_change(self, before, after, K_beta):
         """K_beta += K @ (after - before), for two values of beta."""
         self.updater.add_change(before, after, K_beta)
+
+    def product_at(self, beta, positions):
+        """Return K beta at some of the rows, computed afresh."""
+        return self.updater.product_at(beta, positions)
+
+    def fetch(self, positions):
+        """Compute some rows of K in one sweep, for the cache to keep."""
+        self.cache.multiply(positions, np.zeros(len(positions)), self.cache.is_free)
+        self.limits.stats.charge("update")
+
+    @property
+    def is_expensive(self):
+        """Whether a kernel value costs more to compute than to keep."""
+        return self.cache.is_expensive
+
+    @property
+    def keeps_every_row(self):
+        """Whether the cache will keep every row that it computes."""
+        return self.cache.is_expensive and self.cache.capacity == len(self.rows)
 
     def spare_bytes(self):
         """Return the bytes of the cache's budget that another solver may use."""

@@ -30,6 +30,7 @@ compiled = [
   '_solver/kernel_block',
   '_solver/kernel_cache',
   '_solver/limits',
+  '_solver/neighbours',
   '_solver/newton',
   '_solver/selection',
   '_solver/strategy',

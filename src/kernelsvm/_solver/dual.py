@@ -46,6 +46,11 @@ class Dual(NamedTuple):
         """Return the objective at `beta`."""
         return float((per_row(beta, n_rows) * K_beta[:n_rows]).sum() / 2 - (self.linear_term * beta).sum())
 
+    def violations(self, K_beta: Floats, n_rows: int, multipliers: tuple[float, float]) -> Floats:
+        """Return how fast the objective would fall as each variable moved away from zero, at these multipliers."""
+        levels = np.where(self.by_sign & (self.bound < 0), multipliers[1], multipliers[0])
+        return np.sign(self.bound) * (self.linear_term - np.resize(K_beta[:n_rows], len(self.bound)) - levels)
+
     def restrict(self, positions: Indices, n_rows: int) -> tuple["Dual", Indices]:
         """Return the problem on some rows, for a solver that keeps sums as it finds them, and its variables."""
         members = positions if len(self.bound) == n_rows else np.concatenate([positions, positions + n_rows])
@@ -115,6 +120,11 @@ class DualSolver(Protocol):
 def per_row(beta: Floats, n_rows: int) -> Floats:
     """Add up the variables that share a row."""
     return beta if len(beta) == n_rows else beta[:n_rows] + beta[n_rows:]
+
+
+def scattered(count: int) -> Floats:
+    """Return fractions that are evenly spread, and follow no period that sorted data could share."""
+    return np.arange(count, dtype=np.float64) * ((1 + 5**0.5) / 2) % 1
 
 
 def padded(values: Floats) -> Floats:

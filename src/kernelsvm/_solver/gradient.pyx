@@ -6,6 +6,8 @@ cimport cython
 
 from kernelsvm._solver.limits cimport UPDATE
 
+from kernelsvm._solver.dual import per_row
+
 
 @cython.final
 cdef class GradientUpdater:
@@ -59,6 +61,15 @@ cdef class GradientUpdater:
                     self.note_change(v % self.sqrt_diagonal.shape[0], after[v] - before[v])
             self.cache.add_rows(self.moved_rows.data(), self.changes.data(), self.changes.size(), &K_beta[0])
         self.cache.stats.lap(UPDATE)
+
+    cdef product_at(self, const double[::1] beta, positions):
+        """Return K beta at the rows `positions`, computed afresh."""
+        coef = per_row(np.asarray(beta), self.sqrt_diagonal.shape[0])
+        cdef const Index[::1] support = np.flatnonzero(coef)
+        cdef const double[::1] weights = coef[support]
+        values = self.cache.sum_rows_at(&support[0], &weights[0], support.shape[0], positions)
+        self.cache.stats.lap(UPDATE)
+        return values
 
     cdef int assign(self, const Index* members, const double* values, Index count) except -1 nogil:
         cdef Index k, v

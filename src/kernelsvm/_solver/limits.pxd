@@ -49,8 +49,8 @@ cdef class Limits:
     cdef readonly Threads threads
     cdef readonly SolveStats stats
     cdef readonly double cache_bytes
-    cdef bint shrinking
-    cdef long long max_iterations
+    cdef readonly bint shrinking
+    cdef readonly long long max_iterations
     cdef public double deadline, max_cycles
     # These serve the progress report. A shrunk problem does not see the support vectors that were set aside.
     cdef object progress

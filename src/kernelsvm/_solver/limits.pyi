@@ -32,6 +32,8 @@ class Limits:
     threads: Threads
     stats: SolveStats
     cache_bytes: float
+    shrinking: bool
+    max_iterations: int
     deadline: float
     max_cycles: float
     def __init__(

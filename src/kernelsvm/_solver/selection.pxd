@@ -1,16 +1,14 @@
 from libc.stdint cimport uint8_t
-from libcpp.pair cimport pair
 from libcpp.vector cimport vector
 
 from kernelsvm._runtime.primitives cimport Index, ViolationScan
+from kernelsvm._solver.neighbours cimport Neighbours, Ranked
 from kernelsvm._solver.variables cimport Variables
-
-# A violator is minus its violation, so that the worst sorts first, and its variable.
-ctypedef pair[double, Index] Violator
 
 
 cdef class Selector:
     cdef Variables variables
+    cdef Neighbours neighbours
     # The working set is held twice: sorted, and in the order in which its variables were admitted.
     cdef vector[Index] chosen, admitted
     cdef vector[uint8_t] is_chosen
@@ -22,7 +20,8 @@ cdef class Selector:
     cdef double multipliers[2]
 
     # The last scan found these: the worst of each bucket in I_up and in I_low, and each group's maximal violating pair.
-    cdef vector[Violator] up_violators, low_violators
+    # The key of a violator is minus its violation.
+    cdef vector[Ranked] up_violators, low_violators
     cdef Index max_up_variable[2]
     cdef Index min_low_variable[2]
     # It counted the variables that are free or violating, and those that are within `margin` of being so.
@@ -34,10 +33,12 @@ cdef class Selector:
     cdef vector[Index] kept, listed
     cdef vector[double] buckets
 
-    cdef int select(self, Index size, Index covering_size) except -1 nogil
+    cdef int select(self, Index size, Index covering_size, bint is_local) except -1 nogil
     cdef void estimate_multipliers(self) noexcept nogil
     cdef int scan(self, Index wanted) except -1 nogil
-    cdef int admit_near(self, double margin) except -1 nogil
+    cdef int admit_neighbours(self, Index size) except -1 nogil
+    cdef double violation(self, Index v) noexcept nogil
+    cdef int list_near(self, double margin) except -1 nogil
     cdef Index point_at_run(self, ViolationScan* s, int run) noexcept nogil
     cdef int admit(self, Index v) except -1 nogil
     cdef double cycles(self) noexcept nogil

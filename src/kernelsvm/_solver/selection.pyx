@@ -13,6 +13,7 @@ from libcpp.algorithm cimport nth_element, sort
 
 from kernelsvm._runtime.primitives cimport SCAN_STEP, round_up
 from kernelsvm._runtime.core cimport primitives
+from kernelsvm._solver.kernel_cache cimport KernelCache
 
 from kernelsvm._runtime import costs
 
@@ -20,6 +21,8 @@ cdef double SCANNED_CYCLES = costs.SCANNED_VARIABLE_CYCLES, CHOSEN_CYCLES = cost
 
 # Up to this share of a working set is carried over from the last, which keeps rounds from undoing each other.
 cdef double KEPT_SHARE = 0.5
+# A working set of neighbours gives this share to the worst violators from anywhere, which keeps distant parts in step.
+cdef double DISTANT_SHARE = 0.2
 # With this many buckets for each variable that is wanted, few of the worst violators share a bucket.
 cdef Index BUCKETS_PER_CHOICE = 2
 # This many numbers of buckets are used in turn, so that no two variables keep hiding each other.
@@ -37,13 +40,14 @@ cdef Index COVER_EXTRAS = 16
 cdef class Selector:
     """Chooses working sets, and measures the KKT gap on the way."""
 
-    def __init__(self, Variables variables):
-        self.variables = variables
+    def __init__(self, Variables variables, KernelCache cache):
+        self.variables, self.neighbours = variables, Neighbours(variables, cache)
         self.is_chosen.resize(variables.count)
 
-    cdef int select(self, Index size, Index covering_size) except -1 nogil:
+    cdef int select(self, Index size, Index covering_size, bint is_local) except -1 nogil:
         """Replace `chosen` with the worst violators each way, and those of its own variables that are free.
 
+        If it `is_local`, the neighbours of the worst violator take the place of most of those.
         If no more than `covering_size` variables are free or violating, they are all chosen, and `covers` is set.
         """
         cdef Index k, v
@@ -52,9 +56,10 @@ cdef class Selector:
         self.estimate_multipliers()
         self.kept.clear()
         for v in self.admitted:
-            if self.variables.is_free(v) and self.kept.size() < KEPT_SHARE * size:
+            if self.variables.is_free(v) and self.kept.size() < KEPT_SHARE * size and not is_local:
                 self.kept.push_back(v)
-        cdef Index wanted = (size - <Index>self.kept.size()) // 2 - 1 - self.variables.by_sign
+        cdef Index n_worst = <Index>(DISTANT_SHARE * size) if is_local else size - <Index>self.kept.size()
+        cdef Index wanted = n_worst // 2 - 1 - self.variables.by_sign
         self.scan(wanted)
 
         self.admitted.clear()
@@ -68,7 +73,9 @@ cdef class Selector:
                 self.admit(v)
         elif self.covers:
             has_room = self.n_near <= min(covering_size, COVER_WIDENING * self.n_violating)
-            self.admit_near(self.margin if has_room else 0)
+            self.list_near(self.margin if has_room else 0)
+            for v in self.listed:
+                self.admit(v)
             wanted = COVER_EXTRAS
         keep_best(self.up_violators, wanted)
         keep_best(self.low_violators, wanted)
@@ -79,6 +86,8 @@ cdef class Selector:
                 self.admit(self.low_violators[k].second)
         for v in self.kept:
             self.admit(v)
+        if is_local and not (self.covers or self.admitted.empty()):
+            self.admit_neighbours(size)
 
         self.chosen.clear()
         for v in self.admitted:
@@ -89,16 +98,42 @@ cdef class Selector:
         self.n_contenders = max(self.n_contenders, <Index>self.chosen.size())
         return 0
 
-    cdef int admit_near(self, double margin) except -1 nogil:
-        cdef Index k, begin
+    cdef int admit_neighbours(self, Index size) except -1 nogil:
+        """Fill the working set with the free or violating variables that lie closest to the worst violator."""
+        cdef Index k, v, worst = self.admitted[0]
+        for v in self.admitted:
+            if self.violation(v) > self.violation(worst):
+                worst = v
+        self.neighbours.start_at(worst)
+        self.list_near(0)
+        for v in self.listed:
+            if not self.is_chosen[v]:
+                self.neighbours.consider(v)
+        keep_best(self.neighbours.nearest, size - self.admitted.size())
+        for k in range(<Index>self.neighbours.nearest.size()):
+            self.admit(self.neighbours.nearest[k].second)
+        return 0
+
+    cdef double violation(self, Index v) noexcept nogil:
+        """Return how far a variable is on the wrong side of the multiplier."""
+        cdef double level = self.multipliers[self.variables.group_of(v)]
+        level += self.variables.K_beta[self.variables.row_of(v)]
+        return max(self.variables.up_term[v] - level, level - self.variables.low_term[v])
+
+    cdef int list_near(self, double margin) except -1 nogil:
+        """Put in `listed` the variables that are free, violating, or within the margin of being so."""
+        cdef Index k, begin, n_found, count = 0
         cdef int run
         cdef ViolationScan s
         self.listed.resize(self.variables.count)
         s.margin = margin
         for run in range(2):
             begin = self.point_at_run(&s, run)
-            for k in range(primitives(False).list_near(s, self.listed.data())):
-                self.admit(begin + self.listed[k])
+            n_found = primitives(False).list_near(s, self.listed.data() + count)
+            for k in range(count, count + n_found):
+                self.listed[k] += begin
+            count += n_found
+        self.listed.resize(count)
         return 0
 
     cdef Index point_at_run(self, ViolationScan* s, int run) noexcept nogil:
@@ -157,13 +192,13 @@ cdef class Selector:
                     if s.max_up[b] > self.variables.max_up[group]:
                         self.variables.max_up[group], self.max_up_variable[group] = s.max_up[b], v
                     if s.max_up[b] >= s.multiplier - s.margin:
-                        self.up_violators.push_back(Violator(s.multiplier - s.max_up[b], v))
+                        self.up_violators.push_back(Ranked(s.multiplier - s.max_up[b], v))
                 if s.min_low[b] < INFINITY:
                     v = begin + <Index>s.min_low_deal[b] * s.n_buckets + b
                     if s.min_low[b] < self.variables.min_low[group]:
                         self.variables.min_low[group], self.min_low_variable[group] = s.min_low[b], v
                     if s.min_low[b] <= s.multiplier + s.margin:
-                        self.low_violators.push_back(Violator(s.min_low[b] - s.multiplier, v))
+                        self.low_violators.push_back(Ranked(s.min_low[b] - s.multiplier, v))
         self.variables.set_kkt_gap()
         self.n_violating, self.n_near = n_violating, n_near
         self.n_contenders = min(n_near, <Index>(WIDENING * n_violating)) + wanted
@@ -183,8 +218,8 @@ cdef class Selector:
         return np.sort(np.argpartition(clearances, count - 1)[:count])
 
 
-cdef inline int keep_best(vector[Violator]& violators, Index wanted) except -1 nogil:
-    if <Index>violators.size() > wanted:
-        nth_element(violators.begin(), violators.begin() + wanted, violators.end())
-        violators.resize(wanted)
+cdef inline int keep_best(vector[Ranked]& ranked, Index wanted) except -1 nogil:
+    if <Index>ranked.size() > wanted:
+        nth_element(ranked.begin(), ranked.begin() + wanted, ranked.end())
+        ranked.resize(wanted)
     return 0

@@ -19,7 +19,9 @@ cdef class Strategy:
     cdef Limits limits
     cdef NewtonRecord newton
     cdef double size_factor
-    cdef bint may_shrink
+    cdef bint may_shrink, may_be_local
+    # This share of the last round's moves were of variables that were free and stayed so.
+    cdef double reworked_share
     # These are the cost of the last round, and the cycles spent so far on rows that shrinking would have set aside.
     cdef double round_cycles, idle_cycles
     # These are the best figures so far, the iteration of the best gap, and the rounds since either improved.
@@ -28,6 +30,7 @@ cdef class Strategy:
     cdef Index barren_rounds
 
     cdef Index working_set_size(self) noexcept nogil
+    cdef bint is_local(self) noexcept nogil
     cdef Index covering_size(self) noexcept nogil
     cdef void record_round(self, double cycles, double gain, double reworked_share) noexcept nogil
     cdef void record_selection(self, Index n_contenders) noexcept nogil

@@ -17,6 +17,8 @@ cdef double MAX_SIZE = costs.WORKING_SET_LIMIT, COVERING_SIZE = costs.COVERING_W
 cdef double MAX_SKIPPING_SIZE = costs.SKIPPING_WORKING_SET_LIMIT
 cdef double SHRINKING_CYCLES = costs.SHRINKING_CYCLES
 cdef double NEWTON_CYCLES = costs.NEWTON_CYCLES, NEWTON_BYTES = costs.UNCACHED_MATRIX_BYTES
+cdef double LOCAL_FREE = costs.LOCAL_FREE_VARIABLES, LOCAL_FREE_PER_ROOT_ROW = costs.LOCAL_FREE_PER_ROOT_ROW
+cdef double LOCAL_REWORKED_SHARE = costs.LOCAL_REWORKED_SHARE, MAX_LOCAL_SIZE = costs.LOCAL_WORKING_SET_LIMIT
 cdef bint NEWTON_IS_ON = is_on("newton")
 
 # A shrunk problem has at most this share of its parent's rows, so all the nested solvers together fit in its memory.
@@ -61,15 +63,23 @@ cdef class Strategy:
         self.best_gap = self.best_objective = INFINITY
         self.size_factor = costs.EXPENSIVE_WORKING_SET_FACTOR if cache.is_expensive else 1
         self.may_shrink = limits.shrinking
-        if cache.K.kernel.function:
+        # Under the linear kernel no points are close, and a callable would be called for one row.
+        self.may_be_local = is_on("neighbours") and not (cache.K.kernel.is_linear or cache.K.kernel.function)
+        if cache.K.kernel.function and cache.capacity < variables.n_rows:
             self.size_factor = costs.CALLED_WORKING_SET_FACTOR
+        elif cache.K.kernel.function:
             # A row that a shrunk problem asks for must be asked for again in full, so it is better kept from the start.
-            self.may_shrink &= cache.capacity < variables.n_rows
+            self.may_shrink = False
 
     cdef Index working_set_size(self) noexcept nogil:
         cdef double size = SIZE_PER_ROOT_ROW * sqrt(self.variables.n_rows) + SIZE_PER_FREE * self.variables.n_free
         size = min(size, MAX_SKIPPING_SIZE if self.cache.skips else MAX_SIZE)
-        return round_up(<Index>min(size * self.size_factor, MAX_SIZE) + 1, LANES)
+        return round_up(<Index>min(size * self.size_factor, MAX_LOCAL_SIZE if self.is_local() else MAX_SIZE) + 1, LANES)
+
+    cdef bint is_local(self) noexcept nogil:
+        """Tell whether the free variables are too many for one working set, and reworking them is most of the work."""
+        cdef double many = max(LOCAL_FREE, LOCAL_FREE_PER_ROOT_ROW * sqrt(self.variables.n_rows))
+        return self.may_be_local and self.variables.n_free > many and self.reworked_share >= LOCAL_REWORKED_SHARE
 
     cdef Index covering_size(self) noexcept nogil:
         """Return how large a working set may grow in order to hold every violator."""
@@ -90,7 +100,7 @@ cdef class Strategy:
                 self.best_objective, self.barren_rounds = objective, 0
 
     cdef void record_round(self, double cycles, double gain, double reworked_share) noexcept nogil:
-        self.round_cycles = cycles
+        self.round_cycles, self.reworked_share = cycles, reworked_share
         self.newton.rework_cycles += cycles * pow(reworked_share, REWORK_POWER)
         self.newton.recent_gain = self.newton.recent_gain / 2 + gain
         self.newton.recent_cycles = self.newton.recent_cycles / 2 + cycles

@@ -148,10 +148,12 @@ cdef class Variables:
             clearance[row] = own if v == row else min(clearance[row], own)
         return clearance.base
 
-    def clearances(self):
+    def clearances(self, multipliers=None):
         """Return how far each row's gradients are from the multiplier, on their safe side. Free rows get at most 0."""
-        cdef double[2] middle = [self.middle(0), self.middle(1)]
-        return self.clearances_from(middle)
+        cdef double[2] levels = [self.middle(0), self.middle(1)]
+        if multipliers:
+            levels[0], levels[1] = multipliers
+        return self.clearances_from(levels)
 
     def riskiest_rows(self, const double[::1] error_scale, double near, Index count):
         """Return `count` rows whose rounding errors could matter most, and as many spread over those `near` violating.

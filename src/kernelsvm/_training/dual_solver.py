@@ -18,8 +18,10 @@ from kernelsvm._solver.feasible_start import feasible
 from kernelsvm._solver.history import History
 from kernelsvm._solver.limits import Limits, Outcome
 from kernelsvm._solver.variables import Variables
+from kernelsvm._training.chunking import solve_in_chunks
 from kernelsvm._training.interior_point import interior_point, interior_price
 from kernelsvm._training.precision import NEAR, SKIP_ALLOWANCE, Float32Audit, exact_K_beta
+from kernelsvm._training.screening import screened_start, screening_pays
 from kernelsvm._types import Floats, Indices
 
 # A problem of up to this many rows costs next to nothing to solve far past tol. A weighted row and a repeated one then
@@ -87,7 +89,7 @@ class CheckedSolver:
         capped, stats = self._within_range(dual), self.limits.stats
         stats.skip_allowance = SKIP_ALLOWANCE * tol if self.K.locality else 0
         for _ in range(REFRESHES):
-            beta, K_beta = self._begin(capped, start)
+            beta, K_beta = self._begin_afresh(capped, tol) if start is None else self._begin(capped, start)
             stop = self._solve_in_float32(capped, beta, K_beta, tol) if self._float32 else None
             outcome, variables, gap_error = stop or self._solve_in_float64(capped, beta, K_beta, tol)
             if outcome in LIMIT_REACHED or variables.imbalance() <= MOST_IMBALANCE:
@@ -115,6 +117,18 @@ class CheckedSolver:
         lengths = np.maximum(np.resize(self._sqrt_diagonal, len(dual.bound)), 2 * self._sqrt_diagonal.mean())
         cap = NOISE_PER_VARIABLE / (ROUNDOFF * self._longest * lengths)
         return dual._replace(bound=dual.bound * np.minimum(1, cap / largest))
+
+    def _begin_afresh(self, dual: Dual, tol: float) -> tuple[Floats, Floats]:
+        """Return a feasible beta and K beta, as near the optimum as is cheaper than SMO's rounds would bring them."""
+        n, smo = len(self.rows), self._smo
+        if self._float32 and not smo.is_expensive and screening_pays(self.K, n, dual, self.limits):
+            self.limits.stats.history = History()
+            if screened := screened_start(self.K, self.rows, smo, dual, tol, self.limits):
+                return screened
+        beta, K_beta = self._begin(dual, None)
+        if self.K.kernel.function and smo.keeps_every_row and n > costs.ONE_CALL_ROWS and is_on("chunking"):
+            solve_in_chunks(smo, dual, beta, K_beta, n, tol)
+        return beta, K_beta
 
     def _begin(self, dual: Dual, start: DualSolution | Floats | None) -> tuple[Floats, Floats]:
         """Return a feasible beta near the start, and K beta."""

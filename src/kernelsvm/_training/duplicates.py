@@ -14,12 +14,18 @@ from kernelsvm._types import Floats, Indices
 
 def make_solver(K: KernelMatrix, rows: Indices, y: Floats, limits: Limits, n_solves: int) -> DualSolver:
     """Return a solver for problems in which the linear term and the sign of a row's variables depend only on its y."""
-    if len(rows) >= costs.MERGING_ROWS and K.kernel.is_builtin and is_on("duplicates"):
+    if len(rows) >= costs.MERGING_ROWS and K.kernel.is_builtin and is_on("duplicates") and _norms_repeat(K, rows):
         first = first_occurrences(K.points, K.norms, rows, y)
         is_first = first == np.arange(len(rows))
         if np.count_nonzero(~is_first) >= costs.MERGING_SHARE * len(rows):
             return MergingSolver(solver_for_islands(K, rows[is_first], limits, n_solves), rows, first)
     return solver_for_islands(K, rows, limits, n_solves)
+
+
+def _norms_repeat(K: KernelMatrix, rows: Indices) -> bool:
+    """Tell whether enough rows could be repeats, without reading the rows themselves."""
+    norms = np.sort(K.norms[rows])
+    return bool(np.count_nonzero(norms[1:] == norms[:-1]) >= costs.MERGING_SHARE * len(rows))
 
 
 class MergingSolver:

@@ -32,8 +32,8 @@ TILE_SIZE = TILE_ROWS
 
 # This many sources are loaded at once, which is enough to pay for reading the targets.
 cdef Index BATCH = 20 * TILE_ROWS
-# A Python function is asked for at most this many kernel values (16 MB) at once.
-cdef Index CALL_ENTRIES = 1 << 21
+# A Python function is asked for at most this many kernel values (64 MB) at once.
+cdef Index CALL_ENTRIES = 1 << 23
 # The processor cannot guess which row of a stored matrix comes next, so it is told this many rows early.
 cdef Index ROWS_AHEAD = 6
 # A panel of more cache lines than this takes so long to use that the wait for it does not matter.
