@@ -273,10 +273,15 @@ FLOAT64_RESIDUALS = 3
 # Vecchia's factor typically divides the iterations by the first figure, and then adds the second.
 VECCHIA_GAIN = 5
 VECCHIA_ITERATIONS = 8
+# Its search for neighbours costs this much for each entry of half of K, beyond computing the entry.
+NEIGHBOUR_SEARCH_CYCLES = 10
 # Half of K is stored in more than this much memory only if that makes the fit so many times faster.
 FREELY_STORED_BYTES = 1 << 30
 STORING_GAIN = 5
-# The total cost is least about where the preconditioner costs this share of the iterations.
+# The preconditioner grows while that promises to cut the whole cost to the first share, or while it costs less than the
+# second share of the iterations. It never costs more than the third share of the direct solver.
+GROWTH_SAVING = 0.95
+TRIFLING_SETUP_SHARE = 0.05
 PRECONDITIONER_SHARE = 0.4
 # The preconditioner's low-rank factor has at most this rank, which keeps the factorisation of its core brief. There
 # are two copies of it, and each takes at most so many bytes, and so much of the free memory.

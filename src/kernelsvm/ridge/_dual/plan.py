@@ -23,6 +23,8 @@ from kernelsvm.ridge._dual.vecchia import GROUP, NEIGHBOURS
 
 # Half of K is stored only if there is room for this many times its size.
 STORING_MARGIN = 1.5
+# These multiples of the rank are looked at, since Vecchia's factor may cease to be needed only well ahead.
+GROWTHS = 1.3, 2, 3
 
 
 class Plan(NamedTuple):
@@ -81,6 +83,19 @@ class Planner:
         is_large = self._entries * best.stored_bytes > costs.FREELY_STORED_BYTES
         return unstored if is_large and unstored.cycles < costs.STORING_GAIN * best.cycles else best
 
+    def growth_pays(self, history: list[tuple[int, float]]) -> bool:
+        """Tell whether a larger factor promises a cheaper solve, given each rank so far and the condition it left.
+
+        The condition number is taken to go on falling as a power of the rank, as it has since half of this rank.
+        """
+        rank, condition = history[-1]
+        plan, earlier = self.best_plan(rank, condition), [step for step in history if 2 * step[0] <= rank]
+        if not earlier or plan.setup_cycles < costs.TRIFLING_SETUP_SHARE * plan.iteration_cycles:
+            return condition > 2
+        power = min(0, math.log(condition / earlier[-1][1]) / math.log(rank / earlier[-1][0]))
+        larger = (self.best_plan(int(rank * growth), max(1, condition * growth**power)) for growth in GROWTHS)
+        return min(other.cycles for other in larger) < costs.GROWTH_SAVING * plan.cycles
+
     def _plan(self, rank: int, iterations: float, itemsize: int, stored_bytes: int, vecchia: bool) -> Plan:
         n, entries, compute, read = self._n, self._entries, self._compute, costs.READ_CYCLES_PER_BYTE
         values, flops, width = float(n * rank), 2.0 * n * rank**2, 0
@@ -89,6 +104,7 @@ class Planner:
             values += entries + n / GROUP * width**2
             flops += n / GROUP * (width**2 * rank + width**3 / 3 + 2 * width * rank * GROUP)
         setup = self._bytes * (flops * costs.FLOP_CYCLES_PER_BYTE + values * compute)
+        setup += vecchia * entries * costs.NEIGHBOUR_SEARCH_CYCLES
 
         multiply = costs.MATVEC_CYCLES_PER_BYTE * self._n_targets
         iteration = entries * itemsize * ((read if stored_bytes else compute) + multiply)

@@ -102,12 +102,13 @@ def _low_rank_factor(
     room = min(costs.LOW_RANK_BYTES, int(costs.LOW_RANK_MEMORY_SHARE * available_bytes()))
     most = max(1, min(n, costs.LOW_RANK_LIMIT, room // (n * (4 if float32 else 8))))
     cholesky = PartialCholesky(system.K, system.rows, system.scale[:, 0], most, system.problem.threads, float32)
-    plan = planner.best_plan(0, 1)
+    plan, history = planner.best_plan(0, 1), []
     while added := cholesky.grow():
         # The newest columns are about as long as the largest eigenvalue that is left.
         newest = cholesky.factor[:, -added:]
         left = min(np.einsum("ij,ij->", newest, newest) / added, np.abs(cholesky.unexplained).sum())
-        plan = planner.best_plan(len(cholesky.pivots), 1 + float(left) / alpha)
-        if plan.setup_cycles > costs.PRECONDITIONER_SHARE * min(plan.iteration_cycles, budget):
+        history.append((len(cholesky.pivots), 1 + float(left) / alpha))
+        plan = planner.best_plan(*history[-1])
+        if plan.setup_cycles > costs.PRECONDITIONER_SHARE * budget or not planner.growth_pays(history):
             break
     return cholesky.factor if len(cholesky.pivots) else np.zeros((n, 1), cholesky.factor.dtype), plan

@@ -20,7 +20,7 @@ Neighbourhood = tuple[Indices, Indices]
 
 # Iterations fall as these grow, and setting up takes (GROUP + NEIGHBOURS)^2 / GROUP products per entry of F.
 GROUP = 2 * PANEL_SIZE
-NEIGHBOURS = 256
+NEIGHBOURS = 384
 # A batch has enough patches to keep the threads evenly busy, up to a limit that bounds its memory.
 PATCHES_PER_THREAD = 4
 MOST_PATCHES = 64
