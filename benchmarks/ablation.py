@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from measure import run_isolated
 from workloads import clusters, documents, friedman
 
-from kernelsvm import SVC, LinearSVC, Ridge
+from kernelsvm import SVC, SVR, LinearSVC, OneClassSVM, Ridge
 from kernelsvm._runtime.fast_paths import FAST_PATHS
 
 
@@ -27,9 +27,9 @@ def timestamped(n_rows):
     return sp.hstack([X, 1.7e9 + np.random.default_rng(0).random((n_rows, 1))], format="csr"), y
 
 
-def pixels(n_rows):
+def pixels(n_rows, levels=255):
     X, y = clusters(n_rows, n_features=600)
-    return np.clip(np.rint(40 * X + 128), 0, 255) / 255, y
+    return np.rint(levels * np.clip(X / 6 + 0.5, 0, 1)) / levels, y
 
 
 def repeated(n_rows):
@@ -43,10 +43,22 @@ def categorised(n_rows):
     return np.c_[X / 6, np.eye(40)[np.arange(n_rows) % 40]], y
 
 
+def ripples(n_rows):
+    """A smooth target without noise, on which most support vectors are free."""
+    X = np.random.default_rng(0).normal(size=(n_rows, 7))
+    return X, np.sin(X[:, :3] * X[:, 3:6]).sum(axis=1)
+
+
+def cosine(A, B):
+    return A @ B.T / np.outer(np.linalg.norm(A, axis=1), np.linalg.norm(B, axis=1))
+
+
 # path: the data, their number of rows, the model, and the method that is timed
 JOBS = {
     "binary": (one_hot, 15_000, SVC(), "fit"),
-    "integer": (pixels, 5_000, SVC(), "fit"),
+    "integer": (lambda n: pixels(n, levels=1023), 5_000, SVC(), "fit"),
+    "bytes": (pixels, 5_000, SVC(), "fit"),
+    "amx": (pixels, 10_000, SVC(cache_size=20), "fit"),
     "inverted": (documents, 10_000, SVC(C=10), "fit"),
     "mixed": (timestamped, 3_000, SVC(gamma=1), "fit"),
     "weight_vector": (lambda n: clusters(n, n_features=300), 4_000, SVC(kernel="linear", C=0.01), "fit"),
@@ -55,9 +67,12 @@ JOBS = {
     "skipping": (lambda n: clusters(n, n_features=3), 20_000, SVC(gamma=20), "fit"),
     "float32": (clusters, 15_000, SVC(), "fit"),
     "cache": (lambda n: clusters(n, n_features=300), 4_000, SVC(C=10), "fit"),
+    "neighbours": (ripples, 10_000, SVR(C=10, gamma=0.3), "fit"),
     "newton": (lambda n: clusters(n, n_features=3), 2_000, SVC(C=1e4), "fit"),
     "interior": (clusters, 3_000, SVC(kernel="linear", C=100), "fit"),
     "duplicates": (repeated, 16_000, SVC(), "fit"),
+    "screening": (clusters, 40_000, OneClassSVM(nu=0.1), "fit"),
+    "chunking": (lambda n: clusters(n, n_features=1_000), 4_000, SVC(kernel=cosine), "fit"),
     "islands": (categorised, 30_000, SVC(C=32, gamma=32), "fit"),
     "small_pairs": (lambda n: clusters(n, n_classes=80), 800, SVC(), "fit"),
     "stored": (lambda n: clusters(n, n_features=2_000, n_classes=30), 1_500, SVC(), "fit"),

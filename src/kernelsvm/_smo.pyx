@@ -202,7 +202,7 @@ cdef class Solver:
     cdef Strategy strategy
 
     def __init__(self, K, rows, bint float32, Limits limits, double cache_bytes):
-        self.K, self.rows, self.sqrt_diagonal = K, rows, K.sqrt_diagonal[rows]
+        self.K, self.rows, self.sqrt_diagonal = K, rows, K.sqrt_diagonal.take(rows)
         self.float32, self.vectorised = float32, TIER != "baseline"
         self.limits, self.newton_record = limits, NewtonRecord()
         self.cache = KernelCache(K, rows, float32, cache_bytes, limits.threads, limits.stats)

@@ -42,9 +42,17 @@ cdef class LinearColumns(KernelColumns):
 
     def combine(self, const Index[::1] sources, const double[::1] weights):
         """Return X[sources]' @ weights."""
+        return self.combine_many(np.zeros(sources.shape[0], np.intp), sources, weights, 1)[0]
+
+    def combine_many(self, const Index[::1] outputs, const Index[::1] sources, const double[::1] weights,
+                     Index n_outputs):
+        """Return a weight vector for each output: the sum of ``weights[k] * X[sources[k]]`` over its terms k."""
+        cdef double[:, ::1] vectors = np.zeros((n_outputs, self.points.n_features))
+        cdef Index k
         with nogil:
-            self.set_weight_vector(&sources[0], &weights[0], min(sources.shape[0], weights.shape[0]))
-        return np.array(self.w)
+            for k in range(min(outputs.shape[0], sources.shape[0], weights.shape[0])):
+                self.add_row(&vectors[outputs[k], 0], sources[k], weights[k])
+        return vectors.base
 
     def project(self, const double[::1] w):
         """Return X[targets] @ w."""

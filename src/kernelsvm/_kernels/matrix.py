@@ -141,14 +141,14 @@ class KernelMatrix:
         self.sparse &= narrow is None
         self.X = as_form(self.X, self.sparse)
         # Scaling a feature rounds its values, which would cost digits if they lay far from the origin.
-        origin = Points(self.X).mean() if kernel.feature_gammas and kernel.is_radial and not self.sparse else None
+        origin = Points(self.X).middle() if kernel.feature_gammas and kernel.is_radial and not self.sparse else None
         embed = partial(_embed, kernel, origin) if kernel.embeds else None
         self.embedded = embed(self.X) if embed else self.X
         self.points = Points(self.embedded)
         if not self.sparse:
             self.shifts_linear = centre_linear and kernel.is_linear
             centred = kernel.is_radial or self.shifts_linear
-            self.centre = self.points.mean() if centred else np.zeros(self.X.shape[1])
+            self.centre = self.points.middle() if centred else np.zeros(self.X.shape[1])
         self.norms = self.points.norms(self.centre, absolute=kernel.norm == 1)
         longest = self.norms.argmax()
         largest_norm = float(self.norms[longest])
@@ -239,7 +239,7 @@ class KernelMatrix:
     def error_scale(self, rows: Indices) -> Floats:
         """Return the relative size of the rounding errors in some rows of K."""
         gamma = self.kernel.gamma
-        return self.sqrt_diagonal[rows] * (1 + gamma * self.norms[rows] if gamma else 1)
+        return self.sqrt_diagonal.take(rows) * (1 + gamma * self.norms.take(rows) if gamma else 1)
 
     def part(self, rows: Indices) -> "KernelMatrix":
         """Return K[rows, rows] for a radial kernel on dense points, without the columns that are constant there."""

@@ -114,8 +114,9 @@ LOCAL_REWORKED_SHARE = 0.6
 LOCAL_WORKING_SET_LIMIT = 512
 # Up to this size, a working set that takes every violator at once saves rounds.
 COVERING_WORKING_SET = 512
-# With an expensive kernel, extra rounds cost less than rows that turn out not to matter, so sizes get this factor.
-EXPENSIVE_WORKING_SET_FACTOR = 0.75
+# With an expensive kernel, extra rounds cost less than rows that turn out not to matter, so sizes fall in
+# proportion to its cost, down to this factor.
+EXPENSIVE_WORKING_SET_FACTOR = 0.5
 # A callable pays for every row of X in each call, so where its rows cannot all be kept, sizes get this factor.
 CALLED_WORKING_SET_FACTOR = 2
 # Up to this many rows, the first working set would ask a callable for all of K anyway, so that is stored.
@@ -132,11 +133,11 @@ EXPENSIVE_ENTRY_CYCLES = 4
 CHEAP_CACHE_BYTES = 16 << 20
 CHEAP_CACHE_SLOTS = 200
 UNCACHED_ROWS = 256
-# These are the costs of reading a cached row in order, of copying an entry to a shrunk problem's cache, and of
-# reading one entry on its own.
+# These are the costs of reading a cached row in order, of copying an entry to a shrunk problem's fresh memory,
+# and of reading one entry on its own.
 CACHE_READ_CYCLES_PER_BYTE = 0.15
-CACHE_COPY_CYCLES = 3
-CACHE_GATHER_CYCLES = 12
+CACHE_COPY_CYCLES = 8
+CACHE_GATHER_CYCLES = 6
 # A cache of up to this size is taken without asking the system what is free.
 UNASKED_CACHE_BYTES = 64 << 20
 # A Newton step or the interior point method may have a matrix of this size, however small the cache is.

@@ -61,7 +61,8 @@ cdef class Strategy:
     def __init__(self, Variables variables, KernelCache cache, Limits limits, NewtonRecord newton):
         self.variables, self.cache, self.limits, self.newton = variables, cache, limits, newton
         self.best_gap = self.best_objective = INFINITY
-        self.size_factor = costs.EXPENSIVE_WORKING_SET_FACTOR if cache.is_expensive else 1
+        cdef double cheapness = costs.EXPENSIVE_ENTRY_CYCLES / cache.columns.entry_cycles
+        self.size_factor = max(costs.EXPENSIVE_WORKING_SET_FACTOR, cheapness) if cache.is_expensive else 1
         self.may_shrink = limits.shrinking
         # Under the linear kernel no points are close, and a callable would be called for one row.
         self.may_be_local = is_on("neighbours") and not (cache.K.kernel.is_linear or cache.K.kernel.function)

@@ -1,10 +1,8 @@
 """What training returns for a subproblem."""
 
-import math
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from kernelsvm._kernels.linear_columns import LinearColumns
 from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._solver.dual import DualSolution, DualSolver
 from kernelsvm._types import Floats, Indices
@@ -82,8 +80,8 @@ class DecisionFunction(NamedTuple):
         support, coef = solver.rows[nonzero], solution.coef[nonzero]
         K, intercept, w = solver.K, solution.intercept, None
         if K.shifts_linear:
-            w, shift = uncentre(K, K.linear_columns(None, solver.limits.threads), support, coef)
-            intercept += shift
+            w = K.linear_columns(None, solver.limits.threads).combine(support, coef)
+            intercept += float(uncentring(K, w))
         return cls(support, coef, intercept, w, solution.quality, solution.dual.float32, solver.limits.stats.iterations)
 
     def with_quality(self, status: Status, **figures: float) -> "DecisionFunction":
@@ -91,8 +89,7 @@ class DecisionFunction(NamedTuple):
         return self._replace(quality=self.quality._replace(status=status, **figures))
 
 
-def uncentre(K: KernelMatrix, columns: LinearColumns, rows: Indices, coef: Floats) -> tuple[Floats, float]:
-    """Return the weight vector of a linear function of K's centred points, and what to add to its intercept."""
+def uncentring(K: KernelMatrix, w: Floats) -> Any:
+    """Return what to add to the intercept of each linear function of K's centred points, given its weight vector."""
     assert K.centre is not None
-    w = columns.combine(rows, coef)
-    return w, -math.fsum((w * K.centre).tolist())
+    return -(w * K.centre).sum(axis=-1)

@@ -72,7 +72,7 @@ class CheckedSolver:
         self, K: KernelMatrix, rows: Indices, limits: Limits, n_solves: int = 1, only_finishes: bool = False
     ) -> None:
         self.K, self.rows, self.limits = K, rows, limits
-        self._sqrt_diagonal = K.sqrt_diagonal[rows]
+        self._sqrt_diagonal = K.sqrt_diagonal.take(rows)
         # On a small problem, argmax is quicker than max.
         self._longest = float(self._sqrt_diagonal[self._sqrt_diagonal.argmax()])
         self.largest_diagonal = self._longest**2

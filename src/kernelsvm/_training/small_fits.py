@@ -9,7 +9,7 @@ from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import PANEL_SIZE
 from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._solver.limits import Limits
-from kernelsvm._training.decision_function import uncentre
+from kernelsvm._training.decision_function import uncentring
 from kernelsvm._training.formulations import CClassification, Formulation
 from kernelsvm._training.function_table import FunctionTable
 from kernelsvm._training.plan import FitPlan, Pairs
@@ -63,9 +63,9 @@ def solve_small_fits(
     if K.shifts_linear:
         columns = K.linear_columns(None, scheduler.threads)
         for _, table, _ in fits:
-            for index in table.figures["is_fitted"].nonzero()[0].tolist():
-                table.w[index], shift = uncentre(K, columns, *table.pair_terms(index))
-                table.figures["intercept"][index] += shift
+            w, (fitted,) = columns.combine_many(*table.terms(), len(pairs)), table.figures["is_fitted"].nonzero()
+            table.w.update(zip(fitted.tolist(), w[fitted], strict=True))
+            table.figures["intercept"] += uncentring(K, w)
 
 
 def most_small_rows(K: KernelMatrix, largest: int, n_fits: int) -> int:

@@ -8,6 +8,7 @@ import numpy as np
 
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint32_t
+from libc.string cimport memcpy
 
 from kernelsvm._kernels.points cimport Points
 from kernelsvm._kernels.tiles.tiler cimport Panel, Tiler
@@ -28,11 +29,14 @@ cdef double MOST_NORM = 2 ** 31 - 1
 cdef double MOST_MISS = 3 * 2.0 ** -24
 # A difference of less than this share of the largest value is rounding error, and not a step.
 cdef double LEAST_STEP = 1e-6
-# Adding this to a number leaves it no fraction.
+# Adding this to a number leaves it no fraction, and puts the whole number in its lowest bits.
 cdef double ROUNDER = 1.5 * 2.0 ** 52
 # The step is guessed from this many values.
 cdef Index SAMPLE = 2048
 cdef Index ROWS_PER_TASK = 64
+# A row is converted this many values at a time.
+cdef enum:
+    PIECE = 256
 
 
 def find_integer_points(X, centre, Threads threads):
@@ -117,25 +121,53 @@ cdef void convert_task(void* integers, Index task, int thread) noexcept nogil:
 
 cdef double convert_row(IntegerPoints integers, const real* values, Index row) noexcept nogil:
     """Return the row's squared norm, or infinity if a value is not a small multiple of the step."""
-    cdef const int16_t* centre = &integers.centre[0]
-    cdef void* out = &integers.words[row, 0]
     cdef bint as_bytes = integers.unit != NO_BYTE_UNIT
     cdef double least = 0 if as_bytes else -MOST_STEPS, most = MOST_BYTE if as_bytes else MOST_STEPS
-    cdef double given, nearest, per_step = 1 / integers.step
-    cdef int64_t centred, norm = 0
-    cdef Index k
-    for k in range(integers.centre.shape[0]):
-        given = values[k] * per_step
-        nearest = (given + ROUNDER) - ROUNDER
-        if fabs(given - nearest) > MOST_MISS * fabs(given) or not least <= nearest <= most:
+    cdef int16_t[PIECE] multiples
+    cdef const int16_t* centre
+    cdef int16_t* shorts
+    cdef uint8_t* bytes
+    cdef int16_t centred
+    cdef int64_t norm = 0
+    cdef Index k, piece, count, d = integers.centre.shape[0]
+    for piece in range(pieces(d, PIECE)):
+        count, centre = min(<Index>PIECE, d - piece * PIECE), &integers.centre[piece * PIECE]
+        if not round_to_steps(values + piece * PIECE, count, 1 / integers.step, least, most, multiples):
             return INFINITY
-        centred = <int64_t>nearest - centre[k]
-        norm += centred * centred
+        for k in range(count):
+            centred = multiples[k] - centre[k]
+            norm += centred * centred
         if as_bytes:
-            (<uint8_t*>out)[k] = <uint8_t><int64_t>nearest
+            bytes = <uint8_t*>&integers.words[row, 0] + piece * PIECE
+            for k in range(count):
+                bytes[k] = <uint8_t>multiples[k]
         else:
-            (<int16_t*>out)[k] = <int16_t>centred
+            shorts = <int16_t*>&integers.words[row, 0] + piece * PIECE
+            for k in range(count):
+                shorts[k] = multiples[k] - centre[k]
     return norm
+
+
+cdef inline bint round_to_steps(const real* values, Index count, double per_step, double least, double most,
+                                int16_t* multiples) noexcept nogil:
+    """Tell whether each value is a multiple of the step from `least` to `most`. With no branch, this vectorises."""
+    cdef double given, rounded, nearest
+    cdef int64_t signs = 0
+    cdef Index k
+    for k in range(count):
+        given = values[k] * per_step
+        rounded = given + ROUNDER
+        nearest = rounded - ROUNDER
+        signs |= bits_of(MOST_MISS * fabs(given) - fabs(given - nearest)) | bits_of(nearest - least)
+        signs |= bits_of(most - nearest)
+        multiples[k] = <int16_t>bits_of(rounded)
+    return signs >= 0
+
+
+cdef inline int64_t bits_of(double value) noexcept nogil:
+    cdef int64_t bits
+    memcpy(&bits, &value, sizeof(bits))
+    return bits
 
 
 cdef class IntegerTiler(Tiler):

@@ -24,42 +24,40 @@ INLINE Words add_byte_products(Words sums, int32_t quad, Words words) {
 
 #if BUILDS_AMX
 // AMX has eight registers, each a matrix of 16 rows of 16 words. This layout makes them all that size.
-constexpr Index MATRIX_ROWS = 16;
+constexpr Index MATRIX_SIDE = 16;
 struct alignas(CACHE_LINE) MatrixLayout {
     uint8_t palette = 1, reserved[15] = {};
     uint16_t row_bytes[16] = {64, 64, 64, 64, 64, 64, 64, 64};
     uint8_t rows[16] = {16, 16, 16, 16, 16, 16, 16, 16};
 };
 
-// Registers 0 to 3 hold the sums of 16 sources on a panel, 4 holds the sources, and 5 to 7 take turns with the panel.
+// Registers 0 to 2 hold the sums of a tile's sources on 16 targets, 3 holds those targets, and 4 to 6 the sources.
 __attribute__((target("amx-tile,amx-int8"))) inline void amx_products(const WordRows& sources, const int32_t* panel,
                                                                       int32_t* tile) {
+    static_assert(TILE_ROWS == 3 * MATRIX_SIDE);
     static constexpr MatrixLayout LAYOUT;
     constexpr Index PANEL_ROW = LANES * sizeof(int32_t);
-    const Index d = sources.n_words;
+    const Index d = sources.n_words, source_row = d * sizeof(int32_t);
+    const bool has_second = sources.count > MATRIX_SIDE, has_third = sources.count > 2 * MATRIX_SIDE;
     _tile_loadconfig(&LAYOUT);
-    for (Index row = 0; row < sources.count; row += MATRIX_ROWS) {
+    for (Index lane = 0; lane < LANES; lane += MATRIX_SIDE) {
         _tile_zero(0);
         _tile_zero(1);
         _tile_zero(2);
-        _tile_zero(3);
-        for (Index k = 0; k < d; k += BYTE_WORD_STEP) {
-            const int32_t* targets = panel + k * LANES;
-            _tile_loadd(4, sources.words + row * d + k, d * sizeof(int32_t));
-            _tile_loadd(5, targets, PANEL_ROW);
-            _tile_dpbsud(0, 4, 5);
-            _tile_loadd(6, targets + 16, PANEL_ROW);
-            _tile_dpbsud(1, 4, 6);
-            _tile_loadd(7, targets + 32, PANEL_ROW);
-            _tile_dpbsud(2, 4, 7);
-            _tile_loadd(5, targets + 48, PANEL_ROW);
-            _tile_dpbsud(3, 4, 5);
+        for (Index k = 0; k < d; k += MATRIX_SIDE) {
+            _tile_loadd(3, panel + k * LANES + lane, PANEL_ROW);
+            _tile_loadd(4, sources.words + k, source_row);
+            _tile_dpbsud(0, 4, 3);
+            if (!has_second) continue;
+            _tile_loadd(5, sources.words + MATRIX_SIDE * d + k, source_row);
+            _tile_dpbsud(1, 5, 3);
+            if (!has_third) continue;
+            _tile_loadd(6, sources.words + 2 * MATRIX_SIDE * d + k, source_row);
+            _tile_dpbsud(2, 6, 3);
         }
-        int32_t* out = tile + row * LANES;
-        _tile_stored(0, out, PANEL_ROW);
-        _tile_stored(1, out + 16, PANEL_ROW);
-        _tile_stored(2, out + 32, PANEL_ROW);
-        _tile_stored(3, out + 48, PANEL_ROW);
+        _tile_stored(0, tile + lane, PANEL_ROW);
+        _tile_stored(1, tile + MATRIX_SIDE * LANES + lane, PANEL_ROW);
+        _tile_stored(2, tile + 2 * MATRIX_SIDE * LANES + lane, PANEL_ROW);
     }
     // GCC does not know that those stores wrote to memory.
     asm volatile("" ::: "memory");

@@ -64,7 +64,7 @@ Partner select_j(const BlockScan& scan, const Real* row_i, Index i, Index begin,
         const auto violation = larger(max_up - (load(neg_gradient + k) + load(low_mask + k)), zero);
         const auto curvature = larger(own + load(diagonal + k) - 2 * load(row_i + k), flat);
         gap = larger(violation, gap);
-        gain.consider(violation * violation / curvature);
+        gain.consider(rough_quotient<Real>(violation * violation, curvature));
     }
     return {gain.position(begin, end), gain.value(), lane_max<Real>(gap)};
 }

@@ -83,6 +83,17 @@ INLINE Vector<Real> square_root(Vector<Real> x) {
     return load(lanes);
 }
 
+// A quotient that is good to 14 bits or better. AVX-512 estimates a reciprocal in a fifth of the time of a division.
+template <class Real>
+INLINE Vector<Real> rough_quotient(Vector<Real> a, Vector<Real> b) {
+#if HAS_AVX512
+    if constexpr (sizeof(Real) == 4) return a * _mm512_rcp14_ps(b);
+    else return a * _mm512_rcp14_pd(b);
+#else
+    return a / b;
+#endif
+}
+
 // Combine the lanes of a vector by repeated halving.
 template <class Real, int Bytes = VECTOR_BYTES, class Combine>
 INLINE Real fold(Vector<Real, Bytes> x, Combine combine) {
