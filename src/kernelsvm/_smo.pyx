@@ -192,7 +192,7 @@ cdef class Solver:
     cdef bint float32
     cdef public bint vectorised
     cdef Limits limits
-    cdef KernelCache cache
+    cdef readonly KernelCache cache
     cdef WorkingSet work
     cdef GradientUpdater updater
     cdef NewtonRecord newton_record
@@ -322,21 +322,6 @@ cdef class Solver:
     def product_at(self, beta, positions):
         """Return K beta at some of the rows, computed afresh."""
         return self.updater.product_at(beta, positions)
-
-    def fetch(self, positions):
-        """Compute some rows of K in one sweep, for the cache to keep."""
-        self.cache.multiply(positions, np.zeros(len(positions)), self.cache.is_free)
-        self.limits.stats.charge("update")
-
-    @property
-    def is_expensive(self):
-        """Whether a kernel value costs more to compute than to keep."""
-        return self.cache.is_expensive
-
-    @property
-    def keeps_every_row(self):
-        """Whether the cache will keep every row that it computes."""
-        return self.cache.is_expensive and self.cache.capacity == len(self.rows)
 
     def spare_bytes(self):
         """Return the bytes of the cache's budget that another solver may use."""

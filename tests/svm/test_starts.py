@@ -75,6 +75,14 @@ def test_a_sample_may_miss_nearly_all_the_weight(estimator):
 
 
 @pytest.mark.usefixtures("early_screening")
+def test_a_sample_may_hold_nearly_all_the_weight():
+    X, _ = wave(2500)
+    weights = np.where(np.arange(2500) == 0, 1e6, 1)
+    model = OneClassSVM(nu=1).fit(X, sample_weight=weights)
+    assert_allclose(model.dual_coef_[0], weights)
+
+
+@pytest.mark.usefixtures("early_screening")
 def test_a_short_fit_spends_no_steps_on_a_sample():
     X, y = blobs(3000)
     with pytest.warns(ConvergenceWarning):

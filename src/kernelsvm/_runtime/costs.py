@@ -106,11 +106,12 @@ WORKING_SET_PER_FREE = 0.5
 WORKING_SET_LIMIT = 1024
 # Where most terms are skipped, the update is cheap beside the block, so smaller working sets pay.
 SKIPPING_WORKING_SET_LIMIT = 448
-# A working set is made of neighbours when the free variables outnumber both the first figure and the second times the
-# root of the rows, and the third is the share of the last round's moves that only reworked them. It has a limit too.
+# A working set is made of neighbours once more variables are free than the first figure, and than the second times the
+# root of the rows. Moves that only reworked free variables must also have been this share of the last round's.
 LOCAL_FREE_VARIABLES = 300
 LOCAL_FREE_PER_ROOT_ROW = 4
 LOCAL_REWORKED_SHARE = 0.6
+# Neighbours do as much in a working set of this size as scattered variables do in the largest.
 LOCAL_WORKING_SET_LIMIT = 512
 # Up to this size, a working set that takes every violator at once saves rounds.
 COVERING_WORKING_SET = 512

@@ -12,7 +12,8 @@ cdef class KernelCache:
     cdef object K
     cdef const Index[::1] rows
     cdef KernelColumns columns
-    cdef bint float32, is_expensive, skips
+    cdef bint float32, skips
+    cdef readonly bint is_expensive
     cdef const Primitives* ops
     cdef Threads threads
     cdef SolveStats stats

@@ -73,6 +73,16 @@ cdef class KernelCache:
             self.float64_slots = aligned_matrix(np.empty, capacity, width)
         self.capacity = capacity
 
+    @property
+    def keeps_every_row(self):
+        """Whether no row will ever have to be computed twice."""
+        return self.is_expensive and self.capacity == self.rows.shape[0]
+
+    def fetch(self, positions):
+        """Compute some rows in one sweep, before they are needed."""
+        self.multiply(positions, np.zeros(len(positions)), self.is_free)
+        self.stats.charge("update")
+
     def multiply(self, const Index[::1] positions, const double[::1] weights, is_free):
         """Return K[:, positions] @ weights, where `is_free` marks the rows of free variables."""
         cdef double[::1] sums = np.zeros(round_up(self.rows.shape[0], LANES))

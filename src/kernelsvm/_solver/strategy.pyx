@@ -61,12 +61,15 @@ cdef class Strategy:
     def __init__(self, Variables variables, KernelCache cache, Limits limits, NewtonRecord newton):
         self.variables, self.cache, self.limits, self.newton = variables, cache, limits, newton
         self.best_gap = self.best_objective = INFINITY
-        cdef double cheapness = costs.EXPENSIVE_ENTRY_CYCLES / cache.columns.entry_cycles
-        self.size_factor = max(costs.EXPENSIVE_WORKING_SET_FACTOR, cheapness) if cache.is_expensive else 1
+        self.size_factor = 1
+        # Through a weight vector, an update costs about the same however many rows moved.
+        if cache.is_expensive and not cache.K.has_weight_vector:
+            self.size_factor = max(costs.EXPENSIVE_WORKING_SET_FACTOR,
+                                   costs.EXPENSIVE_ENTRY_CYCLES / cache.columns.entry_cycles)
         self.may_shrink = limits.shrinking
         # Under the linear kernel no points are close, and a callable would be called for one row.
         self.may_be_local = is_on("neighbours") and not (cache.K.kernel.is_linear or cache.K.kernel.function)
-        if cache.K.kernel.function and cache.capacity < variables.n_rows:
+        if cache.K.kernel.function and not cache.keeps_every_row:
             self.size_factor = costs.CALLED_WORKING_SET_FACTOR
         elif cache.K.kernel.function:
             # A row that a shrunk problem asks for must be asked for again in full, so it is better kept from the start.

@@ -36,7 +36,7 @@ def solve_in_chunks(smo: Solver, dual: Dual, beta: Floats, K_beta: Floats, n_row
         # The sum of beta is fixed, so variables of one sign can move only if some of the other do.
         sides = waiting[dual.bound[waiting] > 0], waiting[dual.bound[waiting] < 0]
         chunk = np.unique(np.concatenate([_worst(side, violations, most) for side in sides]) % n_rows)
-        smo.fetch(chunk)
+        smo.cache.fetch(chunk)
         is_fetched[chunk], goal = True, max(tol, CHUNK_REDUCTION * worst)
 
 

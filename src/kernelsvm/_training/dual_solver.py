@@ -119,14 +119,14 @@ class CheckedSolver:
         return dual._replace(bound=dual.bound * np.minimum(1, cap / largest))
 
     def _begin_afresh(self, dual: Dual, tol: float) -> tuple[Floats, Floats]:
-        """Return a feasible beta and K beta, as near the optimum as is cheaper than SMO's rounds would bring them."""
+        """Return a feasible beta and K beta, from a shortcut towards the optimum if one applies."""
         n, smo = len(self.rows), self._smo
-        if self._float32 and not smo.is_expensive and screening_pays(self.K, n, dual, self.limits):
+        if self._float32 and not smo.cache.is_expensive and screening_pays(self.K, n, dual, self.limits):
             self.limits.stats.history = History()
             if screened := screened_start(self.K, self.rows, smo, dual, tol, self.limits):
                 return screened
         beta, K_beta = self._begin(dual, None)
-        if self.K.kernel.function and smo.keeps_every_row and n > costs.ONE_CALL_ROWS and is_on("chunking"):
+        if self.K.kernel.function and smo.cache.keeps_every_row and n > costs.ONE_CALL_ROWS and is_on("chunking"):
             solve_in_chunks(smo, dual, beta, K_beta, n, tol)
         return beta, K_beta
 

@@ -51,6 +51,8 @@ def screened_start(
     beta, is_kept = feasible(dual, guess, values), np.zeros(n, bool)
     is_kept[clearances.argpartition(n_kept)[:n_kept]] = is_kept[beta.nonzero()[0] % n] = True
     (kept,), (others,) = is_kept.nonzero(), (~is_kept).nonzero()
+    if len(kept) > costs.MOST_SCREENED_SHARE * n:
+        return None
 
     part, members = dual.restrict(kept, n)
     solver, part_beta = smo.for_rows(rows[kept], True, smo.spare_bytes()), beta[members]
