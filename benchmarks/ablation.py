@@ -82,7 +82,7 @@ JOBS = {
     "centre_smo": (lambda n: clusters(n, n_classes=10), 3_000, SVC(n_centers=500, random_state=0), "fit"),
     "primal_start": (clusters, 30_000, SVC(kernel="linear"), "fit"),
     "sketched": (friedman, 100_000, Ridge(kernel="rbf", gamma=0.5, n_centers=1000, random_state=0), "fit"),
-    "vecchia": (friedman, 10_000, Ridge(1e-3, kernel="laplacian", gamma=0.5, solver="cg"), "fit"),
+    "vecchia": (ripples, 10_000, Ridge(1e-2, kernel="rbf", gamma=0.3, solver="cg"), "fit"),
 }
 
 

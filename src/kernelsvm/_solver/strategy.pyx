@@ -83,6 +83,9 @@ cdef class Strategy:
     cdef bint is_local(self) noexcept nogil:
         """Tell whether the free variables are too many for one working set, and reworking them is most of the work."""
         cdef double many = max(LOCAL_FREE, LOCAL_FREE_PER_ROOT_ROW * sqrt(self.variables.n_rows))
+        # Unless the free variables' rows are kept, the extra row of an expensive kernel costs more than it saves.
+        if self.cache.is_expensive and self.variables.n_free > self.cache.capacity:
+            return False
         return self.may_be_local and self.variables.n_free > many and self.reworked_share >= LOCAL_REWORKED_SHARE
 
     cdef Index covering_size(self) noexcept nogil:
