@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from kernelsvm._solver.kernel_cache import KernelCache
 from numpy.testing import assert_allclose
 from reference import kernel_matrix
 
 from kernelsvm._kernels.functions import RBF, UserFunction
 from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._runtime.core import Threads
+from kernelsvm._solver.kernel_cache import KernelCache
 from kernelsvm._solver.limits import SolveStats
 
 N = 128
