@@ -224,3 +224,30 @@ def test_the_scale_benchmark_runs():
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "100 centres" in done.stdout
+
+
+ABANDONED = """
+import os, signal, sys, time, numpy as np
+from kernelsvm._linalg.blocked import interruptible
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+def decompose(A):
+    os.kill(os.getpid(), signal.SIGINT)
+    time.sleep({seconds})
+    print("finished", flush=True)
+
+try:
+    interruptible(decompose, np.empty((2000, 2000)))
+except {caught}:
+    pass
+"""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+@pytest.mark.parametrize(
+    ("caught", "seconds", "ending"), [("KeyboardInterrupt", 1, (0, "finished\n")), ("()", 100, (-signal.SIGINT, ""))]
+)
+def test_only_a_normal_exit_waits_for_an_abandoned_decomposition(caught, seconds, ending):
+    command = [sys.executable, "-c", ABANDONED.format(caught=caught, seconds=seconds)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=50)
+    assert (done.returncode, done.stdout) == ending

@@ -3,8 +3,12 @@
 Loops use SciPy's BLAS alone: NumPy brings a second one, and their spinning threads slow each other down.
 """
 
+import atexit
+import os
+import sys
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -73,10 +77,15 @@ def interruptible(decompose: Callable[[Floats], T], A: Floats) -> T:
     outcome: list[Any] = []
 
     def work() -> None:
+        done = threading.Event()
+        wait = atexit.register(partial(_wait_at_exit, done, os.getpid()))
         try:
             outcome.append(decompose(A))
         except Exception as failure:
             outcome.append(failure)
+        finally:
+            done.set()
+            atexit.unregister(wait)
 
     thread = threading.Thread(target=work, daemon=True)
     try:
@@ -90,6 +99,13 @@ def interruptible(decompose: Callable[[Floats], T], A: Floats) -> T:
     if isinstance(outcome[0], Exception):
         raise outcome[0]
     return outcome[0]
+
+
+def _wait_at_exit(done: threading.Event, pid: int) -> None:
+    """Let an abandoned LAPACK call finish, since a normal exit frees BLAS's memory under it and would crash."""
+    # A forked child has no such call. After an uncaught Ctrl-C, Python ends by the signal, which frees nothing.
+    if os.getpid() == pid and not isinstance(getattr(sys, "last_value", None), KeyboardInterrupt):
+        done.wait()
 
 
 def thin_svd(A: Floats) -> tuple[Floats, Floats, Floats]:
