@@ -57,7 +57,7 @@ Partner select_j(const BlockScan& scan, const Real* row_i, Index i, Index begin,
     // Curvature below rounding error, or negative, counts as barely positive.
     const Real tiny = Real(sizeof(Real) == 4 ? 1e-20 : 1e-200);
     const auto flat = splat(std::numeric_limits<Real>::epsilon() * larger(own, -own) + tiny);
-    const auto zero = opaque(Vector<Real>{});
+    const auto zero = Vector<Real>{};
     Vector<Real> gap = zero;
     Leader<Real> gain(begin);
     for (Index k = begin; k < end; k += WIDTH<Real>) {

@@ -189,7 +189,7 @@ void apply_link(const KernelFormula& formula, const Real* source_shifts, const R
     };
     const auto sum = [](auto m, auto s) { return m + s; };
     const auto ratio = [](auto m, auto s) { return s == 0 ? splat(Real(1)) : m / (s - m); };
-    const auto least = opaque(splat(LEAST_EXPONENT<Real>));
+    const auto least = splat(LEAST_EXPONENT<Real>);
     const int degree = formula.degree;
     switch (formula.link) {
         case IDENTITY: return transform(sum, [](auto&) {});

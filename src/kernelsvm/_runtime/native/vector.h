@@ -4,6 +4,7 @@
 #include <cstring>
 #include <limits>
 #include <type_traits>
+#include <utility>
 
 #include "primitives.h"
 
@@ -60,12 +61,20 @@ INLINE T larger(T a, T b) { return a > b ? a : b; }
 template <class T>
 INLINE T smaller(T a, T b) { return a < b ? a : b; }
 
-// Hide a constant from GCC, which otherwise compiles `larger` to a comparison and a blend.
-template <class T>
-INLINE T opaque(T value) {
-    asm("" : "+m"(value));
-    return value;
-}
+// One x86 instruction does just that, but GCC often compiles a comparison and a blend, which take three times as long.
+#define EXTREMES(Real, max, min) \
+    INLINE Vector<Real> larger(Vector<Real> a, Vector<Real> b) { return max(a, b); } \
+    INLINE Vector<Real> smaller(Vector<Real> a, Vector<Real> b) { return min(a, b); }
+#if HAS_AVX512
+EXTREMES(float, _mm512_max_ps, _mm512_min_ps)
+EXTREMES(double, _mm512_max_pd, _mm512_min_pd)
+#elif defined(__AVX2__) && VECTOR_BYTES == 32
+EXTREMES(float, _mm256_max_ps, _mm256_min_ps)
+EXTREMES(double, _mm256_max_pd, _mm256_min_pd)
+#elif defined(__x86_64__) && VECTOR_BYTES == 16
+EXTREMES(float, _mm_max_ps, _mm_min_ps)
+EXTREMES(double, _mm_max_pd, _mm_min_pd)
+#endif
 
 // The absolute value of a vector or of a single number.
 template <class Real, class T>
@@ -94,14 +103,21 @@ INLINE Vector<Real> rough_quotient(Vector<Real> a, Vector<Real> b) {
 #endif
 }
 
+// Taking a vector's address would be simpler, but GCC then keeps it in memory throughout the loop that made it.
+template <class Real, size_t First, class Whole, size_t... Lane>
+INLINE Vector<Real, sizeof(Whole) / 2> half_of(Whole x, std::index_sequence<Lane...>) {
+    return Vector<Real, sizeof(Whole) / 2>{x[First + Lane]...};
+}
+
 // Combine the lanes of a vector by repeated halving.
 template <class Real, int Bytes = VECTOR_BYTES, class Combine>
 INLINE Real fold(Vector<Real, Bytes> x, Combine combine) {
     if constexpr (Bytes == 2 * sizeof(Real)) {
         return combine(Real(x[0]), Real(x[1]));
     } else {
-        using Half = Vector<Real, Bytes / 2>;
-        return fold<Real, Bytes / 2>(combine(read<Half>(&x), read<Half>((char*)&x + Bytes / 2)), combine);
+        constexpr size_t HALF = Bytes / 2 / sizeof(Real);
+        constexpr std::make_index_sequence<HALF> lanes;
+        return fold<Real, Bytes / 2>(combine(half_of<Real, 0>(x, lanes), half_of<Real, HALF>(x, lanes)), combine);
     }
 }
 
