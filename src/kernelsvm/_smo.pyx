@@ -206,7 +206,7 @@ cdef class Solver:
         self.float32, self.vectorised = float32, TIER != "baseline"
         self.limits, self.newton_record = limits, NewtonRecord()
         self.cache = KernelCache(K, rows, float32, cache_bytes, limits.threads, limits.stats)
-        self.work = WorkingSet(self.cache)
+        self.work = WorkingSet(self.cache, float32)
         self.updater = GradientUpdater(self.cache, self.work, self.sqrt_diagonal)
 
     def solve(self, dual, beta, K_beta, double tol):

@@ -38,6 +38,7 @@ compiled = [
   '_solver/working_set',
   '_smo',
   '_training/find_duplicates',
+  '_training/pair_dual',
   '_training/platt',
   '_training/small_pairs',
   'ridge/_dual/vecchia_blocks',

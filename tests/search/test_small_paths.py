@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from reference import blobs, gap, kernel_matrix
 
-from kernelsvm import SVC, KernelSearchCV
+from kernelsvm import SVC, KernelSearchCV, NuSVC
 from kernelsvm._runtime import costs
 from kernelsvm._search import _cross_validation
 
@@ -22,7 +22,7 @@ def only_the_compiled_loop(monkeypatch):
     monkeypatch.delattr(_cross_validation, "solve_bundle")
 
 
-def worst_gap(estimator, Cs, X, y, weights):
+def worst_gap(estimator, path, X, y, weights):
     """Search on two folds, with a scorer that recomputes each fit's gap on its own training rows."""
     is_held = np.arange(len(y)) % 7 == 0, np.arange(len(y)) % 7 > 4
     by_size = {held.sum(): held for held in is_held}
@@ -31,7 +31,8 @@ def worst_gap(estimator, Cs, X, y, weights):
     def scorer(model, X_test, y_test, sample_weight=None):
         return gap(model, X, y, weights * ~by_size[len(y_test)])
 
-    search = KernelSearchCV(estimator, {"C": Cs}, cv=[(~held, held) for held in is_held], scoring=scorer, refit=False)
+    grid = {"nu" if isinstance(estimator, NuSVC) else "C": path}
+    search = KernelSearchCV(estimator, grid, cv=[(~held, held) for held in is_held], scoring=scorer, refit=False)
     results = search.fit(X, y, sample_weight=weights).cv_results_
     return np.max([results["split0_test_score"], results["split1_test_score"]])
 
@@ -48,6 +49,27 @@ def test_every_fit_on_a_path_is_optimal(seed, n_classes, kernel, Cs, sparse):
     X, y = blobs(150, n_classes=n_classes, seed=seed)
     weights = np.random.default_rng(seed).choice([0, 0.3, 1, 1, 7], len(y))
     assert worst_gap(SVC(kernel=kernel, gamma=0.2), Cs, sp.csr_array(X) if sparse else X, y, weights) <= 1.2 * TOL
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(
+    seed=st.integers(0, 1000),
+    n_rows=st.sampled_from([250, 1300]),
+    kernel=st.sampled_from(["rbf", "poly", "laplacian", "sigmoid"]),
+    least_C=st.sampled_from([1e-4, 0.1, 3]),
+    tol=st.sampled_from([1e-4, 1e-3, 0.1]),
+)
+def test_blocks_that_are_rounded_to_float32_give_optimal_fits(seed, n_rows, kernel, least_C, tol):
+    X, y = blobs(n_rows, n_classes=3, seed=seed)
+    # Repeated rows round alike, so their errors do not cancel.
+    X[::3], y[::3], weights = X[0], y[0], np.random.default_rng(seed).choice([0, 0.3, 1, 1, 7], len(y))
+    model = SVC(kernel=kernel, gamma=0.05, tol=tol)
+    assert worst_gap(model, least_C * 5.0 ** np.arange(4), X, y, weights) <= 1.2 * tol
+
+
+def test_every_fit_on_a_path_of_nu_is_optimal():
+    X, y = blobs(200, n_classes=4)
+    assert worst_gap(NuSVC(), [0.2, 0.4, 0.6], X, y, np.ones(len(y))) <= 1.2 * TOL
 
 
 def test_the_full_solver_finishes_slow_pairs():

@@ -2,6 +2,8 @@
 
 import pickle
 import tracemalloc
+from functools import partial
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -13,7 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import ALL_KERNELS, blobs, gap, kernel_matrix, suited
 from switches import without
 
-from kernelsvm import SVC, ConvergenceWarning
+from kernelsvm import SVC, ConvergenceWarning, NuSVC
 from kernelsvm._runtime import costs
 from kernelsvm._training.trainer import Trainer
 
@@ -54,19 +56,46 @@ def test_linear_pairs_far_from_the_origin_keep_their_digits(n_classes, monkeypat
     assert_allclose(model.decision_function(X + 2.0**26), full.decision_function(X), atol=1e-5)
 
 
-def test_its_probabilities_come_from_the_same_folds():
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(
+    seed=st.integers(0, 999),
+    sizes=st.lists(st.sampled_from([1, 2, 5, 16, 17, 40]), min_size=2, max_size=7),
+    share=st.sampled_from([0.3, 0.9, 1]),
+    kernel=st.sampled_from(["rbf", "poly", "laplacian", "linear"]),
+    form=st.sampled_from([np.asarray, sp.csr_array]),
+)
+def test_nu_agrees_with_the_full_solver(seed, sizes, share, kernel, form):
+    rng = np.random.default_rng(seed)
+    y = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
+    X, weights = rng.normal(size=(len(sizes), 30))[y] + rng.normal(size=(len(y), 30)), rng.choice([0.5, 1, 3], len(y))
+    totals = np.bincount(y, weights)
+    nu = share * 2 * totals.min() / (totals.min() + totals.max())
+    model, full = (NuSVC(nu=nu, kernel=kernel, gamma=0.02, tol=1e-7, decision_function_shape="ovo") for _ in "ab")
+    with without("small_pairs"):
+        full.fit(form(X), y, weights)
+    with mock.patch.object(Trainer, "attempt", None):
+        model.fit(form(X), y, weights)
+    assert gap(model, X, y, weights) <= 1.2e-7
+    assert_allclose(model.decision_function(X), full.decision_function(X), rtol=1e-4, atol=1e-4)
+    assert_allclose(model._squared_norms, full._squared_norms, rtol=1e-4)
+    assert model.fit_report_["objective"] == pytest.approx(full.fit_report_["objective"])
+
+
+@pytest.mark.parametrize(("kind", "lone_rows"), [(SVC, 1), (NuSVC, 0)])
+def test_its_probabilities_come_from_the_same_folds(kind, lone_rows):
     X, y = blobs(80, n_classes=4)
-    y[0], weights = 9, np.random.default_rng(0).choice([1, 2], len(y))
-    model, full = (SVC(probability=True, random_state=3) for _ in "ab")
+    y[:lone_rows], weights = 9, np.random.default_rng(0).choice([1, 2], len(y))
+    model, full = (kind(probability=True, random_state=3) for _ in "ab")
     model.fit(X, y, weights)
     with without("small_pairs"):
         full.fit(X, y, weights)
     assert_allclose(np.c_[model.probA_, model.probB_], np.c_[full.probA_, full.probB_], atol=1e-4)
 
 
-def test_many_classes_are_optimal_and_the_same_for_any_threads():
+@pytest.mark.parametrize("kind", [partial(SVC, C=5), partial(NuSVC, nu=0.2)])
+def test_many_classes_are_optimal_and_the_same_for_any_threads(kind):
     X, y = blobs(600, d=8, n_classes=60)
-    one, three = (SVC(C=5, n_jobs=n_jobs, probability=True, random_state=0).fit(X, y) for n_jobs in (1, 3))
+    one, three = (kind(n_jobs=n_jobs, probability=True, random_state=0).fit(X, y) for n_jobs in (1, 3))
     assert gap(one, X, y) <= 1.2e-3
     for name in "dual_coef_", "intercept_", "probA_", "n_iter_":
         assert_array_equal(getattr(one, name), getattr(three, name))
@@ -99,10 +128,11 @@ def test_the_full_solver_goes_on_from_where_a_slow_pair_stopped(n_classes):
         assert SVC(C=1e6, gamma=0.3, max_iter=allowed + 5).fit(X, y).n_iter_.max() == allowed + 5
 
 
-def test_max_iter_holds_for_each_pair():
+@pytest.mark.parametrize("kind", [SVC, NuSVC])
+def test_max_iter_holds_for_each_pair(kind):
     X, y = blobs(200, n_classes=5)
     with pytest.warns(ConvergenceWarning, match="max_iter"):
-        assert SVC(max_iter=3).fit(X, y).n_iter_.max() == 3
+        assert kind(max_iter=3).fit(X, y).n_iter_.max() == 3
 
 
 @pytest.mark.parametrize("offset", [0, 1e9])

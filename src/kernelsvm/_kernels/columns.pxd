@@ -1,4 +1,4 @@
-from kernelsvm._kernels.tiles.tiler cimport Targets, Tiler
+from kernelsvm._kernels.tiles.tiler cimport Panel, Targets, Tiler
 from kernelsvm._runtime.core cimport Buffer, Threads
 from kernelsvm._runtime.primitives cimport Index, Primitives
 
@@ -23,6 +23,8 @@ cdef class KernelColumns:
     # These two are the tiler's, so that the solver need not know about tiles.
     cdef const Primitives* ops
     cdef double entry_cycles
+    # These have the precision of a sink's rows. That is the tiler's, unless the owner asks for rounding to float32.
+    cdef const Primitives* row_ops
     # The batch under way begins at `first_source`. Its sink's weights lie in `weights`, in units of `weight_unit`.
     cdef Index first_source
     cdef Sink sink
@@ -38,3 +40,4 @@ cdef class KernelColumns:
     cdef double sweep_cycles(self, Index n_sources, Index n_targets) noexcept nogil
     cdef int rescale_weights(self, const double* weights, Index count) except -1 nogil
     cdef void sweep_panel(self, Index index, int thread) noexcept nogil
+    cdef void store_tile(self, const char* tile, const Panel* panel, Index first, Index count) noexcept nogil

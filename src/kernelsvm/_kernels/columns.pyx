@@ -9,13 +9,14 @@ from libc.math cimport fabs, frexp, ldexp
 from libc.stdint cimport int32_t
 from libc.string cimport memcmp, memcpy, memset
 
-from kernelsvm._kernels.tiles.tiler cimport Panel
 from kernelsvm._runtime.primitives cimport LANES, SCAN_STEP, TILE_ROWS, pieces
 
 from kernelsvm._runtime.fast_paths import is_on
 
 cdef int32_t[TILE_ROWS] EVERY_ROW = list(range(TILE_ROWS))
 cdef bint MIRRORS = is_on("mirror")
+# Smaller values are rounded to a float32 zero, since subnormal numbers are slow.
+cdef double LEAST_FLOAT32 = 1e-30
 
 
 cdef class KernelColumns:
@@ -35,7 +36,7 @@ cdef class KernelColumns:
 
     def __init__(self, Tiler tiler, Threads threads, const Index[::1] targets=None):
         self.tiler, self.threads = tiler, threads
-        self.ops, self.entry_cycles = tiler.ops, tiler.entry_cycles
+        self.ops, self.row_ops, self.entry_cycles = tiler.ops, tiler.ops, tiler.entry_cycles
         self.targets, self.weights, self.cost_share = Targets(tiler, threads), Buffer(), 1
         if targets is not None and targets.shape[0]:
             self.set_targets(&targets[0], targets.shape[0])
@@ -115,34 +116,46 @@ cdef class KernelColumns:
         return 0
 
     cdef void sweep_panel(self, Index index, int thread) noexcept nogil:
-        cdef Index t, r, lane, first, count, size = self.ops.itemsize, position = index * LANES
-        cdef Index copied = min(<Index>LANES, self.sink.width - position) * size
+        cdef Index t, lane, first, count, n_sources = self.tiler.count
         cdef const char* tile
         cdef double[LANES] sums
         cdef Panel panel = self.targets.panel(index, thread)
         memset(sums, 0, sizeof(sums))
-        # In a square, the sources before `above` are mirrored, and those past the panel's own are left to the mirror.
-        cdef Index above = position - self.first_source
-        cdef Index n_sources = min(self.tiler.count, above + LANES) if self.sink.is_square else self.tiler.count
+        if self.sink.is_square:
+            # The sources past the panel's own are left to the mirror.
+            n_sources = min(n_sources, panel.position - self.first_source + LANES)
         for t in range(pieces(n_sources, TILE_ROWS)):
             first = t * TILE_ROWS
             count = min(<Index>TILE_ROWS, n_sources - first)
             self.targets.prefetch(index + 1, t, self.tiler.n_tiles())
             tile = <const char*>self.tiler.tile(&panel, first)
-            if self.sink.is_square and first < above:
-                self.ops.store_columns(tile, min(count, above - first), self.sink.rows + above, panel.count,
-                                       self.first_source + first)
             if self.sink.weights:
                 self.ops.add_rows(tile, LANES, EVERY_ROW, self.sink.weights + first, count, LANES, sums)
-            if self.sink.rows and copied == LANES * size:
-                self.ops.store_rows(tile, self.sink.rows + first, count, position)
-            elif self.sink.rows:
-                for r in range(count):
-                    if self.sink.rows[first + r]:
-                        memcpy(self.sink.rows[first + r] + position * size, tile + r * LANES * size, copied)
+            if self.sink.rows:
+                self.store_tile(tile, &panel, first, count)
         if self.sink.weights:
             for lane in range(panel.count):
-                self.sink.sums[position + lane] += self.weight_unit * sums[lane]
+                self.sink.sums[panel.position + lane] += self.weight_unit * sums[lane]
+
+    cdef void store_tile(self, const char* tile, const Panel* panel, Index first, Index count) noexcept nogil:
+        """Copy a tile to the sink's rows."""
+        cdef Index r, size = self.row_ops.itemsize, position = panel.position
+        cdef Index copied = min(<Index>LANES, self.sink.width - position) * size
+        cdef float[TILE_ROWS * LANES] rounded, remainders
+        if self.row_ops != self.ops:
+            self.ops.split(<const double*>tile, count * LANES, LEAST_FLOAT32, rounded, remainders)
+            tile = <const char*>rounded
+        # In a square, the sources before `above` are mirrored.
+        cdef Index above = position - self.first_source
+        if self.sink.is_square and first < above:
+            self.row_ops.store_columns(tile, min(count, above - first), self.sink.rows + above, panel.count,
+                                       self.first_source + first)
+        if copied == LANES * size:
+            self.row_ops.store_rows(tile, self.sink.rows + first, count, position)
+            return
+        for r in range(count):
+            if self.sink.rows[first + r]:
+                memcpy(self.sink.rows[first + r] + position * size, tile + r * LANES * size, copied)
 
 
 cdef void sweep_task(void* columns, Index index, int thread) noexcept nogil:

@@ -9,6 +9,7 @@ cimport cython
 from libc.math cimport fabs, isfinite, pow, sqrt
 from libc.stdint cimport int32_t
 from libc.string cimport memset
+from libcpp.vector cimport vector
 
 from kernelsvm._kernels.points cimport Matrix, Points
 from kernelsvm._kernels.tiles.tiler cimport DenseTiler, Packed, Panel, Tiler
@@ -17,6 +18,11 @@ from kernelsvm._runtime.primitives cimport CACHE_LINE, LANES, TILE_ROWS, Index, 
 
 cdef enum:
     UNSURE = -1
+
+
+# A stretch of weights that lie in one output and one tile.
+cdef struct Run:
+    Index output, begin, end
 
 
 # The state of one call. It is kept apart from the evaluator, which many threads may call at once.
@@ -47,31 +53,33 @@ cdef class Evaluator:
     bound : Float32Bound, optional
         Bounds the tiler's rounding error, so that a vote can tell when it is unsure. The last row of `weights` is
         then not an output but the bound's mass.
+    n_ballots : int
+        The outputs are those of so many classifiers, one after another, and each has a vote of its own.
     """
 
     cdef Tiler tiler
     cdef object read
-    # There is a sum for each output, and one for the mass. A vote takes the outputs as the pairs of `n_classes`.
-    cdef Index n_outputs, n_sums, n_classes
+    # There is a sum for each output, and one for the mass. A vote takes its outputs as the pairs of `n_classes`.
+    cdef Index n_outputs, n_sums, n_ballots, n_classes
     cdef const Index[::1] centres
     cdef const double[::1] intercept
     # These are the weights in CSR form, and the row that each one's centre has in its tile.
     cdef const Index[::1] starts, columns
     cdef const double[::1] weights
     cdef const int32_t[::1] row_in_tile
-    # A run is a stretch of weights that lie in one output and one tile. Tile t has the runs from tile_runs[t] on.
-    cdef const Index[::1] tile_runs, run_begin, run_end, run_output
+    # Each tile has a list of runs.
+    cdef vector[vector[Run]] runs
     # These are the fields of the bound, if there is one.
     cdef bint has_bound
     cdef double base, growth, power, least_mass
     cdef const double[::1] most_mass
 
-    def __init__(self, Tiler tiler, weights, const double[::1] intercept, read, bound=None):
-        self.tiler, self.read = tiler, read
+    def __init__(self, Tiler tiler, weights, const double[::1] intercept, read, bound=None, Index n_ballots=1):
+        self.tiler, self.read, self.n_ballots = tiler, read, n_ballots
         self.intercept = intercept
         self.n_outputs, self.n_sums = intercept.shape[0], weights.shape[0]
-        # This solves n_outputs = n_classes (n_classes - 1) / 2.
-        self.n_classes = 1 + <Index>sqrt(2 * self.n_outputs)
+        # This solves n_outputs / n_ballots = n_classes (n_classes - 1) / 2.
+        self.n_classes = 1 + <Index>sqrt(2 * self.n_outputs // n_ballots)
         self.centres = np.arange(weights.shape[1], dtype=np.intp)
         self.tiler.load(&self.centres[0], self.centres.shape[0])
         self.cut_into_runs(weights.indptr.astype(np.intp), weights.indices.astype(np.intp))
@@ -81,16 +89,22 @@ cdef class Evaluator:
             self.base, self.growth, self.power = bound.base, bound.growth, bound.power
             self.least_mass, self.most_mass = bound.least_mass, bound.most_mass
 
-    cdef cut_into_runs(self, starts, columns):
-        n_tiles = self.tiler.n_tiles()
-        output = np.repeat(np.arange(self.n_sums, dtype=np.intp), np.diff(starts))
-        tile = columns // TILE_ROWS
-        begin = np.flatnonzero(np.diff(output * n_tiles + tile, prepend=-1))
-        order = np.argsort(tile[begin], kind="stable")
-        self.run_begin, self.run_end = begin[order], np.append(begin[1:], len(columns))[order]
-        self.run_output = output[begin[order]]
-        self.tile_runs = np.searchsorted(tile[begin[order]], np.arange(n_tiles + 1))
-        self.starts, self.columns, self.row_in_tile = starts, columns, (columns % TILE_ROWS).astype(np.int32)
+    cdef cut_into_runs(self, const Index[::1] starts, const Index[::1] columns):
+        cdef int32_t[::1] row_in_tile = np.empty(columns.shape[0], np.int32)
+        cdef vector[vector[Run]] by_tile
+        cdef Index output, k, tile
+        by_tile.resize(self.tiler.n_tiles())
+        for output in range(self.n_sums):
+            k = starts[output]
+            while k < starts[output + 1]:
+                tile = columns[k] // TILE_ROWS
+                by_tile[tile].push_back(Run(output, k, k))
+                while k < starts[output + 1] and 0 <= columns[k] - tile * TILE_ROWS < TILE_ROWS:
+                    row_in_tile[k] = <int32_t>(columns[k] - tile * TILE_ROWS)
+                    k += 1
+                by_tile[tile].back().end = k
+        self.runs.swap(by_tile)
+        self.starts, self.columns, self.row_in_tile = starts, columns, row_in_tile
 
     cdef Points points_of(self, X):
         return Points(X) if self.read is None else self.read(X)
@@ -109,9 +123,9 @@ cdef class Evaluator:
         return result
 
     def winners(self, X, Threads threads):
-        """Return the class that wins each query's vote, or -1 where rounding error or overflow leaves it open."""
+        """Return the winning class of each query's ballots in turn, or -1 where rounding or overflow leaves it open."""
         cdef Points queries = self.points_of(X)
-        result = np.empty(queries.matrix.n_rows, np.intp)
+        result = np.empty(queries.matrix.n_rows * self.n_ballots, np.intp)
         cdef Index[::1] winners = result
         self.evaluate(queries, threads, NULL, &winners[0])
         return result
@@ -158,7 +172,8 @@ cdef class Evaluator:
         cdef char* memory = call.memory + thread * call.thread_bytes
         cdef double* sums = <double*>(memory + self.tiler.packed_bytes + self.tiler.scratch_bytes)
         cdef Index[LANES] rows
-        cdef Index lane, t, run, begin, position = index * LANES
+        cdef Run run
+        cdef Index lane, t, position = index * LANES
         cdef Panel panel = Panel(call.queries, &rows[0], min(<Index>LANES, call.queries.n_rows - position), position,
                                  <Packed*>memory, memory + self.tiler.packed_bytes)
         cdef const void* tile
@@ -168,30 +183,31 @@ cdef class Evaluator:
         memset(sums, 0, self.n_sums * LANES * sizeof(double))
         for t in range(self.tiler.n_tiles()):
             tile = self.tiler.tile(&panel, t * TILE_ROWS)
-            for run in range(self.tile_runs[t], self.tile_runs[t + 1]):
-                begin = self.run_begin[run]
-                self.tiler.ops.add_rows(tile, LANES, &self.row_in_tile[begin], &self.weights[begin],
-                                        self.run_end[run] - begin, LANES, sums + self.run_output[run] * LANES)
+            for run in self.runs[t]:
+                self.tiler.ops.add_rows(tile, LANES, &self.row_in_tile[run.begin], &self.weights[run.begin],
+                                        run.end - run.begin, LANES, sums + run.output * LANES)
         self.deliver(call, position, panel.count, LANES, sums, panel.packed.norms)
 
     cdef void deliver(self, const Call* call, Index position, Index count, Index stride, double* sums,
                       const double* norms) noexcept nogil:
         """Write out the results for `count` queries from `sums[output * stride + lane]`."""
-        cdef Index lane, p
+        cdef Index lane, p, ballot
         if call.winners:
-            self.vote(count, stride, sums, norms, call.winners + position)
+            for ballot in range(self.n_ballots):
+                self.vote(ballot, count, stride, sums, norms, call.winners + position * self.n_ballots + ballot)
             return
         for lane in range(count):
             for p in range(self.n_outputs):
                 call.values[(position + lane) * self.n_outputs + p] = sums[p * stride + lane] + self.intercept[p]
 
-    cdef void vote(self, Index count, Index stride, double* sums, const double* norms, Index* winners) noexcept nogil:
+    cdef void vote(self, Index ballot, Index count, Index stride, double* sums, const double* norms,
+                   Index* winners) noexcept nogil:
         """The output for classes i < j votes for j if it is negative, else for i. The first of equals wins."""
         # These count the votes that each class has surely won, and those that it has surely lost.
         cdef double* won = sums + self.n_sums * stride
         cdef double* lost = won + self.n_classes * stride
         cdef double[LANES] factor, mass, finite
-        cdef Index lane, i, j, p = 0
+        cdef Index lane, i, j, p = ballot * self.n_outputs // self.n_ballots
         cdef double value, error, most_mass, for_i, for_j
         memset(won, 0, 2 * self.n_classes * stride * sizeof(double))
         for lane in range(count):
@@ -214,9 +230,9 @@ cdef class Evaluator:
                     finite[lane] += value - value
                 p += 1
         for lane in range(count):
-            winners[lane] = UNSURE
+            winners[lane * self.n_ballots] = UNSURE
             if finite[lane] == 0:
-                winners[lane] = sure_winner(won + lane, lost + lane, self.n_classes, stride)
+                winners[lane * self.n_ballots] = sure_winner(won + lane, lost + lane, self.n_classes, stride)
 
 
 cdef inline Index sure_winner(const double* won, const double* lost, Index n_classes, Index stride) noexcept nogil:

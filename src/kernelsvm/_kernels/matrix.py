@@ -208,9 +208,9 @@ class KernelMatrix:
         """Make ``K[centres, rows] diag(weights) K[rows, centres]`` for repeated products, if the kernel is built in."""
         return NormalProduct(self._computing_tiler(float32), threads, rows, centres, weights)
 
-    def evaluator(self, weights: Any, intercept: Floats) -> Evaluator:
+    def evaluator(self, weights: Any, intercept: Floats, n_ballots: int = 1) -> Evaluator:
         """Make the functions ``sum_j weights[:, j] kernel(x, X[j]) + intercept`` of new points x, in float64."""
-        return Evaluator(self._tiler(float32=False), weights, intercept, self._read)
+        return Evaluator(self._tiler(float32=False), weights, intercept, self._read, None, n_ballots)
 
     def float32_evaluator(self, weights: Any, intercept: Floats) -> Evaluator | None:
         """Make a float32 `evaluator` whose votes know when rounding leaves them open, if its error has a bound."""

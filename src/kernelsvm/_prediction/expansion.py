@@ -80,6 +80,20 @@ class Expansion:
         threads = self._threads(X, n_jobs)
         return self._in_own_form(X, lambda slab: self._settle(slab, threads))
 
+    def winners_of_each(self, X: Matrix, n_models: int, n_jobs: int | None) -> Indices:
+        """Take the outputs as those of several classifiers in turn, and return a column of `winners` for each."""
+        if not self._runs_compiled(X) or self._locality_for(X):
+
+            def vote(slab: Matrix) -> Array:
+                return count_votes(self.values(slab, n_jobs).reshape(slab.shape[0] * n_models, -1)).argmax(axis=1)
+
+            return self._by_slab(X, vote, len(self.intercept)).reshape(-1, n_models)
+        evaluator, threads = self._K.evaluator(self.weights, self.intercept, n_models), self._threads(X, n_jobs)
+        winners = self._in_own_form(X, lambda slab: evaluator.winners(slab, threads))
+        if winners.min() < 0:
+            raise self._overflow()
+        return winners.reshape(-1, n_models)
+
     def squared_norms(self, n_jobs: int | None) -> Floats:
         """Return each output's ``|w|^2`` in the kernel's feature space. The centres must be points."""
         if self._squared_norms is None and self.holds_weight_vectors:

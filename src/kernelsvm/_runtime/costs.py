@@ -191,11 +191,16 @@ FINISHING_CACHE_BYTES = 64 << 20
 SMALL_PAIR_ROWS = 256
 CHEAP_PAIR_ROWS = 768
 CHEAP_PAIR_CYCLES = 4e6
+# From this many rows and fits, pairs take enough steps to pay for rounding their blocks to float32. They may then have
+# up to the third number of rows.
+FLOAT32_PAIR_ROWS = 128
+FLOAT32_PAIR_FITS = 8
+CHEAP_FLOAT32_PAIR_ROWS = 2048
 # The full solver finishes a pair that needs more steps than these allow, as its Newton steps may then pay.
 SMALL_PAIR_STEPS = 1000
 SMALL_PAIR_STEPS_PER_ROW = 16
 # Each thread gets this many shares of the small pairs, so that the threads finish together.
-SMALL_PAIR_SHARES = 4
+SMALL_PAIR_SHARES = 16
 # A search evaluates a path's fits together if each has at most this many functions. With more, their sums would leave
 # the CPU's caches.
 JOINTLY_SCORED_FUNCTIONS = 500

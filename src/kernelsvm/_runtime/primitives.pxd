@@ -139,6 +139,8 @@ cdef extern from "_runtime/native/primitives.h" namespace "kernelsvm" nogil:
                         void* tile) const
         void add_rows(const void* matrix, Index stride, const int32_t* rows, const double* weights, Index count,
                       Index width, double* sums) const
+        void add_rows_in_float64(const void* matrix, Index stride, const int32_t* rows, const double* weights,
+                                 Index count, Index width, double* sums) const
         void multiply_both_ways(const void* tile, Index count, const double* row_weights, const void* lane_weights,
                                 double* lane_sums, double* row_sums) const
         void store_rows(const void* tile, char** rows, Index count, Index position) const

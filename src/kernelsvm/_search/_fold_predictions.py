@@ -8,28 +8,52 @@ import scipy.sparse as sp
 from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._prediction.expansion import SLAB_ENTRIES, Expansion
 from kernelsvm._training.function_table import FunctionTable
-from kernelsvm._types import Floats, Indices
+from kernelsvm._training.plan import FitPlan, Pairs
+from kernelsvm._types import Array, Floats, Indices, Matrix
 
 
-def values_by_slab(K: KernelMatrix, tables: list[FunctionTable], rows: Indices, n_jobs: int | None) -> Iterator[Floats]:
-    """Yield every function's values on some of the rows at a time. Kernel values are computed once for them all."""
-    expansion = _joint_expansion(K, tables)
+def values_by_slab(expansion: Expansion, X: Matrix, n_jobs: int | None) -> Iterator[Floats]:
+    """Yield every function's values on some of the rows at a time."""
     step = max(1, SLAB_ENTRIES // len(expansion.intercept))
-    for start in range(0, len(rows), step):
-        yield expansion.values(K.X[rows[start : start + step]], n_jobs)
+    for start in range(0, X.shape[0], step):
+        yield expansion.values(X[start : start + step], n_jobs)
 
 
-def _joint_expansion(K: KernelMatrix, tables: list[FunctionTable]) -> Expansion:
-    """Return the functions as outputs of one expansion, over the union of their support vectors."""
-    intercepts, n_functions = np.concatenate([table.figures["intercept"] for table in tables]), len(tables[0].figures)
+def joint_expansion(K: KernelMatrix, plan: FitPlan, tables: list[FunctionTable]) -> Expansion:
+    """Return the functions as outputs of one expansion, so that kernel values are computed once for them all."""
+    intercepts = np.concatenate([table.figures["intercept"] for table in tables])
     if tables[0].w:
-        w = np.array([table.w[index] for table in tables for index in range(n_functions)])
+        w = np.array([table.w[index] for table in tables for index in range(len(plan.subproblems))])
         return Expansion.linear(w, intercepts)
-    functions, rows, coef = zip(*(table.terms() for table in tables), strict=True)
-    outputs = np.concatenate([numbers + k * n_functions for k, numbers in enumerate(functions)])
-    term_rows = np.concatenate(rows)
-    is_support = np.bincount(term_rows, minlength=K.X.shape[0]) > 0
-    support, columns = np.flatnonzero(is_support), (is_support.cumsum() - 1)[term_rows]
-    weights = sp.csr_array((np.concatenate(coef), (outputs, columns)), shape=(len(intercepts), len(support)))
-    centres = support if K.kernel.is_precomputed else K.X[support]
-    return Expansion(K.kernel, centres, weights, intercepts)
+    is_support = np.logical_or.reduce([table.coef.any(axis=0) for table in tables])
+    support, places, columns, ends = _layout(plan, is_support)
+    values, indices, counts = [], [], [np.zeros(1, np.intp)]
+    for table in tables:
+        coef = table.coef.take(places)
+        (terms,) = (coef != 0).nonzero()
+        values.append(coef.take(terms))
+        indices.append(columns.take(terms))
+        counts.append(np.diff(terms.searchsorted(ends), prepend=0))
+    arrays = np.concatenate(values), np.concatenate(indices), np.concatenate(counts).cumsum()
+    weights = sp.csr_array(arrays, shape=(len(intercepts), len(support)))
+    return Expansion(K.kernel, support if K.kernel.is_precomputed else K.X[support], weights, intercepts)
+
+
+def _layout(plan: FitPlan, is_support: Array) -> tuple[Indices, Indices, Indices, Indices]:
+    """Return the support vectors' rows, and list the coefficients that they could have, function by function.
+
+    The lists give each one's place in a table's flattened `coef`, its support vector, and where each function's end.
+    Support vectors are grouped by class, so that a function's lie in few tiles.
+    """
+    if not isinstance(pairs := plan.subproblems, Pairs):
+        (support,) = is_support.nonzero()
+        return support, support, np.arange(len(support)), np.array([len(support)])
+    (kept,) = is_support[pairs.members].nonzero()
+    support, starts = pairs.members[kept], kept.searchsorted(pairs.starts)
+    # A function has a stretch of coefficients for each of its two classes.
+    own, other = pairs.classes.ravel(), pairs.classes[:, ::-1].ravel()
+    sizes = np.diff(starts)[own]
+    ends = sizes.cumsum()
+    columns = np.arange(ends[-1]) + (starts[own] + sizes - ends).repeat(sizes)
+    places = ((other - (other > own)) * len(is_support)).repeat(sizes) + support[columns]
+    return support, places, columns, ends[1::2]

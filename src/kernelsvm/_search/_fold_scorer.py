@@ -1,6 +1,6 @@
 """Scores fitted candidates on the test rows of a fold."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ from kernelsvm._base.estimator import replace_fit, with_params
 from kernelsvm._base.folds import Fold
 from kernelsvm._base.scoring import Metric, call_scorer
 from kernelsvm._runtime import costs
-from kernelsvm._search._fold_predictions import values_by_slab
+from kernelsvm._search._fold_predictions import joint_expansion, values_by_slab
 from kernelsvm._search._paths import Bundle
 from kernelsvm._training.function_table import FunctionTable
 from kernelsvm._types import Array, Floats, Indices, Matrix
@@ -77,8 +77,13 @@ class FoldScorer:
         """Return a row for each fit: what its `method` gives on the fold's test rows."""
         readout = readout_of(bundle.path[0].estimator, bundle.folds[number])
         respond = readout.predictions if method == "predict" else readout.decision_values
-        computed = values_by_slab(bundle.K, tables, self.folds[number].test, self.n_jobs)
-        slabs = [np.array(known_values).T] if known_values else computed
+        slabs: Iterable[Floats] = [np.array(known_values).T]
+        if not known_values:
+            expansion = joint_expansion(bundle.K, bundle.folds[number], tables)
+            X_test = bundle.K.X[self.folds[number].test]
+            if method == "predict" and readout.outputs == "pairs" and not readout.break_ties:
+                return readout.labels[expansion.winners_of_each(X_test, len(tables), self.n_jobs).T]
+            slabs = values_by_slab(expansion, X_test, self.n_jobs)
         answers = [respond(values.reshape(-1, len(tables[0].figures))) for values in slabs]
         return np.concatenate(answers).reshape(-1, len(tables)).T
 

@@ -14,11 +14,11 @@ from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._runtime.core import clock
 from kernelsvm._solver.dual import SNAP, DualSolution, DualSolver
 from kernelsvm._training.decision_function import DecisionFunction, ScaledSolution
-from kernelsvm._training.formulations import CClassification, Formulation
+from kernelsvm._training.formulations import Formulation, NuClassification
 from kernelsvm._training.function_table import FunctionTable
 from kernelsvm._training.plan import FitPlan, Pairs
 from kernelsvm._training.scheduler import Scheduler
-from kernelsvm._training.small_fits import SmallFit, most_small_rows, solve_small_fits, suits_small_fit
+from kernelsvm._training.small_fits import SmallFit, float32_pays, most_small_rows, solve_small_fits, suits_small_fit
 from kernelsvm._training.trainer import Trainer
 from kernelsvm._types import Floats, Indices
 from kernelsvm.svm._settings import SVMSettings
@@ -113,20 +113,30 @@ def has_small_pairs(bundle: Bundle) -> bool:
     if len(bundle.whole.subproblems) == 1:
         # A lone pair would leave the other threads idle, and the full solver has its test rows' values for free.
         return False
-    # The last candidate has the largest C.
-    if not all(suits_small_fit(bundle.path[-1].settings.formulation, plan) for plan in bundle.folds.values()):
+    # The first candidate has the largest nu, and the last has the largest C.
+    first, last = bundle.path[0].settings, bundle.path[-1].settings
+    if not all(suits_small_fit(last.formulation, plan) for plan in bundle.folds.values()):
         return False
+    if isinstance(first.formulation, NuClassification):
+        try:
+            for plan in bundle.folds.values():
+                first.formulation.check(plan)
+        except ValueError:
+            # The full solver fails each fit on its own.
+            return False
     largest = int(np.sort(cast(Pairs, bundle.whole.subproblems).sizes)[-2:].sum())
-    return most_small_rows(bundle.K, largest, len(bundle.path) * len(bundle.folds)) == largest
+    n_fits = len(bundle.path) * len(bundle.folds)
+    float32 = float32_pays(bundle.K, largest, n_fits, getattr(first.formulation, "nu", 0), first.options.tol)
+    return most_small_rows(bundle.K, largest, n_fits, float32) == largest
 
 
 def solve_small_bundle(bundle: Bundle, scheduler: Scheduler) -> list[list[FunctionTable]]:
     """Return a table for each fold and each candidate of a bundle that `has_small_pairs`."""
-    formulations = [cast(CClassification, candidate.settings.formulation) for candidate in bundle.path]
-    Cs = [float(formulation.C) for formulation in formulations]
-    growths = [0, *(after / before if after <= MOST_GROWTH * before else 0 for before, after in pairwise(Cs))]
+    formulations = [candidate.settings.formulation for candidate in bundle.path]
+    Cs = [float(getattr(formulation, "C", 0)) for formulation in formulations]
+    growths = [0, *(after / before if 0 < after <= MOST_GROWTH * before else 0 for before, after in pairwise(Cs))]
     fits = [
-        [SmallFit(C * plan.weights, FunctionTable(plan), growth) for C, growth in zip(Cs, growths, strict=True)]
+        [SmallFit.of(one, plan, FunctionTable(plan), growth) for one, growth in zip(formulations, growths, strict=True)]
         for plan in bundle.folds.values()
     ]
     solve_small_fits(bundle.K, cast(Pairs, bundle.whole.subproblems), list(chain(*fits)), scheduler)

@@ -1,3 +1,5 @@
+from libc.math cimport isfinite
+
 from kernelsvm._runtime.primitives cimport Index
 
 
@@ -44,3 +46,10 @@ cdef class Variables:
 
     cdef inline bint is_free(self, Index v) noexcept nogil:
         return self.beta[v] != 0 and self.beta[v] != self.bound[v]
+
+
+cdef inline double middle_of(double max_up, double min_low) noexcept nogil:
+    """Return the point halfway between a group's extremes, or at the only one it has."""
+    if isfinite(max_up) and isfinite(min_low):
+        return (max_up + min_low) / 2
+    return max_up if isfinite(max_up) else min_low if isfinite(min_low) else 0

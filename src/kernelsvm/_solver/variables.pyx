@@ -5,7 +5,7 @@ _smo.pyx defines I_up, I_low and the KKT gap.
 
 import numpy as np
 
-from libc.math cimport INFINITY, fabs, isfinite, sqrt
+from libc.math cimport INFINITY, fabs, sqrt
 from libcpp.algorithm cimport pop_heap, push_heap
 from libcpp.pair cimport pair
 from libcpp.vector cimport vector
@@ -95,13 +95,8 @@ cdef class Variables:
             self.kkt_gap = 2 * max(self.max_up[0], -self.min_low[0], 0)
 
     cdef double middle(self, int group) noexcept nogil:
-        """Return the negative gradient halfway between a group's extremes, or at the only one it has."""
-        cdef double max_up = self.max_up[group], min_low = self.min_low[group]
-        if not self.has_fixed_sum:
-            return 0
-        if isfinite(max_up) and isfinite(min_low):
-            return (max_up + min_low) / 2
-        return max_up if isfinite(max_up) else min_low if isfinite(min_low) else 0
+        """Return the negative gradient in the middle of a group."""
+        return middle_of(self.max_up[group], self.min_low[group]) if self.has_fixed_sum else 0
 
     cdef double objective(self) noexcept nogil:
         cdef double total = 0

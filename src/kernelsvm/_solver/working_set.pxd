@@ -45,5 +45,11 @@ cdef class WorkingSet:
 
 cdef inline void set_masks(WorkingSet work, real[:, ::1] block, Index v) noexcept nogil:
     """Record whether v is in I_up and I_low, as terms that hide its gradient from a vector scan if it is not."""
-    block[work.capacity + UP_MASK, v] = 0 if work.beta[v] < work.upper[v] else -BLOCKED
-    block[work.capacity + LOW_MASK, v] = 0 if work.beta[v] > work.lower[v] else BLOCKED
+    block[work.capacity + UP_MASK, v] = <real>-BLOCKED * (work.beta[v] >= work.upper[v])
+    block[work.capacity + LOW_MASK, v] = <real>BLOCKED * (work.beta[v] <= work.lower[v])
+
+
+cdef inline void reset_masks(WorkingSet work, real[:, ::1] block) noexcept nogil:
+    cdef Index v
+    for v in range(work.edges[2]):
+        set_masks(work, block, v)

@@ -21,11 +21,10 @@ cdef class WorkingSet:
     K are zero, so a step with it moves the other variable alone.
     """
 
-    def __init__(self, KernelCache cache):
-        self.float32 = cache is not None and cache.float32
-        self.ops, self.memory = primitives(self.float32), Buffer()
-        # Without a cache, the owner fills the block itself, in float64.
-        self.blocks = None if cache is None else BlockMaker(cache, cache.float32)
+    def __init__(self, KernelCache cache, bint float32):
+        self.float32, self.ops, self.memory = float32, primitives(float32), Buffer()
+        # Without a cache, the owner fills the block itself.
+        self.blocks = None if cache is None else BlockMaker(cache, float32)
 
     cdef int load(self, const vector[Index]& chosen, Variables variables) except -1 nogil:
         cdef Index k, v

@@ -9,7 +9,7 @@ from kernelsvm._training.decision_function import DecisionFunction, Quality, Sta
 from kernelsvm._training.plan import FitPlan, Pairs
 from kernelsvm._types import Floats, Indices
 
-# small_pairs.pyx declares the same record. A and B are those of Platt's sigmoid.
+# pair_dual.pxd declares the same record. A and B are those of Platt's sigmoid.
 FIELDS = "is_fitted", "intercept", "kkt_gap", "objective", "duality_gap", "squared_norm", "iterations", "A", "B"
 FIGURES = np.dtype([(name, np.float64) for name in FIELDS])
 

@@ -35,13 +35,15 @@ def fit_sigmoid(values, sign, weights):
 
 
 cdef Sigmoid sigmoid_for(const double* values, const double* sign, const double* weights, Index count) noexcept nogil:
+    """Do as `fit_sigmoid` does. A row whose sign and weight are zero does not count."""
     cdef double scale = 0, total = 0
-    cdef Index i, n_positive = 0
+    cdef Index i, n_positive = 0, n_negative = 0
     for i in range(count):
-        scale, total, n_positive = max(scale, fabs(values[i])), total + weights[i], n_positive + (sign[i] > 0)
+        scale, total = max(scale, fabs(values[i])), total + weights[i]
+        n_positive, n_negative = n_positive + (sign[i] > 0), n_negative + (sign[i] < 0)
     # Platt's targets are smoothed by the number of rows, so that the scale of the weights does not matter.
     cdef Sample sample = Sample(values, sign, weights, count, scale if scale else 1, total,
-                                1 - 1.0 / (n_positive + 2), 1.0 / (count - n_positive + 2))
+                                1 - 1.0 / (n_positive + 2), 1.0 / (n_negative + 2))
     cdef Loss best = minimise(&sample)
     return Sigmoid(min(best.a / sample.scale, 0), best.b)
 

@@ -2,6 +2,7 @@
 
 import math
 import sys
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -28,6 +29,15 @@ class Job(NamedTuple):
     K: KernelMatrix
     subproblem: Subproblem
     n_solves: int = 1
+
+
+class SmallJobs(NamedTuple):
+    """So many small problems, whose matrices have `entries` in all and up to `most_bytes` each."""
+
+    n_problems: int
+    entries: int
+    n_solves: int
+    most_bytes: int
 
 
 class Scheduler:
@@ -84,29 +94,30 @@ class Scheduler:
         self.threads.deadline = math.inf
         return results
 
-    def run_shares(
+    def run_small(
         self,
         K: KernelMatrix,
-        entries: int,
-        n_solves: int,
-        work: Callable[[KernelMatrix, Limits, int, int], None],
+        jobs: SmallJobs,
+        make_solver: Callable[[KernelMatrix, Limits], Callable[[int, int], None]],
         deadline: float,
     ) -> None:
-        """Call ``work(K, limits, share, n_shares)`` for each share of some small problems.
-
-        Their matrices have so many `entries` in all, and each is solved `n_solves` times.
-        """
+        """Make a solver for each thread, and call one with the beginning and end of each share of the problems."""
         self._solving_from = min(self._solving_from, clock())
-        is_threaded = entries * n_solves >= costs.THREADED_ENTRIES and not K.kernel.function
-        if 0 < (matrix_bytes := _shared_matrix_bytes(K, entries)) <= self._cache_bytes(matrix_bytes):
+        if 0 < (matrix_bytes := _shared_matrix_bytes(K, jobs.entries)) <= self._cache_bytes(matrix_bytes):
             # Storing K cannot be cut short, so under a deadline it must be brief.
             K = self._store(K) if deadline == math.inf or matrix_bytes <= costs.UNASKED_CACHE_BYTES else K
-        n_shares = costs.SMALL_PAIR_SHARES * self.threads.size if is_threaded else 1
+        if jobs.entries * jobs.n_solves < costs.THREADED_ENTRIES or K.kernel.function:
+            make_solver(K, self._limits(0, deadline, None))(0, jobs.n_problems)
+            return
+        n_shares, own = min(jobs.n_problems, costs.SMALL_PAIR_SHARES * self.threads.size), threading.local()
 
         def run_share(share: int) -> None:
-            work(K, self._limits(0, deadline, None), share, n_shares)
+            if not hasattr(own, "solve"):
+                own.solve = make_solver(K, self._limits(0, deadline, None))
+            own.solve(jobs.n_problems * share // n_shares, jobs.n_problems * (share + 1) // n_shares)
 
-        parallel_map(self.threads, run_share, range(n_shares), n_shares)
+        n_at_once = int(self._cache_bytes(jobs.most_bytes * self.threads.size) // jobs.most_bytes)
+        parallel_map(self.threads, run_share, range(n_shares), n_at_once)
 
     def _limits(self, budget: float, deadline: float, progress: Callable[[float, int, int], None] | None) -> Limits:
         limits = Limits(self.threads, budget, self.options.shrinking, self._max_iterations, deadline, progress)

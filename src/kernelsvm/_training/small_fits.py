@@ -2,7 +2,8 @@
 
 import math
 from collections import Counter
-from typing import NamedTuple, TypeGuard
+from collections.abc import Callable
+from typing import NamedTuple
 
 from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._runtime import costs
@@ -10,35 +11,49 @@ from kernelsvm._runtime.core import PANEL_SIZE
 from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._solver.limits import Limits
 from kernelsvm._training.decision_function import uncentring
-from kernelsvm._training.formulations import CClassification, Formulation
+from kernelsvm._training.formulations import CClassification, Formulation, NuClassification
 from kernelsvm._training.function_table import FunctionTable
 from kernelsvm._training.plan import FitPlan, Pairs
-from kernelsvm._training.scheduler import Scheduler
+from kernelsvm._training.scheduler import Scheduler, SmallJobs
 from kernelsvm._training.small_pairs import SmallPairSolver
 from kernelsvm._types import Floats, Indices
 
+# The float32 steps of a pair cannot reach a smaller KKT gap than this at one go.
+LEAST_FLOAT32_TOL = 1e-4
+
 
 class SmallFit(NamedTuple):
-    """One C-SVC, and the table that its functions go to.
+    """One classifier, and the table that its functions go to.
 
     Attributes
     ----------
-    bounds : ndarray
-        C times the weight of each row, which is zero if the row is held out.
+    weights : ndarray
+        The weight of each row, which is zero if the row is held out.
+    C, nu : float
+        C-SVC has a nu of 0, and nu-SVC has a C of 1.
     growth : float
         The bounds are those of the fit before times this, which is at least 1. Zero means that they are unrelated.
     """
 
-    bounds: Floats
+    weights: Floats
     table: FunctionTable
-    growth: float = 0
+    C: float
+    nu: float
+    growth: float
+
+    @classmethod
+    def of(cls, formulation: Formulation, plan: FitPlan, table: FunctionTable, growth: float = 0) -> "SmallFit":
+        """Describe a fit that `suits_small_fit`."""
+        return cls(plan.weights, table, float(getattr(formulation, "C", 1)), getattr(formulation, "nu", 0), growth)
 
 
-def suits_small_fit(formulation: Formulation, plan: FitPlan) -> TypeGuard[CClassification]:
-    """Tell whether this is C-SVC, with bounds that are all finite."""
-    if not (isinstance(plan.subproblems, Pairs) and isinstance(formulation, CClassification) and is_on("small_pairs")):
+def suits_small_fit(formulation: Formulation, plan: FitPlan) -> bool:
+    """Tell whether this is a classifier, with bounds that are all finite."""
+    if not (isinstance(plan.subproblems, Pairs) and is_on("small_pairs")):
         return False
-    return float(formulation.C) * float(plan.weights[plan.weights.argmax()]) < math.inf
+    if isinstance(formulation, CClassification):
+        return float(formulation.C) * float(plan.weights[plan.weights.argmax()]) < math.inf
+    return isinstance(formulation, NuClassification)
 
 
 def solve_small_fits(
@@ -50,30 +65,43 @@ def solve_small_fits(
     deadline: float = math.inf,
 ) -> None:
     """Put in each fit's table the functions that `SmallPairSolver` can find, which may be none."""
-    sizes = sorted(pairs.sizes.tolist())
-    most_rows = most_small_rows(K, sizes[-1] + sizes[-2], len(fits))
+    sizes, tol = sorted(pairs.sizes.tolist()), scheduler.options.tol
+    float32 = float32_pays(K, sizes[-1] + sizes[-2], len(fits), fits[0].nu, tol)
+    most_rows = most_small_rows(K, sizes[-1] + sizes[-2], len(fits), float32)
     if sizes[0] + sizes[1] > most_rows:
         return
 
-    def work(K: KernelMatrix, limits: Limits, share: int, n_shares: int) -> None:
-        SmallPairSolver(K, pairs, fits, scheduler.options.tol, most_rows, folding, limits).solve(share, n_shares)
+    def make_solver(K: KernelMatrix, limits: Limits) -> Callable[[int, int], None]:
+        return SmallPairSolver(K, pairs, fits, tol, most_rows, float32, folding, limits).solve
 
     # A lone pair has nothing to share, so its entries need not be counted.
-    scheduler.run_shares(K, _small_entries(sizes, most_rows) if len(pairs) > 1 else 0, len(fits), work, deadline)
+    entries = _small_entries(sizes, most_rows) if len(pairs) > 1 else 0
+    block_bytes = (4 if float32 else 8) * most_rows**2
+    scheduler.run_small(K, SmallJobs(len(pairs), entries, len(fits), block_bytes), make_solver, deadline)
     if K.shifts_linear:
         columns = K.linear_columns(None, scheduler.threads)
-        for _, table, _ in fits:
+        for table in (fit.table for fit in fits):
             w, (fitted,) = columns.combine_many(*table.terms(), len(pairs)), table.figures["is_fitted"].nonzero()
             table.w.update(zip(fitted.tolist(), w[fitted], strict=True))
             table.figures["intercept"] += uncentring(K, w)
 
 
-def most_small_rows(K: KernelMatrix, largest: int, n_fits: int) -> int:
+def float32_pays(K: KernelMatrix, largest: int, n_fits: int, nu: float, tol: float) -> bool:
+    """Tell whether blocks should be rounded to float32, given the rows of the largest pair.
+
+    The gradients of nu-SVC are too large beside its margin for that.
+    """
+    has_many_steps = largest >= costs.FLOAT32_PAIR_ROWS and n_fits >= costs.FLOAT32_PAIR_FITS
+    return has_many_steps and not nu and tol >= LEAST_FLOAT32_TOL and K.allows_float32 and is_on("float32")
+
+
+def most_small_rows(K: KernelMatrix, largest: int, n_fits: int, float32: bool) -> int:
     """Return the most rows of a small pair, given those of the largest. Each fit's share of its block must be cheap."""
     if largest <= costs.SMALL_PAIR_ROWS:
         return largest
     affordable = int(math.sqrt(2 * costs.CHEAP_PAIR_CYCLES * n_fits / K.entry_cycles))
-    return min(largest, max(affordable, costs.SMALL_PAIR_ROWS), costs.CHEAP_PAIR_ROWS)
+    most = costs.CHEAP_FLOAT32_PAIR_ROWS if float32 else costs.CHEAP_PAIR_ROWS
+    return min(largest, max(affordable, costs.SMALL_PAIR_ROWS), most)
 
 
 def _small_entries(sizes: list[int], most_rows: int) -> int:

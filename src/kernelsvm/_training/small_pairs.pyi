@@ -12,7 +12,8 @@ class SmallPairSolver:
         fits: list[SmallFit],
         tol: float,
         most_rows: int,
+        float32: bool,
         folding: tuple[Indices, Floats] | None,
         limits: Limits,
     ) -> None: ...
-    def solve(self, begin: int, step: int) -> None: ...
+    def solve(self, begin: int, end: int) -> None: ...

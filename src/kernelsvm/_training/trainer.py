@@ -71,11 +71,11 @@ class Trainer:
         plan, table = self.plan, FunctionTable(self.plan)
         if self.guesses is not None or not suits_small_fit(self.formulation, plan):
             return table
-        pairs, bounds, folding = cast(Pairs, plan.subproblems), float(self.formulation.C) * plan.weights, None
+        pairs, folding = cast(Pairs, plan.subproblems), None
         if self.fold_keys is not None:
             counts = np.ones(len(plan.weights)) if plan.sample_weights is None else plan.sample_weights
             folding, table.has_sigmoids = (ranks_in_class(pairs, self.fold_keys), counts), True
-        solve_small_fits(self.K, pairs, [SmallFit(bounds, table)], self.scheduler, folding, deadline)
+        solve_small_fits(self.K, pairs, [SmallFit.of(self.formulation, plan, table)], self.scheduler, folding, deadline)
         return table
 
     def guess(self, index: int) -> Floats | None:

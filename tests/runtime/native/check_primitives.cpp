@@ -69,6 +69,11 @@ static void check_tiles(const Primitives& ops, const KernelFormula& formula, dou
     ops.sparse_tile(formula.metric, starts.data(), every.data(), sources.data(), 1, slots.data(), false, sparse.data());
     ops.apply_link(formula, own.data(), shifts.data(), m, tile.data());
     ops.add_rows(tile.data(), LANES, every.data(), weights.data(), m, LANES, sums.data());
+    double wide_sums[LANES] = {};
+    ops.add_rows_in_float64(tile.data(), LANES, every.data(), weights.data(), m, LANES, wide_sums);
+    for (Index at = 0; at < m * LANES; ++at) wide_sums[at % LANES] -= weights[at / LANES] * tile[at];
+    if (!sparse_only)
+        for (const double left : wide_sums) expect("add_rows_in_float64", left, 0, 1e-12);
     for (Index lane = 0; lane < LANES; ++lane) {
         double sum = 0;
         for (Index r = 0; r < m; ++r) {

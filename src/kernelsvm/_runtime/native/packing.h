@@ -19,8 +19,7 @@ INLINE double copy_centred(const Input* from, const double* centre, Index count,
     Vector<double> squares{};
     Index k = 0;
     for (; k + W <= count; k += W) {
-        const auto given = read<Vector<Input, W * sizeof(Input)>>(from + k);
-        const auto centred = __builtin_convertvector(given, Vector<double>) - load(centre + k);
+        const auto centred = load_as<double>(from + k) - load(centre + k);
         const Rounded rounded = __builtin_convertvector(centred, Rounded);
         std::memcpy(to + k, &rounded, sizeof rounded);
         squares += centred * centred;

@@ -106,7 +106,12 @@ public:
 
     void add_rows(const void* matrix, Index stride, const int32_t* rows, const double* weights, Index count,
                   Index width, double* sums) const override {
-        kernelsvm::add_rows(In(matrix), stride, rows, weights, count, width, sums);
+        kernelsvm::add_rows<Real>(In(matrix), stride, rows, weights, count, width, sums);
+    }
+
+    void add_rows_in_float64(const void* matrix, Index stride, const int32_t* rows, const double* weights, Index count,
+                             Index width, double* sums) const override {
+        kernelsvm::add_rows<double>(In(matrix), stride, rows, weights, count, width, sums);
     }
 
     void multiply_both_ways(const void* tile, Index count, const double* row_weights, const void* lane_weights,

@@ -201,6 +201,9 @@ public:
     // sums[:width] += sum over k of weights[k] * matrix[rows[k], :width], for a width in whole LANES.
     virtual void add_rows(const void* matrix, Index stride, const int32_t* rows, const double* weights, Index count,
                           Index width, double* sums) const = 0;
+    // The same, with every product and sum in float64 even if the matrix is float32.
+    virtual void add_rows_in_float64(const void* matrix, Index stride, const int32_t* rows, const double* weights,
+                                     Index count, Index width, double* sums) const = 0;
     // lane_sums += row_weights @ tile, and row_sums += tile @ lane_weights.
     virtual void multiply_both_ways(const void* tile, Index count, const double* row_weights, const void* lane_weights,
                                     double* lane_sums, double* row_sums) const = 0;

@@ -209,16 +209,16 @@ INLINE void add_span(const Vector<Real> (&partial)[SPAN<Real>], double* sums) {
     for (Index k = 0; k < SPAN<Real> * WIDTH<Real>; ++k) sums[k] += span[k];
 }
 
-template <class Real>
-void add_rows(const Real* matrix, Index stride, const int32_t* rows, const double* weights, Index count, Index width,
+template <class Real, class Stored>
+void add_rows(const Stored* matrix, Index stride, const int32_t* rows, const double* weights, Index count, Index width,
               double* sums) {
     for (Index lane = 0; lane < width; lane += SPAN<Real> * WIDTH<Real>) {
         Vector<Real> partial[SPAN<Real>];
         UNROLL for (Index v = 0; v < SPAN<Real>; ++v) partial[v] = Vector<Real>{};
         for (Index k = 0; k < count; ++k) {
             const auto weight = splat(Real(weights[k]));
-            const Real* row = matrix + rows[k] * stride + lane;
-            UNROLL for (Index v = 0; v < SPAN<Real>; ++v) partial[v] += weight * load(row + v * WIDTH<Real>);
+            const Stored* row = matrix + rows[k] * stride + lane;
+            UNROLL for (Index v = 0; v < SPAN<Real>; ++v) partial[v] += weight * load_as<Real>(row + v * WIDTH<Real>);
         }
         add_span<Real>(partial, sums + lane);
     }

@@ -55,6 +55,18 @@ INLINE void store(Real* to, Vector<Real> value) { std::memcpy(to, &value, sizeof
 template <class Real>
 INLINE Vector<Real> splat(Real value) { return value - Vector<Real>{}; }
 
+// Load one vector of `Real` from numbers of either precision. GCC would widen a vector in two halves.
+template <class Real, class Stored>
+INLINE Vector<Real> load_as(const Stored* from) {
+    const auto stored = read<Vector<Stored, WIDTH<Real> * sizeof(Stored)>>(from);
+#if HAS_AVX512
+    if constexpr (sizeof(Stored) < sizeof(Real)) return _mm512_cvtps_pd(stored);
+#elif defined(__AVX2__) && VECTOR_BYTES == 32
+    if constexpr (sizeof(Stored) < sizeof(Real)) return _mm256_cvtps_pd(stored);
+#endif
+    return __builtin_convertvector(stored, Vector<Real>);
+}
+
 // Both give `b` when `a` is NaN.
 template <class T>
 INLINE T larger(T a, T b) { return a > b ? a : b; }
