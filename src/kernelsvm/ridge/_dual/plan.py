@@ -25,6 +25,8 @@ from kernelsvm.ridge._dual.vecchia import GROUP, NEIGHBOURS
 STORING_MARGIN = 1.5
 # These multiples of the rank are looked at, since Vecchia's factor may cease to be needed only well ahead.
 GROWTHS = 1.3, 2, 3
+# At this condition number, a larger factor has next to no iterations left to save.
+WELL_CONDITIONED = 2
 
 
 class Plan(NamedTuple):
@@ -83,15 +85,15 @@ class Planner:
         is_large = self._entries * best.stored_bytes > costs.FREELY_STORED_BYTES
         return unstored if is_large and unstored.cycles < costs.STORING_GAIN * best.cycles else best
 
-    def growth_pays(self, history: list[tuple[int, float]]) -> bool:
-        """Tell whether a larger factor promises a cheaper solve, given each rank so far and the condition it left.
+    def growth_pays(self, plan: Plan, history: list[tuple[int, float]]) -> bool:
+        """Tell whether a larger factor promises to beat the plan, given each rank so far and the condition it left.
 
         The condition number is taken to go on falling as a power of the rank, as it has since half of this rank.
         """
         rank, condition = history[-1]
-        plan, earlier = self.best_plan(rank, condition), [step for step in history if 2 * step[0] <= rank]
+        earlier = [step for step in history if 2 * step[0] <= rank]
         if not earlier or plan.setup_cycles < costs.TRIFLING_SETUP_SHARE * plan.iteration_cycles:
-            return condition > 2
+            return condition > WELL_CONDITIONED
         power = min(0, math.log(condition / earlier[-1][1]) / math.log(rank / earlier[-1][0]))
         larger = (self.best_plan(int(rank * growth), max(1, condition * growth**power)) for growth in GROWTHS)
         return min(other.cycles for other in larger) < costs.GROWTH_SAVING * plan.cycles

@@ -109,6 +109,6 @@ def _low_rank_factor(
         left = min(np.einsum("ij,ij->", newest, newest) / added, np.abs(cholesky.unexplained).sum())
         history.append((len(cholesky.pivots), 1 + float(left) / alpha))
         plan = planner.best_plan(*history[-1])
-        if plan.setup_cycles > costs.PRECONDITIONER_SHARE * budget or not planner.growth_pays(history):
+        if plan.setup_cycles > costs.PRECONDITIONER_SHARE * budget or not planner.growth_pays(plan, history):
             break
     return cholesky.factor if len(cholesky.pivots) else np.zeros((n, 1), cholesky.factor.dtype), plan

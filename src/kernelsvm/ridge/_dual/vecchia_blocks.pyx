@@ -10,11 +10,15 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
 from kernelsvm._linalg.cholesky cimport factorise_strided
-from kernelsvm._runtime.primitives cimport DEPTH, LANES, TILE_ROWS, Index, Primitives, pieces, real, round_up
+from kernelsvm._runtime.primitives cimport (
+    DEPTH, LANES, REGISTER_ROWS, TILE_ROWS, Index, Primitives, pieces, real, round_up,
+)
 from kernelsvm._runtime.core cimport Threads, primitives
 
 # This is added to a stride that is a power of two, lest a column fall into one cache set.
 cdef Index SKEW = 16
+# Back substitution takes this many rows at a time.
+cdef Index BAND = 4 * REGISTER_ROWS
 
 
 cdef struct Job:
@@ -102,27 +106,36 @@ cdef void solve_patch(const Job* job, const real* F, Index patch, int thread) no
     if factorise_strided[real](U, stride, size, weights, gathered, None):
         job.failed[patch] = True
         return
-    invert_last_columns(job, U, size, own, values, weights)
+    invert_last_columns(job, U, size, own, values, gathered, weights)
     for i in range(size):
         memcpy(gathered + i * (rank + SKEW), F + columns[i] * rank, rank * sizeof(real))
     add_product(job.ops, values, job.most_own, gathered, rank + SKEW, size, own, rank,
                 <real*>job.whitened + patch * (job.most_own + TILE_ROWS) * rank, rank)
 
 
-cdef void invert_last_columns(const Job* job, const real* U, Index size, Index own, real* out,
+cdef void invert_last_columns(const Job* job, const real* U, Index size, Index own, real* out, real* scratch,
                               double* weights) noexcept nogil:
-    """Write the last `own` columns of U^-1 to `out`, by back substitution."""
-    cdef Index i, k, width = job.most_own
+    """Write the last `own` columns of U^-1 to `out`, which starts as zeros, by back substitution."""
+    cdef Index band, first, last, i, k, width = job.most_own
     cdef double* sums = weights + job.width
-    for i in range(size - 1, -1, -1):
-        memset(sums, 0, width * sizeof(double))
-        if i >= size - own:
-            sums[i - (size - own)] = 1
-        for k in range(i + 1, size):
-            weights[k] = -U[i * job.stride + k]
-        job.ops.add_rows(out, width, job.every_row + i + 1, weights + i + 1, size - i - 1, width, sums)
-        for k in range(own):
-            out[i * width + k] = <real>(sums[k] / U[i * job.stride + i])
+    for band in range(pieces(size, BAND) - 1, -1, -1):
+        first, last = band * BAND, min((band + 1) * BAND, size)
+        # One product brings in all the rows after the band.
+        for i in range(first, last):
+            for k in range(last, size):
+                scratch[(k - last) * BAND + i - first] = -U[i * job.stride + k]
+        add_product(job.ops, scratch, BAND, out + last * width, width, size - last, last - first, width,
+                    out + first * width, width)
+        for i in range(last - 1, first - 1, -1):
+            for k in range(width):
+                sums[k] = out[i * width + k]
+            if i >= size - own:
+                sums[i - (size - own)] += 1
+            for k in range(i + 1, last):
+                weights[k] = -U[i * job.stride + k]
+            job.ops.add_rows(out, width, job.every_row + i + 1, weights + i + 1, last - i - 1, width, sums)
+            for k in range(own):
+                out[i * width + k] = <real>sums[k] * (1 / U[i * job.stride + i])
 
 
 cdef void add_product(const Primitives* ops, const real* left, Index left_stride, const real* right, Index right_stride,
