@@ -220,8 +220,8 @@ cdef class Solver:
             while (outcome := self.select(tol)) == RUNNING:
                 if self.strategy.shrinking_pays(self.selector.n_contenders):
                     self.solve_shrunk(tol)
-                elif self.strategy.newton_pays():
-                    self.take_newton_step()
+                elif self.strategy.newton_size():
+                    self.take_newton_step(self.strategy.newton_size())
                 else:
                     self.run_round(tol)
         return outcome, self.variables
@@ -295,18 +295,22 @@ cdef class Solver:
         self.updater.commit_shrunk(members, beta, positions, K_beta)
         return 0
 
-    cdef int take_newton_step(self) except -1 with gil:
-        """Settle all the free variables at once, where SMO would crawl."""
+    cdef int take_newton_step(self, Index size) except -1 with gil:
+        """Settle `size` free variables at once, where SMO would crawl."""
         cdef double spent = self.limits.stats.cycles, gain
         cdef const Index[::1] members
         cdef const double[::1] values
-        if self.variables.n_free * self.variables.n_free * sizeof(double) > self.spare_bytes():
+        cdef Index n_free = self.variables.n_free
+        if size * size * sizeof(double) > self.spare_bytes():
             self.cache.empty()
-        members, values = newton_step(self.variables, self.work.blocks, self.limits)
+        members, values = newton_step(self.variables, size, self.work.blocks, self.limits)
         self.limits.stats.lap(NEWTON)
         with nogil:
             gain = self.updater.commit(&members[0], &values[0], members.shape[0], self.selector.multipliers)
-        self.strategy.record_newton(self.limits.stats.cycles - spent, gain)
+        if size < n_free:
+            self.strategy.record_partial_newton(n_free - self.variables.n_free)
+        else:
+            self.strategy.record_newton(self.limits.stats.cycles - spent, gain)
         return 0
 
     def for_rows(self, rows, bint float32, double cache_bytes):

@@ -31,12 +31,14 @@ cdef enum:
     N_EXTRA = 3
 
 
-def newton_step(Variables variables, BlockMaker blocks, Limits limits):
-    """Return the free variables and their better values."""
+def newton_step(Variables variables, Index size, BlockMaker blocks, Limits limits):
+    """Return `size` of the free variables and their better values."""
     beta, bound = np.asarray(variables.beta), np.asarray(variables.bound)
     members = np.flatnonzero((beta != 0) & (beta != bound))
     # Removing a late variable is cheap, so those nearest a bound go last.
     members = members[np.argsort(-np.minimum(abs(beta[members]), abs(bound[members] - beta[members])), kind="stable")]
+    # A part is spread evenly over that order, since those near a bound need others with room to move.
+    members = members[np.arange(size) * len(members) // size]
     cdef Index n = len(members)
     cdef Face face = Face(exact_block(blocks, members % variables.n_rows), members, variables)
     cdef long long iterations = limits.stats.iterations

@@ -11,6 +11,8 @@ cdef class NewtonRecord:
     cdef double patience
     # These are fading sums of the recent rounds' gains in the objective, and of their costs.
     cdef double recent_gain, recent_cycles
+    # A step that leaves out some of the free variables takes this many.
+    cdef Index part_size
 
 
 cdef class Strategy:
@@ -36,7 +38,9 @@ cdef class Strategy:
     cdef void record_selection(self, Index n_contenders) noexcept nogil
     cdef void record_shrinking(self) noexcept nogil
     cdef void record_newton(self, double cycles, double gain) noexcept nogil
+    cdef void record_partial_newton(self, Index n_dropped) noexcept nogil
     cdef bint has_stalled(self) noexcept nogil
     cdef bint shrinking_pays(self, Index n_contenders) noexcept nogil
     cdef Index shrunk_size(self, Index n_contenders) noexcept nogil
-    cdef bint newton_pays(self) noexcept nogil
+    cdef Index newton_size(self) noexcept nogil
+    cdef double newton_price(self, double size) noexcept nogil

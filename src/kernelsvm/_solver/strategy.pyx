@@ -33,6 +33,12 @@ cdef double REWORK_POWER = 4
 cdef double NEWTON_BREAK_EVEN = 0.5
 # Most problems need no Newton step, so the first waits twice its price. Patience then changes within these limits.
 cdef double FIRST_PATIENCE = 2, PATIENCE_STEP = 4, LEAST_PATIENCE = 1 / 8.0, MOST_PATIENCE = 16
+# Far more variables may be free than their block's rank allows at the optimum. Dropping one costs the square of a
+# step's size, so many are first taken in parts, which grow by this factor when they drop less than this share.
+cdef Index FIRST_PART_SIZE = 1024
+cdef double PART_GROWTH = 1.5, PART_DROPPED_SHARE = 0.1
+# Parts are of no use to most problems, so they wait this many times their price.
+cdef double PART_PATIENCE = 32
 
 # The solver has stalled if this many rounds improve neither the KKT gap nor the objective by these amounts.
 cdef Index STALL_ROUNDS = 32
@@ -51,7 +57,7 @@ cdef class NewtonRecord:
     """How well Newton steps have paid on one subproblem. All of its solvers share this."""
 
     def __cinit__(self):
-        self.patience = FIRST_PATIENCE
+        self.patience, self.part_size = FIRST_PATIENCE, FIRST_PART_SIZE
 
 
 @cython.final
@@ -122,6 +128,11 @@ cdef class Strategy:
         self.newton.patience = clip(self.newton.patience / change, LEAST_PATIENCE, MOST_PATIENCE)
         self.newton.rework_cycles = 0
 
+    cdef void record_partial_newton(self, Index n_dropped) noexcept nogil:
+        """Go on with parts of this size for as long as they drop variables, and then try larger ones."""
+        if n_dropped < PART_DROPPED_SHARE * self.newton.part_size:
+            self.newton.part_size = <Index>(PART_GROWTH * self.newton.part_size)
+
     cdef bint has_stalled(self) noexcept nogil:
         cdef double hopeless = HOPELESS_STEPS + HOPELESS_STEPS_PER_VARIABLE * self.variables.count
         return self.barren_rounds >= STALL_ROUNDS or self.limits.stats.iterations - self.best_gap_iteration > hopeless
@@ -133,10 +144,17 @@ cdef class Strategy:
     cdef Index shrunk_size(self, Index n_contenders) noexcept nogil:
         return max(n_contenders, 0 if self.cache.is_expensive else <Index>(LEAST_SHRUNK_SHARE * self.variables.n_rows))
 
-    cdef bint newton_pays(self) noexcept nogil:
-        cdef double n_free = self.variables.n_free
-        if n_free < 2 or n_free * n_free * sizeof(double) > max(self.cache.budget, NEWTON_BYTES) or not NEWTON_IS_ON:
-            return False
-        cdef double price = (NEWTON_CYCLES + n_free * self.cache.row_cycles()
-                             + n_free * n_free * 2 * self.cache.columns.entry_cycles + factor_cycles(n_free))
-        return self.newton.rework_cycles > self.newton.patience * price
+    cdef Index newton_size(self) noexcept nogil:
+        """Return how many of the free variables a Newton step should take now, which is mostly none."""
+        cdef Index n_free = self.variables.n_free, size = self.newton.part_size
+        cdef double wait = self.newton.patience * self.newton_price(n_free)
+        if n_free > PART_GROWTH * size:
+            wait = min(wait, PART_PATIENCE * self.newton_price(size))
+        else:
+            size = n_free
+        cdef bint has_room = <double>size * size * sizeof(double) <= max(self.cache.budget, NEWTON_BYTES)
+        return size if NEWTON_IS_ON and size >= 2 and has_room and self.newton.rework_cycles > wait else 0
+
+    cdef double newton_price(self, double size) noexcept nogil:
+        return (NEWTON_CYCLES + size * self.cache.row_cycles() + size * size * 2 * self.cache.columns.entry_cycles
+                + factor_cycles(size))
