@@ -10,7 +10,7 @@ from ridge_reference import exact, exact_dual, precisely, weighted_targets
 
 from kernelsvm import ConvergenceWarning, KernelRidge, Ridge, RidgeCV
 from kernelsvm._runtime import costs
-from kernelsvm.ridge._primal import orthogonal
+from kernelsvm.ridge._primal import iterative, orthogonal
 
 SEEDS = range(60)
 
@@ -104,6 +104,13 @@ def test_small_columns_do_not_lead_cg_from_the_least_norm(scales, form):
         want -= np.outer(want @ null, null) / (null @ null)
         got, spread = Ridge(0, solver="cg").fit(form(X), Y, weights).coef_, np.ptp(X, axis=0)
         assert np.abs(spread * (got - want)).max() <= 1e-5 * np.abs(spread * want).max(), seed
+
+
+def test_every_run_of_cg_on_columns_of_unlike_size_obeys_max_iter(monkeypatch):
+    rng, limits, run = np.random.default_rng(0), [], iterative.conjugate_gradients
+    monkeypatch.setattr(iterative, "conjugate_gradients", lambda *given: limits.append(given[-1]) or run(*given))
+    Ridge(0, solver="cg", max_iter=90).fit(rng.normal(size=(16, 4)) * [1, 1, 1, 2.0**-20], rng.normal(size=16))
+    assert len(limits) > 1 and set(limits) == {90}
 
 
 @pytest.mark.parametrize("solver", ["auto", "cg"])

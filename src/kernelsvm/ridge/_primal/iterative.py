@@ -32,7 +32,7 @@ def iterate(problem: Problem, design: CentredDesign) -> CGResult:
     median = np.median(squares[squares > 0]) if squares.any() else 0
     largest_ordinary = squares[squares / OUTLIER_RATIO <= median].max()
     B = design.combine(design.weights[:, None] * design.Y)
-    coef, n_iter, residual = np.empty(B.shape), 1, 0.0
+    coef, n_iter, residual, max_iter = np.empty(B.shape), 1, 0.0, problem.max_iter or MOST_ITERATIONS
     for alpha, targets in by_alpha(problem.alphas):
         diagonal = np.where(squares + alpha > 0, squares + alpha, 1)
         # The preconditioner shrinks the columns that are above this size down to it. Shrinking all those of a wide X
@@ -43,9 +43,9 @@ def iterate(problem: Problem, design: CentredDesign) -> CGResult:
         elif size < diagonal.max() and alpha < VISIBLE_ALPHA * largest_ordinary:
             tol *= alpha / (VISIBLE_ALPHA * largest_ordinary)
         equations = _Equations(design, alpha, 1 / np.sqrt(diagonal), diagonal / np.maximum(diagonal, size))
-        result = equations.solve(B[:, targets], tol, problem.max_iter or MOST_ITERATIONS)
+        result = equations.solve(B[:, targets], tol, max_iter)
         if is_invisible and result.residual <= tol:
-            result = _without_drift(result, equations, squares, B[:, targets], tol)
+            result = _without_drift(result, equations, squares, B[:, targets], tol, max_iter)
         coef[:, targets] = result.X
         n_iter, residual = max(n_iter, result.n_iter), max(residual, result.residual)
     return CGResult(coef, n_iter, residual)
@@ -70,20 +70,23 @@ class _Equations(NamedTuple):
         return result._replace(X=scale * result.X)
 
 
-def _without_drift(result: CGResult, equations: _Equations, squares: Floats, B: Floats, tol: float) -> CGResult:
+def _without_drift(
+    result: CGResult, equations: _Equations, squares: Floats, B: Floats, tol: float, max_iter: int
+) -> CGResult:
     """Remove from w what rounding added in directions that change no prediction.
 
     The long steps that a small column needs also magnify the rounding errors of large ones. So the weights of each
     band of columns of like size are found afresh from their own predictions, by a solve that takes no such steps.
     """
-    W, top, least = result.X, squares.max(), squares[squares > 0].min(initial=np.inf)
+    W, n_iter, top, least = result.X, result.n_iter, squares.max(), squares[squares > 0].min(initial=np.inf)
     while top / DRIFT_RATIO > least:
         in_band = (squares <= top) & (squares > top / DRIFT_RATIO)
         band = equations._replace(alpha=0, scale=in_band * equations.scale)
-        W = np.where(in_band, band.solve(band.image(in_band * W), tol / 10, MOST_ITERATIONS).X, W)
+        afresh = band.solve(band.image(in_band * W), tol / 10, max_iter)
+        W, n_iter = np.where(in_band, afresh.X, W), max(n_iter, afresh.n_iter)
         # The bands overlap, so that none of their edges parts two columns of like size.
         top = squares[squares < top / np.sqrt(DRIFT_RATIO)].max()
     if W is result.X:
         return result
     errors, sizes = (np.linalg.norm(equations.scale * V, axis=0) for V in (B - equations.image(W), B))
-    return result._replace(X=W, residual=float((errors / np.where(sizes > 0, sizes, 1)).max()))
+    return CGResult(W, n_iter, float((errors / np.where(sizes > 0, sizes, 1)).max()))
