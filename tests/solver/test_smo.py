@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from reference import blobs, kernel_matrix, violation
+from reference import blobs, gap, kernel_matrix, violation
 
+from kernelsvm import SVC, _smo
 from kernelsvm._kernels.functions import RBF
 from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._runtime.core import Threads
@@ -108,3 +109,16 @@ def test_newton_steps_settle_an_ill_conditioned_problem():
     assert outcome == Outcome.CONVERGED and true_gap(kernel_matrix(X, X, gamma=GAMMA), dual, beta) <= 1.2e-4
     # Steps on pairs alone need tens of millions.
     assert stats.phase_seconds[PHASES.index("newton")] > 0 and stats.iterations < 500_000
+
+
+def test_newton_steps_on_parts_of_a_large_face_reach_the_optimum(monkeypatch):
+    X, y = blobs(6000, seed=1, spread=1.2)
+    left_out, newton_step = [], _smo.newton_step
+
+    def spy(variables, size, *others):
+        left_out.append(variables.n_free - size)
+        return newton_step(variables, size, *others)
+
+    monkeypatch.setattr(_smo, "newton_step", spy)
+    assert gap(SVC(C=1e6).fit(X, y), X, y) <= 1.2e-3
+    assert max(left_out) > 0

@@ -121,7 +121,7 @@ class CheckedSolver:
     def _begin_afresh(self, dual: Dual, tol: float) -> tuple[Floats, Floats]:
         """Return a feasible beta and K beta, from a shortcut towards the optimum if one applies."""
         n, smo = len(self.rows), self._smo
-        if self._float32 and not smo.cache.is_expensive and screening_pays(self.K, n, dual, self.limits):
+        if self._float32 and screening_pays(self.K, n, smo, dual, self.limits):
             self.limits.stats.history = History()
             if screened := screened_start(self.K, self.rows, smo, dual, tol, self.limits):
                 return screened

@@ -25,12 +25,15 @@ from kernelsvm._types import Floats, Indices
 ROUGH_GAP = 0.4
 
 
-def screening_pays(K: KernelMatrix, n_rows: int, dual: Dual, limits: Limits) -> bool:
-    """Tell whether to try a `screened_start`. A narrow or linear kernel already avoids whole rows of K."""
+def screening_pays(K: KernelMatrix, n_rows: int, smo: Solver, dual: Dual, limits: Limits) -> bool:
+    """Tell whether to try a `screened_start`.
+
+    A narrow or linear kernel already avoids whole rows of K, and an expensive one keeps the rows that it computes.
+    """
     least_rows = costs.SCREENING_ROWS_WITH_TOTAL if any(dual.totals) else costs.SCREENING_ROWS
-    if n_rows < least_rows or K.locality or K.has_weight_vector or not is_on("screening"):
+    if n_rows < least_rows or K.locality or K.has_weight_vector or smo.cache.is_expensive:
         return False
-    return limits.shrinking and limits.max_iterations - limits.stats.iterations >= n_rows
+    return limits.shrinking and limits.max_iterations - limits.stats.iterations >= n_rows and is_on("screening")
 
 
 def screened_start(
