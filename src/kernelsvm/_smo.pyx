@@ -34,9 +34,10 @@ cimport cython
 from libc.math cimport INFINITY
 
 from kernelsvm._runtime.primitives cimport BlockScan, Index, Partner, real
+from kernelsvm._solver.cache_completion cimport complete
 from kernelsvm._solver.gradient cimport GradientUpdater
 from kernelsvm._solver.kernel_cache cimport KernelCache
-from kernelsvm._solver.limits cimport BLOCK, CONVERGED, NEWTON, RUNNING, SELECT, STALLED, STEPS, Limits, Outcome
+from kernelsvm._solver.limits cimport BLOCK, CONVERGED, NEWTON, RUNNING, SELECT, STALLED, STEPS, UPDATE, Limits, Outcome
 from kernelsvm._solver.selection cimport Selector
 from kernelsvm._solver.strategy cimport NewtonRecord, Strategy
 from kernelsvm._solver.variables cimport Variables
@@ -171,6 +172,8 @@ cdef double PART_REDUCTION = 0.1
 # A part that is seldom disturbed is solved further: a working set that holds every violator, or a shrunk problem with
 # ROOMY times as many rows as it needs.
 cdef double COVER_REDUCTION = 0.01, ROOMY = 1.5
+# A shrunk problem goes further still if its parent cannot keep the free variables' rows, as each return is then costly.
+cdef double UNCACHED_REDUCTION = 1e-3
 # The gradient of a working set cannot resolve less than this share of the gap, in float32 and in float64.
 cdef double FLOAT32_REDUCTION = 1e-3, FLOAT64_REDUCTION = 1e-9
 # A working set aims well below tol, or the last rounds would take only a few steps each. The whole problem need not.
@@ -218,6 +221,8 @@ cdef class Solver:
         self.updater.begin(self.variables)
         with nogil:
             while (outcome := self.select(tol)) == RUNNING:
+                if self.strategy.completion_pays(self.selector.n_violating):
+                    self.complete_cache()
                 if self.strategy.shrinking_pays(self.selector.n_contenders):
                     self.solve_shrunk(tol)
                 elif self.strategy.newton_size():
@@ -275,6 +280,12 @@ cdef class Solver:
         self.limits.stats.cycles += steps * (STEP_CYCLES + SCAN_CYCLES_PER_BYTE * row_bytes)
         return steps < most
 
+    cdef int complete_cache(self) except -1 with gil:
+        """Compute all the rest of K at once, which takes half the work of asking for it row by row."""
+        complete(self.cache)
+        self.limits.stats.lap(UPDATE)
+        return 0
+
     cdef int solve_shrunk(self, double tol) except -1 with gil:
         """Shrink: solve for only the rows that still matter, then update the others once for the net change."""
         self.strategy.record_shrinking()
@@ -283,6 +294,8 @@ cdef class Solver:
         dual, members = self.variables.dual.restrict(positions, self.variables.n_rows)
         beta, K_beta = np.asarray(self.variables.beta)[members], padded(np.asarray(self.variables.K_beta)[positions])
         reduction = COVER_REDUCTION if size > ROOMY * self.selector.n_contenders else PART_REDUCTION
+        if self.cache.is_short_of(self.variables.n_free):
+            reduction = UNCACHED_REDUCTION
         cdef Solver shrunk = self.for_rows(self.rows[positions], self.float32, self.spare_bytes())
         shrunk.cache.inherit(self.cache, positions)
         cdef Index set_aside = self.variables.n_support - np.count_nonzero(beta)

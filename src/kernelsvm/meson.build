@@ -25,6 +25,7 @@ compiled = [
   '_primal/descent',
   '_primal/design',
   '_primal/losses',
+  '_solver/cache_completion',
   '_solver/feasible_start',
   '_solver/gradient',
   '_solver/kernel_block',

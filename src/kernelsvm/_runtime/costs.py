@@ -139,6 +139,11 @@ UNCACHED_ROWS = 256
 CACHE_READ_CYCLES_PER_BYTE = 0.15
 CACHE_COPY_CYCLES = 8
 CACHE_GATHER_CYCLES = 6
+# Completing the cache costs this much for each entry, to move it to its column in fresh memory.
+CACHE_SPREAD_CYCLES = 4
+# Once the first share of the rows is cached or free, the second share of the other violators is likely to move too.
+COMPLETION_KNOWN_SHARE = 0.25
+COMPLETION_NEEDED_SHARE = 0.7
 # A cache of up to this size is taken without asking the system what is free.
 UNASKED_CACHE_BYTES = 64 << 20
 # A Newton step or the interior point method may have a matrix of this size, however small the cache is.

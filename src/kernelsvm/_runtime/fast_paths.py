@@ -21,6 +21,7 @@ FAST_PATHS = {
     # The SVM solver
     "float32": "float32 kernel values, audited in float64",
     "cache": "the kernel cache",
+    "completion": "the cache's last rows computed together, by symmetry, where nearly all are wanted",
     "neighbours": "working sets of points that lie close together, where many variables are free",
     "newton": "Newton steps on the free variables",
     "interior": "the interior point method, for kernels with few features",

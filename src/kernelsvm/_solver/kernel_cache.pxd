@@ -49,6 +49,10 @@ cdef class KernelCache:
     cpdef double spare_bytes(self) except -1
     cpdef empty(self)
 
+    cdef inline bint is_short_of(self, Index n_rows) noexcept nogil:
+        """Tell whether expensive rows must be computed again and again, if so many are in use."""
+        return self.is_expensive and 0 < self.capacity < n_rows
+
     cdef inline bint holds(self, Index position) noexcept nogil:
         return self.slot_of[position] >= 0
 

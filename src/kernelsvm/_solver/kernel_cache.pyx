@@ -201,11 +201,13 @@ cdef class KernelCache:
             self.threads.run(copy_task, &job, self.used, COPY_CYCLES * self.used * n)
 
     cdef bint recomputing_pays(self, const Index* positions, Index count, Index n_targets) noexcept nogil:
-        """Tell whether `sum_rows_at` on so many targets is cheaper than `add_rows`, for a cheap kernel."""
+        """Tell whether `sum_rows_at` on so many targets is cheaper than `add_rows`, which would keep expensive rows."""
+        if self.skips or (self.is_expensive and not self.is_short_of(count)):
+            return False
         cdef Index k, n_missed = 0
         for k in range(count):
             n_missed += not self.holds(positions[k])
-        return not (self.is_expensive or self.skips) and self.columns.sweep_cycles(count, n_targets) < (
+        return self.columns.sweep_cycles(count, n_targets) < (
             self.columns.sweep_cycles(n_missed, self.rows.shape[0]) + (count - n_missed) * self.row_cycles()
         )
 

@@ -21,7 +21,7 @@ cdef class Strategy:
     cdef Limits limits
     cdef NewtonRecord newton
     cdef double size_factor
-    cdef bint may_shrink, may_be_local
+    cdef bint may_complete, may_shrink, may_be_local
     # This share of the last round's moves were of variables that were free and stayed so.
     cdef double reworked_share
     # These are the cost of the last round, and the cycles spent so far on rows that shrinking would have set aside.
@@ -40,6 +40,7 @@ cdef class Strategy:
     cdef void record_newton(self, double cycles, double gain) noexcept nogil
     cdef void record_partial_newton(self, Index n_dropped) noexcept nogil
     cdef bint has_stalled(self) noexcept nogil
+    cdef bint completion_pays(self, Index n_violating) noexcept nogil
     cdef bint shrinking_pays(self, Index n_contenders) noexcept nogil
     cdef Index shrunk_size(self, Index n_contenders) noexcept nogil
     cdef Index newton_size(self) noexcept nogil

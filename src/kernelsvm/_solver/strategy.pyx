@@ -19,6 +19,8 @@ cdef double SHRINKING_CYCLES = costs.SHRINKING_CYCLES
 cdef double NEWTON_CYCLES = costs.NEWTON_CYCLES, NEWTON_BYTES = costs.UNCACHED_MATRIX_BYTES
 cdef double LOCAL_FREE = costs.LOCAL_FREE_VARIABLES, LOCAL_FREE_PER_ROOT_ROW = costs.LOCAL_FREE_PER_ROOT_ROW
 cdef double LOCAL_REWORKED_SHARE = costs.LOCAL_REWORKED_SHARE, MAX_LOCAL_SIZE = costs.LOCAL_WORKING_SET_LIMIT
+cdef double KNOWN_SHARE = costs.COMPLETION_KNOWN_SHARE, NEEDED_SHARE = costs.COMPLETION_NEEDED_SHARE
+cdef double SPREAD_CYCLES = costs.CACHE_SPREAD_CYCLES
 cdef bint NEWTON_IS_ON = is_on("newton")
 
 # A shrunk problem has at most this share of its parent's rows, so all the nested solvers together fit in its memory.
@@ -73,6 +75,8 @@ cdef class Strategy:
             self.size_factor = max(costs.EXPENSIVE_WORKING_SET_FACTOR,
                                    costs.EXPENSIVE_ENTRY_CYCLES / cache.columns.entry_cycles)
         self.may_shrink = limits.shrinking
+        # A callable is asked for the whole of any block, so symmetry saves it nothing.
+        self.may_complete = cache.keeps_every_row and not cache.K.kernel.function and is_on("completion")
         # Under the linear kernel no points are close, and a callable would be called for one row.
         self.may_be_local = is_on("neighbours") and not (cache.K.kernel.is_linear or cache.K.kernel.function)
         if cache.K.kernel.function and not cache.keeps_every_row:
@@ -90,7 +94,7 @@ cdef class Strategy:
         """Tell whether the free variables are too many for one working set, and reworking them is most of the work."""
         cdef double many = max(LOCAL_FREE, LOCAL_FREE_PER_ROOT_ROW * sqrt(self.variables.n_rows))
         # Unless the free variables' rows are kept, the extra row of an expensive kernel costs more than it saves.
-        if self.cache.is_expensive and self.variables.n_free > self.cache.capacity:
+        if self.cache.is_short_of(self.variables.n_free):
             return False
         return self.may_be_local and self.variables.n_free > many and self.reworked_share >= LOCAL_REWORKED_SHARE
 
@@ -136,6 +140,15 @@ cdef class Strategy:
     cdef bint has_stalled(self) noexcept nogil:
         cdef double hopeless = HOPELESS_STEPS + HOPELESS_STEPS_PER_VARIABLE * self.variables.count
         return self.barren_rounds >= STALL_ROUNDS or self.limits.stats.iterations - self.best_gap_iteration > hopeless
+
+    cdef bint completion_pays(self, Index n_violating) noexcept nogil:
+        """Tell whether the rows that the cache lacks cost less all together than the needed ones do one by one."""
+        cdef double n = self.variables.n_rows, n_cached = self.cache.used, n_missing = n - n_cached
+        if not (self.may_complete and n_missing and max(n_cached, self.variables.n_free) >= KNOWN_SHARE * n):
+            return False
+        cdef double n_wanted = min(n, n_violating + self.variables.n_support - self.variables.n_free)
+        cdef double entry = self.cache.columns.entry_cycles, n_needed = NEEDED_SHARE * (n_wanted - n_cached)
+        return n_missing * (entry * n_missing / 2 + SPREAD_CYCLES * n) < n_needed * n * entry
 
     cdef bint shrinking_pays(self, Index n_contenders) noexcept nogil:
         return (self.may_shrink and n_contenders <= SHRUNK_SHARE * self.variables.n_rows

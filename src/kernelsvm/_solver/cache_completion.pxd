@@ -1,0 +1,4 @@
+from kernelsvm._solver.kernel_cache cimport KernelCache
+
+
+cdef complete(KernelCache cache)
