@@ -153,11 +153,13 @@ cdef inline void add_centred(double* total, const real* row, const double* centr
 
 cdef inline double centred_dot(const double* w, const real* row, const double* centre, Index d) noexcept nogil:
     # The compiler may vectorise these independent sums.
-    cdef double[4] partial = [0, 0, 0, 0]
-    cdef Index k, lane, whole = d - d % 4
-    for k in range(0, whole, 4):
-        for lane in range(4):
+    cdef double[8] partial = [0, 0, 0, 0, 0, 0, 0, 0]
+    cdef Index k, lane, whole = d - d % 8
+    for k in range(0, whole, 8):
+        for lane in range(8):
             partial[lane] += w[k + lane] * (row[k + lane] - centre[k + lane])
     for k in range(whole, d):
         partial[0] += w[k] * (row[k] - centre[k])
-    return partial[0] + partial[1] + partial[2] + partial[3]
+    for lane in range(1, 8):
+        partial[0] += partial[lane]
+    return partial[0]

@@ -21,6 +21,8 @@ from kernelsvm._training.options import SolverOptions
 from kernelsvm._training.plan import Subproblem
 
 NO_LIMIT = 2**62
+# This solves the small problems with the numbers in a range, given its beginning and end.
+SolveRange = Callable[[int, int], None]
 
 
 class Job(NamedTuple):
@@ -98,7 +100,7 @@ class Scheduler:
         self,
         K: KernelMatrix,
         jobs: SmallJobs,
-        make_solver: Callable[[KernelMatrix, Limits], Callable[[int, int], None]],
+        make_solver: Callable[[KernelMatrix, Limits], SolveRange],
         deadline: float,
     ) -> None:
         """Make a solver for each thread, and call one with the beginning and end of each share of the problems."""

@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
 from typing import NamedTuple
 
 from kernelsvm._kernels.matrix import KernelMatrix
@@ -14,7 +13,7 @@ from kernelsvm._training.decision_function import uncentring
 from kernelsvm._training.formulations import CClassification, Formulation, NuClassification
 from kernelsvm._training.function_table import FunctionTable
 from kernelsvm._training.plan import FitPlan, Pairs
-from kernelsvm._training.scheduler import Scheduler, SmallJobs
+from kernelsvm._training.scheduler import Scheduler, SmallJobs, SolveRange
 from kernelsvm._training.small_pairs import SmallPairSolver
 from kernelsvm._types import Floats, Indices
 
@@ -71,7 +70,7 @@ def solve_small_fits(
     if sizes[0] + sizes[1] > most_rows:
         return
 
-    def make_solver(K: KernelMatrix, limits: Limits) -> Callable[[int, int], None]:
+    def make_solver(K: KernelMatrix, limits: Limits) -> SolveRange:
         return SmallPairSolver(K, pairs, fits, tol, most_rows, float32, folding, limits).solve
 
     # A lone pair has nothing to share, so its entries need not be counted.

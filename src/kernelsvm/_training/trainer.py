@@ -53,7 +53,8 @@ class Trainer:
 
     def finish(self, table: FunctionTable) -> FunctionTable:
         """Add the functions that a table lacks, and return it."""
-        pending = table.missing()
+        if not (pending := table.missing()):
+            return table
         jobs = [Job(self.K, self.plan.subproblems[index]) for index in pending]
 
         def work(solver: DualSolver, k: int) -> DecisionFunction:
