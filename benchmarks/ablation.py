@@ -66,6 +66,7 @@ JOBS = {
     "float32_votes": (clusters, 15_000, SVC(), "predict"),
     "skipping": (lambda n: clusters(n, n_features=3), 20_000, SVC(gamma=20), "fit"),
     "float32": (clusters, 15_000, SVC(), "fit"),
+    "float32_blocks": (lambda n: clusters(n, n_features=600), 3_000, SVC(kernel="linear", C=0.001), "fit"),
     "cache": (lambda n: clusters(n, n_features=300), 4_000, SVC(C=10), "fit"),
     "completion": (lambda n: clusters(n, n_features=600), 3_000, SVR(), "fit"),
     "neighbours": (ripples, 10_000, SVR(C=10, gamma=0.3), "fit"),

@@ -218,6 +218,8 @@ cdef class Solver:
         self.variables = Variables(dual, beta, K_beta, self.sqrt_diagonal)
         self.selector = Selector(self.variables, self.cache)
         self.strategy = Strategy(self.variables, self.cache, self.limits, self.newton_record)
+        if self.K.has_weight_vector and self.work.float32 != self.strategy.float32_blocks_suffice(tol):
+            self.work = self.updater.work = WorkingSet(self.cache, not self.work.float32)
         self.updater.begin(self.variables)
         with nogil:
             while (outcome := self.select(tol)) == RUNNING:
@@ -268,7 +270,7 @@ cdef class Solver:
             goal = WHOLE_AIM * tol
         else:
             goal = max(PART_AIM * tol, (COVER_REDUCTION if self.selector.covers else PART_REDUCTION) * gap)
-        return max(goal, (FLOAT32_REDUCTION if self.float32 else FLOAT64_REDUCTION) * gap)
+        return max(goal, (FLOAT32_REDUCTION if self.work.float32 else FLOAT64_REDUCTION) * gap)
 
     cdef bint solve_working_set(self, double goal) noexcept nogil:
         """Take steps towards a KKT gap of `goal`, and tell whether they reached it."""

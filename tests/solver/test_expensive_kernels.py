@@ -63,3 +63,30 @@ def test_a_cache_too_small_for_the_free_rows_costs_few_passes_over_them():
     ample, short = (SVC(C=10, cache_size=size).fit(X, y) for size in ("auto", 12))
     assert gap(short, X, y) <= 1.2e-3
     assert entries_computed(short) < 3 * entries_computed(ample)
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(
+    st.sampled_from([SVC, SVR, NuSVR, OneClassSVM]),
+    st.sampled_from(sorted(FORMS)),
+    st.sampled_from([1e-25, 1e-3, 1, 1e3, 1e25]),
+    st.sampled_from([1, 30]),
+    st.sampled_from([1e-3, 1]),
+)
+def test_float32_blocks_lead_a_linear_kernel_to_the_optimum(estimator, form, scale, first_scale, C):
+    X, y = wave(600, d=400)
+    X[:, 0] *= first_scale
+    X[1::50] = X[::50] * (1 + 1e-6)
+    X, y = FORMS[form](X) * scale, y > 0 if estimator is SVC else y
+    options = {"tol": 1e-3 * scale**2} if estimator is OneClassSVM else {"C": C / scale**2}
+    model = estimator(kernel="linear", **options).fit(X, y)
+    assert gap(model, X, y) <= 1.2 * model.tol
+
+
+def test_float32_blocks_take_another_path_to_the_same_optimum():
+    X, y = blobs(2000, d=400, spread=8)
+    with without("float32_blocks"):
+        plain = SVC(kernel="linear", C=1e-3).fit(X, y)
+    model = SVC(kernel="linear", C=1e-3).fit(X, y)
+    assert plain.n_iter_ != model.n_iter_
+    assert model.fit_report_["objective"] == pytest.approx(plain.fit_report_["objective"], rel=1e-6)

@@ -170,6 +170,8 @@ INTERIOR_FEATURES = 4096
 # On fewer rows than this, auditing float32 costs more than float32 saves. Each further solve adds an audit.
 FLOAT32_ROWS = 320
 FLOAT32_ROWS_PER_SOLVE = 64
+# A linear kernel's blocks are worth making in float32 if an entry costs this much, as with about 120 dense features.
+FLOAT32_BLOCK_ENTRY_CYCLES = 16
 # Repeated rows are merged in a problem of at least this many rows, if they make up this share of it.
 MERGING_ROWS = 2000
 MERGING_SHARE = 0.03

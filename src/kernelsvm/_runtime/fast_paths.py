@@ -20,6 +20,7 @@ FAST_PATHS = {
     "skipping": "leaving out the negligible terms of a narrow kernel",
     # The SVM solver
     "float32": "float32 kernel values, audited in float64",
+    "float32_blocks": "float32 blocks for the steps of a linear kernel with many features",
     "cache": "the kernel cache",
     "completion": "the cache's last rows computed together, by symmetry, where nearly all are wanted",
     "neighbours": "working sets of points that lie close together, where many variables are free",

@@ -57,7 +57,7 @@ cdef exact_block(BlockMaker blocks, const Index[::1] positions):
     cdef Index n = positions.shape[0]
     matrix = workspace(n, n + N_EXTRA)
     cdef double[:, ::1] out = matrix
-    if blocks.cache.float32:
+    if blocks.columns.ops.itemsize == sizeof(float):
         blocks = BlockMaker(blocks.cache, False)
     with nogil:
         blocks.fill(&positions[0], n, <char*>&out[0, 0], out.shape[1])

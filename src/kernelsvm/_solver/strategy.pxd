@@ -31,6 +31,7 @@ cdef class Strategy:
     cdef long long best_gap_iteration
     cdef Index barren_rounds
 
+    cdef bint float32_blocks_suffice(self, double tol) except -1
     cdef Index working_set_size(self) noexcept nogil
     cdef bint is_local(self) noexcept nogil
     cdef Index covering_size(self) noexcept nogil

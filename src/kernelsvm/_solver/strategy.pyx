@@ -9,6 +9,7 @@ from libc.math cimport INFINITY, fabs, pow, sqrt
 from kernelsvm._linalg.cholesky cimport factor_cycles
 from kernelsvm._runtime.primitives cimport LANES, round_up
 
+from kernelsvm._kernels.functions import in_float32_range
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.fast_paths import is_on
 
@@ -28,6 +29,10 @@ cdef double SHRUNK_SHARE = 0.5
 # With a cheap kernel it has at least this share. Returning to the parent means recomputing the other rows' values,
 # and a wider problem is seldom upset by the rows that it left out.
 cdef double LEAST_SHRUNK_SHARE = 1 / 8.0
+
+# A variable that crosses its whole range may mislead the later steps of its round by this many times tol. The last
+# rounds make far smaller moves.
+cdef double BLOCK_ROUNDING = 20
 
 # A Newton step helps only once nearly every move is of a variable that stays free, so that share is raised to a power.
 cdef double REWORK_POWER = 4
@@ -84,6 +89,14 @@ cdef class Strategy:
         elif cache.K.kernel.function:
             # A row that a shrunk problem asks for must be asked for again in full, so it is better kept from the start.
             self.may_shrink = False
+
+    cdef bint float32_blocks_suffice(self, double tol) except -1:
+        """Tell whether a linear kernel's blocks should be float32. They guide the steps, but never enter K beta."""
+        cdef double longest = self.variables.longest
+        if self.cache.columns.entry_cycles < costs.FLOAT32_BLOCK_ENTRY_CYCLES or not in_float32_range(longest ** 2):
+            return False
+        cdef double largest_move = abs(self.variables.dual.bound).max() * longest
+        return self.variables.rounding(largest_move, True) <= BLOCK_ROUNDING * tol and is_on("float32_blocks")
 
     cdef Index working_set_size(self) noexcept nogil:
         cdef double size = SIZE_PER_ROOT_ROW * sqrt(self.variables.n_rows) + SIZE_PER_FREE * self.variables.n_free
