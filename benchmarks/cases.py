@@ -97,13 +97,13 @@ TABLES = {
     "rows": [Script("noisy-rows", "rows.py")],
     "cluster": [Script("dask", "cluster.py --only svc ridge svr centers")],
     "sharing": [Script("crowded", "sharing.py")],
-    "sweep": [Script("seeded-problems", "sweep.py --seed 4")],
+    "sweep": [Script("seeded-problems", "sweep.py --seed 11")],
     "latency": [Script("small-calls", "latency.py")],
     "deploying": [Script("deploy", "deploy.py --data .")],
     "fingerprints": [Script("tanimoto", "fingerprints.py hiv_ecfp4.npz")],
     "search": [
         Script("grid", "search.py --data . --only svmguide1 pendigits --repeats 1"),
-        Script("grid-letter", "search.py --data . --only letter --rows 3000 --repeats 1"),
+        Script("grid-letter", "search.py --data . --only letter --repeats 1"),
     ],
     "probabilities": [
         Script("probabilities-usps", "probabilities.py usps.gz usps.t.gz"),
