@@ -1,6 +1,6 @@
 """What each fast path earns: the CPU time of a job that it serves, on one thread, with the path and without it.
 
-python benchmarks/ablation.py [PATH ...] [--scale 2]
+python benchmarks/ablation.py [PATH ...] [--skip PATH ...] [--scale 2]
 """
 
 import argparse
@@ -104,6 +104,7 @@ def cpu_seconds(path, scale, repeats):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("paths", nargs="*", default=list(JOBS), help=f"any of {', '.join(JOBS)} (default: all)")
+    parser.add_argument("--skip", nargs="+", default=[], choices=list(JOBS), metavar="PATH", help="leave these out")
     parser.add_argument("--scale", type=float, default=1, help="multiply the number of rows by this")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--time-limit", type=float, default=120, help="seconds for all the repeats of one job")
@@ -111,7 +112,7 @@ def main():
     if unknown := set(options.paths) - set(JOBS):
         parser.error(f"there is no job for {', '.join(sorted(unknown))}")
     print("| path | what it is | with, s | without, s | gain |\n|---|---|--:|--:|--:|")
-    for path in options.paths:
+    for path in (path for path in options.paths if path not in options.skip):
         job = cpu_seconds, path, options.scale, options.repeats
         on, off = (
             run_isolated(*job, time_limit=options.time_limit, environment={"_KERNELSVM_WITHOUT": without})

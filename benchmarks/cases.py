@@ -110,5 +110,9 @@ TABLES = {
         Script("probabilities-letter", "probabilities.py letter.npz --standardize"),
     ],
     "limits": [Script("hardware", "limits.py ijcnn1.gz w7a.gz fashion.npz --rows 15000")],
-    "ablation": [Script("fast-paths", "ablation.py")],
+    "ablation": [
+        Script("fast-paths", "ablation.py --skip bytes amx"),
+        # These two need a CPU with AMX.
+        Script("byte-paths", "ablation.py bytes amx"),
+    ],
 }
