@@ -4,6 +4,7 @@ python benchmarks/ablation.py [PATH ...] [--skip PATH ...] [--scale 2]
 """
 
 import argparse
+import math
 import time
 
 import numpy as np
@@ -88,17 +89,26 @@ JOBS = {
 }
 
 
-def cpu_seconds(path, scale, repeats):
+def cpu_seconds(path, scale):
     generator, n_rows, model, method = JOBS[path]
     X, y = generator(round(scale * n_rows))
     model, times = model.set_params(n_jobs=1), []
     if method == "predict":
         model.fit(X, y)
-    for _ in range(repeats):
+    for _ in range(2):
         start = time.process_time()
         model.fit(X, y) if method == "fit" else model.predict(X)
         times.append(time.process_time() - start)
     return min(times)
+
+
+def best_outcomes(path, options):
+    """Return the best outcome with the path and without it. They take turns, so that a slow spell affects both."""
+    job, outcomes = (cpu_seconds, path, options.scale), {"": [], path: []}
+    for _ in range(options.repeats):
+        for without, found in outcomes.items():
+            found.append(run_isolated(*job, time_limit=options.time_limit, environment={"_KERNELSVM_WITHOUT": without}))
+    return [min(found, key=lambda run: math.inf if run.failure else run.value) for found in outcomes.values()]
 
 
 def main():
@@ -106,18 +116,14 @@ def main():
     parser.add_argument("paths", nargs="*", default=list(JOBS), help=f"any of {', '.join(JOBS)} (default: all)")
     parser.add_argument("--skip", nargs="+", default=[], choices=list(JOBS), metavar="PATH", help="leave these out")
     parser.add_argument("--scale", type=float, default=1, help="multiply the number of rows by this")
-    parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--time-limit", type=float, default=120, help="seconds for all the repeats of one job")
+    parser.add_argument("--repeats", type=int, default=3, help="processes for each job, of two runs each")
+    parser.add_argument("--time-limit", type=float, default=120, help="seconds for one process")
     options = parser.parse_args()
     if unknown := set(options.paths) - set(JOBS):
         parser.error(f"there is no job for {', '.join(sorted(unknown))}")
     print("| path | what it is | with, s | without, s | gain |\n|---|---|--:|--:|--:|")
     for path in (path for path in options.paths if path not in options.skip):
-        job = cpu_seconds, path, options.scale, options.repeats
-        on, off = (
-            run_isolated(*job, time_limit=options.time_limit, environment={"_KERNELSVM_WITHOUT": without})
-            for without in ("", path)
-        )
+        on, off = best_outcomes(path, options)
         cells = [outcome.failure or f"{outcome.value:.3f}" for outcome in (on, off)]
         gain = "" if on.failure or off.failure else f"{off.value / on.value:.1f}x"
         print("|", " | ".join([path, FAST_PATHS[path], *cells, gain]), "|", flush=True)
