@@ -215,6 +215,7 @@ cdef class Solver:
     def solve(self, dual, beta, K_beta, double tol):
         """Improve a feasible `beta`, and `K_beta` with it, in place. Return the `Outcome` and the `Variables`."""
         cdef Outcome outcome
+        cdef Index newton_size
         self.variables = Variables(dual, beta, K_beta, self.sqrt_diagonal)
         self.selector = Selector(self.variables, self.cache)
         self.strategy = Strategy(self.variables, self.cache, self.limits, self.newton_record)
@@ -227,8 +228,8 @@ cdef class Solver:
                     self.complete_cache()
                 if self.strategy.shrinking_pays(self.selector.n_contenders):
                     self.solve_shrunk(tol)
-                elif self.strategy.newton_size():
-                    self.take_newton_step(self.strategy.newton_size())
+                elif newton_size := self.strategy.newton_size():
+                    self.take_newton_step(newton_size)
                 else:
                     self.run_round(tol)
         return outcome, self.variables

@@ -48,8 +48,7 @@ def _layout(plan: FitPlan, is_support: Array) -> tuple[Indices, Indices, Indices
     if not isinstance(pairs := plan.subproblems, Pairs):
         (support,) = is_support.nonzero()
         return support, support, np.arange(len(support)), np.array([len(support)])
-    (kept,) = is_support[pairs.members].nonzero()
-    support, starts = pairs.members[kept], kept.searchsorted(pairs.starts)
+    support, starts = pairs.by_class(is_support)
     # A function has a stretch of coefficients for each of its two classes.
     own, other = pairs.classes.ravel(), pairs.classes[:, ::-1].ravel()
     sizes = np.diff(starts)[own]

@@ -42,6 +42,11 @@ class Pairs(Sequence[Subproblem]):
         first, second = (self.members[self.starts[c] : self.starts[c + 1]] for c in pair)
         return Subproblem(np.concatenate([first, second]), SIGNS.repeat((len(first), len(second))), pair)
 
+    def by_class(self, is_chosen: Array) -> tuple[Indices, Indices]:
+        """Return the chosen rows, grouped by class, and where each class starts among them, as in `starts`."""
+        (places,) = is_chosen[self.members].nonzero()
+        return self.members[places], places.searchsorted(self.starts)
+
     @lazy
     def classes(self) -> Indices:
         """The two classes of each pair."""

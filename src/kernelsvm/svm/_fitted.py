@@ -214,9 +214,8 @@ def _support(plan: FitPlan, coef: Floats) -> tuple[Indices, Array]:
     if not isinstance(pairs := plan.subproblems, Pairs):
         (support,) = is_support.nonzero()
         return support, np.array([len(support)], np.int32)
-    (places,) = is_support[pairs.members].nonzero()
-    ends = places.searchsorted(pairs.starts)
-    return pairs.members[places], (ends[1:] - ends[:-1]).astype(np.int32)
+    support, starts = pairs.by_class(is_support)
+    return support, (starts[1:] - starts[:-1]).astype(np.int32)
 
 
 def _compressed(values: Floats, kind: Any) -> Any:
