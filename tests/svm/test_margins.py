@@ -5,8 +5,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import KERNELS, blobs, coefficients, fitted_kernel, gap
 from scipy.optimize import minimize, nnls
+from switches import without
 
-from kernelsvm import SVC, NotSeparableError
+from kernelsvm import SVC, SVR, NotSeparableError
 
 XOR, XOR_LABELS = np.array([[-1.0, -1], [1, 1], [-1, 1], [1, -1]]), np.array([0, 0, 1, 1])
 
@@ -104,3 +105,18 @@ def test_geometry_of_each_pair_is_that_of_its_own_model(kernel):
 def test_unknown_label_is_refused():
     with pytest.raises(ValueError, match="label 7"):
         SVC().fit(XOR, XOR_LABELS).slack(XOR, [0, 7, 1, 1])
+
+
+@pytest.mark.parametrize("kind", [SVC, SVR])
+@pytest.mark.parametrize("seed", range(3))
+def test_figures_of_a_float32_solve_finished_in_float64_are_those_of_its_coefficients(kind, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(1500, 3))
+    y = np.sign(X[:, 0] + rng.normal(size=len(X)))
+    with without("small_pairs"):
+        model = kind(kernel="poly", gamma=0.3, coef0=1, tol=1e-7).fit(X, y)
+    coef, vectors = model.dual_coef_[0], model.support_vectors_
+    squared_norm = coef @ (0.3 * vectors @ vectors.T + 1) ** 3 @ coef
+    reward = coef @ y[model.support_] - getattr(model, "epsilon", 0) * np.abs(coef).sum()
+    assert model.fit_report_["precision"] == "float32"
+    assert model.fit_report_["objective"] == pytest.approx(squared_norm / 2 - reward, abs=1e-7 * squared_norm)

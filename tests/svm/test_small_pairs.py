@@ -8,7 +8,7 @@ from unittest import mock
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from nasty import fit_warns, problem
 from numpy.testing import assert_allclose, assert_array_equal
@@ -18,6 +18,12 @@ from switches import without
 from kernelsvm import SVC, ConvergenceWarning, NuSVC
 from kernelsvm._runtime import costs
 from kernelsvm._training.trainer import Trainer
+
+
+def weighted_classes(seed, sizes, d):
+    rng = np.random.default_rng(seed)
+    y = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
+    return rng.normal(size=(len(sizes), d))[y] + rng.normal(size=(len(y), d)), y, rng.choice([0.5, 1, 3], len(y))
 
 
 # At the largest C, the worst case of rounding can exceed this tol. The gap is measured below all the same.
@@ -30,10 +36,9 @@ from kernelsvm._training.trainer import Trainer
     kernel=st.sampled_from(["rbf", "poly", "laplacian", "linear"]),
     form=st.sampled_from([np.asarray, sp.csr_array]),
 )
+@example(seed=0, sizes=[250, 1, 250], C=1, kernel="poly", form=np.asarray)
 def test_it_agrees_with_the_full_solver(seed, sizes, C, kernel, form):
-    rng = np.random.default_rng(seed)
-    y = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
-    X, weights = rng.normal(size=(len(sizes), 3))[y] + rng.normal(size=(len(y), 3)), rng.choice([0.5, 1, 3], len(y))
+    X, y, weights = weighted_classes(seed, sizes, 3)
     model, full = (SVC(C=C, kernel=kernel, gamma=0.3, coef0=1, tol=1e-7, decision_function_shape="ovo") for _ in "ab")
     model.fit(form(X), y, weights)
     with without("small_pairs"):
@@ -65,9 +70,7 @@ def test_linear_pairs_far_from_the_origin_keep_their_digits(n_classes, monkeypat
     form=st.sampled_from([np.asarray, sp.csr_array]),
 )
 def test_nu_agrees_with_the_full_solver(seed, sizes, share, kernel, form):
-    rng = np.random.default_rng(seed)
-    y = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
-    X, weights = rng.normal(size=(len(sizes), 30))[y] + rng.normal(size=(len(y), 30)), rng.choice([0.5, 1, 3], len(y))
+    X, y, weights = weighted_classes(seed, sizes, 30)
     totals = np.bincount(y, weights)
     nu = share * 2 * totals.min() / (totals.min() + totals.max())
     model, full = (NuSVC(nu=nu, kernel=kernel, gamma=0.02, tol=1e-7, decision_function_shape="ovo") for _ in "ab")

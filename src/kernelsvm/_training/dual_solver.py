@@ -13,7 +13,7 @@ from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._smo import Solver
-from kernelsvm._solver.dual import GAP_SLACK, Dual, DualSolution, padded
+from kernelsvm._solver.dual import GAP_SLACK, Dual, DualSolution, padded, per_row
 from kernelsvm._solver.feasible_start import feasible
 from kernelsvm._solver.history import History
 from kernelsvm._solver.limits import Limits, Outcome
@@ -22,7 +22,7 @@ from kernelsvm._training.chunking import solve_in_chunks
 from kernelsvm._training.interior_point import interior_point, interior_price
 from kernelsvm._training.precision import NEAR, SKIP_ALLOWANCE, Float32Audit, exact_K_beta
 from kernelsvm._training.screening import screened_start, screening_pays
-from kernelsvm._types import Floats, Indices
+from kernelsvm._types import Array, Floats, Indices
 
 # A problem of up to this many rows costs next to nothing to solve far past tol. A weighted row and a repeated one then
 # give the same digits, which is what scikit-learn's estimator checks compare.
@@ -182,7 +182,8 @@ class CheckedSolver:
         if 0 < 2 * np.count_nonzero(is_near) <= len(is_near):
             outcome, variables = self._polish(dual, beta, K_beta, np.flatnonzero(is_near), tol)
             if variables.kkt_gap <= tol and variables.clearances()[~is_near].min() > error:
-                return Stop(outcome, variables, variables.worst_rounding())
+                self._correct_far_support(beta, K_beta, ~is_near, error / tol)
+                return Stop(outcome, self._variables(dual, beta, K_beta), variables.worst_rounding())
         self._leave_float32()
         self._refresh(beta, K_beta)
         return None
@@ -198,6 +199,16 @@ class CheckedSolver:
         self._smo.add_change(before, beta, K_beta)
         K_beta[near] = exact[: len(near)]
         return outcome, self._variables(dual, beta, K_beta)
+
+    def _correct_far_support(self, beta: Floats, K_beta: Floats, is_far: Array, error_in_tols: float) -> None:
+        """Recompute K beta at the support vectors that a polish left out, unless |w|^2 is within a share tol as it is.
+
+        Their error cannot change the KKT gap, but it counts in the objective and the margin.
+        """
+        coef = per_row(beta, len(self.rows))
+        (far,) = (is_far & (coef != 0)).nonzero()
+        if len(far) and error_in_tols * np.abs(coef[far]).sum() > (coef * K_beta[: len(coef)]).sum():
+            K_beta[far] = exact_K_beta(self.K, self.rows, beta, self.rows[far], self.limits)
 
     def _solve_in_float64(self, dual: Dual, beta: Floats, K_beta: Floats, tol: float) -> Stop:
         outcome, variables = self._smo_or_interior_point(dual, beta, K_beta, tol)
