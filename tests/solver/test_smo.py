@@ -16,7 +16,7 @@ from kernelsvm._runtime.core import Threads
 from kernelsvm._smo import Solver
 from kernelsvm._solver.dual import Dual, padded, per_row
 from kernelsvm._solver.feasible_start import feasible
-from kernelsvm._solver.limits import PHASES, Limits, Outcome
+from kernelsvm._solver.limits import Limits, Outcome
 
 GAMMA = 0.4
 
@@ -108,7 +108,7 @@ def test_newton_steps_settle_an_ill_conditioned_problem():
     beta, _, outcome, stats = solve(X, dual, tol=1e-4)
     assert outcome == Outcome.CONVERGED and true_gap(kernel_matrix(X, X, gamma=GAMMA), dual, beta) <= 1.2e-4
     # Steps on pairs alone need tens of millions.
-    assert stats.phase_seconds[PHASES.index("newton")] > 0 and stats.iterations < 500_000
+    assert stats.phase_seconds["newton"] > 0 and stats.iterations < 500_000
 
 
 def test_newton_steps_on_parts_of_a_large_face_reach_the_optimum(monkeypatch):

@@ -142,7 +142,10 @@ class Estimator:
         This comes last in `fit`, so a fit that fails or is interrupted changes nothing. The swap is one assignment,
         so a thread that is predicting meanwhile sees all of the old fit or all of the new.
         """
-        state = {name: value for name, value in self.__dict__.items() if name[-1] != "_" or name[0] == "_"} | fitted
+        state = self.__dict__ | fitted
+        for name in self.__dict__.keys() - self._defaults.keys() - fitted.keys():
+            if name[-1] == "_" and name[0] != "_":
+                del state[name]
         if X.ndim == 2:
             state["n_features_in_"] = X.shape[1]
         if (names := feature_names(given)) is not None:

@@ -27,7 +27,7 @@ MAX_ROWS = 2**30 - 1  # and so are the solver's variables, two to a row in regre
 ASYMMETRY = 1e-5
 
 _FLOAT64, _FLOAT32 = np.dtype(np.float64), np.dtype(np.float32)
-_BYTES = np.dtype(bool), np.dtype(np.uint8)
+_BYTES = {np.dtype(bool), np.dtype(np.uint8)}
 
 
 def check_matrix(X: Any, name: str = "X") -> Matrix:
@@ -106,8 +106,8 @@ def check_kernel_input(X: Any, kernel: Any) -> Matrix:
 
 def _binary_bytes(X: Any) -> Array | None:
     """Return X as uint8 if it is an array or a data frame of bytes that are all 0 or 1."""
-    dtypes = (X.dtype,) if type(X) is np.ndarray else set(X.dtypes) if hasattr(X, "iloc") and X.ndim == 2 else ()
-    if not dtypes or not all(dtype in _BYTES for dtype in dtypes):
+    dtypes = {X.dtype} if type(X) is np.ndarray else set(X.dtypes) if hasattr(X, "iloc") and X.ndim == 2 else set()
+    if not dtypes or not dtypes <= _BYTES:
         return None
     check_shape(X.shape, "X")
     array = np.asarray(X)
@@ -170,7 +170,7 @@ def require_target(y: Any) -> None:
     """Refuse a y that is missing or sparse."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    if sp.issparse(y):
+    if type(y) is not np.ndarray and sp.issparse(y):
         raise ValueError("y cannot be sparse. Pass y.toarray().")
 
 
@@ -202,7 +202,7 @@ def check_labels(y: Any, n_rows: int) -> Array:
     # NumPy turns a list into text if any item is, which would make a class of NaN.
     if labels.dtype.kind in "SU" and isinstance(y, list | tuple):
         _distinct_objects(np.asarray(y, dtype=object))
-    if np.ma.is_masked(y):
+    if labels is not y and np.ma.is_masked(y):
         raise ValueError("y has masked values. Drop those rows.")
     y = one_per_row(labels, n_rows)
     if y.dtype.kind == "c":
@@ -254,6 +254,8 @@ def check_weights(sample_weight: Any, n_rows: int) -> Floats | None:
 
 def feature_names(X: Any) -> Array | None:
     """Return the column names of a data frame or an Arrow table, unless none of them is text."""
+    if type(X) is np.ndarray:
+        return None
     names = X.column_names if hasattr(type(X), "column_names") else getattr(X, "columns", None)
     if names is None or not any(isinstance(name, str) for name in names):
         return None

@@ -90,7 +90,7 @@ cdef int predict(const void* context, const double* row, int64_t n_features, dou
         else:
             panel_metrics(model, row, scale, group, count, kernel_values)
         for panel in range(pieces(count, LANES)):
-            model.ops.apply_link(model.formula, &shift, model.shifts + group * GROUP + panel * LANES, 1,
+            model.ops.apply_link(model.formula, &shift, model.shifts + group * GROUP + panel * LANES, 1, LANES,
                                  &kernel_values[panel * LANES])
         for r in range(model.group_runs[group], model.group_runs[group + 1]):
             run = model.runs + 4 * r

@@ -3,6 +3,7 @@
 import numpy as np
 
 from libc.stdint cimport uint32_t, uint64_t
+from libc.string cimport memcpy
 
 from kernelsvm._runtime.primitives cimport pieces, real
 
@@ -85,6 +86,19 @@ cdef class Points:
         else:
             compress(<const float*>self.matrix.dense, self.matrix.n_features, values, columns, starts)
         return values.base[:count], columns.base[:count], starts.base
+
+    def take(self, const Index[::1] rows, index_type):
+        """Return the CSR arrays of some rows of sparse points, with indices of the given type."""
+        cdef Index r, begin, length, count = values_in_rows(&self.matrix, &rows[0], rows.shape[0])
+        cdef double[::1] values = np.empty(count)
+        cdef int32_t[::1] columns = np.empty(count, np.int32)
+        cdef int64_t[::1] starts = np.zeros(rows.shape[0] + 1, np.int64)
+        for r in range(rows.shape[0]):
+            begin, length = self.matrix.starts[rows[r]], values_in_rows(&self.matrix, &rows[r], 1)
+            memcpy(&values[starts[r]], self.matrix.values + begin, length * sizeof(double))
+            memcpy(&columns[starts[r]], self.matrix.columns + begin, length * sizeof(int32_t))
+            starts[r + 1] = starts[r] + length
+        return values.base, columns.base.astype(index_type, copy=False), starts.base.astype(index_type, copy=False)
 
 
 ctypedef fused bits:

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._prediction.expansion import SLAB_ENTRIES, Expansion
-from kernelsvm._training.function_table import FunctionTable
+from kernelsvm._training.function_table import INTERCEPT, FunctionTable
 from kernelsvm._training.plan import FitPlan, Pairs
 from kernelsvm._types import Array, Floats, Indices, Matrix
 
@@ -21,7 +21,7 @@ def values_by_slab(expansion: Expansion, X: Matrix, n_jobs: int | None) -> Itera
 
 def joint_expansion(K: KernelMatrix, plan: FitPlan, tables: list[FunctionTable]) -> Expansion:
     """Return the functions as outputs of one expansion, so that kernel values are computed once for them all."""
-    intercepts = np.concatenate([table.figures["intercept"] for table in tables])
+    intercepts = np.concatenate([table.figures[:, INTERCEPT] for table in tables])
     if tables[0].w:
         w = np.array([table.w[index] for table in tables for index in range(len(plan.subproblems))])
         return Expansion.linear(w, intercepts)

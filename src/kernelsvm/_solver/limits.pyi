@@ -4,8 +4,6 @@ from enum import IntEnum
 from kernelsvm._runtime.core import Threads
 from kernelsvm._solver.history import History
 
-PHASES: tuple[str, ...]
-
 class Outcome(IntEnum):
     RUNNING = 0
     CONVERGED = 1
@@ -24,7 +22,7 @@ class SolveStats:
     skipped_error: float
     skip_allowance: float
     history: History
-    phase_seconds: list[float]
+    phase_seconds: dict[str, float]
     def charge(self, phase: str) -> None: ...
     def absorb(self, part: SolveStats, share: float) -> None: ...
 

@@ -51,7 +51,7 @@ cdef class SolveStats:
         cdef int phase
         self.iterations += part.iterations
         self.evaluations += part.evaluations
-        self.skipped += (part.evaluations + part.skipped) / share - part.evaluations
+        self.skipped += part.skipped / share + part.evaluations * (1 / share - 1)
         self.rows_wanted += part.rows_wanted
         self.rows_found += part.rows_found
         for phase in range(<int>N_PHASES):
@@ -60,8 +60,8 @@ cdef class SolveStats:
 
     @property
     def phase_seconds(self):
-        """The seconds spent in each of `PHASES`."""
-        return self.seconds
+        """The seconds spent in each of `PHASES`, by name."""
+        return {name: self.seconds[phase] for phase, name in enumerate(PHASES)}
 
 
 cdef class Limits:

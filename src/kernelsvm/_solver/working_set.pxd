@@ -31,7 +31,7 @@ cdef class WorkingSet:
     cdef Index capacity
     cdef vector[Index] loaded_positions
     # These are the members' values and their bounds, divided by `unit` as the gradient is.
-    cdef double[::1] beta, lower, upper
+    cdef vector[double] beta, lower, upper
     cdef double unit
     # If the block is the whole of K, this is the number there of each position's row. Otherwise it is empty.
     cdef vector[int32_t] row_in_block

@@ -1,7 +1,5 @@
 """The small dual problem of one round, laid out for the SMO steps."""
 
-import numpy as np
-
 cimport cython
 from libc.math cimport INFINITY, frexp, ldexp
 
@@ -76,8 +74,9 @@ cdef class WorkingSet:
             self.float32_block = <float[:n_rows, :stride]><float*>memory
         else:
             self.float64_block = <double[:n_rows, :stride]><double*>memory
-        cdef double[:, ::1] box = np.empty((3, capacity))
-        self.beta, self.lower, self.upper = box[0], box[1], box[2]
+        self.beta.resize(capacity)
+        self.lower.resize(capacity)
+        self.upper.resize(capacity)
         self.capacity = capacity
 
     cdef char* address(self, Index row) noexcept nogil:

@@ -9,9 +9,9 @@ from kernelsvm._training.decision_function import DecisionFunction, Quality, Sta
 from kernelsvm._training.plan import FitPlan, Pairs
 from kernelsvm._types import Floats, Indices
 
-# pair_dual.pxd declares the same record. A and B are those of Platt's sigmoid.
-FIELDS = "is_fitted", "intercept", "kkt_gap", "objective", "duality_gap", "squared_norm", "iterations", "A", "B"
-FIGURES = np.dtype([(name, np.float64) for name in FIELDS])
+# These are the columns of a table's figures, which pair_dual.pxd declares too. The last two are Platt's A and B.
+N_FIGURES = 9
+IS_FITTED, INTERCEPT, KKT_GAP, OBJECTIVE, DUALITY_GAP, SQUARED_NORM, ITERATIONS, SIGMOID_A, SIGMOID_B = range(N_FIGURES)
 
 
 class FunctionTable:
@@ -23,7 +23,7 @@ class FunctionTable:
         It has a column for each training row. A row of class c keeps its coefficient against class k in row k if
         k < c, and otherwise in row k - 1.
     figures : ndarray
-        A record of `FIELDS` for each function. Unless it `is_fitted`, only its iterations mean anything.
+        A row for each function. Unless it `IS_FITTED`, only its iterations mean anything.
     w : dict
         The weight vectors of the functions that have one.
     shortfalls : list
@@ -33,7 +33,7 @@ class FunctionTable:
     def __init__(self, plan: FitPlan, functions: Iterable[DecisionFunction] = ()) -> None:
         self._subproblems = plan.subproblems
         self.coef = np.zeros((1 if plan.classes is None else len(plan.classes) - 1, len(plan.weights)))
-        self.figures = np.zeros(len(plan.subproblems), FIGURES)
+        self.figures = np.zeros((len(plan.subproblems), N_FIGURES))
         self.w: dict[int, Floats] = {}
         self.shortfalls: list[Quality] = []
         self.has_sigmoids, self.n_float32 = False, 0
@@ -42,11 +42,12 @@ class FunctionTable:
 
     def missing(self) -> list[int]:
         """Return the subproblems that have no function yet."""
-        return (self.figures["is_fitted"] == 0).nonzero()[0].tolist()
+        is_fitted = self.figures[:, IS_FITTED]
+        return [] if np.count_nonzero(is_fitted) == len(is_fitted) else np.flatnonzero(is_fitted == 0).tolist()
 
     def steps_taken(self, index: int) -> int:
         """Return the SMO steps behind a subproblem's coefficients. A small pair may have some, and no function yet."""
-        return int(self.figures["iterations"][index])
+        return int(self.figures[index, ITERATIONS])
 
     def pair_terms(self, index: int) -> tuple[Indices, Floats]:
         """Return the rows of a pair of classes, and their coefficients."""

@@ -7,8 +7,8 @@ from kernelsvm._solver.limits cimport Limits
 from kernelsvm._solver.working_set cimport WorkingSet
 
 
-# This is a record of `function_table.FIGURES`.
-cdef packed struct Figures:
+# This is a row of `FunctionTable.figures`.
+cdef struct Figures:
     double is_fitted, intercept, kkt_gap, objective, duality_gap, squared_norm, iterations, A, B
 
 

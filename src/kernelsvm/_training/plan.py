@@ -30,12 +30,12 @@ class Pairs(Sequence[Subproblem]):
     Class c has ``sizes[c]`` rows, which are ``members[starts[c]:starts[c + 1]]``.
     """
 
-    def __init__(self, members: Indices, sizes: Indices) -> None:
-        self.members, self.sizes, self.starts = members, sizes, np.zeros(len(sizes) + 1, np.intp)
-        self.starts[1:] = sizes.cumsum()
+    def __init__(self, members: Indices, starts: Indices) -> None:
+        self.members, self.starts, self.sizes = members, starts, starts[1:] - starts[:-1]
+        self._count = len(self.sizes) * (len(self.sizes) - 1) // 2
 
     def __len__(self) -> int:
-        return len(self.sizes) * (len(self.sizes) - 1) // 2
+        return self._count
 
     def __getitem__(self, index: Any) -> Any:
         pair = tuple(self.classes[index].tolist())
@@ -72,31 +72,38 @@ def plan_single(y: Floats, weights: Floats | None) -> FitPlan:
 
 def plan_pairs(y: Array, sample_weights: Floats | None, class_weight: Any) -> FitPlan:
     """Plan a subproblem for each pair of classes. A class with no weight is left out, as if its rows were."""
-    classes = _distinct(y)
-    labels = classes.searchsorted(y)
-    totals = np.bincount(labels, sample_weights)
-    factors = class_factors(class_weight, classes, totals)
-    weights = factors[labels] if sample_weights is None else factors[labels] * sample_weights
-    present = (totals * factors).nonzero()[0]
-    if len(present) < 2:
-        which = "y has" if len(classes) == 1 else "the sample and class weights leave"
-        raise ValueError(f"The number of classes has to be greater than one, but {which} {len(present)} class.")
-    if len(present) > MAX_CLASSES:
-        raise ValueError(
-            f"y has {len(present):,} classes, but the limit is {MAX_CLASSES:,}. Is it a regression target?"
+    pairs, classes = _group_by_class(y)
+    n_given, weights, factors = len(classes), np.ones(len(y)), np.ones(len(classes))
+    if sample_weights is not None or class_weight is not None:
+        counts = weights if sample_weights is None else sample_weights
+        with np.errstate(over="ignore"):
+            factors = class_factors(class_weight, classes, np.add.reduceat(counts[pairs.members], pairs.starts[:-1]))
+        weights[pairs.members] = counts[pairs.members] * factors.repeat(pairs.sizes)
+        members, starts = pairs.by_class(weights != 0)
+        (present,) = (starts[1:] > starts[:-1]).nonzero()
+        pairs, classes, factors = (
+            Pairs(members, np.append(starts[present], len(members))),
+            classes[present],
+            factors[present],
         )
-    labels[weights == 0] = len(classes)
-    sizes = np.bincount(labels, minlength=len(classes))[present]
-    pairs = Pairs(labels.argsort(kind="stable")[: np.count_nonzero(weights)], sizes)
-    return FitPlan(pairs, weights, sample_weights, classes[present], factors[present])
+    if len(classes) < 2:
+        which = "y has" if n_given == 1 else "the sample and class weights leave"
+        raise ValueError(f"The number of classes has to be greater than one, but {which} {len(classes)} class.")
+    if len(classes) > MAX_CLASSES:
+        raise ValueError(
+            f"y has {len(classes):,} classes, but the limit is {MAX_CLASSES:,}. Is it a regression target?"
+        )
+    return FitPlan(pairs, weights, sample_weights, classes, factors)
 
 
-def _distinct(y: Array) -> Array:
-    """Return what `np.unique` would. That function alone takes a tenth of the time of a small fit."""
-    ordered, is_new = y.copy(), np.empty(len(y), bool)
-    ordered.sort()
-    is_new[:1], is_new[1:] = True, ordered[1:] != ordered[:-1]
-    return ordered[is_new]
+def _group_by_class(y: Array) -> tuple[Pairs, Array]:
+    """Return the pairs of all the rows, and the sorted classes. `np.unique` would take a tenth of a small fit."""
+    members, is_start = y.argsort(kind="stable"), np.empty(len(y) + 1, bool)
+    ordered = y[members]
+    is_start[0] = is_start[-1] = True
+    is_start[1:-1] = ordered[1:] != ordered[:-1]
+    (starts,) = is_start.nonzero()
+    return Pairs(members, starts), ordered[starts[:-1]]
 
 
 def class_factors(class_weight: Any, classes: Array, totals: Array) -> Floats:

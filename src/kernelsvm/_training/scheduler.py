@@ -6,6 +6,8 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import PANEL_SIZE, TIER, OutOfTime, clock
@@ -14,9 +16,9 @@ from kernelsvm._runtime.memory import MEGABYTE, available_bytes
 from kernelsvm._runtime.progress import ProgressLine
 from kernelsvm._runtime.threads import make_threads, parallel_map
 from kernelsvm._solver.dual import DualSolver
-from kernelsvm._solver.limits import PHASES, Limits, SolveStats
+from kernelsvm._solver.limits import Limits, SolveStats
 from kernelsvm._training.duplicates import make_solver
-from kernelsvm._training.function_table import FunctionTable
+from kernelsvm._training.function_table import DUALITY_GAP, ITERATIONS, KKT_GAP, OBJECTIVE, FunctionTable
 from kernelsvm._training.options import SolverOptions
 from kernelsvm._training.plan import Subproblem
 
@@ -156,12 +158,14 @@ class Scheduler:
 
     def report(self, table: FunctionTable, n_support: int) -> dict[str, Any]:
         """Close the progress line, and return `fit_report_`."""
-        stats, total, figures, n_float32 = self._stats, clock() - self.started, table.figures, table.n_float32
-        objective, duality_gap = float(figures["objective"].sum()), float(figures["duality_gap"].sum())
-        gap, iterations = float(figures["kkt_gap"].max()), int(figures["iterations"].sum())
-        phases = map(sum, zip(*(part.phase_seconds for part in stats), strict=True))
-        evaluations = sum(K.X.shape[0] ** 2 for K in self._stored) or sum(part.evaluations for part in stats)
-        skipped = sum(part.skipped for part in stats)
+        total, figures, n_float32 = clock() - self.started, table.figures, table.n_float32
+        sums, gaps = np.add.reduce(figures).tolist(), figures[:, KKT_GAP]
+        objective, duality_gap, iterations = sums[OBJECTIVE], sums[DUALITY_GAP], int(sums[ITERATIONS])
+        gap = float(gaps[gaps.argmax()])
+        spent = SolveStats()
+        for part in self._stats:
+            spent.absorb(part, 1)
+        evaluations = sum([K.X.shape[0] ** 2 for K in self._stored]) or spent.evaluations
         if self._line:
             self._line.finish(_describe(self.options.title, gap, n_support, iterations))
         return {
@@ -172,13 +176,9 @@ class Scheduler:
             "duality_gap": duality_gap,
             "iterations": iterations,
             "kernel_evaluations": evaluations,
-            "skipped_share": skipped / max(1, skipped + evaluations),
-            "cache_hit_rate": sum(part.rows_found for part in stats) / max(1, sum(part.rows_wanted for part in stats)),
-            "seconds": {
-                "total": total,
-                "setup": self._solving_from - self.started,
-                **dict(zip(PHASES, phases, strict=True)),
-            },
+            "skipped_share": spent.skipped / max(1, spent.skipped + evaluations),
+            "cache_hit_rate": spent.rows_found / max(1, spent.rows_wanted),
+            "seconds": {"total": total, "setup": self._solving_from - self.started, **spent.phase_seconds},
             "tier": TIER,
             "threads": self.threads.size,
             "precision": "float64" if not n_float32 else "float32" if n_float32 == len(figures) else "mixed",

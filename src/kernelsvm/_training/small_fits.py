@@ -1,20 +1,18 @@
 """Sends the small class pairs of one fit, or of many on the same rows, through the compiled loop."""
 
 import math
-from collections import Counter
 from typing import NamedTuple
 
 from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._runtime import costs
-from kernelsvm._runtime.core import PANEL_SIZE
 from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._solver.limits import Limits
 from kernelsvm._training.decision_function import uncentring
 from kernelsvm._training.formulations import CClassification, Formulation, NuClassification
-from kernelsvm._training.function_table import FunctionTable
+from kernelsvm._training.function_table import INTERCEPT, IS_FITTED, FunctionTable
 from kernelsvm._training.plan import FitPlan, Pairs
 from kernelsvm._training.scheduler import Scheduler, SmallJobs, SolveRange
-from kernelsvm._training.small_pairs import SmallPairSolver
+from kernelsvm._training.small_pairs import SmallPairSolver, small_entries
 from kernelsvm._types import Floats, Indices
 
 # The float32 steps of a pair cannot reach a smaller KKT gap than this at one go.
@@ -74,15 +72,15 @@ def solve_small_fits(
         return SmallPairSolver(K, pairs, fits, tol, most_rows, float32, folding, limits).solve
 
     # A lone pair has nothing to share, so its entries need not be counted.
-    entries = _small_entries(sizes, most_rows) if len(pairs) > 1 else 0
+    entries = small_entries(pairs.sizes, most_rows) if len(pairs) > 1 else 0
     block_bytes = (4 if float32 else 8) * most_rows**2
     scheduler.run_small(K, SmallJobs(len(pairs), entries, len(fits), block_bytes), make_solver, deadline)
     if K.shifts_linear:
         columns = K.linear_columns(None, scheduler.threads)
         for table in (fit.table for fit in fits):
-            w, (fitted,) = columns.combine_many(*table.terms(), len(pairs)), table.figures["is_fitted"].nonzero()
+            w, (fitted,) = columns.combine_many(*table.terms(), len(pairs)), table.figures[:, IS_FITTED].nonzero()
             table.w.update(zip(fitted.tolist(), w[fitted], strict=True))
-            table.figures["intercept"] += uncentring(K, w)
+            table.figures[:, INTERCEPT] += uncentring(K, w)
 
 
 def float32_pays(K: KernelMatrix, largest: int, n_fits: int, nu: float, tol: float) -> bool:
@@ -101,11 +99,3 @@ def most_small_rows(K: KernelMatrix, largest: int, n_fits: int, float32: bool) -
     affordable = int(math.sqrt(2 * costs.CHEAP_PAIR_CYCLES * n_fits / K.entry_cycles))
     most = costs.CHEAP_FLOAT32_PAIR_ROWS if float32 else costs.CHEAP_PAIR_ROWS
     return min(largest, max(affordable, costs.SMALL_PAIR_ROWS), most)
-
-
-def _small_entries(sizes: list[int], most_rows: int) -> int:
-    """Return the number of entries in the matrices of all the small pairs, in whole panels, given each class's size."""
-    counts = Counter(size for size in sizes if size < most_rows)
-    ordered_pairs = ((a + b, counts[a] * (counts[b] - (a == b))) for a in counts for b in counts)
-    small = ((size, count) for size, count in ordered_pairs if size <= most_rows)
-    return sum(count * size * math.ceil(size / PANEL_SIZE) * PANEL_SIZE for size, count in small) // 2

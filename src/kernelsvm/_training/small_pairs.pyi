@@ -4,6 +4,8 @@ from kernelsvm._training.plan import Pairs
 from kernelsvm._training.small_fits import SmallFit
 from kernelsvm._types import Floats, Indices
 
+def small_entries(sizes: Indices, most_rows: int) -> int: ...
+
 class SmallPairSolver:
     def __init__(
         self,

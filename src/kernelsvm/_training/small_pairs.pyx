@@ -6,7 +6,7 @@ The fits of a search differ only in their bounds. They share each block, and sta
 cimport cython
 from libcpp.vector cimport vector
 
-from kernelsvm._runtime.primitives cimport Index
+from kernelsvm._runtime.primitives cimport LANES, Index, round_up
 from kernelsvm._solver.limits cimport STEPS, Limits
 from kernelsvm._training.pair_dual cimport Figures, PairDual
 from kernelsvm._training.platt cimport Sigmoid, sigmoid_for
@@ -30,6 +30,16 @@ cdef struct Fit:
     double* coef
     Figures* figures
     double C, nu, growth
+
+
+def small_entries(const Index[::1] sizes, Index most_rows):
+    """Return the number of entries in the blocks of all the small pairs, in whole panels, given each class's size."""
+    cdef Index first, second, size, entries = 0
+    for second in range(sizes.shape[0]):
+        for first in range(second):
+            size = sizes[first] + sizes[second]
+            entries += size * round_up(size, LANES) if size <= most_rows else 0
+    return entries
 
 
 @cython.final
@@ -64,11 +74,10 @@ cdef class SmallPairSolver:
     def __init__(self, K, pairs, fits, double tol, Index most_rows, bint float32, folding, Limits limits):
         self.members, self.starts, self.tol, self.most_rows = pairs.members, pairs.starts, tol, most_rows
         cdef const double[::1] weights
-        cdef double[:, ::1] coef
-        cdef Figures[::1] figures
+        cdef double[:, ::1] coef, figures
         for weights, table, C, nu, growth in fits:
             coef, figures = table.coef, table.figures
-            self.fits.push_back(Fit(&weights[0], &coef[0, 0], &figures[0], C, nu, growth))
+            self.fits.push_back(Fit(&weights[0], &coef[0, 0], <Figures*>&figures[0, 0], C, nu, growth))
             self.n_training_rows, self.has_few_pairs = coef.shape[1], figures.shape[0] <= FEW_PAIRS
         self.pair, self.limits = PairDual(K, most_rows, self.fits[0].nu > 0, float32, limits), limits
         self.calibrates = folding is not None

@@ -16,11 +16,12 @@ import scipy.sparse as sp
 from kernelsvm._base.estimator import Estimator, require_fit
 from kernelsvm._kernels.frame_rows import as_given
 from kernelsvm._kernels.functions import Kernel, kernel_from_dict
+from kernelsvm._kernels.points import Points
 from kernelsvm._prediction.expansion import Expansion
 from kernelsvm._prediction.model import FittedModel
 from kernelsvm._prediction.readout import Readout
 from kernelsvm._prediction.votes import pairs_of_coefficients
-from kernelsvm._training.function_table import FunctionTable
+from kernelsvm._training.function_table import INTERCEPT, ITERATIONS, SIGMOID_A, SIGMOID_B, SQUARED_NORM, FunctionTable
 from kernelsvm._training.plan import FitPlan, Pairs
 from kernelsvm._types import Array, Floats, Indices, Matrix
 
@@ -88,18 +89,20 @@ class FittedSVM:
             vectors = X.take(support, axis=0)
             vectors = vectors.astype(np.float64) if vectors.dtype == np.float32 else vectors
         elif sp.issparse(X):
-            vectors, dual_coef = X[support], _compressed(dual_coef, type(X))
+            # SciPy's own indexing would take a quarter of the time of a small fit.
+            vectors = type(X)(Points(X).take(support, X.indptr.dtype), shape=(len(support), X.shape[1]))
+            dual_coef = _compressed(dual_coef, type(X))
         else:
             vectors = as_given(X[support])
-        intercept, iterations = figures["intercept"].copy(), figures["iterations"].astype(np.int64)
+        intercept, iterations = figures[:, INTERCEPT].copy(), figures[:, ITERATIONS].astype(np.int64)
         fitted = cls(kernel, X.shape, support.astype(np.int32), vectors, n_support, dual_coef, intercept, iterations)
         if table.w:
             fitted.w = np.array([table.w[index] for index in range(len(figures))])
         if plan.classes is not None:
             fitted.classes, fitted.class_weights = plan.classes, plan.class_weights
-            fitted.squared_norms = figures["squared_norm"].copy()
+            fitted.squared_norms = figures[:, SQUARED_NORM].copy()
         if table.has_sigmoids:
-            fitted.sigmoids = figures["A"].copy(), figures["B"].copy()
+            fitted.sigmoids = figures[:, SIGMOID_A].copy(), figures[:, SIGMOID_B].copy()
         return fitted
 
     @classmethod

@@ -110,5 +110,5 @@ cdef class MixedTiler(Tiler):
         else:
             for k in range(count * LANES):
                 (<float*>tile)[k] += <float>(<const double*>terms)[k]
-        self.ops.apply_link(self.formula, NO_SHIFTS, NO_SHIFTS, count, tile)
+        self.ops.apply_link(self.formula, NO_SHIFTS, NO_SHIFTS, count, panel.count, tile)
         return tile

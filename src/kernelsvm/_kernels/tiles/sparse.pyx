@@ -206,7 +206,8 @@ cdef class SparseTiler(Tiler):
         if self.careful:
             self.link_carefully(panel, first, count, <double*>tile)
         else:
-            self.ops.apply_link(self.formula, self.shifts.data + first * size, panel.packed.shifts, count, tile)
+            self.ops.apply_link(self.formula, self.shifts.data + first * size, panel.packed.shifts, count, panel.count,
+                                tile)
         return tile
 
     cdef void link_carefully(self, const Panel* panel, Index first, Index count, double* tile) noexcept nogil:
@@ -227,4 +228,4 @@ cdef class SparseTiler(Tiler):
                 tile[r * LANES + lane] = argument
         memset(no_shifts, 0, sizeof(no_shifts))
         plain.scale = 1
-        self.ops.apply_link(plain, no_shifts, no_shifts, count, tile)
+        self.ops.apply_link(plain, no_shifts, no_shifts, count, panel.count, tile)

@@ -89,7 +89,7 @@ cdef class Tiler:
     cdef const void* link(self, const Panel* panel, Index first) noexcept nogil:
         """Turn the tile of metrics in the panel's scratch memory into kernel values."""
         self.ops.apply_link(self.formula, self.shifts.data + first * self.ops.itemsize, panel.packed.shifts,
-                            self.tile_rows(first), panel.scratch)
+                            self.tile_rows(first), panel.count, panel.scratch)
         return panel.scratch
 
     cdef int load_shifts(self, const double* norms) except -1 nogil:
@@ -182,7 +182,7 @@ cdef class DenseTiler(Tiler):
     cdef const void* tile(self, Panel* panel, Index first) noexcept nogil:
         cdef Index d = self.points.matrix.n_features, size = self.ops.itemsize
         self.ops.dense_tile(self.formula.metric, self.copies.data + first * d * size, self.tile_rows(first), d,
-                            panel.packed + 1, panel.scratch)
+                            panel.packed + 1, panel.count, panel.scratch)
         return self.link(panel, first)
 
     cdef const void* tile_of(self, Panel* panel, const int32_t* chosen, Index count) noexcept nogil:
@@ -196,8 +196,8 @@ cdef class DenseTiler(Tiler):
             for k in range(count):
                 shifts[k] = (<double*>self.shifts.data)[chosen[k]]
         self.ops.chosen_tile(self.formula.metric, self.copies.data, chosen, count, self.points.matrix.n_features,
-                             panel.packed + 1, panel.scratch)
-        self.ops.apply_link(self.formula, shifts, panel.packed.shifts, count, panel.scratch)
+                             panel.packed + 1, panel.count, panel.scratch)
+        self.ops.apply_link(self.formula, shifts, panel.packed.shifts, count, panel.count, panel.scratch)
         return panel.scratch
 
     cdef Index row_bytes(self) noexcept nogil:
@@ -213,7 +213,7 @@ cdef class DenseTiler(Tiler):
         self.ops.dense_row(self.formula.metric, point, self.copies.data, self.count, points.n_features, values)
         memset(values + self.count, 0, (padded - self.count) * sizeof(double))
         for piece in range(padded // LANES):
-            self.ops.apply_link(self.formula, &shift, <double*>self.shifts.data + piece * LANES, 1,
+            self.ops.apply_link(self.formula, &shift, <double*>self.shifts.data + piece * LANES, 1, LANES,
                                 values + piece * LANES)
         return values
 

@@ -34,7 +34,7 @@ Sifted sift(const KernelFormula& formula, const Sources& sources, const float* b
     Sifted result{0, 0};
     for (Index first = 0; first < sources.count; first += LANES) {
         box_distances<M>(sources, first, box, bounds);
-        apply_link(formula, no_shifts, no_shifts, 1, bounds);
+        apply_link(formula, no_shifts, no_shifts, 1, LANES, bounds);
         Vector<float> dropped{};
         for (Index half = 0; half < LANES; half += WORD) {
             Bits<float> flags{}, bits = first_bits;

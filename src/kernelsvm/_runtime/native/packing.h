@@ -94,7 +94,7 @@ void pack_panel(const KernelFormula& formula, const DenseRows& points, Real* pan
     constexpr Index SQUARE = 16 / sizeof(Real);
     const Index d = points.n_features;
     std::memset(norms, 0, LANES * sizeof(double));
-    for (Index lane = 0; lane < LANES; lane += STRIP<Real>) {
+    for (Index lane = 0; lane < lanes_in_use<Real>(points.count); lane += STRIP<Real>) {
         for (Index first = 0; first < d; first += PIECE) {
             const Index count = smaller(PIECE, d - first);
             Real piece[STRIP<Real>][PIECE];

@@ -30,16 +30,15 @@ public:
     }
 
     void dense_tile(Metric metric, const void* sources, Index count, Index n_features, const void* panel,
-                    void* tile) const override {
-        with_dense_metric(metric, [&](auto m) {
-            kernelsvm::dense_tile<Real, m.value>(In(sources), nullptr, count, n_features, In(panel), Out(tile));
-        });
+                    Index n_targets, void* tile) const override {
+        chosen_tile(metric, sources, nullptr, count, n_features, panel, n_targets, tile);
     }
 
     void chosen_tile(Metric metric, const void* sources, const int32_t* chosen, Index count, Index n_features,
-                     const void* panel, void* tile) const override {
+                     const void* panel, Index n_targets, void* tile) const override {
         with_dense_metric(metric, [&](auto m) {
-            kernelsvm::dense_tile<Real, m.value>(In(sources), chosen, count, n_features, In(panel), Out(tile));
+            kernelsvm::dense_tile<Real, m.value>(In(sources), chosen, count, n_features, In(panel), n_targets,
+                                                 Out(tile));
         });
     }
 
@@ -100,8 +99,8 @@ public:
     }
 
     void apply_link(const KernelFormula& formula, const void* source_shifts, const void* target_shifts, Index count,
-                    void* tile) const override {
-        kernelsvm::apply_link(formula, In(source_shifts), In(target_shifts), count, Out(tile));
+                    Index n_targets, void* tile) const override {
+        kernelsvm::apply_link(formula, In(source_shifts), In(target_shifts), count, n_targets, Out(tile));
     }
 
     void add_rows(const void* matrix, Index stride, const int32_t* rows, const double* weights, Index count,

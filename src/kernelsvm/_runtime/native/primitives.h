@@ -161,12 +161,12 @@ public:
     // Transpose at most LANES points into a panel of n_features * LANES values, and give LANES shifts and norms.
     virtual void pack_panel(const KernelFormula&, const DenseRows&, void* panel, void* shifts, double* norms) const = 0;
 
-    // The metric between row-major sources and a packed panel. Rows are written in whole REGISTER_ROWS.
+    // The metric between row-major sources and a packed panel of `n_targets`. Rows are written in whole REGISTER_ROWS.
     virtual void dense_tile(Metric, const void* sources, Index count, Index n_features, const void* panel,
-                            void* tile) const = 0;
+                            Index n_targets, void* tile) const = 0;
     // The same for the sources that are `chosen`.
     virtual void chosen_tile(Metric, const void* sources, const int32_t* chosen, Index count, Index n_features,
-                             const void* panel, void* tile) const = 0;
+                             const void* panel, Index n_targets, void* tile) const = 0;
     // List the sources whose size times kernel value may exceed `negligible` somewhere in a box, which has a low and
     // a high end for each axis. The formula is a distance kernel's direct one.
     virtual Sifted sift(const KernelFormula&, const Sources&, const float* box, float negligible,
@@ -194,9 +194,9 @@ public:
     // How many of each source's columns, given as offsets into that panel, each target has. It must fit 8 bits.
     virtual void binary_tile(const int32_t* starts, const int32_t* places, Index count, const uint8_t* panel,
                              float* tile) const = 0;
-    // Turn a tile of metrics into kernel values.
+    // Turn a tile of metrics into kernel values. Each lane past `n_targets` gets a kernel value or zero.
     virtual void apply_link(const KernelFormula&, const void* source_shifts, const void* target_shifts, Index count,
-                            void* tile) const = 0;
+                            Index n_targets, void* tile) const = 0;
 
     // sums[:width] += sum over k of weights[k] * matrix[rows[k], :width], for a width in whole LANES.
     virtual void add_rows(const void* matrix, Index stride, const int32_t* rows, const double* weights, Index count,

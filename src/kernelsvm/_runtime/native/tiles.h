@@ -14,6 +14,17 @@ constexpr Index STRIP = STRIP_VECTORS * WIDTH<Real>;
 template <class Real>
 constexpr Index SPAN = LANES / WIDTH<Real> < 8 ? LANES / WIDTH<Real> : 8;
 
+// A link works on this many vectors together, whose chains of arithmetic hide each other's latency.
+constexpr Index TOGETHER = 4;
+
+// The lanes that are worked on in a panel of so many targets. Small problems leave most of their last panel empty.
+template <class Real>
+INLINE Index lanes_in_use(Index n_targets) {
+    constexpr Index STEP = TOGETHER * WIDTH<Real>;
+    static_assert(STEP % STRIP<Real> == 0 && LANES % STEP == 0);
+    return (n_targets + STEP - 1) / STEP * STEP;
+}
+
 // Add one feature's term of a metric to a sum. T is a vector or a single number.
 template <class Real, Metric M, class T>
 INLINE T add_term(T sum, T x, T z) {
@@ -68,7 +79,8 @@ INLINE void register_block(const Real* const* left, Index left_step, const Real*
 
 template <class Real, Metric M>
 void dense_tile(const Real* sources, const int32_t* chosen, Index count, Index n_features, const Real* panel,
-                Real* tile) {
+                Index n_targets, Real* tile) {
+    const Index n_lanes = lanes_in_use<Real>(n_targets);
     for (Index first = 0; first < n_features; first += DEPTH) {
         const Index depth = smaller(DEPTH, n_features - first);
         for (Index row = 0; row < count; row += REGISTER_ROWS) {
@@ -77,7 +89,7 @@ void dense_tile(const Real* sources, const int32_t* chosen, Index count, Index n
                 const Index k = smaller(row + r, count - 1);
                 left[r] = sources + (chosen ? chosen[k] : k) * n_features + first;
             }
-            for (Index lane = 0; lane < LANES; lane += STRIP<Real>) {
+            for (Index lane = 0; lane < n_lanes; lane += STRIP<Real>) {
                 const Real* strip = panel + lane * n_features + first * STRIP<Real>;
                 Real* out = tile + row * LANES + lane;
                 if (first) register_block<Real, M>(left, 1, strip, STRIP<Real>, depth, true, out, LANES);
@@ -153,13 +165,11 @@ void dense_row(const Real* point, const Real* others, Index count, Index n_featu
 // Replace each metric in a tile by link(combine(scale * metric, sum of the two shifts)).
 template <class Real, class Combine, class Function>
 INLINE void transform_tile(const KernelFormula& formula, const Real* source_shifts, const Real* target_shifts,
-                           Index count, Real* tile, Combine combine, Function link) {
-    // This many independent chains of arithmetic hide each other's latency.
-    constexpr Index TOGETHER = 4;
+                           Index count, Index n_lanes, Real* tile, Combine combine, Function link) {
     const Real scale = Real(formula.scale);
     for (Index row = 0; row < count; ++row, tile += LANES) {
         const Real shift = source_shifts[row];
-        for (Index lane = 0; lane < LANES; lane += TOGETHER * WIDTH<Real>) {
+        for (Index lane = 0; lane < n_lanes; lane += TOGETHER * WIDTH<Real>) {
             Vector<Real> x[TOGETHER];
             UNROLL for (Index v = 0; v < TOGETHER; ++v) {
                 const Index at = lane + v * WIDTH<Real>;
@@ -183,9 +193,12 @@ INLINE void raise(Vector<Real> (&x)[N], int degree) {
 
 template <class Real>
 void apply_link(const KernelFormula& formula, const Real* source_shifts, const Real* target_shifts, Index count,
-                Real* tile) {
+                Index n_targets, Real* tile) {
+    const Index n_lanes = lanes_in_use<Real>(n_targets);
+    for (Index lane = n_lanes; lane < LANES; lane += WIDTH<Real>)
+        for (Index row = 0; row < count; ++row) store(tile + row * LANES + lane, Vector<Real>{});
     const auto transform = [&](auto combine, auto link) {
-        transform_tile(formula, source_shifts, target_shifts, count, tile, combine, link);
+        transform_tile(formula, source_shifts, target_shifts, count, n_lanes, tile, combine, link);
     };
     const auto sum = [](auto m, auto s) { return m + s; };
     const auto ratio = [](auto m, auto s) { return s == 0 ? splat(Real(1)) : m / (s - m); };
