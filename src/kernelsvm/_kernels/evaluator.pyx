@@ -177,11 +177,15 @@ cdef class Evaluator:
         cdef Panel panel = Panel(call.queries, &rows[0], min(<Index>LANES, call.queries.n_rows - position), position,
                                  <Packed*>memory, memory + self.tiler.packed_bytes)
         cdef const void* tile
+        cdef bint any_can_settle = False
         for lane in range(LANES):
             rows[lane] = position + lane
         self.tiler.pack(&panel)
         memset(sums, 0, self.n_sums * LANES * sizeof(double))
-        for t in range(self.tiler.n_tiles()):
+        # An infinite norm leaves a query's vote open, whatever its sums are.
+        for lane in range(panel.count):
+            any_can_settle |= not self.has_bound or isfinite(panel.packed.norms[lane])
+        for t in range(self.tiler.n_tiles() if any_can_settle else 0):
             tile = self.tiler.tile(&panel, t * TILE_ROWS)
             for run in self.runs[t]:
                 self.tiler.ops.add_rows(tile, LANES, &self.row_in_tile[run.begin], &self.weights[run.begin],
@@ -214,6 +218,7 @@ cdef class Evaluator:
             factor[lane], mass[lane], finite[lane] = 0, 0, 0
             if self.has_bound:
                 factor[lane] = pow(self.base + self.growth * norms[lane], self.power)
+                finite[lane] = norms[lane] - norms[lane]
                 mass[lane] = self.least_mass + fabs(sums[self.n_outputs * stride + lane])
         for i in range(self.n_classes):
             for j in range(i + 1, self.n_classes):
@@ -226,7 +231,7 @@ cdef class Evaluator:
                     lost[j * stride + lane] += for_i
                     won[j * stride + lane] += for_j
                     lost[i * stride + lane] += for_j
-                    # This stays zero unless a value is infinite or NaN.
+                    # This stays zero unless a value or the norm is infinite or NaN.
                     finite[lane] += value - value
                 p += 1
         for lane in range(count):

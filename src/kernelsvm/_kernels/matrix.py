@@ -14,7 +14,7 @@ from kernelsvm._kernels.cells import Axes
 from kernelsvm._kernels.columns import KernelColumns
 from kernelsvm._kernels.dense_columns import choose_dense_columns
 from kernelsvm._kernels.evaluator import Evaluator
-from kernelsvm._kernels.float32_bound import float32_bound
+from kernelsvm._kernels.float32_bound import Float32Bound, exact_product_bound, float32_bound
 from kernelsvm._kernels.functions import Kernel, in_float32_range
 from kernelsvm._kernels.linear_columns import LinearColumns
 from kernelsvm._kernels.locality import Locality, LocalProduct, narrow_columns
@@ -113,7 +113,7 @@ class KernelMatrix:
 
     def __init__(self, kernel: Kernel, X: Matrix, centre_linear: bool = False, as_given: bool = False) -> None:
         self.kernel, self.X = kernel, X
-        self.sparse = self.shifts_linear = self.allows_float32 = False
+        self.sparse = self.shifts_linear = self.allows_float32 = self._is_binary = False
         self.centre: Floats | None = None
         self.parts: tuple[KernelMatrix, ...] = ()
         self.locality: Locality | None = None
@@ -212,12 +212,21 @@ class KernelMatrix:
         """Make the functions ``sum_j weights[:, j] kernel(x, X[j]) + intercept`` of new points x, in float64."""
         return Evaluator(self._tiler(float32=False), weights, intercept, self._read, None, n_ballots)
 
-    def float32_evaluator(self, weights: Any, intercept: Floats) -> Evaluator | None:
-        """Make a float32 `evaluator` whose votes know when rounding leaves them open, if its error has a bound."""
-        if not (self.allows_float32 and is_on("float32_votes") and (bound := float32_bound(self, abs(weights)))):
+    def float32_evaluator(self, weights: Any, intercept: Floats) -> Evaluator:
+        """Make a float32 `evaluator` whose votes know when rounding leaves them open, for a K that `has_bound`."""
+        return self._bounded_evaluator(self._tiler(float32=True), weights, intercept, float32_bound(self, abs(weights)))
+
+    def exact_product_evaluator(self, weights: Any, intercept: Floats) -> Evaluator | None:
+        """Make a faster one if the points are whole numbers or binary. It leaves queries of any other form open."""
+        self.detect_structure(Threads(1))
+        if not (self._structured_tiler and (self._integers or self._is_binary)):
             return None
+        bound = exact_product_bound(self, abs(weights), self._integers)
+        return self._bounded_evaluator(self._structured_tiler(), weights, intercept, bound) if bound else None
+
+    def _bounded_evaluator(self, tiler: Tiler, weights: Any, intercept: Floats, bound: Float32Bound) -> Evaluator:
         weights = sp.vstack([weights, sp.csr_array(bound.mass_weights[None])], format="csr")
-        return Evaluator(self._tiler(float32=True), weights, intercept, self._read, bound)
+        return Evaluator(tiler, weights, intercept, self._read, bound)
 
     @property
     def entry_cycles(self) -> float:
@@ -272,7 +281,8 @@ class KernelMatrix:
         if formula.metric != "product" or self.kernel.norms_cancel(self._spread, float32=True):
             return
         if self.centre is None:
-            if is_on("binary") and is_binary(X):
+            self._is_binary = is_on("binary") and is_binary(X)
+            if self._is_binary:
                 self._structured_tiler = partial(BinaryTiler, self.points, formula, self.norms)
             elif is_on("inverted") and can_invert(X):
                 self._structured_tiler = partial(InvertedTiler, self.points, formula, self.norms, threads)

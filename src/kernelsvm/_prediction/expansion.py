@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from kernelsvm._kernels.evaluator import Evaluator
+from kernelsvm._kernels.float32_bound import has_bound
 from kernelsvm._kernels.functions import Kernel, Linear
 from kernelsvm._kernels.local_columns import BELOW_ROUNDING
 from kernelsvm._kernels.locality import Locality
@@ -14,6 +15,7 @@ from kernelsvm._kernels.matrix import KernelMatrix, as_form
 from kernelsvm._prediction.votes import count_votes
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import PANEL_SIZE, Threads
+from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._runtime.lazy import lazy
 from kernelsvm._runtime.threads import make_threads
 from kernelsvm._types import Array, Floats, Indices, Matrix
@@ -140,7 +142,13 @@ class Expansion:
             values, errors = local
             is_sure = (np.abs(values) > errors + ORDER_ERROR * abs(self.weights).sum(axis=1)).all(axis=1)
             return np.where(is_sure, count_votes(values).argmax(axis=1), -1)
-        return self._float32.winners(X, threads) if self._float32 else None
+        if not (has_bound(self._K) and is_on("float32_votes")):
+            return None
+        if self._exact_products:
+            winners = self._exact_products.winners(X, threads)
+            if np.count_nonzero(winners < 0) <= costs.OPEN_VOTE_SHARE * len(winners):
+                return winners
+        return self._float32.winners(X, threads)
 
     def _settle(self, X: Matrix, threads: Threads | None) -> Indices:
         if X.shape[0] >= costs.FLOAT32_VOTE_ROWS and (winners := self._quick_winners(X, threads)) is not None:
@@ -208,5 +216,9 @@ class Expansion:
         return self._K.evaluator(self.weights, self.intercept)
 
     @lazy
-    def _float32(self) -> Evaluator | None:
+    def _float32(self) -> Evaluator:
         return self._K.float32_evaluator(self.weights, self.intercept)
+
+    @lazy
+    def _exact_products(self) -> Evaluator | None:
+        return self._K.exact_product_evaluator(self.weights, self.intercept)

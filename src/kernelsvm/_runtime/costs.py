@@ -30,6 +30,8 @@ UNASKED_SOLVER_BYTES = 32 << 20
 ONE_BY_ONE_ROWS = 8
 # With fewer rows than this, settling one unsure vote in float64 costs more than voting in float32 saves.
 FLOAT32_VOTE_ROWS = 128
+# Past this share of open votes, all the rows cost less in float32 than the open ones do in float64.
+OPEN_VOTE_SHARE = 0.5
 
 # Tiles are priced by the 32-byte vector of kernel values. A dense feature's cost depends on the metric.
 FEATURE_CYCLES = {"product": 0.5, "minimum": 1, "squared": 1, "absolute": 1, "chi2": 5}

@@ -1,10 +1,11 @@
-"""Float32 tiles among sparse points whose stored values are all equal, as one-hot and binary features are.
+"""Float32 tiles from sparse points whose stored values are all equal, as one-hot and binary features are.
 
 A dot product is then a count of shared columns, which fits a byte. A vector holds four times as many as of floats.
 """
 
 import numpy as np
 
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 from libcpp.vector cimport vector
@@ -27,7 +28,10 @@ def is_binary(X):
 
 
 cdef class BinaryTiler(Tiler):
-    """Kernel values among points that pass `is_binary`, for a formula whose metric is the product."""
+    """Kernel values from points that pass `is_binary`, for a formula whose metric is the product.
+
+    A query that stores any other value than theirs gets an infinite norm.
+    """
 
     cdef const double[::1] norms
     cdef Index panel_bytes
@@ -60,10 +64,23 @@ cdef class BinaryTiler(Tiler):
         return 0
 
     cdef void pack(self, Panel* panel) noexcept nogil:
-        self.pack_shifts(&self.norms[0], panel)
+        cdef Index lane
+        if panel.points == &self.points.matrix:
+            self.pack_shifts(&self.norms[0], panel)
+        else:
+            for lane in range(LANES):
+                panel.packed.norms[lane] = self.query_norm(panel.points, panel.rows[lane]) if lane < panel.count else 0
+                self.set_shift(panel.packed.shifts, lane, panel.packed.norms[lane])
         memset(panel.packed + 1, 0, self.panel_bytes)
         self.ops.pack_binary(SparseRows(panel.points.starts, panel.points.columns, NULL, panel.rows, panel.count),
                              <uint8_t*>(panel.packed + 1))
+
+    cdef double query_norm(self, const Matrix* queries, Index row) noexcept nogil:
+        cdef double value = self.points.matrix.values[0]
+        cdef Index k, n_equal = 0
+        for k in range(queries.starts[row], queries.starts[row + 1]):
+            n_equal += queries.values[k] == value
+        return n_equal * value * value if n_equal == values_in_rows(queries, &row, 1) else INFINITY
 
     cdef const void* tile(self, Panel* panel, Index first) noexcept nogil:
         self.ops.binary_tile(&self.starts[first], self.places.data(), self.tile_rows(first),

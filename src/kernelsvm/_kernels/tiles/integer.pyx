@@ -1,4 +1,4 @@
-"""Float32 tiles among dense points whose values are small multiples of one step, as pixels and counts are.
+"""Float32 tiles from dense points whose values are small multiples of one step, as pixels and counts are.
 
 Their dot products are formed exactly from 16-bit integers, of which a vector holds twice as many as of floats. Where
 they fit in bytes, and the CPU has instructions for those, bytes give the same products faster still.
@@ -8,9 +8,9 @@ import numpy as np
 
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint32_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
-from kernelsvm._kernels.points cimport Points
+from kernelsvm._kernels.points cimport Matrix, Points
 from kernelsvm._kernels.tiles.tiler cimport Panel, Tiler
 from kernelsvm._runtime.core cimport Buffer, Threads, primitives
 from kernelsvm._runtime.primitives cimport (
@@ -89,27 +89,41 @@ cdef class IntegerPoints:
         """Return a tiler for a formula whose metric is the product."""
         return ByteTiler(self, formula) if self.unit else IntegerTiler(self, formula)
 
+    def squared_lengths(self):
+        """Return the squared norms of the rows about the centre, and that of the centre, in the points' own units."""
+        return self.step ** 2 * np.asarray(self.norms), self.step ** 2 * np.square(self.centre, dtype=float).sum()
+
     cdef void convert_rows(self, Index first) noexcept nogil:
-        cdef Index row, d = self.centre.shape[0]
+        cdef Index row
         for row in range(first, min(first + ROWS_PER_TASK, self.norms.shape[0])):
-            if self.points.matrix.is_double:
-                self.norms[row] = convert_row(self, <const double*>self.points.matrix.dense + row * d, row)
-            else:
-                self.norms[row] = convert_row(self, <const float*>self.points.matrix.dense + row * d, row)
+            self.norms[row] = self.convert(&self.points.matrix, row, &self.words[row, 0])
             if self.norms[row] > MOST_NORM:
                 return
             if self.unit:
-                self.set_terms(row)
+                self.source_terms[row] = self.source_term(&self.words[row, 0])
+                self.target_terms[row] = self.target_term(&self.words[row, 0])
 
-    cdef void set_terms(self, Index row) noexcept nogil:
-        cdef const uint8_t* x = <const uint8_t*>&self.words[row, 0]
+    cdef double convert(self, const Matrix* points, Index row, int32_t* words) noexcept nogil:
+        """Write a row to zeroed words. Return its squared norm, or infinity if it is not of small multiples."""
+        if points.is_double:
+            return convert_row(self, <const double*>points.dense + row * points.n_features, words)
+        return convert_row(self, <const float*>points.dense + row * points.n_features, words)
+
+    cdef uint32_t source_term(self, const int32_t* words) noexcept nogil:
         cdef const int16_t* c = &self.centre[0]
-        cdef uint32_t source = 0, target = 0
+        cdef uint32_t term = 0
         cdef Index k
         for k in range(self.centre.shape[0]):
-            source += c[k] * <int16_t>(c[k] - x[k])
-            target += <int16_t>(128 - c[k]) * x[k]
-        self.source_terms[row], self.target_terms[row] = source, target
+            term += c[k] * <int16_t>(c[k] - (<const uint8_t*>words)[k])
+        return term
+
+    cdef uint32_t target_term(self, const int32_t* words) noexcept nogil:
+        cdef const int16_t* c = &self.centre[0]
+        cdef uint32_t term = 0
+        cdef Index k
+        for k in range(self.centre.shape[0]):
+            term += <int16_t>(128 - c[k]) * (<const uint8_t*>words)[k]
+        return term
 
     cdef WordRows rows_at(self, const Index* rows, Index count) noexcept nogil:
         return WordRows(&self.words[0, 0], self.words.shape[1], rows, count)
@@ -119,8 +133,7 @@ cdef void convert_task(void* integers, Index task, int thread) noexcept nogil:
     (<IntegerPoints>integers).convert_rows(task * ROWS_PER_TASK)
 
 
-cdef double convert_row(IntegerPoints integers, const real* values, Index row) noexcept nogil:
-    """Return the row's squared norm, or infinity if a value is not a small multiple of the step."""
+cdef double convert_row(IntegerPoints integers, const real* values, int32_t* words) noexcept nogil:
     cdef bint as_bytes = integers.unit != NO_BYTE_UNIT
     cdef double least = 0 if as_bytes else -MOST_STEPS, most = MOST_BYTE if as_bytes else MOST_STEPS
     cdef int16_t[PIECE] multiples
@@ -138,11 +151,11 @@ cdef double convert_row(IntegerPoints integers, const real* values, Index row) n
             centred = multiples[k] - centre[k]
             norm += centred * centred
         if as_bytes:
-            bytes = <uint8_t*>&integers.words[row, 0] + piece * PIECE
+            bytes = <uint8_t*>words + piece * PIECE
             for k in range(count):
                 bytes[k] = <uint8_t>multiples[k]
         else:
-            shorts = <int16_t*>&integers.words[row, 0] + piece * PIECE
+            shorts = <int16_t*>words + piece * PIECE
             for k in range(count):
                 shorts[k] = multiples[k] - centre[k]
     return norm
@@ -171,7 +184,7 @@ cdef inline int64_t bits_of(double value) noexcept nogil:
 
 
 cdef class IntegerTiler(Tiler):
-    """Kernel values among `IntegerPoints` of 16 bits."""
+    """Kernel values from `IntegerPoints` of 16 bits. A query that is not of their form gets an infinite norm."""
 
     cdef IntegerPoints integers
 
@@ -181,6 +194,7 @@ cdef class IntegerTiler(Tiler):
         self.formula.scale *= integers.step * integers.step
         self.formula.norm_weight *= integers.step * integers.step
         self.packed_bytes += integers.words.shape[1] * LANES * sizeof(int32_t)
+        self.scratch_bytes = max(self.scratch_bytes, <Index>(integers.words.shape[1] * LANES * sizeof(int32_t)))
         word_cycles = costs.MATRIX_WORD_CYCLES if integers.unit == AMX else costs.INTEGER_WORD_CYCLES
         self.entry_cycles = (word_cycles * integers.words.shape[1] + costs.LINK_CYCLES) / 8
 
@@ -189,8 +203,27 @@ cdef class IntegerTiler(Tiler):
         return self.load_shifts(&self.integers.norms[0])
 
     cdef void pack(self, Panel* panel) noexcept nogil:
+        if panel.points != &self.points.matrix:
+            self.pack_queries(panel)
+            return
         self.pack_shifts(&self.integers.norms[0], panel)
         self.ops.pack_words(self.integers.rows_at(panel.rows, panel.count), <int32_t*>(panel.packed + 1))
+
+    cdef void pack_queries(self, Panel* panel) noexcept nogil:
+        """Pack targets that have yet to be converted. Their words stay in the scratch memory until the first tile."""
+        cdef Index lane, d = self.integers.words.shape[1]
+        cdef int32_t* words = <int32_t*>panel.scratch
+        cdef Index[LANES] lanes
+        cdef double norm
+        memset(words, 0, LANES * d * sizeof(int32_t))
+        for lane in range(LANES):
+            norm = self.integers.convert(panel.points, panel.rows[lane], words + lane * d) if lane < panel.count else 0
+            if norm > MOST_NORM:
+                memset(words + lane * d, 0, d * sizeof(int32_t))
+                norm = INFINITY
+            lanes[lane], panel.packed.norms[lane] = lane, norm * self.integers.step * self.integers.step
+            self.set_shift(panel.packed.shifts, lane, norm)
+        self.ops.pack_words(WordRows(words, d, &lanes[0], LANES), <int32_t*>(panel.packed + 1))
 
     cdef const void* tile(self, Panel* panel, Index first) noexcept nogil:
         self.ops.pair_tile(self.integers.rows_at(self.sources + first, self.tile_rows(first)),
@@ -199,7 +232,7 @@ cdef class IntegerTiler(Tiler):
 
 
 cdef class ByteTiler(IntegerTiler):
-    """Kernel values among `IntegerPoints` of bytes. A panel's terms follow its words."""
+    """Kernel values from `IntegerPoints` of bytes. A panel's terms follow its words."""
 
     # These are the loaded sources less 128, one after another, and their terms. Both have room for whole tiles.
     cdef Buffer copies, terms
@@ -225,10 +258,13 @@ cdef class ByteTiler(IntegerTiler):
         return <uint32_t*>(panel.packed + 1) + self.integers.words.shape[1] * LANES
 
     cdef void pack(self, Panel* panel) noexcept nogil:
-        cdef Index lane
+        cdef Index lane, d = self.integers.words.shape[1]
         IntegerTiler.pack(self, panel)
         for lane in range(LANES):
-            self.target_terms(panel)[lane] = self.integers.target_terms[panel.rows[min(lane, panel.count - 1)]]
+            if panel.points == &self.points.matrix:
+                self.target_terms(panel)[lane] = self.integers.target_terms[panel.rows[min(lane, panel.count - 1)]]
+            else:
+                self.target_terms(panel)[lane] = self.integers.target_term(<int32_t*>panel.scratch + lane * d)
 
     cdef const void* tile(self, Panel* panel, Index first) noexcept nogil:
         cdef Index d = self.integers.words.shape[1]
