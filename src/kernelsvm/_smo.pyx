@@ -291,25 +291,31 @@ cdef class Solver:
 
     cdef int solve_shrunk(self, double tol) except -1 with gil:
         """Shrink: solve for only the rows that still matter, then update the others once for the net change."""
-        self.strategy.record_shrinking()
         cdef Index size = self.strategy.shrunk_size(self.selector.n_contenders)
         positions = self.selector.contenders(size)
         dual, members = self.variables.dual.restrict(positions, self.variables.n_rows)
         beta, K_beta = np.asarray(self.variables.beta)[members], padded(np.asarray(self.variables.K_beta)[positions])
-        reduction = COVER_REDUCTION if size > ROOMY * self.selector.n_contenders else PART_REDUCTION
-        if self.cache.is_short_of(self.variables.n_free):
-            reduction = UNCACHED_REDUCTION
+        cdef double goal = self.shrunk_goal(size, tol)
+        self.strategy.record_shrinking(goal)
         cdef Solver shrunk = self.for_rows(self.rows[positions], self.float32, self.spare_bytes())
         shrunk.cache.inherit(self.cache, positions)
         cdef Index set_aside = self.variables.n_support - np.count_nonzero(beta)
         self.limits.support_set_aside += set_aside
-        shrunk.solve(dual, beta, K_beta, max(tol, reduction * self.variables.kkt_gap,
-                                             self.variables.least_gap(self.float32)))
+        shrunk.solve(dual, beta, K_beta, goal)
         self.limits.support_set_aside -= set_aside
         # Its cache must go before this one's grows again.
         shrunk = None
         self.updater.commit_shrunk(members, beta, positions, K_beta)
         return 0
+
+    cdef double shrunk_goal(self, Index size, double tol) noexcept nogil:
+        """A return costs an update of every row, so once one has changed nothing, the next waits until the end."""
+        cdef double reduction = COVER_REDUCTION if size > ROOMY * self.selector.n_contenders else PART_REDUCTION
+        if self.strategy.shrinking_held:
+            reduction = 0
+        elif self.cache.is_short_of(self.variables.n_free):
+            reduction = UNCACHED_REDUCTION
+        return max(tol, reduction * self.variables.kkt_gap, self.variables.least_gap(self.float32))
 
     cdef int take_newton_step(self, Index size) except -1 with gil:
         """Settle `size` free variables at once, where SMO would crawl."""
