@@ -134,6 +134,7 @@ def special_points(form, n):
     levels = rng.integers(0, 256, size=(n, 101))
     flags = sp.csr_array(rng.random((n, 300)) < 0.2 * rng.random((n, 1)) ** 3, dtype=float)
     forms = {"whole": levels - 100.0, "float32 pixels": np.float32(levels / 255), "signed pixels": levels / 127.5 - 1}
+    forms["thousandths"] = (levels - 100) / 1000
     forms["mostly dark"] = np.where(levels < 200, levels // 50, levels) * 1.0
     return check_matrix({**forms, "flags": flags, "scaled flags": -0.3 * flags}.get(form, points(form, n)))
 
@@ -163,6 +164,25 @@ def test_tilers_for_special_forms(form, tiler, name, n_targets):
     assert_allclose(K.columns(targets, Threads(2), True).rows(sources), want, rtol=0, atol=2e-6 * np.abs(want).max())
 
 
+@pytest.mark.parametrize("name", ["rbf", "poly"])
+@pytest.mark.parametrize(
+    ("form", "offset", "is_used"),
+    [("whole", 0, True), ("thousandths", 0, True), ("float32 pixels", 0, False), ("thousandths", 4, None)],
+)
+def test_float64_takes_whole_numbers_only_where_they_keep_its_digits(form, offset, is_used, name):
+    X, rows = special_points(form, 300) + offset, indices(300)
+    gamma = 1 / float(X.var(axis=0).sum() if name == "rbf" else (X**2).sum(axis=1).max())
+    K = KernelMatrix(kernel_class(name)(gamma, 3, 0.5), X)
+    want, vectors = kernel_matrix(X, X, name, gamma, 3, 0.5), np.random.default_rng(0).normal(size=(2, 300))
+    K.detect_structure(Threads(2))
+    # The polynomial kernel does not centre its points, so an offset costs it nothing.
+    assert isinstance(K._own_tiler(False), IntegerTiler) == (name == "poly" if is_used is None else is_used)
+    assert_allclose(K.columns(rows, Threads(2)).rows(rows), want, rtol=0, atol=1e-13)
+    for float32, atol in (False, 1e-12), (True, 1e-4):
+        product = K.symmetric_product(rows, Threads(2), float32, store=False, split=False)
+        assert_allclose(product.multiply(vectors), vectors @ want, rtol=0, atol=atol)
+
+
 @pytest.mark.parametrize("value", [0.5, 1 + 1e-5, 40_000, 1e300])
 def test_one_stray_value_rules_out_a_grid(value):
     X = special_points("whole", 1100)
@@ -179,9 +199,10 @@ def test_whole_numbers_give_exact_products_by_every_route(width, stray, without,
     X = 1.0 * np.random.default_rng(width).choice([0, 1, 127, 128, 254, 255], size=(130, width))
     X[0], X[1], X[129, -2] = 0, 255, stray
     centre, rows = np.rint(X.mean(axis=0)), indices(129, -1, -1)
-    tiler = find_integer_points(X, centre, Threads(2)).tiler(kernel_class("linear")().formula(direct=False))
-    got = KernelColumns(tiler, Threads(2), rows[:100]).rows(rows)
-    assert_array_equal(got, np.float32((X[rows] - centre) @ (X[rows[:100]] - centre).T))
+    integers, formula = find_integer_points(X, centre, Threads(2)), kernel_class("linear")().formula(direct=False)
+    for dtype in np.float32, np.float64:
+        got = KernelColumns(integers.tiler(formula, dtype is np.float32), Threads(2), rows[:100]).rows(rows)
+        assert_array_equal(got, dtype((X[rows] - centre) @ (X[rows[:100]] - centre).T))
 
 
 def test_integer_sums_cannot_overflow():

@@ -119,6 +119,7 @@ class KernelMatrix:
         self.locality: Locality | None = None
         self._stored: Points | None = None
         self._integers: IntegerPoints | None = None
+        self._integers_suit_float64 = False
         self._structured_tiler: Callable[[], Tiler] | None = None
         if kernel.is_builtin:
             self._measure(centre_linear, as_given)
@@ -184,7 +185,7 @@ class KernelMatrix:
             return KernelColumns(self._structured_tiler(), threads, targets)
         if self.has_weight_vector and self._stored is None and not float32 and is_on("weight_vector"):
             return self.linear_columns(targets, threads)
-        return KernelColumns(self._tiler(float32), threads, targets)
+        return KernelColumns(self._own_tiler(float32), threads, targets)
 
     def summing_columns(self, targets: Indices, threads: Threads, float32: bool = False) -> KernelColumns:
         """Make `columns` that may be good only for products. Those of a narrow kernel skip negligible terms."""
@@ -200,7 +201,7 @@ class KernelMatrix:
     ) -> SymmetricProduct | LocalProduct:
         """Make K[rows, rows] for repeated products, which visit at most half of it."""
         local = self.locality and self.locality.product(rows, threads, float32)
-        return local or SymmetricProduct(self._tiler(float32), threads, rows, store, split)
+        return local or SymmetricProduct(self._own_tiler(float32), threads, rows, store, split)
 
     def normal_product(
         self, rows: Indices, centres: Indices, weights: Floats, threads: Threads, float32: bool
@@ -290,6 +291,16 @@ class KernelMatrix:
             known = last._integers if last and type(last.kernel) is type(self.kernel) and last.embedded is X else None
             self._integers = known or find_integer_points(X, self.centre, threads)
             self._structured_tiler = partial(self._integers.tiler, formula) if self._integers else None
+            if self._integers and self._integers.suits_float64:
+                # A value's miss is a share of its distance from the origin, and not from the centre.
+                offset = self.kernel.gamma * self._integers.squared_lengths()[1]
+                self._integers_suit_float64 = not self.kernel.norms_cancel(offset, float32=True)
+
+    def _own_tiler(self, float32: bool) -> Tiler:
+        """Return a tiler whose targets can only be K's own points."""
+        if self._integers and self._stored is None and (float32 or self._integers_suit_float64):
+            return self._integers.tiler(self.kernel.formula(direct=False), float32)
+        return self._tiler(float32)
 
     def _tiler(self, float32: bool) -> Tiler:
         if self._stored is not None:

@@ -129,10 +129,10 @@ cdef extern from "_runtime/native/primitives.h" namespace "kernelsvm" nogil:
         void scatter(Metric, const ColumnIndex&, const SparseRows&, void* panel, void* tiles) const
         void dense_row(Metric, const void* point, const void* others, Index count, Index n_features, void* out) const
         void pack_words(const WordRows&, int32_t* panel) const
-        void pair_tile(const WordRows& sources, const int32_t* panel, float* tile) const
+        void pair_tile(const WordRows& sources, const int32_t* panel, void* tile) const
         ByteUnit byte_unit(bint wants_amx) const
         void byte_tile(ByteUnit, const WordRows& sources, const uint32_t* source_terms, const int32_t* panel,
-                       const uint32_t* target_terms, float* tile) const
+                       const uint32_t* target_terms, void* tile) const
         void pack_binary(const SparseRows&, uint8_t* panel) const
         void binary_tile(const int32_t* starts, const int32_t* places, Index count, const uint8_t* panel,
                          float* tile) const

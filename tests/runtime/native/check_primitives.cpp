@@ -171,6 +171,7 @@ static void check_both_ways(const Primitives& ops, double tolerance) {
     for (const double left : rows) expect("row sums", left, 0, tolerance);
 }
 
+template <class Real>
 static void check_integers(const Primitives& ops) {
     const Index d = 2 * WORD_STEP * BINARY_STEP, m = 47;
     std::vector<int16_t> X(LANES * d);
@@ -188,7 +189,8 @@ static void check_integers(const Primitives& ops) {
     }
     std::memcpy(pairs.data(), X.data(), X.size() * sizeof(int16_t));
     std::vector<uint8_t> flags((d + 1) * LANES);
-    std::vector<float> products(TILE_ROWS * LANES), counts(products.size());
+    std::vector<Real> products(TILE_ROWS * LANES);
+    std::vector<float> counts(products.size());
     ops.pack_words({pairs.data(), d / 2, rows.data(), LANES}, panel.data());
     ops.pair_tile({pairs.data(), d / 2, rows.data(), m}, panel.data(), products.data());
     ops.pack_binary({starts.data(), columns.data(), nullptr, rows.data(), LANES}, flags.data());
@@ -201,12 +203,13 @@ static void check_integers(const Primitives& ops) {
     }
 }
 
+template <class Real>
 static void check_bytes(const Primitives& ops) {
     const Index n_words = 2 * BYTE_WORD_STEP, m = 47;
     std::vector<int32_t> words(LANES * n_words), panel(words.size());
     std::vector<uint32_t> terms(LANES);
     std::vector<Index> rows(LANES);
-    std::vector<float> products(TILE_ROWS * LANES);
+    std::vector<Real> products(TILE_ROWS * LANES);
     for (auto& word : words) word = int32_t(generator());
     for (Index i = 0; i < LANES; ++i) rows[i] = i, terms[i] = uint32_t(generator() % 2001) - 1000;
     ops.pack_words({words.data(), n_words, rows.data(), LANES}, panel.data());
@@ -231,7 +234,7 @@ static void check(double tolerance) {
     };
     for (const KernelFormula& formula : shapes) check_tiles<Real>(ops, formula, tolerance);
     check_scans<Real>(ops, tolerance), check_products<Real>(ops, tolerance), check_survey(ops);
-    check_both_ways<Real>(ops, tolerance), check_integers(ops), check_bytes(ops), check_split(ops);
+    check_both_ways<Real>(ops, tolerance), check_integers<Real>(ops), check_bytes<Real>(ops), check_split(ops);
 }
 
 int main() {

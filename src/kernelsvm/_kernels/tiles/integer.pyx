@@ -1,4 +1,4 @@
-"""Float32 tiles from dense points whose values are small multiples of one step, as pixels and counts are.
+"""Tiles from dense points whose values are small multiples of one step, as pixels and counts are.
 
 Their dot products are formed exactly from 16-bit integers, of which a vector holds twice as many as of floats. Where
 they fit in bytes, and the CPU has instructions for those, bytes give the same products faster still.
@@ -25,8 +25,9 @@ cdef double MOST_STEPS = 2 ** 14 - 1
 cdef double MOST_BYTE = 255
 # The rows' squared norms bound every partial sum of a dot product, so they must fit 32 bits.
 cdef double MOST_NORM = 2 ** 31 - 1
-# A value may miss a multiple by this share of itself, as float32 may have rounded both it and the step.
-cdef double MOST_MISS = 3 * 2.0 ** -24
+# A value may miss a multiple by the first share of itself, as float32 may have rounded both it and the step. Float64
+# tiles allow only the second.
+cdef double FLOAT32_MISS = 3 * 2.0 ** -24, FLOAT64_MISS = 8 * 2.0 ** -53
 # A difference of less than this share of the largest value is rounding error, and not a step.
 cdef double LEAST_STEP = 1e-6
 # Adding this to a number leaves it no fraction, and puts the whole number in its lowest bits.
@@ -74,6 +75,8 @@ cdef class IntegerPoints:
     cdef double[::1] norms
     # The terms may overflow, since only their sum with a product has to fit 32 bits.
     cdef uint32_t[::1] source_terms, target_terms
+    # Each task tells here whether its rows are within FLOAT64_MISS of their multiples.
+    cdef uint8_t[::1] is_close
 
     def __init__(self, Points points, double step, centre, Threads threads, ByteUnit unit):
         cdef Index n = points.matrix.n_rows, d = points.matrix.n_features
@@ -82,12 +85,18 @@ cdef class IntegerPoints:
         self.centre = np.rint(centre / step).astype(np.int16)
         self.words, self.norms = np.zeros((n, n_words), np.int32), np.zeros(n)
         self.source_terms, self.target_terms = np.zeros((2, n), np.uint32)
+        self.is_close = np.ones(pieces(n, ROWS_PER_TASK), np.uint8)
         with nogil:
             threads.run(convert_task, <void*>self, pieces(n, ROWS_PER_TASK), <double>n * d)
 
-    def tiler(self, formula):
+    @property
+    def suits_float64(self):
+        """Whether the multiples stand for the points to within float64's rounding."""
+        return self.is_close.base.all()
+
+    def tiler(self, formula, bint float32=True):
         """Return a tiler for a formula whose metric is the product."""
-        return ByteTiler(self, formula) if self.unit else IntegerTiler(self, formula)
+        return (ByteTiler if self.unit else IntegerTiler)(self, formula, float32)
 
     def squared_lengths(self):
         """Return the squared norms of the rows about the centre, and that of the centre, in the points' own units."""
@@ -95,19 +104,23 @@ cdef class IntegerPoints:
 
     cdef void convert_rows(self, Index first) noexcept nogil:
         cdef Index row
+        cdef double miss = FLOAT64_MISS
         for row in range(first, min(first + ROWS_PER_TASK, self.norms.shape[0])):
-            self.norms[row] = self.convert(&self.points.matrix, row, &self.words[row, 0])
+            self.norms[row] = self.convert(&self.points.matrix, row, &self.words[row, 0], miss)
+            if self.norms[row] == INFINITY and miss == FLOAT64_MISS:
+                miss, self.is_close[first // ROWS_PER_TASK] = FLOAT32_MISS, False
+                self.norms[row] = self.convert(&self.points.matrix, row, &self.words[row, 0], miss)
             if self.norms[row] > MOST_NORM:
                 return
             if self.unit:
                 self.source_terms[row] = self.source_term(&self.words[row, 0])
                 self.target_terms[row] = self.target_term(&self.words[row, 0])
 
-    cdef double convert(self, const Matrix* points, Index row, int32_t* words) noexcept nogil:
+    cdef double convert(self, const Matrix* points, Index row, int32_t* words, double miss) noexcept nogil:
         """Write a row to zeroed words. Return its squared norm, or infinity if it is not of small multiples."""
         if points.is_double:
-            return convert_row(self, <const double*>points.dense + row * points.n_features, words)
-        return convert_row(self, <const float*>points.dense + row * points.n_features, words)
+            return convert_row(self, <const double*>points.dense + row * points.n_features, words, miss)
+        return convert_row(self, <const float*>points.dense + row * points.n_features, words, miss)
 
     cdef uint32_t source_term(self, const int32_t* words) noexcept nogil:
         cdef const int16_t* c = &self.centre[0]
@@ -133,7 +146,7 @@ cdef void convert_task(void* integers, Index task, int thread) noexcept nogil:
     (<IntegerPoints>integers).convert_rows(task * ROWS_PER_TASK)
 
 
-cdef double convert_row(IntegerPoints integers, const real* values, int32_t* words) noexcept nogil:
+cdef double convert_row(IntegerPoints integers, const real* values, int32_t* words, double miss) noexcept nogil:
     cdef bint as_bytes = integers.unit != NO_BYTE_UNIT
     cdef double least = 0 if as_bytes else -MOST_STEPS, most = MOST_BYTE if as_bytes else MOST_STEPS
     cdef int16_t[PIECE] multiples
@@ -145,7 +158,7 @@ cdef double convert_row(IntegerPoints integers, const real* values, int32_t* wor
     cdef Index k, piece, count, d = integers.centre.shape[0]
     for piece in range(pieces(d, PIECE)):
         count, centre = min(<Index>PIECE, d - piece * PIECE), &integers.centre[piece * PIECE]
-        if not round_to_steps(values + piece * PIECE, count, 1 / integers.step, least, most, multiples):
+        if not round_to_steps(values + piece * PIECE, count, 1 / integers.step, least, most, miss, multiples):
             return INFINITY
         for k in range(count):
             centred = multiples[k] - centre[k]
@@ -162,7 +175,7 @@ cdef double convert_row(IntegerPoints integers, const real* values, int32_t* wor
 
 
 cdef inline bint round_to_steps(const real* values, Index count, double per_step, double least, double most,
-                                int16_t* multiples) noexcept nogil:
+                                double miss, int16_t* multiples) noexcept nogil:
     """Tell whether each value is a multiple of the step from `least` to `most`. With no branch, this vectorises."""
     cdef double given, rounded, nearest
     cdef int64_t signs = 0
@@ -171,7 +184,7 @@ cdef inline bint round_to_steps(const real* values, Index count, double per_step
         given = values[k] * per_step
         rounded = given + ROUNDER
         nearest = rounded - ROUNDER
-        signs |= bits_of(MOST_MISS * fabs(given) - fabs(given - nearest)) | bits_of(nearest - least)
+        signs |= bits_of(miss * fabs(given) - fabs(given - nearest)) | bits_of(nearest - least)
         signs |= bits_of(most - nearest)
         multiples[k] = <int16_t>bits_of(rounded)
     return signs >= 0
@@ -188,15 +201,15 @@ cdef class IntegerTiler(Tiler):
 
     cdef IntegerPoints integers
 
-    def __init__(self, IntegerPoints integers, formula):
-        super().__init__(integers.points, True, formula)
+    def __init__(self, IntegerPoints integers, formula, bint float32):
+        super().__init__(integers.points, float32, formula)
         self.integers = integers
         self.formula.scale *= integers.step * integers.step
         self.formula.norm_weight *= integers.step * integers.step
         self.packed_bytes += integers.words.shape[1] * LANES * sizeof(int32_t)
         self.scratch_bytes = max(self.scratch_bytes, <Index>(integers.words.shape[1] * LANES * sizeof(int32_t)))
         word_cycles = costs.MATRIX_WORD_CYCLES if integers.unit == AMX else costs.INTEGER_WORD_CYCLES
-        self.entry_cycles = (word_cycles * integers.words.shape[1] + costs.LINK_CYCLES) / 8
+        self.entry_cycles = word_cycles * integers.words.shape[1] / 8 + costs.LINK_CYCLES * self.ops.itemsize / 32
 
     cdef int load(self, const Index* sources, Index count) except -1 nogil:
         Tiler.load(self, sources, count)
@@ -217,7 +230,9 @@ cdef class IntegerTiler(Tiler):
         cdef double norm
         memset(words, 0, LANES * d * sizeof(int32_t))
         for lane in range(LANES):
-            norm = self.integers.convert(panel.points, panel.rows[lane], words + lane * d) if lane < panel.count else 0
+            norm = 0
+            if lane < panel.count:
+                norm = self.integers.convert(panel.points, panel.rows[lane], words + lane * d, FLOAT32_MISS)
             if norm > MOST_NORM:
                 memset(words + lane * d, 0, d * sizeof(int32_t))
                 norm = INFINITY
@@ -227,7 +242,7 @@ cdef class IntegerTiler(Tiler):
 
     cdef const void* tile(self, Panel* panel, Index first) noexcept nogil:
         self.ops.pair_tile(self.integers.rows_at(self.sources + first, self.tile_rows(first)),
-                           <int32_t*>(panel.packed + 1), <float*>panel.scratch)
+                           <int32_t*>(panel.packed + 1), panel.scratch)
         return self.link(panel, first)
 
 
@@ -237,8 +252,8 @@ cdef class ByteTiler(IntegerTiler):
     # These are the loaded sources less 128, one after another, and their terms. Both have room for whole tiles.
     cdef Buffer copies, terms
 
-    def __init__(self, IntegerPoints integers, formula):
-        super().__init__(integers, formula)
+    def __init__(self, IntegerPoints integers, formula, bint float32):
+        super().__init__(integers, formula, float32)
         self.copies, self.terms = Buffer(), Buffer()
         self.packed_bytes += LANES * sizeof(uint32_t)
 
@@ -270,5 +285,5 @@ cdef class ByteTiler(IntegerTiler):
         cdef Index d = self.integers.words.shape[1]
         cdef WordRows sources = WordRows(<int32_t*>self.copies.data + first * d, d, NULL, self.tile_rows(first))
         self.ops.byte_tile(self.integers.unit, sources, <uint32_t*>self.terms.data + first,
-                           <int32_t*>(panel.packed + 1), self.target_terms(panel), <float*>panel.scratch)
+                           <int32_t*>(panel.packed + 1), self.target_terms(panel), panel.scratch)
         return self.link(panel, first)

@@ -76,18 +76,20 @@ inline ByteUnit byte_unit([[maybe_unused]] bool wants_amx) {
     return NO_BYTE_UNIT;
 }
 
-inline void byte_tile([[maybe_unused]] ByteUnit unit, const WordRows& sources, const uint32_t* source_terms,
-                      const int32_t* panel, const uint32_t* target_terms, float* tile) {
+template <class Real>
+void byte_tile([[maybe_unused]] ByteUnit unit, const WordRows& sources, const uint32_t* source_terms,
+               const int32_t* panel, const uint32_t* target_terms, Real* tile) {
     const auto finish = [=](Index row, Index lane, Words sums) {
         const Bits<float> total = (Bits<float>)sums + source_terms[row] + load(target_terms + lane);
-        store(tile + row * LANES + lane, as_floats((Words)total));
+        store_words(tile + row * LANES + lane, (Words)total);
     };
 #if BUILDS_AMX
     if (unit == AMX) {
-        amx_products(sources, panel, (int32_t*)tile);
+        alignas(CACHE_LINE) int32_t products[TILE_ROWS * LANES];
+        amx_products(sources, panel, products);
         for (Index row = 0; row < sources.count; ++row)
             UNROLL for (Index lane = 0; lane < LANES; lane += WIDTH<float>)
-                finish(row, lane, read<Words>(tile + row * LANES + lane));
+                finish(row, lane, read<Words>(products + row * LANES + lane));
         return;
     }
 #endif

@@ -7,7 +7,11 @@ namespace {
 
 using Words = Vector<int32_t>;
 
-INLINE Vector<float> as_floats(Words x) { return __builtin_convertvector(x, Vector<float>); }
+template <class Real>
+INLINE void store_words(Real* to, Words x) {
+    const auto converted = __builtin_convertvector(x, Vector<Real, WIDTH<float> * sizeof(Real)>);
+    std::memcpy(to, &converted, sizeof converted);
+}
 
 // Each word holds two 16-bit numbers. Multiply them by those in `pair`, and add both products to the word's sum.
 // With `Fused`, the CPU must have VNNI, which does that in one instruction.
@@ -90,9 +94,9 @@ INLINE void word_tile(const WordRows& sources, const int32_t* panel, Finish fini
         }
 }
 
-template <bool Fused>
-void pair_tile(const WordRows& sources, const int32_t* panel, float* tile) {
-    const auto finish = [=](Index row, Index lane, Words sums) { store(tile + row * LANES + lane, as_floats(sums)); };
+template <bool Fused, class Real>
+void pair_tile(const WordRows& sources, const int32_t* panel, Real* tile) {
+    const auto finish = [=](Index row, Index lane, Words sums) { store_words(tile + row * LANES + lane, sums); };
     word_tile<add_pair_products<Fused>>(sources, panel, finish);
 }
 
@@ -110,7 +114,7 @@ inline void binary_tile(const int32_t* starts, const int32_t* places, Index coun
                     counts[v] += read<Bits<float>>(panel + places[k + u] + v * VECTOR_BYTES);
         UNROLL for (Index b = 0; b < 4; ++b)
             UNROLL for (Index v = 0; v < VECTORS; ++v)
-                store(tile + b * COUNT_WORDS + v * WIDTH<float>, as_floats((Words)(counts[v] >> 8 * b & 255)));
+                store_words(tile + b * COUNT_WORDS + v * WIDTH<float>, (Words)(counts[v] >> 8 * b & 255));
     }
 }
 

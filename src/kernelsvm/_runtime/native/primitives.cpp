@@ -75,18 +75,18 @@ public:
 
     void pack_words(const WordRows& points, int32_t* panel) const override { kernelsvm::pack_words(points, panel); }
 
-    void pair_tile(const WordRows& sources, const int32_t* panel, float* tile) const override {
+    void pair_tile(const WordRows& sources, const int32_t* panel, void* tile) const override {
 #if HAS_AVX512
-        if (has_vnni()) return kernelsvm::pair_tile<true>(sources, panel, tile);
+        if (has_vnni()) return kernelsvm::pair_tile<true>(sources, panel, Out(tile));
 #endif
-        kernelsvm::pair_tile<false>(sources, panel, tile);
+        kernelsvm::pair_tile<false>(sources, panel, Out(tile));
     }
 
     ByteUnit byte_unit(bool wants_amx) const override { return kernelsvm::byte_unit(wants_amx); }
 
     void byte_tile(ByteUnit unit, const WordRows& sources, const uint32_t* source_terms, const int32_t* panel,
-                   const uint32_t* target_terms, float* tile) const override {
-        kernelsvm::byte_tile(unit, sources, source_terms, panel, target_terms, tile);
+                   const uint32_t* target_terms, void* tile) const override {
+        kernelsvm::byte_tile(unit, sources, source_terms, panel, target_terms, Out(tile));
     }
 
     void pack_binary(const SparseRows& targets, uint8_t* panel) const override {

@@ -181,14 +181,14 @@ public:
                            void* out) const = 0;
     // Transpose at most LANES rows into a panel of n_words * LANES words.
     virtual void pack_words(const WordRows&, int32_t* panel) const = 0;
-    // Exact dot products, as float32, between rows of 16-bit numbers and a panel of them. They must fit 32 bits.
-    virtual void pair_tile(const WordRows& sources, const int32_t* panel, float* tile) const = 0;
+    // Exact dot products between rows of 16-bit numbers and a panel of them. They must fit 32 bits.
+    virtual void pair_tile(const WordRows& sources, const int32_t* panel, void* tile) const = 0;
     // The fastest unit that this tier has on this CPU. Without one, `byte_tile` must not be used.
     virtual ByteUnit byte_unit(bool wants_amx) const = 0;
     // As `pair_tile`, for consecutive rows of signed bytes and a panel of unsigned ones. Each product gains a term for
     // its source and one for its target, modulo 2^32. The sources and their terms must have room for TILE_ROWS.
     virtual void byte_tile(ByteUnit, const WordRows& sources, const uint32_t* source_terms, const int32_t* panel,
-                           const uint32_t* target_terms, float* tile) const = 0;
+                           const uint32_t* target_terms, void* tile) const = 0;
     // Mark the columns that sparse targets use in a zeroed panel, which has LANES bytes for each column.
     virtual void pack_binary(const SparseRows&, uint8_t* panel) const = 0;
     // How many of each source's columns, given as offsets into that panel, each target has. It must fit 8 bits.
