@@ -127,7 +127,7 @@ cdef class KernelColumns:
         for t in range(pieces(n_sources, TILE_ROWS)):
             first = t * TILE_ROWS
             count = min(<Index>TILE_ROWS, n_sources - first)
-            self.targets.prefetch(index + 1, t, self.tiler.n_tiles())
+            self.targets.fetch_early(index + 1, t, self.tiler.n_tiles())
             tile = <const char*>self.tiler.tile(&panel, first)
             if self.sink.weights:
                 self.ops.add_rows(tile, LANES, EVERY_ROW, self.sink.weights + first, count, LANES, sums)

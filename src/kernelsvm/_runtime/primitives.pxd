@@ -6,6 +6,10 @@ ctypedef fused real:
     double
 
 
+cdef extern from * nogil:
+    void prefetch "__builtin_prefetch"(const void* address, ...)
+
+
 cdef extern from "_runtime/native/primitives.h" namespace "kernelsvm" nogil:
     ctypedef Py_ssize_t Index
 

@@ -13,14 +13,11 @@ from libcpp.vector cimport vector
 from kernelsvm._kernels.points cimport Matrix, Points, values_in_rows, values_per_row
 from kernelsvm._kernels.tiles.tiler cimport Packed, Panel, Tiler, refill
 from kernelsvm._runtime.core cimport Buffer, Threads
-from kernelsvm._runtime.primitives cimport CACHE_LINE, LANES, POSTING_STEP, PRODUCT, TILE_ROWS, Index, round_up
+from kernelsvm._runtime.primitives cimport (
+    CACHE_LINE, LANES, POSTING_STEP, PRODUCT, TILE_ROWS, Index, prefetch, round_up,
+)
 
 from kernelsvm._runtime import costs
-
-
-cdef extern from *:
-    void __builtin_prefetch(const void*) nogil
-
 
 cdef Index ROWS_PER_SLOT_USE = costs.INVERTED_ROWS_PER_SLOT_USE
 cdef double POSTING_CYCLES = costs.POSTING_CYCLES
@@ -183,7 +180,7 @@ cdef class InvertedTiler(Tiler):
             memcpy(<float*>panel.scratch + r * LANES, sums, LANES * sizeof(float))
             # The rows are too many for the hardware to foresee the next panel's reads.
             for line in range(<Index>(LANES * sizeof(float) // CACHE_LINE)):
-                __builtin_prefetch(<const char*>(sums + LANES) + line * CACHE_LINE)
+                prefetch(<const char*>(sums + LANES) + line * CACHE_LINE)
         self.ops.sparse_tile(PRODUCT, &self.starts[first], self.slots.data(), self.values.data(), count,
                              panel.packed + 1, True, panel.scratch)
         return self.link(panel, first)

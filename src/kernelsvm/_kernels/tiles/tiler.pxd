@@ -76,7 +76,7 @@ cdef class Targets:
     cdef int set(self, const Index* rows, Index count) except -1 nogil
     cdef int load_sources(self, const Index* sources, Index count) except -1 nogil
     cdef Panel panel(self, Index index, int thread) noexcept nogil
-    cdef void prefetch(self, Index index, Index part, Index n_parts) noexcept nogil
+    cdef void fetch_early(self, Index index, Index part, Index n_parts) noexcept nogil
 
 
 cdef KernelFormula compiled_formula(formula) except *

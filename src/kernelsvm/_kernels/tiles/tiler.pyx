@@ -18,7 +18,7 @@ from libc.string cimport memcpy, memset
 from kernelsvm._runtime.core cimport primitives
 from kernelsvm._runtime.primitives cimport (
     ABSOLUTE_DISTANCE, CACHE_LINE, CHI2_DISTANCE, DEPTH, EXP2, HARMONIC, IDENTITY, MATERN, MINIMUM, OVERLAP, POWER,
-    PRODUCT, SQUARED_DISTANCE, TANH, TANIMOTO, TILE_ROWS, DenseRows, pieces, real, round_up, shift_of,
+    PRODUCT, SQUARED_DISTANCE, TANH, TANIMOTO, TILE_ROWS, DenseRows, pieces, prefetch, real, round_up, shift_of,
 )
 
 from kernelsvm._runtime import costs
@@ -38,10 +38,6 @@ cdef Index CALL_ENTRIES = 1 << 23
 cdef Index ROWS_AHEAD = 6
 # A panel of more cache lines than this takes so long to use that the wait for it does not matter.
 cdef Index PREFETCHED_LINES = 1024
-
-
-cdef extern from * nogil:
-    void __builtin_prefetch(const void* address, ...)
 
 
 def summation_depth(Index n_features):
@@ -148,12 +144,12 @@ cdef class Targets:
             self.is_packed[index] = True
         return panel
 
-    cdef void prefetch(self, Index index, Index part, Index n_parts) noexcept nogil:
+    cdef void fetch_early(self, Index index, Index part, Index n_parts) noexcept nogil:
         """Ask for a part of a panel early. A tiler may read it in an order that the processor cannot foresee."""
         cdef Index line, n_lines = self.tiler.packed_bytes // CACHE_LINE
         if index < self.n_panels and n_lines <= PREFETCHED_LINES:
             for line in range(n_lines * part // n_parts, n_lines * (part + 1) // n_parts):
-                __builtin_prefetch(self.packed.data + index * self.tiler.packed_bytes + line * CACHE_LINE, 0, 2)
+                prefetch(self.packed.data + index * self.tiler.packed_bytes + line * CACHE_LINE, 0, 2)
 
 
 cdef class DenseTiler(Tiler):
@@ -247,7 +243,7 @@ cdef class StoredTiler(Tiler):
 cdef inline void fetch_row(const Matrix* matrix, Index start, const Panel* panel) noexcept nogil:
     cdef Index lane, size = sizeof(double) if matrix.is_double else sizeof(float)
     for lane in range(0, panel.count, 8):
-        __builtin_prefetch(<const char*>matrix.dense + (start + panel.rows[lane]) * size)
+        prefetch(<const char*>matrix.dense + (start + panel.rows[lane]) * size)
 
 
 cdef inline void gather_row(const Matrix* matrix, Index start, const Panel* panel, real* out) noexcept nogil:
