@@ -157,9 +157,9 @@ SHRINKING_CYCLES = 4e6
 NEWTON_CYCLES = 2e5
 NEWTON_PIVOT_CYCLES = 0.25
 
-# SMO gets the cost of this many interior point steps, a third of a typical run. SMO that needs longer than that
+# SMO gets the cost of this many interior point steps, two thirds of a typical run. SMO that needs longer than that
 # usually needs far longer.
-INTERIOR_PRICED_STEPS = 12
+INTERIOR_PRICED_STEPS = 24
 # A step has a fixed cost, and costs for each row, each stored value, and each dense or sparse product of two values.
 INTERIOR_STEP_CYCLES = 1e6
 INTERIOR_ROW_CYCLES = 200
