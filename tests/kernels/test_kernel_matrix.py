@@ -183,6 +183,15 @@ def test_float64_takes_whole_numbers_only_where_they_keep_its_digits(form, offse
         assert_allclose(product.multiply(vectors), vectors @ want, rtol=0, atol=atol)
 
 
+@pytest.mark.parametrize("name", ALL_KERNELS)
+def test_every_kernel_keeps_float64s_digits_on_whole_numbers(name):
+    X, rows = special_points("whole", 100) + 100, indices(100)
+    X[1], X[2], X[3, 1:] = X[0], 0, X[0, 1:]
+    K = KernelMatrix(kernel_class(name)(1e-6, 3, 0.5), X)
+    K.detect_structure(Threads(1))
+    assert_allclose(K.columns(rows, Threads(1)).rows(rows), kernel_matrix(X, X, name, 1e-6, 3, 0.5), rtol=1e-12)
+
+
 @pytest.mark.parametrize("value", [0.5, 1 + 1e-5, 40_000, 1e300])
 def test_one_stray_value_rules_out_a_grid(value):
     X = special_points("whole", 1100)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+import sklearn
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -48,6 +49,8 @@ def wave(n=90):
 
 
 def assert_like_grid_search(estimator, grid, X, y, peer=None, fit=None, cv=3, **options):
+    if fit and "sample_weight" in fit and sklearn.__version__.startswith("1.6."):
+        pytest.skip("GridSearchCV weights its scores only from scikit-learn 1.7.")
     ours = KernelSearchCV(estimator, grid, cv=cv, **options).fit(X, y, **fit or {})
     with warnings.catch_warnings(action="ignore"):
         theirs = GridSearchCV(peer or estimator, grid, cv=cv, **options).fit(X, y, **fit or {})

@@ -291,7 +291,7 @@ class KernelMatrix:
             known = last._integers if last and type(last.kernel) is type(self.kernel) and last.embedded is X else None
             self._integers = known or find_integer_points(X, self.centre, threads)
             self._structured_tiler = partial(self._integers.tiler, formula) if self._integers else None
-            if self._integers and self._integers.suits_float64:
+            if self._integers and self._integers.suits_float64 and is_on("float64_integers"):
                 # A value's miss is a share of its distance from the origin, and not from the centre.
                 offset = self.kernel.gamma * self._integers.squared_lengths()[1]
                 self._integers_suit_float64 = not self.kernel.norms_cancel(offset, float32=True)

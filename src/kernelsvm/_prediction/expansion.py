@@ -144,7 +144,7 @@ class Expansion:
             return np.where(is_sure, count_votes(values).argmax(axis=1), -1)
         if not (has_bound(self._K) and is_on("float32_votes")):
             return None
-        if self._exact_products:
+        if is_on("exact_votes") and self._exact_products:
             winners = self._exact_products.winners(X, threads)
             if np.count_nonzero(winners < 0) <= costs.OPEN_VOTE_SHARE * len(winners):
                 return winners

@@ -12,11 +12,13 @@ FAST_PATHS = {
     "integer": "16-bit products for dense rows that are multiples of one step",
     "bytes": "8-bit products for such rows, where they fit and the CPU has VNNI",
     "amx": "AMX's matrix instructions for those 8-bit products",
+    "float64_integers": "those integer products in float64 work too, where the rows are within its rounding",
     "inverted": "an inverted index for the products of other sparse rows",
     "mixed": "dense tiles for the full or large columns of sparse rows",
     "weight_vector": "products with a linear kernel's matrix through the weight vector",
     "mirror": "half of a square block of the kernel matrix copied from the other half",
     "float32_votes": "votes settled in float32, within a proven bound",
+    "exact_votes": "integer and binary products for those votes",
     "skipping": "leaving out the negligible terms of a narrow kernel",
     # The SVM solver
     "float32": "float32 kernel values, audited in float64",
