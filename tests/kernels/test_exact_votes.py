@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 from reference import dense, kernel_matrix
 
 from kernelsvm._base.validation import check_matrix
-from kernelsvm._kernels import matrix
+from kernelsvm._kernels import structure
 from kernelsvm._kernels.functions import kernel_class
 from kernelsvm._kernels.points import Points
 from kernelsvm._kernels.tiles.integer import ByteTiler, IntegerPoints
@@ -81,7 +81,7 @@ def test_queries_of_another_form_are_left_open(odd_rows, factor, form, name, deg
 def test_bytes_on_a_cpu_that_would_not_choose_them(name, monkeypatch):
     vnni = 1
     monkeypatch.setattr(
-        matrix,
+        structure,
         "find_integer_points",
         lambda X, centre, threads: IntegerPoints(Points(X), 1 / 255, centre, threads, vnni),
     )
@@ -89,6 +89,6 @@ def test_bytes_on_a_cpu_that_would_not_choose_them(name, monkeypatch):
     queries[7, 3], queries[8, 3], intercept = 256 / 255, -1 / 255, -values.mean(axis=0)
     expansion = Expansion(kernel, centres, weights, intercept)
     winners = expansion._exact_products.winners(queries, Threads(2))
-    assert isinstance(expansion._K._structured_tiler(), ByteTiler)
+    assert isinstance(expansion._K._own_tiler(True), ByteTiler)
     assert (winners[7:9] < 0).all() and (winners >= 0).mean() > 0.9
     assert_array_equal(winners[winners >= 0], count_votes(values + intercept).argmax(axis=1)[winners >= 0])

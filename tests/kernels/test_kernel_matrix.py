@@ -160,7 +160,7 @@ def test_tilers_for_special_forms(form, tiler, name, n_targets):
     K = KernelMatrix(kernel_class(name)(gamma, 3, 0.5), X)
     want = kernel_matrix(X[sources], X[targets], name, gamma, 3, 0.5)
     K.detect_structure(Threads(2))
-    assert isinstance(K._structured_tiler(), tiler)
+    assert isinstance(K._own_tiler(True), tiler)
     assert_allclose(K.columns(targets, Threads(2), True).rows(sources), want, rtol=0, atol=2e-6 * np.abs(want).max())
 
 

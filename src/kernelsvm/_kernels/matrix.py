@@ -20,10 +20,8 @@ from kernelsvm._kernels.linear_columns import LinearColumns
 from kernelsvm._kernels.locality import Locality, LocalProduct, narrow_columns
 from kernelsvm._kernels.normal_product import NormalProduct
 from kernelsvm._kernels.points import Points
+from kernelsvm._kernels.structure import Structure, dense_structure, sparse_structure
 from kernelsvm._kernels.symmetric_product import SymmetricProduct
-from kernelsvm._kernels.tiles.binary import BinaryTiler, is_binary
-from kernelsvm._kernels.tiles.integer import IntegerPoints, find_integer_points
-from kernelsvm._kernels.tiles.inverted_index import InvertedTiler, can_invert
 from kernelsvm._kernels.tiles.mixed import MixedTiler, mixed_points, split_columns
 from kernelsvm._kernels.tiles.sparse import SparseTiler
 from kernelsvm._kernels.tiles.tiler import CalledTiler, DenseTiler, StoredTiler, Tiler
@@ -113,14 +111,12 @@ class KernelMatrix:
 
     def __init__(self, kernel: Kernel, X: Matrix, centre_linear: bool = False, as_given: bool = False) -> None:
         self.kernel, self.X = kernel, X
-        self.sparse = self.shifts_linear = self.allows_float32 = self._is_binary = False
+        self.sparse = self.shifts_linear = self.allows_float32 = False
         self.centre: Floats | None = None
         self.parts: tuple[KernelMatrix, ...] = ()
         self.locality: Locality | None = None
         self._stored: Points | None = None
-        self._integers: IntegerPoints | None = None
-        self._integers_suit_float64 = False
-        self._structured_tiler: Callable[[], Tiler] | None = None
+        self._structure: Structure | None = None
         if kernel.is_builtin:
             self._measure(centre_linear, as_given)
         elif kernel.is_precomputed:
@@ -181,8 +177,6 @@ class KernelMatrix:
 
     def columns(self, targets: Indices | None, threads: Threads, float32: bool = False) -> KernelColumns:
         """Make the columns `targets`, for blocks of K and products with them. One thread at a time may use them."""
-        if float32 and self._structured_tiler:
-            return KernelColumns(self._structured_tiler(), threads, targets)
         if self.has_weight_vector and self._stored is None and not float32 and is_on("weight_vector"):
             return self.linear_columns(targets, threads)
         return KernelColumns(self._own_tiler(float32), threads, targets)
@@ -201,7 +195,11 @@ class KernelMatrix:
     ) -> SymmetricProduct | LocalProduct:
         """Make K[rows, rows] for repeated products, which visit at most half of it."""
         local = self.locality and self.locality.product(rows, threads, float32)
-        return local or SymmetricProduct(self._own_tiler(float32), threads, rows, store, split)
+        if local:
+            return local
+        # An inverted index walks a source's postings in every target, so it would compute the other half too.
+        tiler = self._tiler(float32) if self.sparse else self._own_tiler(float32)
+        return SymmetricProduct(tiler, threads, rows, store, split)
 
     def normal_product(
         self, rows: Indices, centres: Indices, weights: Floats, threads: Threads, float32: bool
@@ -220,10 +218,10 @@ class KernelMatrix:
     def exact_product_evaluator(self, weights: Any, intercept: Floats) -> Evaluator | None:
         """Make a faster one if the points are whole numbers or binary. It leaves queries of any other form open."""
         self.detect_structure(Threads(1))
-        if not (self._structured_tiler and (self._integers or self._is_binary)):
+        if not (self._structure and self._structure.is_exact):
             return None
-        bound = exact_product_bound(self, abs(weights), self._integers)
-        return self._bounded_evaluator(self._structured_tiler(), weights, intercept, bound) if bound else None
+        bound = exact_product_bound(self, abs(weights), self._structure.integers)
+        return self._bounded_evaluator(self._structure.float32_tiler(), weights, intercept, bound) if bound else None
 
     def _bounded_evaluator(self, tiler: Tiler, weights: Any, intercept: Floats, bound: Float32Bound) -> Evaluator:
         weights = sp.vstack([weights, sp.csr_array(bound.mass_weights[None])], format="csr")
@@ -266,41 +264,34 @@ class KernelMatrix:
         else:
             values = self.columns(rows, threads).rows(rows)
         result._stored, result.allows_float32, result.locality = Points(values), False, None
+        result._structure = None
         return result
 
     def detect_structure(self, threads: Threads, last: "KernelMatrix | None" = None) -> None:
-        """Look for a form in the points that makes float32 columns faster. `last` may have seen the same points."""
+        """Look for a form in the points that makes columns faster. `last` may have seen the same points."""
         if not (self.kernel.is_builtin and self.allows_float32):
             return
         if self.parts:
             dense, rest = self.parts
             rest.detect_structure(threads)
-            if rest._structured_tiler:
-                self._structured_tiler = partial(_mixed_tiler, dense, rest, True, rest._structured_tiler)
+            if rest._structure:
+                self._structure = Structure(partial(_mixed_tiler, dense, rest, True, rest._structure.float32_tiler))
             return
-        X, formula = self.embedded, self.kernel.formula(direct=False)
-        if formula.metric != "product" or self.kernel.norms_cancel(self._spread, float32=True):
+        kernel, X = self.kernel, self.embedded
+        if kernel.formula(direct=False).metric != "product" or kernel.norms_cancel(self._spread, float32=True):
             return
         if self.centre is None:
-            self._is_binary = is_on("binary") and is_binary(X)
-            if self._is_binary:
-                self._structured_tiler = partial(BinaryTiler, self.points, formula, self.norms)
-            elif is_on("inverted") and can_invert(X):
-                self._structured_tiler = partial(InvertedTiler, self.points, formula, self.norms, threads)
-        elif is_on("integer") and X.shape[1] >= costs.INTEGER_FEATURES:
-            known = last._integers if last and type(last.kernel) is type(self.kernel) and last.embedded is X else None
-            self._integers = known or find_integer_points(X, self.centre, threads)
-            self._structured_tiler = partial(self._integers.tiler, formula) if self._integers else None
-            if self._integers and self._integers.suits_float64 and is_on("float64_integers"):
-                # A value's miss is a share of its distance from the origin, and not from the centre.
-                offset = self.kernel.gamma * self._integers.squared_lengths()[1]
-                self._integers_suit_float64 = not self.kernel.norms_cancel(offset, float32=True)
+            self._structure = sparse_structure(kernel, X, self.points, self.norms, threads)
+        else:
+            known = last._structure if last and type(last.kernel) is type(kernel) and last.embedded is X else None
+            self._structure = dense_structure(kernel, X, self.centre, threads, known)
 
     def _own_tiler(self, float32: bool) -> Tiler:
-        """Return a tiler whose targets can only be K's own points."""
-        if self._integers and self._stored is None and (float32 or self._integers_suit_float64):
-            return self._integers.tiler(self.kernel.formula(direct=False), float32)
-        return self._tiler(float32)
+        """Return the fastest tiler for targets that are K's own points."""
+        if not self._structure:
+            return self._tiler(float32)
+        make_tiler = self._structure.float32_tiler if float32 else self._structure.float64_tiler
+        return make_tiler() if make_tiler else self._tiler(float32)
 
     def _tiler(self, float32: bool) -> Tiler:
         if self._stored is not None:

@@ -68,6 +68,7 @@ cdef void assemble(BlockMaker maker, real[:, ::1] cached, Index first) noexcept 
     """Fill a stripe of the block from the diagonal on, and its mirror image. Each pair is read from one row."""
     cdef Index i, j, count = maker.count, stride = maker.stride, last = min(first + <Index>STRIPE, count)
     cdef real* out = <real*>maker.out
+    # This ring holds the addresses of the next columns' entries, which have been asked for already.
     cdef const real* entries[AHEAD][STRIPE]
     for j in range(first, count + AHEAD):
         if j - AHEAD >= first:

@@ -73,19 +73,17 @@ def plan_single(y: Floats, weights: Floats | None) -> FitPlan:
 def plan_pairs(y: Array, sample_weights: Floats | None, class_weight: Any) -> FitPlan:
     """Plan a subproblem for each pair of classes. A class with no weight is left out, as if its rows were."""
     pairs, classes = _group_by_class(y)
-    n_given, weights, factors = len(classes), np.ones(len(y)), np.ones(len(classes))
-    if sample_weights is not None or class_weight is not None:
-        counts = weights if sample_weights is None else sample_weights
+    n_given = len(classes)
+    if sample_weights is None and class_weight is None:
+        weights, factors = np.ones(len(y)), np.ones(len(classes))
+    else:
+        weights = np.ones(len(y)) if sample_weights is None else sample_weights.copy()
         with np.errstate(over="ignore"):
-            factors = class_factors(class_weight, classes, np.add.reduceat(counts[pairs.members], pairs.starts[:-1]))
-        weights[pairs.members] = counts[pairs.members] * factors.repeat(pairs.sizes)
+            factors = class_factors(class_weight, classes, np.add.reduceat(weights[pairs.members], pairs.starts[:-1]))
+        weights[pairs.members] *= factors.repeat(pairs.sizes)
         members, starts = pairs.by_class(weights != 0)
-        (present,) = (starts[1:] > starts[:-1]).nonzero()
-        pairs, classes, factors = (
-            Pairs(members, np.append(starts[present], len(members))),
-            classes[present],
-            factors[present],
-        )
+        is_present = starts[1:] > starts[:-1]
+        pairs, classes, factors = Pairs(members, np.unique(starts)), classes[is_present], factors[is_present]
     if len(classes) < 2:
         which = "y has" if n_given == 1 else "the sample and class weights leave"
         raise ValueError(f"The number of classes has to be greater than one, but {which} {len(classes)} class.")
