@@ -14,6 +14,9 @@ from kernelsvm._runtime import costs
 cdef const Primitives* ops = primitives(False)
 # This many rows are compared with their columns, and the pass is made in this many shares.
 cdef Index SUSPECTS = 64, SHARES = 16
+# A row whose sum is below this share of the limit is no suspect. A larger difference could hide there only by
+# cancelling this well against others, in its column's sum too.
+cdef double INNOCENT_SHARE = 1e-4
 
 
 # Each share has two vectors of n values in `memory`: its part of K v - K' v, and room for a row in float64.
@@ -25,15 +28,16 @@ cdef struct Pass:
     double* memory
 
 
-def asymmetry(K, Threads threads):
-    """Return the largest ``|K[i, j] - K[j, i]|`` in the rows most likely to hold one. It is finite only if K is."""
+def asymmetry(K, double limit, Threads threads):
+    """Return the largest ``|K[i, j] - K[j, i]|`` in the rows that may exceed `limit`. It is finite only if K is."""
     suspects = slice(None)
     if len(K) > SUSPECTS:
         v = np.random.default_rng(0).uniform(1, 2, len(K))
         skew = skew_product[double](K, v, threads) if K.dtype == np.float64 else skew_product[float](K, v, threads)
         # NaN sorts last, so its rows are among these.
         suspects = np.argsort(np.abs(skew))[-SUSPECTS:]
-    return float(np.abs(K[suspects] - K[:, suspects].T).max())
+        suspects = suspects[~(np.abs(skew[suspects]) < INNOCENT_SHARE * limit)]
+    return float(np.abs(K[suspects] - K[:, suspects].T).max(initial=0))
 
 
 cdef skew_product(const real[:, ::1] K, const double[::1] v, Threads threads):

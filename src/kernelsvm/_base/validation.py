@@ -153,10 +153,11 @@ def check_precomputed(K: Matrix, kernel: Any, n_jobs: int | None) -> None:
     """Refuse a precomputed kernel that is not finite and symmetric. This reads all of it, so it is the last check."""
     if not kernel_class(kernel).is_precomputed:
         return
-    with np.errstate(over="ignore", invalid="ignore"):
-        difference = asymmetry(K, make_threads(n_jobs))
     # The largest entry is nearly always on the diagonal, and then one pass shows that K is finite and symmetric.
-    if difference <= ASYMMETRY * float(np.abs(K.diagonal()).max()) < math.inf:
+    limit = ASYMMETRY * float(np.abs(K.diagonal()).max())
+    with np.errstate(over="ignore", invalid="ignore"):
+        difference = asymmetry(K, limit, make_threads(n_jobs))
+    if difference <= limit < math.inf:
         return
     check_matrix(K)
     if not difference <= ASYMMETRY * float(max(K.max(), -K.min())):
