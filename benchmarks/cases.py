@@ -97,7 +97,7 @@ TABLES = {
     "rows": [Script("noisy-rows", "rows.py")],
     "cluster": [Script("dask", "cluster.py --only svc ridge svr centers")],
     "sharing": [Script("crowded", "sharing.py")],
-    "sweep": [Script("seeded-problems", "sweep.py --seed 11")],
+    "sweep": [Script("seeded-problems", "sweep.py --seed 12")],
     "latency": [Script("small-calls", "latency.py")],
     "deploying": [Script("deploy", "deploy.py --data .")],
     "fingerprints": [Script("tanimoto", "fingerprints.py hiv_ecfp4.npz")],
