@@ -123,10 +123,8 @@ cdef extern from "_runtime/native/primitives.h" namespace "kernelsvm" nogil:
         Index itemsize
         void copy_rows(const KernelFormula&, const DenseRows&, void* out, void* shifts) const
         void pack_panel(const KernelFormula&, const DenseRows&, void* panel, void* shifts, double* norms) const
-        void dense_tile(Metric, const void* sources, Index count, Index n_features, const void* panel, Index n_targets,
-                        void* tile) const
-        void chosen_tile(Metric, const void* sources, const int32_t* chosen, Index count, Index n_features,
-                         const void* panel, Index n_targets, void* tile) const
+        void dense_tile(Metric, const void* sources, const int32_t* chosen, Index count, Index n_features,
+                        const void* panel, Index n_targets, void* tile) const
         Sifted sift(const KernelFormula&, const Sources&, const float* box, float negligible, int32_t* kept) const
         void sparse_tile(Metric, const int32_t* starts, const int32_t* slots, const void* values, Index count,
                          const void* panel, bint add, void* tile) const

@@ -42,8 +42,7 @@ class FunctionTable:
 
     def missing(self) -> list[int]:
         """Return the subproblems that have no function yet."""
-        is_fitted = self.figures[:, IS_FITTED]
-        return [] if np.count_nonzero(is_fitted) == len(is_fitted) else np.flatnonzero(is_fitted == 0).tolist()
+        return (self.figures[:, IS_FITTED] == 0).nonzero()[0].tolist()
 
     def steps_taken(self, index: int) -> int:
         """Return the SMO steps behind a subproblem's coefficients. A small pair may have some, and no function yet."""

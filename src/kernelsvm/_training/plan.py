@@ -83,7 +83,8 @@ def plan_pairs(y: Array, sample_weights: Floats | None, class_weight: Any) -> Fi
         weights[pairs.members] *= factors.repeat(pairs.sizes)
         members, starts = pairs.by_class(weights != 0)
         is_present = starts[1:] > starts[:-1]
-        pairs, classes, factors = Pairs(members, np.unique(starts)), classes[is_present], factors[is_present]
+        pairs = Pairs(members, np.concatenate([starts[:1], starts[1:][is_present]]))
+        classes, factors = classes[is_present], factors[is_present]
     if len(classes) < 2:
         which = "y has" if n_given == 1 else "the sample and class weights leave"
         raise ValueError(f"The number of classes has to be greater than one, but {which} {len(classes)} class.")

@@ -64,7 +64,7 @@ static void check_tiles(const Primitives& ops, const KernelFormula& formula, dou
     for (Index k = 0; k < d * LANES; ++k) slots[k] = Real(X[k % LANES * d + k / LANES] - centre[k / LANES]);
     ops.copy_rows(formula, {X.data(), true, d, centre.data(), rows.data(), m}, sources.data(), own.data());
     ops.pack_panel(formula, {X.data(), true, d, centre.data(), rows.data(), LANES}, panel.data(), shifts.data(), norms.data());
-    ops.dense_tile(formula.metric, sources.data(), m, d, panel.data(), LANES, tile.data());
+    ops.dense_tile(formula.metric, sources.data(), nullptr, m, d, panel.data(), LANES, tile.data());
     ops.dense_row(formula.metric, sources.data(), sources.data(), m, d, row.data());
     ops.sparse_tile(formula.metric, starts.data(), every.data(), sources.data(), 1, slots.data(), false, sparse.data());
     ops.apply_link(formula, own.data(), shifts.data(), m, LANES, tile.data());

@@ -177,7 +177,7 @@ cdef class DenseTiler(Tiler):
 
     cdef const void* tile(self, Panel* panel, Index first) noexcept nogil:
         cdef Index d = self.points.matrix.n_features, size = self.ops.itemsize
-        self.ops.dense_tile(self.formula.metric, self.copies.data + first * d * size, self.tile_rows(first), d,
+        self.ops.dense_tile(self.formula.metric, self.copies.data + first * d * size, NULL, self.tile_rows(first), d,
                             panel.packed + 1, panel.count, panel.scratch)
         return self.link(panel, first)
 
@@ -191,8 +191,8 @@ cdef class DenseTiler(Tiler):
         else:
             for k in range(count):
                 shifts[k] = (<double*>self.shifts.data)[chosen[k]]
-        self.ops.chosen_tile(self.formula.metric, self.copies.data, chosen, count, self.points.matrix.n_features,
-                             panel.packed + 1, panel.count, panel.scratch)
+        self.ops.dense_tile(self.formula.metric, self.copies.data, chosen, count, self.points.matrix.n_features,
+                            panel.packed + 1, panel.count, panel.scratch)
         self.ops.apply_link(self.formula, shifts, panel.packed.shifts, count, panel.count, panel.scratch)
         return panel.scratch
 

@@ -29,13 +29,8 @@ public:
         else kernelsvm::pack_panel<Real, float>(formula, points, Out(panel), Out(shifts), norms);
     }
 
-    void dense_tile(Metric metric, const void* sources, Index count, Index n_features, const void* panel,
-                    Index n_targets, void* tile) const override {
-        chosen_tile(metric, sources, nullptr, count, n_features, panel, n_targets, tile);
-    }
-
-    void chosen_tile(Metric metric, const void* sources, const int32_t* chosen, Index count, Index n_features,
-                     const void* panel, Index n_targets, void* tile) const override {
+    void dense_tile(Metric metric, const void* sources, const int32_t* chosen, Index count, Index n_features,
+                    const void* panel, Index n_targets, void* tile) const override {
         with_dense_metric(metric, [&](auto m) {
             kernelsvm::dense_tile<Real, m.value>(In(sources), chosen, count, n_features, In(panel), n_targets,
                                                  Out(tile));

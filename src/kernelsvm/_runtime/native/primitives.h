@@ -162,11 +162,9 @@ public:
     virtual void pack_panel(const KernelFormula&, const DenseRows&, void* panel, void* shifts, double* norms) const = 0;
 
     // The metric between row-major sources and a packed panel of `n_targets`. Rows are written in whole REGISTER_ROWS.
-    virtual void dense_tile(Metric, const void* sources, Index count, Index n_features, const void* panel,
-                            Index n_targets, void* tile) const = 0;
-    // The same for the sources that are `chosen`.
-    virtual void chosen_tile(Metric, const void* sources, const int32_t* chosen, Index count, Index n_features,
-                             const void* panel, Index n_targets, void* tile) const = 0;
+    // The sources are those that are `chosen` or, if that is null, the first `count`.
+    virtual void dense_tile(Metric, const void* sources, const int32_t* chosen, Index count, Index n_features,
+                            const void* panel, Index n_targets, void* tile) const = 0;
     // List the sources whose size times kernel value may exceed `negligible` somewhere in a box, which has a low and
     // a high end for each axis. The formula is a distance kernel's direct one.
     virtual Sifted sift(const KernelFormula&, const Sources&, const float* box, float negligible,
