@@ -18,6 +18,8 @@ namespace {
 // This is longer than the serial part of a solver round, so workers stay awake through a fit and sleep soon after.
 constexpr double SPIN_SECONDS = 1e-3;
 constexpr int SPINS_PER_YIELD = 64;
+// With more threads than this, several begin on one share of the tasks.
+constexpr int MAX_SHARES = 64;
 
 // Wait a moment, now and then offering the core to threads that have real work.
 void relax(int spins) {
@@ -29,24 +31,50 @@ void relax(int spins) {
 #endif
 }
 
-struct Job {
+// The tasks that one thread starts with. Any thread may take the next of them.
+struct alignas(CACHE_LINE) Share {
+    std::atomic<Index> next;
+    Index end;
+};
+
+// Each thread begins with the same range of tasks in every job, and so finds their data still in its own caches.
+class Job {
     Task task;
     void* context;
-    Index count, grain;
-    int n_threads;
-    std::atomic<Index> next{0};
+    Index grain;
+    int n_shares;
+    Share shares[MAX_SHARES];
 
-    // Run the next few tasks, and tell whether there were any.
-    bool run_some(int thread) {
-        const Index first = next.fetch_add(grain);
-        for (Index index = first; index < std::min(first + grain, count); ++index) task(context, index, thread);
-        return first < count;
+public:
+    const int n_threads;
+
+    Job(Task task, void* context, Index count, Index grain, int n_threads)
+        : task(task), context(context), grain(grain), n_shares(std::min(n_threads, MAX_SHARES)), n_threads(n_threads) {
+        for (int k = 0; k < n_shares; ++k) {
+            shares[k].next.store(count * k / n_shares, std::memory_order_relaxed);
+            shares[k].end = count * (k + 1) / n_shares;
+        }
     }
 
-    int lead(Poll poll, void* poll_context) {
-        while (run_some(0))
-            if (const int stop = poll(poll_context)) return next = count, stop;
+    // Run a thread's own tasks, and then help with those of the others. A non-zero poll drops them all.
+    int work(int thread, Poll poll = nullptr, void* poll_context = nullptr) {
+        for (int k = 0; k < n_shares; ++k) {
+            Share& share = shares[(thread + k) % n_shares];
+            for (Index first; share.next < share.end && (first = share.next.fetch_add(grain)) < share.end;) {
+                for (Index index = first; index < std::min(first + grain, share.end); ++index)
+                    task(context, index, thread);
+                if (const int stop = poll ? poll(poll_context) : 0) return drop(), stop;
+            }
+        }
         return 0;
+    }
+
+    void drop() {
+        for (int k = 0; k < n_shares; ++k) shares[k].next = shares[k].end;
+    }
+
+    bool has_tasks() const {
+        return std::any_of(shares, shares + n_shares, [](const Share& share) { return share.next < share.end; });
     }
 };
 
@@ -88,8 +116,7 @@ class Pool {
             bell->await();
             // The count rises before the job is read, so that the leader cannot leave while the job is in use.
             ++working;
-            if (Job* current = job)
-                while (thread < current->n_threads && current->run_some(thread)) {}
+            if (Job* current = job; current && thread < current->n_threads) current->work(thread);
             --working;
         }
     }
@@ -112,9 +139,8 @@ public:
         grow(current.n_threads - 1);
         job = &current;
         // Waking takes time, in which the first workers may already have taken every task.
-        for (int k = 0; k < std::min(n_workers, current.n_threads - 1) && current.next < current.count; ++k)
-            bells[k].ring();
-        const int stop = current.lead(poll, poll_context);
+        for (int k = 0; k < std::min(n_workers, current.n_threads - 1) && current.has_tasks(); ++k) bells[k].ring();
+        const int stop = current.work(0, poll, poll_context);
         job = nullptr;
         for (int spins = 1; working; ++spins) relax(spins);
         taken = false;
@@ -134,7 +160,7 @@ Pool* pool = [] {
 
 int parallel_for(Task task, void* context, Index count, Index grain, int n_threads, Poll poll, void* poll_context) {
     Job job{task, context, count, grain, int(std::min<Index>(n_threads, (count + grain - 1) / grain))};
-    if (job.n_threads < 2 || pool->taken.exchange(true)) return job.lead(poll, poll_context);
+    if (job.n_threads < 2 || pool->taken.exchange(true)) return job.work(0, poll, poll_context);
     return pool->run(job, poll, poll_context);
 }
 
