@@ -47,8 +47,8 @@ static double link_value(const KernelFormula& formula, double m, double s) {
 }
 
 template <class Real>
-static void check_tiles(const Primitives& ops, const KernelFormula& formula, double tolerance) {
-    const Index d = 203, m = 47;
+static void check_tiles(const Primitives& ops, const KernelFormula& formula, Index d, double tolerance) {
+    const Index m = 47;
     const Metric kind = formula.metric;
     const bool sparse_only = kind == OVERLAP || kind == HARMONIC, has_sparse = sparse_only || kind <= MINIMUM;
     auto X = noise<double>(LANES * d), centre = noise<double>(d), weights = noise<double>(m);
@@ -232,7 +232,8 @@ static void check(double tolerance) {
         {SQUARED_DISTANCE, MATERN, -0.02, 0, 0, 0}, {PRODUCT, MATERN, 0.04, -0.02, 0, 2}, {PRODUCT, TANIMOTO, 1, 1, 0, 1},
         {CHI2_DISTANCE, EXP2, -0.01, 0, 0, 1}, {HARMONIC, EXP2, 0.01, 0, 0, 1}, {MINIMUM, IDENTITY, 0.5, 0, 0, 1},
     };
-    for (const KernelFormula& formula : shapes) check_tiles<Real>(ops, formula, tolerance);
+    for (const KernelFormula& formula : shapes)
+        for (const Index n_features : {11, 203}) check_tiles<Real>(ops, formula, n_features, tolerance);
     check_scans<Real>(ops, tolerance), check_products<Real>(ops, tolerance), check_survey(ops);
     check_both_ways<Real>(ops, tolerance), check_integers<Real>(ops), check_bytes<Real>(ops), check_split(ops);
 }

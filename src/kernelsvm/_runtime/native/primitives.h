@@ -161,7 +161,7 @@ public:
     // Transpose at most LANES points into a panel of n_features * LANES values, and give LANES shifts and norms.
     virtual void pack_panel(const KernelFormula&, const DenseRows&, void* panel, void* shifts, double* norms) const = 0;
 
-    // The metric between row-major sources and a packed panel of `n_targets`. Rows are written in whole REGISTER_ROWS.
+    // The metric between row-major sources and a packed panel of `n_targets`. The tile must have TILE_ROWS rows.
     // The sources are those that are `chosen` or, if that is null, the first `count`.
     virtual void dense_tile(Metric, const void* sources, const int32_t* chosen, Index count, Index n_features,
                             const void* panel, Index n_targets, void* tile) const = 0;

@@ -10,6 +10,10 @@ constexpr Index STRIP_VECTORS = VECTOR_REGISTERS / 8;
 template <class Real>
 constexpr Index STRIP = STRIP_VECTORS * WIDTH<Real>;
 
+// With few features, the multipliers fall idle while a full block's sums are stored, so blocks have fewer rows.
+constexpr Index FEW_FEATURES = 64, FEW_FEATURES_ROWS = 4;
+static_assert(TILE_ROWS % REGISTER_ROWS == 0 && TILE_ROWS % FEW_FEATURES_ROWS == 0);
+
 // Sums along one row go eight vectors at a time, which hides the latency of the multiply-add.
 template <class Real>
 constexpr Index SPAN = LANES / WIDTH<Real> < 8 ? LANES / WIDTH<Real> : 8;
@@ -56,47 +60,55 @@ INLINE void with_sparse_metric(Metric metric, Loop loop) {
 }
 
 // out[r][lane] (+)= sum over k of metric(left[r][k * left_step], right[k * right_step + lane])
-template <class Real, Metric M>
+template <class Real, Metric M, Index ROWS>
 INLINE void register_block(const Real* const* left, Index left_step, const Real* right, Index right_step,
                            Index depth, bool add, Real* out, Index out_stride) {
-    Vector<Real> sums[REGISTER_ROWS][STRIP_VECTORS];
-    UNROLL for (Index r = 0; r < REGISTER_ROWS; ++r)
+    Vector<Real> sums[ROWS][STRIP_VECTORS];
+    UNROLL for (Index r = 0; r < ROWS; ++r)
         UNROLL for (Index v = 0; v < STRIP_VECTORS; ++v) sums[r][v] = Vector<Real>{};
     _Pragma("GCC unroll 2") for (Index k = 0; k < depth; ++k) {
         Vector<Real> z[STRIP_VECTORS];
         UNROLL for (Index v = 0; v < STRIP_VECTORS; ++v) z[v] = load(right + k * right_step + v * WIDTH<Real>);
-        UNROLL for (Index r = 0; r < REGISTER_ROWS; ++r) {
+        UNROLL for (Index r = 0; r < ROWS; ++r) {
             const auto x = splat(left[r][k * left_step]);
             UNROLL for (Index v = 0; v < STRIP_VECTORS; ++v) sums[r][v] = add_term<Real, M>(sums[r][v], x, z[v]);
         }
     }
-    UNROLL for (Index r = 0; r < REGISTER_ROWS; ++r)
+    UNROLL for (Index r = 0; r < ROWS; ++r)
         UNROLL for (Index v = 0; v < STRIP_VECTORS; ++v) {
             Real* to = out + r * out_stride + v * WIDTH<Real>;
             store(to, add ? sums[r][v] + load(to) : sums[r][v]);
         }
 }
 
-template <class Real, Metric M>
-void dense_tile(const Real* sources, const int32_t* chosen, Index count, Index n_features, const Real* panel,
-                Index n_targets, Real* tile) {
+template <class Real, Metric M, Index ROWS>
+void dense_blocks(const Real* sources, const int32_t* chosen, Index count, Index n_features, const Real* panel,
+                  Index n_targets, Real* tile) {
     const Index n_lanes = lanes_in_use<Real>(n_targets);
     for (Index first = 0; first < n_features; first += DEPTH) {
         const Index depth = smaller(DEPTH, n_features - first);
-        for (Index row = 0; row < count; row += REGISTER_ROWS) {
-            const Real* left[REGISTER_ROWS];
-            UNROLL for (Index r = 0; r < REGISTER_ROWS; ++r) {
+        for (Index row = 0; row < count; row += ROWS) {
+            const Real* left[ROWS];
+            UNROLL for (Index r = 0; r < ROWS; ++r) {
                 const Index k = smaller(row + r, count - 1);
                 left[r] = sources + (chosen ? chosen[k] : k) * n_features + first;
             }
             for (Index lane = 0; lane < n_lanes; lane += STRIP<Real>) {
                 const Real* strip = panel + lane * n_features + first * STRIP<Real>;
                 Real* out = tile + row * LANES + lane;
-                if (first) register_block<Real, M>(left, 1, strip, STRIP<Real>, depth, true, out, LANES);
-                else register_block<Real, M>(left, 1, strip, STRIP<Real>, depth, false, out, LANES);
+                if (first) register_block<Real, M, ROWS>(left, 1, strip, STRIP<Real>, depth, true, out, LANES);
+                else register_block<Real, M, ROWS>(left, 1, strip, STRIP<Real>, depth, false, out, LANES);
             }
         }
     }
+}
+
+template <class Real, Metric M>
+void dense_tile(const Real* sources, const int32_t* chosen, Index count, Index n_features, const Real* panel,
+                Index n_targets, Real* tile) {
+    const auto blocks = n_features <= FEW_FEATURES ? dense_blocks<Real, M, FEW_FEATURES_ROWS>
+                                                   : dense_blocks<Real, M, REGISTER_ROWS>;
+    blocks(sources, chosen, count, n_features, panel, n_targets, tile);
 }
 
 template <class Real>
@@ -109,8 +121,8 @@ void add_products(const Real* left, Index left_stride, const Real* right, Index 
             Real* block = out + row * out_stride + lane;
             // The block is seldom in cache, and can arrive while its sums are formed.
             UNROLL for (Index r = 0; r < REGISTER_ROWS; ++r) __builtin_prefetch(block + r * out_stride, 1);
-            register_block<Real, PRODUCT>(columns, left_stride, right + lane, right_stride, depth, true, block,
-                                          out_stride);
+            register_block<Real, PRODUCT, REGISTER_ROWS>(columns, left_stride, right + lane, right_stride, depth, true,
+                                                         block, out_stride);
         }
     }
 }
