@@ -25,7 +25,7 @@ PANEL_SIZE = LANES
 
 # Checking for Ctrl-C this often is prompt to a person, and seldom contends for the GIL.
 cdef double POLL_SECONDS = 0.05
-cdef double TASK_CYCLES = costs.TASK_CYCLES
+cdef double TASK_CYCLES = costs.TASK_CYCLES, GRAIN_CYCLES = costs.GRAIN_CYCLES
 
 
 def available_tiers():
@@ -140,5 +140,5 @@ cdef class Threads:
     cdef int run(self, Task task, void* context, Index count, double cycles) except -1 nogil:
         """Run `count` tasks that take about `cycles` in all. Short tasks are handed out several at a time."""
         cdef int n_threads = <int>min(self.size - max(self.leaders, 1) + 1, 1 + cycles / TASK_CYCLES)
-        cdef Index grain = share_size(cycles / max(count, 1))
+        cdef Index grain = 1 + <Index>(GRAIN_CYCLES / (1 + cycles / max(count, 1)))
         return parallel_for(task, context, count, grain, n_threads, <Poll>poll_threads, <void*>self)

@@ -11,6 +11,8 @@ Accuracy limits and memory layouts are not costs, and stay beside the code that 
 
 # Work of this cost dwarfs that of handing it to a thread.
 TASK_CYCLES = 40_000
+# A thread that is at work takes tasks of about this cost at a time. At the end of a job, the others wait that long.
+GRAIN_CYCLES = 10_000
 
 # Linear algebra -------------------------------------------------------------------------------------------------------
 
