@@ -54,7 +54,7 @@ memoryviews = custom_target(
 )
 py.extension_module('_memoryviews', memoryviews, install: true, subdir: 'kernelsvm')
 
-unshipped = ['meson.build']
+unshipped = ['meson.build', '_runtime/primitives.pxd', '_solver/ranking.pxd']
 foreach module : compiled
   py.extension_module(
     fs.name(module),

@@ -1,12 +1,9 @@
-from libcpp.pair cimport pair
 from libcpp.vector cimport vector
 
 from kernelsvm._runtime.primitives cimport Index
 from kernelsvm._solver.kernel_cache cimport KernelCache
+from kernelsvm._solver.ranking cimport Ranked
 from kernelsvm._solver.variables cimport Variables
-
-# A ranked variable is a key, by which the best sorts first, and the variable.
-ctypedef pair[double, Index] Ranked
 
 
 cdef class Neighbours:
@@ -14,6 +11,7 @@ cdef class Neighbours:
     cdef KernelCache cache
     # This is the row of K of the variable whose neighbours are sought.
     cdef vector[double] row
+    cdef double centre_length
     cdef vector[Ranked] nearest
 
     cdef int start_at(self, Index centre) except -1 nogil

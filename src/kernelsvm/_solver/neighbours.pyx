@@ -9,6 +9,7 @@ cimport cython
 from libc.math cimport fabs
 
 from kernelsvm._runtime.primitives cimport LANES, round_up
+from kernelsvm._solver.ranking cimport ranked
 
 
 @cython.final
@@ -21,6 +22,7 @@ cdef class Neighbours:
     cdef int start_at(self, Index centre) except -1 nogil:
         cdef Index position = self.variables.row_of(centre)
         cdef double weight = 1, skipped_error = self.cache.stats.skipped_error
+        self.centre_length = self.variables.sqrt_diagonal[position]
         self.nearest.clear()
         self.row.clear()
         self.row.resize(round_up(self.variables.n_rows, LANES))
@@ -32,5 +34,6 @@ cdef class Neighbours:
     cdef int consider(self, Index v) except -1 nogil:
         cdef Index position = self.variables.row_of(v)
         cdef double length = self.variables.sqrt_diagonal[position]
-        self.nearest.push_back(Ranked(-fabs(self.row[position]) / length if length else 0, v))
+        # A rank holds few digits, so it is of the cosine's distance from 1.
+        self.nearest.push_back(ranked(self.centre_length - (fabs(self.row[position]) / length if length else 0), v))
         return 0

@@ -1,17 +1,18 @@
-from libc.stdint cimport uint8_t
+from libc.stdint cimport uint64_t
 from libcpp.vector cimport vector
 
 from kernelsvm._runtime.primitives cimport Index, ViolationScan
-from kernelsvm._solver.neighbours cimport Neighbours, Ranked
+from kernelsvm._solver.neighbours cimport Neighbours
+from kernelsvm._solver.ranking cimport Ranked
 from kernelsvm._solver.variables cimport Variables
 
 
 cdef class Selector:
     cdef Variables variables
     cdef Neighbours neighbours
-    # The working set is held twice: sorted, and in the order in which its variables were admitted.
+    # The working set is held sorted, in the order in which its variables were admitted, and as a bit for each variable.
     cdef vector[Index] chosen, admitted
-    cdef vector[uint8_t] is_chosen
+    cdef vector[uint64_t] chosen_bits
     # This says whether the working set holds every violator.
     cdef bint covers
     # This is how many rows a shrunk problem would need.
@@ -40,6 +41,8 @@ cdef class Selector:
     cdef double violation(self, Index v) noexcept nogil
     cdef int list_near(self, double margin) except -1 nogil
     cdef Index point_at_run(self, ViolationScan* s, int run) noexcept nogil
+    cdef bint is_chosen(self, Index v) noexcept nogil
     cdef int admit(self, Index v) except -1 nogil
+    cdef int list_chosen(self) except -1 nogil
     cdef double cycles(self) noexcept nogil
     cdef contenders(self, Index count)

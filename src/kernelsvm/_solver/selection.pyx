@@ -9,11 +9,11 @@ import numpy as np
 
 cimport cython
 from libc.math cimport INFINITY
-from libcpp.algorithm cimport nth_element, sort
 
-from kernelsvm._runtime.primitives cimport SCAN_STEP, round_up
+from kernelsvm._runtime.primitives cimport SCAN_STEP, pieces, round_up, trailing_zeros
 from kernelsvm._runtime.core cimport primitives
 from kernelsvm._solver.kernel_cache cimport KernelCache
+from kernelsvm._solver.ranking cimport keep_best, ranked, variable_of
 
 from kernelsvm._runtime import costs
 
@@ -35,6 +35,9 @@ cdef double WIDENING = 3, COVER_WIDENING = 1.5
 # A covering working set also takes this many of the next worst each way, which its steps may turn into violators.
 cdef Index COVER_EXTRAS = 16
 
+cdef enum:
+    WORD_BITS = 64
+
 
 @cython.final
 cdef class Selector:
@@ -42,7 +45,7 @@ cdef class Selector:
 
     def __init__(self, Variables variables, KernelCache cache):
         self.variables, self.neighbours = variables, Neighbours(variables, cache)
-        self.is_chosen.resize(variables.count)
+        self.chosen_bits.resize(pieces(variables.count, WORD_BITS))
 
     cdef int select(self, Index size, Index covering_size, bint is_local) except -1 nogil:
         """Replace `chosen` with the worst violators each way, and those of its own variables that are free.
@@ -81,20 +84,14 @@ cdef class Selector:
         keep_best(self.low_violators, wanted)
         for k in range(wanted):
             if k < <Index>self.up_violators.size():
-                self.admit(self.up_violators[k].second)
+                self.admit(variable_of(self.up_violators[k]))
             if k < <Index>self.low_violators.size():
-                self.admit(self.low_violators[k].second)
+                self.admit(variable_of(self.low_violators[k]))
         for v in self.kept:
             self.admit(v)
         if is_local and not (self.covers or self.admitted.empty()):
             self.admit_neighbours(size)
-
-        self.chosen.clear()
-        for v in self.admitted:
-            self.is_chosen[v] = False
-            self.chosen.push_back(v)
-        # In this order, the entries of a cached row are read from front to back.
-        sort(self.chosen.begin(), self.chosen.end())
+        self.list_chosen()
         self.n_contenders = max(self.n_contenders, <Index>self.chosen.size())
         return 0
 
@@ -107,11 +104,11 @@ cdef class Selector:
         self.neighbours.start_at(worst)
         self.list_near(0)
         for v in self.listed:
-            if not self.is_chosen[v]:
+            if not self.is_chosen(v):
                 self.neighbours.consider(v)
         keep_best(self.neighbours.nearest, size - self.admitted.size())
         for k in range(<Index>self.neighbours.nearest.size()):
-            self.admit(self.neighbours.nearest[k].second)
+            self.admit(variable_of(self.neighbours.nearest[k]))
         return 0
 
     cdef double violation(self, Index v) noexcept nogil:
@@ -145,10 +142,23 @@ cdef class Selector:
         s.multiplier = self.multipliers[self.variables.group_of(begin)]
         return begin
 
+    cdef bint is_chosen(self, Index v) noexcept nogil:
+        return self.chosen_bits[v // WORD_BITS] >> v % WORD_BITS & 1
+
     cdef int admit(self, Index v) except -1 nogil:
-        if not self.is_chosen[v]:
-            self.is_chosen[v] = True
+        if not self.is_chosen(v):
+            self.chosen_bits[v // WORD_BITS] |= <uint64_t>1 << v % WORD_BITS
             self.admitted.push_back(v)
+        return 0
+
+    cdef int list_chosen(self) except -1 nogil:
+        """Empty the bits into `chosen`. In their order, the entries of a cached row are read from front to back."""
+        cdef Index word
+        self.chosen.clear()
+        for word in range(<Index>self.chosen_bits.size()):
+            while self.chosen_bits[word]:
+                self.chosen.push_back(word * WORD_BITS + trailing_zeros(self.chosen_bits[word]))
+                self.chosen_bits[word] &= self.chosen_bits[word] - 1
         return 0
 
     cdef void estimate_multipliers(self) noexcept nogil:
@@ -192,13 +202,13 @@ cdef class Selector:
                     if s.max_up[b] > self.variables.max_up[group]:
                         self.variables.max_up[group], self.max_up_variable[group] = s.max_up[b], v
                     if s.max_up[b] >= s.multiplier - s.margin:
-                        self.up_violators.push_back(Ranked(s.multiplier - s.max_up[b], v))
+                        self.up_violators.push_back(ranked(s.multiplier - s.max_up[b], v))
                 if s.min_low[b] < INFINITY:
                     v = begin + <Index>s.min_low_deal[b] * s.n_buckets + b
                     if s.min_low[b] < self.variables.min_low[group]:
                         self.variables.min_low[group], self.min_low_variable[group] = s.min_low[b], v
                     if s.min_low[b] <= s.multiplier + s.margin:
-                        self.low_violators.push_back(Ranked(s.min_low[b] - s.multiplier, v))
+                        self.low_violators.push_back(ranked(s.min_low[b] - s.multiplier, v))
         self.variables.set_kkt_gap()
         self.n_violating, self.n_near = n_violating, n_near
         self.n_contenders = min(n_near, <Index>(WIDENING * n_violating)) + wanted
@@ -216,10 +226,3 @@ cdef class Selector:
         for v in self.chosen:
             clearance[self.variables.row_of(v)] = -INFINITY
         return np.sort(np.argpartition(clearances, count - 1)[:count])
-
-
-cdef inline int keep_best(vector[Ranked]& ranked, Index wanted) except -1 nogil:
-    if <Index>ranked.size() > wanted:
-        nth_element(ranked.begin(), ranked.begin() + wanted, ranked.end())
-        ranked.resize(wanted)
-    return 0
