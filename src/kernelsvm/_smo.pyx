@@ -40,6 +40,7 @@ from kernelsvm._solver.kernel_cache cimport KernelCache
 from kernelsvm._solver.limits cimport BLOCK, CONVERGED, NEWTON, RUNNING, SELECT, STALLED, STEPS, UPDATE, Limits, Outcome
 from kernelsvm._solver.selection cimport Selector
 from kernelsvm._solver.strategy cimport NewtonRecord, Strategy
+from kernelsvm._solver.turns cimport Turns
 from kernelsvm._solver.variables cimport Variables
 from kernelsvm._solver.working_set cimport DIAGONAL, LOW_MASK, NEG_GRADIENT, UP_MASK, WorkingSet, set_masks
 
@@ -199,6 +200,7 @@ cdef class Solver:
     cdef WorkingSet work
     cdef GradientUpdater updater
     cdef NewtonRecord newton_record
+    cdef Turns turns
     # These three belong to the problem that is being solved.
     cdef Variables variables
     cdef Selector selector
@@ -207,7 +209,7 @@ cdef class Solver:
     def __init__(self, K, rows, bint float32, Limits limits, double cache_bytes):
         self.K, self.rows, self.sqrt_diagonal = K, rows, K.sqrt_diagonal.take(rows)
         self.float32, self.vectorised = float32, TIER != "baseline"
-        self.limits, self.newton_record = limits, NewtonRecord()
+        self.limits, self.newton_record, self.turns = limits, NewtonRecord(), Turns()
         self.cache = KernelCache(K, rows, float32, cache_bytes, limits.threads, limits.stats)
         self.work = WorkingSet(self.cache, float32)
         self.updater = GradientUpdater(self.cache, self.work, self.sqrt_diagonal)
@@ -218,7 +220,7 @@ cdef class Solver:
         cdef Index newton_size
         self.variables = Variables(dual, beta, K_beta, self.sqrt_diagonal)
         self.selector = Selector(self.variables, self.cache)
-        self.strategy = Strategy(self.variables, self.cache, self.limits, self.newton_record)
+        self.strategy = Strategy(self.variables, self.cache, self.limits, self.newton_record, self.turns)
         if self.K.has_weight_vector and self.work.float32 != self.strategy.float32_blocks_suffice(tol):
             self.work = self.updater.work = WorkingSet(self.cache, not self.work.float32)
         self.updater.begin(self.variables)
@@ -338,7 +340,7 @@ cdef class Solver:
     def for_rows(self, rows, bint float32, double cache_bytes):
         """Return a solver for other rows or another precision, within the same limits."""
         cdef Solver solver = Solver(self.K, rows, float32, self.limits, cache_bytes)
-        solver.newton_record, solver.vectorised = self.newton_record, self.vectorised
+        solver.newton_record, solver.turns, solver.vectorised = self.newton_record, self.turns, self.vectorised
         return solver
 
     def add_change(self, before, after, K_beta):

@@ -35,6 +35,7 @@ compiled = [
   '_solver/newton',
   '_solver/selection',
   '_solver/strategy',
+  '_solver/turns',
   '_solver/variables',
   '_solver/working_set',
   '_smo',

@@ -1,6 +1,7 @@
 from kernelsvm._runtime.primitives cimport Index
 from kernelsvm._solver.kernel_cache cimport KernelCache
 from kernelsvm._solver.limits cimport Limits
+from kernelsvm._solver.turns cimport Turns
 from kernelsvm._solver.variables cimport Variables
 
 
@@ -20,8 +21,11 @@ cdef class Strategy:
     cdef KernelCache cache
     cdef Limits limits
     cdef NewtonRecord newton
+    cdef Turns turns
     cdef double size_factor
     cdef bint may_complete, may_shrink, may_be_local
+    # This says that the round under way takes one of the `turns`.
+    cdef bint has_choice
     # This share of the last round's moves were of variables that were free and stayed so.
     cdef double reworked_share
     # These are the cost of the last round, and the cycles spent so far on rows that shrinking would have set aside.
@@ -38,6 +42,7 @@ cdef class Strategy:
     cdef bint float32_blocks_suffice(self, double tol) except -1
     cdef Index working_set_size(self) noexcept nogil
     cdef bint is_local(self) noexcept nogil
+    cdef bint local_may_pay(self) noexcept nogil
     cdef Index covering_size(self) noexcept nogil
     cdef void record_round(self, double cycles, double gain, double reworked_share) noexcept nogil
     cdef void record_selection(self, Index n_contenders) noexcept nogil

@@ -73,9 +73,9 @@ cdef class NewtonRecord:
 cdef class Strategy:
     """Steers one solve. The `record_` methods tell it what has happened, and the others only answer."""
 
-    def __init__(self, Variables variables, KernelCache cache, Limits limits, NewtonRecord newton):
+    def __init__(self, Variables variables, KernelCache cache, Limits limits, NewtonRecord newton, Turns turns):
         self.variables, self.cache, self.limits, self.newton = variables, cache, limits, newton
-        self.best_gap = self.best_objective = INFINITY
+        self.turns, self.best_gap, self.best_objective = turns, INFINITY, INFINITY
         self.size_factor = 1
         # Through a weight vector, an update costs about the same however many rows moved.
         if cache.is_expensive and not cache.K.has_weight_vector:
@@ -106,6 +106,10 @@ cdef class Strategy:
         return round_up(<Index>min(size * self.size_factor, MAX_LOCAL_SIZE if self.is_local() else MAX_SIZE) + 1, LANES)
 
     cdef bint is_local(self) noexcept nogil:
+        """Tell whether the next working set should be one of neighbours."""
+        return self.turns.is_local and self.local_may_pay()
+
+    cdef bint local_may_pay(self) noexcept nogil:
         """Tell whether the free variables are too many for one working set, and reworking them is most of the work."""
         cdef double many = max(LOCAL_FREE, LOCAL_FREE_PER_ROOT_ROW * sqrt(self.variables.n_rows))
         # Unless the free variables' rows are kept, the extra row of an expensive kernel costs more than it saves.
@@ -120,6 +124,7 @@ cdef class Strategy:
     cdef void record_selection(self, Index n_contenders) noexcept nogil:
         """Take note of a new KKT gap, and of how many rows still matter."""
         cdef double objective, share = n_contenders / <double>self.variables.n_rows
+        self.has_choice = self.local_may_pay()
         if self.shrunk_goal:
             self.shrinking_held, self.shrunk_goal = self.variables.kkt_gap <= UPSET * self.shrunk_goal, 0
         if share <= SHRUNK_SHARE:
@@ -135,6 +140,10 @@ cdef class Strategy:
 
     cdef void record_round(self, double cycles, double gain, double reworked_share) noexcept nogil:
         self.round_cycles, self.reworked_share = cycles, reworked_share
+        if self.has_choice:
+            self.turns.record(gain / cycles)
+        else:
+            self.turns.skip()
         self.newton.rework_cycles += cycles * pow(reworked_share, REWORK_POWER)
         self.newton.recent_gain = self.newton.recent_gain / 2 + gain
         self.newton.recent_cycles = self.newton.recent_cycles / 2 + cycles
