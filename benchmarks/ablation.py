@@ -73,6 +73,7 @@ JOBS = {
     "cache": (lambda n: clusters(n, n_features=300), 4_000, SVC(C=10), "fit"),
     "completion": (lambda n: clusters(n, n_features=600), 3_000, SVR(), "fit"),
     "neighbours": (ripples, 10_000, SVR(C=10, gamma=0.3), "fit"),
+    "extrapolation": (lambda n: clusters(n, n_features=60), 3_000, SVR(C=100, gamma=0.002), "fit"),
     "newton": (lambda n: clusters(n, n_features=3), 2_000, SVC(C=1e4), "fit"),
     "interior": (clusters, 3_000, SVC(kernel="linear", C=100), "fit"),
     "duplicates": (repeated, 16_000, SVC(), "fit"),

@@ -35,6 +35,7 @@ from libc.math cimport INFINITY
 
 from kernelsvm._runtime.primitives cimport BlockScan, Index, Partner, real
 from kernelsvm._solver.cache_completion cimport complete
+from kernelsvm._solver.extrapolation cimport Extrapolator
 from kernelsvm._solver.gradient cimport GradientUpdater
 from kernelsvm._solver.kernel_cache cimport KernelCache
 from kernelsvm._solver.limits cimport BLOCK, CONVERGED, NEWTON, RUNNING, SELECT, STALLED, STEPS, UPDATE, Limits, Outcome
@@ -201,10 +202,11 @@ cdef class Solver:
     cdef GradientUpdater updater
     cdef NewtonRecord newton_record
     cdef Turns turns
-    # These three belong to the problem that is being solved.
+    # These four belong to the problem that is being solved.
     cdef Variables variables
     cdef Selector selector
     cdef Strategy strategy
+    cdef Extrapolator extrapolator
 
     def __init__(self, K, rows, bint float32, Limits limits, double cache_bytes):
         self.K, self.rows, self.sqrt_diagonal = K, rows, K.sqrt_diagonal.take(rows)
@@ -224,6 +226,7 @@ cdef class Solver:
         if self.K.has_weight_vector and self.work.float32 != self.strategy.float32_blocks_suffice(tol):
             self.work = self.updater.work = WorkingSet(self.cache, not self.work.float32)
         self.updater.begin(self.variables)
+        self.extrapolator = Extrapolator(self.variables, self.updater)
         with nogil:
             while (outcome := self.select(tol)) == RUNNING:
                 if self.strategy.completion_pays(self.selector.n_violating):
@@ -234,6 +237,8 @@ cdef class Solver:
                     self.take_newton_step(newton_size)
                 else:
                     self.run_round(tol)
+                    if self.extrapolator.ends_epoch():
+                        self.extrapolate()
         return outcome, self.variables
 
     cdef Outcome select(self, double tol) except? STALLED nogil:
@@ -285,6 +290,12 @@ cdef class Solver:
         self.limits.stats.cycles += steps * (STEP_CYCLES + SCAN_CYCLES_PER_BYTE * row_bytes)
         return steps < most
 
+    cdef int extrapolate(self) except -1 with gil:
+        """Go on in the direction in which the last rounds have moved the free variables."""
+        if self.extrapolator.extrapolate(self.selector.multipliers):
+            self.strategy.record_extrapolation()
+        return 0
+
     cdef int complete_cache(self) except -1 with gil:
         """Compute all the rest of K at once, which takes half the work of asking for it row by row."""
         complete(self.cache)
@@ -308,6 +319,7 @@ cdef class Solver:
         # Its cache must go before this one's grows again.
         shrunk = None
         self.updater.commit_shrunk(members, beta, positions, K_beta)
+        self.extrapolator.forget()
         return 0
 
     cdef double shrunk_goal(self, Index size, double tol) noexcept nogil:
@@ -331,6 +343,7 @@ cdef class Solver:
         self.limits.stats.lap(NEWTON)
         with nogil:
             gain = self.updater.commit(&members[0], &values[0], members.shape[0], self.selector.multipliers)
+        self.extrapolator.forget()
         if size < n_free:
             self.strategy.record_partial_newton(n_free - self.variables.n_free)
         else:

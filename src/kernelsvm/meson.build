@@ -26,6 +26,7 @@ compiled = [
   '_primal/design',
   '_primal/losses',
   '_solver/cache_completion',
+  '_solver/extrapolation',
   '_solver/feasible_start',
   '_solver/gradient',
   '_solver/kernel_block',

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from reference import blobs, gap, kernel_matrix, violation
+from switches import without
 
 from kernelsvm import SVC, _smo
 from kernelsvm._kernels.functions import RBF
@@ -38,6 +39,8 @@ def random_dual(rng, n, kind):
     p = sign + 0.3 * rng.normal(size=n)
     if kind == "one group":
         return Dual(p, sign * bound)
+    if kind == "no sum":
+        return Dual(p, sign * bound, ())
     if kind == "two groups":
         return Dual(p, sign * bound, (0.04 * n, -0.04 * n))
     return Dual(np.r_[p - 0.1, p + 0.1], np.r_[bound, -bound])
@@ -45,6 +48,9 @@ def random_dual(rng, n, kind):
 
 def true_gap(K, dual, beta):
     g = dual.linear_term - np.resize(K @ per_row(beta, len(K)), len(beta))
+    if not dual.totals:
+        # A variable without bounds and with a gradient of zero stands for the fixed multiplier.
+        return violation(np.r_[g, 0], np.r_[beta, 1], np.r_[dual.bound, 2])
     groups = [dual.bound > 0, dual.bound < 0] if dual.by_sign else [dual.bound != 0]
     return max(violation(g[group], beta[group], dual.bound[group]) for group in groups)
 
@@ -100,6 +106,43 @@ def test_shrinking_saves_kernel_values(monkeypatch):
     assert_allclose(dual.objective(*shrunk[:2], len(X)), dual.objective(*whole[:2], len(X)), rtol=1e-6)
     # Were a shrunk problem larger than half its parent, solvers could nest until the stack ran out.
     assert 0 < max(shares) <= 0.5
+
+
+def creeping_problem(kind, seed=0):
+    """Return points and a dual problem in which over a thousand variables are free, and K is ill-conditioned."""
+    rng = np.random.default_rng(seed)
+    X, dual = 0.12 * rng.normal(size=(1500, 40)), random_dual(rng, 1500, kind)
+    return X, dual._replace(bound=300 * dual.bound, totals=tuple(1000 * total for total in dual.totals))
+
+
+def assert_consistent(K, dual, beta, K_beta, atol):
+    assert (np.minimum(dual.bound, 0) <= beta).all() and (beta <= np.maximum(dual.bound, 0)).all()
+    sums = [beta[beta > 0].sum(), beta[beta < 0].sum()] if dual.by_sign else [beta.sum()][: len(dual.totals)]
+    assert_allclose(sums, dual.totals, atol=1e-8)
+    assert_allclose(K_beta, K @ per_row(beta, len(K)), atol=atol)
+
+
+@pytest.mark.parametrize("float32", [False, True])
+@pytest.mark.parametrize("kind", ["one group", "two groups", "two sides", "no sum"])
+def test_extrapolation_saves_steps_and_adds_little_rounding_error(kind, float32):
+    X, dual = creeping_problem(kind)
+    K = kernel_matrix(X, X, gamma=GAMMA)
+    with without("extrapolation"):
+        beta, K_beta, _, plain_stats = solve(X, dual, float32=float32, tol=2e-3)
+    error = 3 * np.abs(K_beta - K @ per_row(beta, len(K))).max()
+    beta, K_beta, outcome, stats = solve(X, dual, float32=float32, tol=2e-3)
+    assert outcome == Outcome.CONVERGED and true_gap(K, dual, beta) <= 2e-3 + error
+    assert_consistent(K, dual, beta, K_beta, error)
+    assert stats.iterations < 0.85 * plain_stats.iterations
+
+
+@settings(derandomize=True, max_examples=12, deadline=None)
+@given(st.integers(0, 10**6), st.sampled_from(["one group", "two groups", "two sides"]), st.integers(3000, 20_000))
+def test_a_solve_that_stops_among_extrapolations_is_feasible(seed, kind, max_steps):
+    X, dual = creeping_problem(kind, seed)
+    beta, K_beta, outcome, _ = solve(X, dual, max_steps=max_steps)
+    assert outcome == Outcome.OUT_OF_ITERATIONS
+    assert_consistent(kernel_matrix(X, X, gamma=GAMMA), dual, beta, K_beta, 1e-10)
 
 
 def test_newton_steps_settle_an_ill_conditioned_problem():

@@ -96,11 +96,14 @@ def test_neighbours_settle_many_free_variables_in_fewer_steps(estimator):
     X = np.random.default_rng(0).normal(size=(4000, 7))
     y = np.sin(X[:, :3] * X[:, 3:6]).sum(axis=1)
     options = {"C": 10, "gamma": 0.3, "cache_size": 1}
-    with without("neighbours"):
-        plain = estimator(**options).fit(X, y)
+    # Extrapolation saves some of the same work.
+    with without("extrapolation"):
+        local = estimator(**options).fit(X, y)
+        with without("neighbours"):
+            plain = estimator(**options).fit(X, y)
     model, alone = (estimator(n_jobs=n_jobs, **options).fit(X, y) for n_jobs in (2, 1))
     assert gap(model, X, y) <= 1.2e-3
-    assert work(model) < 0.8 * work(plain)
+    assert max(work(local), work(model)) < 0.8 * work(plain)
     assert_array_equal(model.dual_coef_, alone.dual_coef_)
 
 

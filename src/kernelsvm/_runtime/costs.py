@@ -117,6 +117,10 @@ LOCAL_FREE_PER_ROOT_ROW = 4
 LOCAL_REWORKED_SHARE = 0.6
 # Neighbours do as much in a working set of this size as scattered variables do in the largest.
 LOCAL_WORKING_SET_LIMIT = 512
+# Fewer free variables than this fit in one working set or a cheap Newton step, so their moves are not extrapolated.
+EXTRAPOLATED_FREE_VARIABLES = 500
+# An extrapolation costs this much for each variable, free or not.
+EXTRAPOLATED_VARIABLE_CYCLES = 15
 # Up to this size, a working set that takes every violator at once saves rounds.
 COVERING_WORKING_SET = 512
 # With an expensive kernel, extra rounds cost less than rows that turn out not to matter, so sizes fall in

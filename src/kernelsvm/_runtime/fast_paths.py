@@ -26,6 +26,7 @@ FAST_PATHS = {
     "cache": "the kernel cache",
     "completion": "the cache's last rows computed together, by symmetry, where nearly all are wanted",
     "neighbours": "working sets of points that lie close together, where many variables are free",
+    "extrapolation": "long steps along the last rounds' displacements, where many variables are free",
     "newton": "Newton steps on the free variables",
     "interior": "the interior point method, for kernels with few features",
     "duplicates": "one variable for repeated rows",

@@ -46,6 +46,7 @@ cdef class Strategy:
     cdef Index covering_size(self) noexcept nogil
     cdef void record_round(self, double cycles, double gain, double reworked_share) noexcept nogil
     cdef void record_selection(self, Index n_contenders) noexcept nogil
+    cdef void record_extrapolation(self) noexcept nogil
     cdef void record_shrinking(self, double goal) noexcept nogil
     cdef void record_newton(self, double cycles, double gain) noexcept nogil
     cdef void record_partial_newton(self, Index n_dropped) noexcept nogil

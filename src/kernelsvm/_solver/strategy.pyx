@@ -148,6 +148,10 @@ cdef class Strategy:
         self.newton.recent_gain = self.newton.recent_gain / 2 + gain
         self.newton.recent_cycles = self.newton.recent_cycles / 2 + cycles
 
+    cdef void record_extrapolation(self) noexcept nogil:
+        """The objective may have risen, and the rounds that regain that are not a stall."""
+        self.best_objective = INFINITY
+
     cdef void record_shrinking(self, double goal) noexcept nogil:
         self.idle_cycles, self.shrunk_goal = 0, goal
 
