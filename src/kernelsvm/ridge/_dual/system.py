@@ -139,4 +139,6 @@ class KernelSystem:
             deviations = weights * (self.given.Y - self.problem.Y[self.first])
             cancelling = deviations / np.where(alphas > self.tiny_alpha, alphas, np.inf)
             dual = self.share[:, None] * dual[self.first] + cancelling
-        return Solution(solver, self.y_mean - self._kernel_means @ coefficients, dual=dual, n_iter=n_iter)
+        # A call to BLAS would leave its threads spinning, at the expense of whatever runs next.
+        intercept = self.y_mean - np.einsum("i,ij->j", self._kernel_means, coefficients)
+        return Solution(solver, intercept, dual=dual, n_iter=n_iter)
