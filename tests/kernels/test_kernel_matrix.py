@@ -183,6 +183,21 @@ def test_float64_takes_whole_numbers_only_where_they_keep_its_digits(form, offse
         assert_allclose(product.multiply(vectors), vectors @ want, rtol=0, atol=atol)
 
 
+@pytest.mark.parametrize("name", ["rbf", "poly", "sigmoid", "tanimoto"])
+@pytest.mark.parametrize("form", ["flags", "scaled flags"])
+def test_binary_points_keep_float64s_digits_in_blocks_and_symmetric_products(form, name):
+    X, rows = special_points(form, 1100), indices(1100)
+    gamma = 1 / (dense(X) ** 2).sum(axis=1).max()
+    K = KernelMatrix(kernel_class(name)(gamma, 3, 0.5), X)
+    want, vectors = kernel_matrix(X, X, name, gamma, 3, 0.5), np.random.default_rng(0).normal(size=(2, 1100))
+    K.detect_structure(Threads(2))
+    assert isinstance(K._own_tiler(False), BinaryTiler)
+    assert_allclose(K.columns(rows, Threads(2)).rows(rows), want, rtol=0, atol=1e-13)
+    for float32, atol in (False, 1e-12), (True, 1e-4):
+        product = K.symmetric_product(rows, Threads(2), float32, store=False, split=False)
+        assert_allclose(product.multiply(vectors), vectors @ want, rtol=0, atol=atol)
+
+
 @pytest.mark.parametrize("name", ALL_KERNELS)
 def test_every_kernel_keeps_float64s_digits_on_whole_numbers(name):
     X, rows = special_points("whole", 100) + 100, indices(100)

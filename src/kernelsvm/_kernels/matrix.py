@@ -198,7 +198,7 @@ class KernelMatrix:
         if local:
             return local
         # An inverted index walks a source's postings in every target, so it would compute the other half too.
-        tiler = self._tiler(float32) if self.sparse else self._own_tiler(float32)
+        tiler = self._own_tiler(float32) if self._structure and self._structure.is_exact else self._tiler(float32)
         return SymmetricProduct(tiler, threads, rows, store, split)
 
     def normal_product(

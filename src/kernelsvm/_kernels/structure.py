@@ -41,7 +41,8 @@ def sparse_structure(kernel: Kernel, X: Matrix, points: Points, norms: Floats, t
     """Return the form of a CSR matrix, given its `Points` and their norms."""
     formula = kernel.formula(direct=False)
     if is_on("binary") and is_binary(X):
-        return Structure(partial(BinaryTiler, points, formula, norms), is_exact=True)
+        make_tiler = partial(BinaryTiler, points, formula, norms)
+        return Structure(make_tiler, True, None, partial(make_tiler, float32=False))
     if is_on("inverted") and can_invert(X):
         return Structure(partial(InvertedTiler, points, formula, norms, threads))
     return None

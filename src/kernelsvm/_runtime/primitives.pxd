@@ -138,7 +138,7 @@ cdef extern from "_runtime/native/primitives.h" namespace "kernelsvm" nogil:
                        const uint32_t* target_terms, void* tile) const
         void pack_binary(const SparseRows&, uint8_t* panel) const
         void binary_tile(const int32_t* starts, const int32_t* places, Index count, const uint8_t* panel,
-                         float* tile) const
+                         void* tile) const
         void apply_link(const KernelFormula&, const void* source_shifts, const void* target_shifts, Index count,
                         Index n_targets, void* tile) const
         void add_rows(const void* matrix, Index stride, const int32_t* rows, const double* weights, Index count,

@@ -189,8 +189,7 @@ static void check_integers(const Primitives& ops) {
     }
     std::memcpy(pairs.data(), X.data(), X.size() * sizeof(int16_t));
     std::vector<uint8_t> flags((d + 1) * LANES);
-    std::vector<Real> products(TILE_ROWS * LANES);
-    std::vector<float> counts(products.size());
+    std::vector<Real> products(TILE_ROWS * LANES), counts(products);
     ops.pack_words({pairs.data(), d / 2, rows.data(), LANES}, panel.data());
     ops.pair_tile({pairs.data(), d / 2, rows.data(), m}, panel.data(), products.data());
     ops.pack_binary({starts.data(), columns.data(), nullptr, rows.data(), LANES}, flags.data());

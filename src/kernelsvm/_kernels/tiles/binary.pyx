@@ -1,4 +1,4 @@
-"""Float32 tiles from sparse points whose stored values are all equal, as one-hot and binary features are.
+"""Tiles from sparse points whose stored values are all equal, as one-hot and binary features are.
 
 A dot product is then a count of shared columns, which fits a byte. A vector holds four times as many as of floats.
 """
@@ -38,15 +38,16 @@ cdef class BinaryTiler(Tiler):
     # Source r has the columns places[starts[r]:starts[r + 1]], each given as its offset in a panel.
     cdef vector[int32_t] starts, places
 
-    def __init__(self, Points points, formula, const double[::1] norms):
-        super().__init__(points, True, formula)
+    def __init__(self, Points points, formula, const double[::1] norms, bint float32=True):
+        super().__init__(points, float32, formula)
         cdef const Matrix* matrix = &points.matrix
         self.norms = norms
         self.formula.scale *= matrix.values[0] * matrix.values[0]
         # One more column, which is empty, pads the lists of places.
         self.panel_bytes = (matrix.n_features + 1) * LANES
         self.packed_bytes += self.panel_bytes
-        self.entry_cycles = (costs.BINARY_VALUE_CYCLES * values_per_row(matrix) + costs.BINARY_ROW_CYCLES) / 8
+        cdef double counting = costs.BINARY_VALUE_CYCLES * values_per_row(matrix) / 8
+        self.entry_cycles = counting + costs.BINARY_ROW_CYCLES * self.ops.itemsize / 32
 
     cdef int load(self, const Index* sources, Index count) except -1 nogil:
         cdef const Matrix* points = &self.points.matrix
@@ -84,5 +85,5 @@ cdef class BinaryTiler(Tiler):
 
     cdef const void* tile(self, Panel* panel, Index first) noexcept nogil:
         self.ops.binary_tile(&self.starts[first], self.places.data(), self.tile_rows(first),
-                             <uint8_t*>(panel.packed + 1), <float*>panel.scratch)
+                             <uint8_t*>(panel.packed + 1), panel.scratch)
         return self.link(panel, first)

@@ -7,10 +7,14 @@ namespace {
 
 using Words = Vector<int32_t>;
 
-template <class Real>
-INLINE void store_words(Real* to, Words x) {
-    const auto converted = __builtin_convertvector(x, Vector<Real, WIDTH<float> * sizeof(Real)>);
-    std::memcpy(to, &converted, sizeof converted);
+INLINE void store_words(float* to, Words x) { store(to, __builtin_convertvector(x, Vector<float>)); }
+
+// GCC would pass a vector of twice a register's width through the stack, so each half is widened on its own.
+INLINE void store_words(double* to, Words x) {
+    constexpr size_t HALF = WIDTH<double>;
+    constexpr std::make_index_sequence<HALF> lanes;
+    store(to, __builtin_convertvector(half_of<int32_t, 0>(x, lanes), Vector<double>));
+    store(to + HALF, __builtin_convertvector(half_of<int32_t, HALF>(x, lanes), Vector<double>));
 }
 
 // Each word holds two 16-bit numbers. Multiply them by those in `pair`, and add both products to the word's sum.
@@ -104,7 +108,8 @@ void pair_tile(const WordRows& sources, const int32_t* panel, Real* tile) {
 // in order.
 constexpr Index COUNT_WORDS = LANES / 4;
 
-inline void binary_tile(const int32_t* starts, const int32_t* places, Index count, const uint8_t* panel, float* tile) {
+template <class Real>
+void binary_tile(const int32_t* starts, const int32_t* places, Index count, const uint8_t* panel, Real* tile) {
     constexpr Index VECTORS = LANES / VECTOR_BYTES;
     for (Index row = 0; row < count; ++row, tile += LANES) {
         Bits<float> counts[VECTORS] = {};

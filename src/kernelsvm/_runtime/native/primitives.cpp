@@ -89,8 +89,8 @@ public:
     }
 
     void binary_tile(const int32_t* starts, const int32_t* places, Index count, const uint8_t* panel,
-                     float* tile) const override {
-        kernelsvm::binary_tile(starts, places, count, panel, tile);
+                     void* tile) const override {
+        kernelsvm::binary_tile(starts, places, count, panel, Out(tile));
     }
 
     void apply_link(const KernelFormula& formula, const void* source_shifts, const void* target_shifts, Index count,

@@ -191,7 +191,7 @@ public:
     virtual void pack_binary(const SparseRows&, uint8_t* panel) const = 0;
     // How many of each source's columns, given as offsets into that panel, each target has. It must fit 8 bits.
     virtual void binary_tile(const int32_t* starts, const int32_t* places, Index count, const uint8_t* panel,
-                             float* tile) const = 0;
+                             void* tile) const = 0;
     // Turn a tile of metrics into kernel values. Each lane past `n_targets` gets a kernel value or zero.
     virtual void apply_link(const KernelFormula&, const void* source_shifts, const void* target_shifts, Index count,
                             Index n_targets, void* tile) const = 0;
