@@ -72,6 +72,7 @@ JOBS = {
     "float32_blocks": (lambda n: clusters(n, n_features=600), 3_000, SVC(kernel="linear", C=0.001), "fit"),
     "cache": (lambda n: clusters(n, n_features=300), 4_000, SVC(C=10), "fit"),
     "completion": (lambda n: clusters(n, n_features=600), 3_000, SVR(), "fit"),
+    "symmetric_start": (clusters, 15_000, OneClassSVM(), "fit"),
     "neighbours": (ripples, 10_000, SVR(C=10, gamma=0.3), "fit"),
     "extrapolation": (lambda n: clusters(n, n_features=60), 3_000, SVR(C=100, gamma=0.002), "fit"),
     "newton": (lambda n: clusters(n, n_features=3), 2_000, SVC(C=1e4), "fit"),

@@ -95,6 +95,20 @@ def test_plain_and_vector_steps_reach_the_same_optimum(seed, n, kind, float32):
     assert_allclose(*objectives, rtol=tol, atol=tol)
 
 
+@pytest.mark.parametrize(("float32", "rtol"), [(False, 1e-14), (True, 1e-6)])
+@pytest.mark.parametrize(("n_sides", "share", "size"), [(1, 0.8, 1), (1, 1, 1e-60), (2, 0.5, 1e60)])
+def test_a_large_change_uses_symmetry_and_gives_the_same_product(n_sides, share, size, float32, rtol):
+    rng, n = np.random.default_rng(0), 2100
+    X, rows, limits = rng.normal(size=(3000, 5)), rng.permutation(3000)[:n], Limits(Threads(2), 1e8, True, 0, 0, None)
+    before = size * rng.normal(size=n_sides * n)
+    change = size * rng.normal(size=n_sides * n) * (rng.random(n_sides * n) < share)
+    K_beta = padded(np.full(n, size * 1.0))
+    Solver(KernelMatrix(RBF(GAMMA), X), rows, float32, limits, 1e8).add_change(before, before + change, K_beta)
+    want = size + kernel_matrix(X[rows], X[rows], gamma=GAMMA) @ per_row(change, n)
+    assert_allclose(K_beta, padded(want), rtol=0, atol=rtol * np.linalg.norm(change))
+    assert limits.stats.evaluations < 0.8 * n * np.count_nonzero(change)
+
+
 def test_shrinking_saves_kernel_values(monkeypatch):
     X, y = blobs(12_000, d=3, seed=3, spread=1)
     dual, shares, restrict = Dual(2.0 * y - 1, 30 * (2.0 * y - 1)), [], Dual.restrict

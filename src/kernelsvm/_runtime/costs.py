@@ -152,6 +152,9 @@ CACHE_SPREAD_CYCLES = 4
 # Once the first share of the rows is cached or free, the second share of the other violators is likely to move too.
 COMPLETION_KNOWN_SHARE = 0.25
 COMPLETION_NEEDED_SHARE = 0.7
+# A cheap kernel's symmetry is used for a change of at least so many variables, and this share of the rows.
+SYMMETRIC_VARIABLES = 1500
+SYMMETRIC_SHARE = 0.2
 # A cache of up to this size is taken without asking the system what is free.
 UNASKED_CACHE_BYTES = 64 << 20
 # A Newton step or the interior point method may have a matrix of this size, however small the cache is.

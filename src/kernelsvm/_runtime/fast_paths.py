@@ -25,6 +25,7 @@ FAST_PATHS = {
     "float32_blocks": "float32 blocks for the steps of a linear kernel with many features",
     "cache": "the kernel cache",
     "completion": "the cache's last rows computed together, by symmetry, where nearly all are wanted",
+    "symmetric_start": "half of the kernel values among a start's support vectors used both ways",
     "neighbours": "working sets of points that lie close together, where many variables are free",
     "extrapolation": "long steps along the last rounds' displacements, where many variables are free",
     "newton": "Newton steps on the free variables",

@@ -23,6 +23,8 @@ cdef class GradientUpdater:
                        const double* multipliers) except? -1 nogil
     cdef commit_shrunk(self, const Index[::1] members, const double[::1] values, positions, K_beta)
     cdef add_change(self, const double[::1] before, const double[::1] after, double[::1] K_beta)
+    cdef bint symmetry_pays(self) except -1
+    cdef add_by_symmetry(self, K_beta)
     cdef product_at(self, const double[::1] beta, positions)
     cdef int assign(self, const Index* members, const double* values, Index count) except -1 nogil
     cdef int note_change(self, Index row, double change) except -1 nogil

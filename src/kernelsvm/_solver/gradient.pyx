@@ -4,8 +4,11 @@ import numpy as np
 
 cimport cython
 
+from kernelsvm._solver.kernel_cache cimport balance
 from kernelsvm._solver.limits cimport UPDATE
 
+from kernelsvm._runtime import costs
+from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._solver.dual import per_row
 
 
@@ -55,12 +58,40 @@ cdef class GradientUpdater:
         cdef Index v
         self.moved_rows.clear()
         self.changes.clear()
-        with nogil:
-            for v in range(min(before.shape[0], after.shape[0])):
-                if after[v] != before[v]:
-                    self.note_change(v % self.sqrt_diagonal.shape[0], after[v] - before[v])
-            self.cache.add_rows(self.moved_rows.data(), self.changes.data(), self.changes.size(), &K_beta[0])
+        for v in range(min(before.shape[0], after.shape[0])):
+            if after[v] != before[v]:
+                self.note_change(v % self.sqrt_diagonal.shape[0], after[v] - before[v])
+        if self.symmetry_pays():
+            self.add_by_symmetry(np.asarray(K_beta))
+        else:
+            with nogil:
+                self.cache.add_rows(self.moved_rows.data(), self.changes.data(), self.changes.size(), &K_beta[0])
         self.cache.stats.lap(UPDATE)
+
+    cdef bint symmetry_pays(self) except -1:
+        """Tell whether so many rows changed that their own block matters, and nothing else makes them cheaper."""
+        if self.changes.size() < max(costs.SYMMETRIC_VARIABLES, costs.SYMMETRIC_SHARE * self.cache.rows.shape[0]):
+            return False
+        K = self.cache.K
+        return not (self.cache.is_expensive or K.locality or K.has_weight_vector) and is_on("symmetric_start")
+
+    cdef add_by_symmetry(self, K_beta):
+        """Add the changes, computing only half of the kernel values among their own rows."""
+        cdef Index k, count = self.changes.size()
+        cdef vector[Index] order = range(count)
+        cdef Index[::1] positions = np.empty(count, np.intp)
+        cdef double[:, ::1] weights = np.empty((1, count))
+        balance(order, self.changes.data())
+        for k in range(count):
+            positions[k], weights[0, k] = self.moved_rows[order[k]], self.changes[order[k]]
+        # Float32 holds the weights whatever their size, in units of the largest.
+        cache, rows, unit = self.cache, np.asarray(self.cache.rows), np.abs(weights).max()
+        product = cache.K.symmetric_product(rows[positions], cache.threads, cache.float32, store=False, split=False)
+        K_beta[positions] += unit * product.multiply(weights.base / unit)[0]
+        cache.stats.evaluations += count * (count + 1) // 2
+        cache.stats.cycles += cache.columns.sweep_cycles(count, count) / 2
+        if len(others := np.delete(np.arange(len(rows), dtype=np.intp), positions)):
+            K_beta[others] += cache.sum_rows_at(&positions[0], &weights[0, 0], count, others)
 
     cdef product_at(self, const double[::1] beta, positions):
         """Return K beta at the rows `positions`, computed afresh."""

@@ -62,3 +62,4 @@ cdef class KernelCache:
 
 cdef int charged_sweep(KernelColumns columns, const Index* sources, Index count, Sink sink,
                        SolveStats stats) except -1 nogil
+cdef int balance(vector[Index]& order, const double* weights) except -1 nogil
