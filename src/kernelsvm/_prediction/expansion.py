@@ -162,7 +162,11 @@ class Expansion:
         return winners
 
     def _threads(self, X: Matrix, n_jobs: int | None) -> Threads | None:
-        return None if X.shape[0] <= costs.ONE_BY_ONE_ROWS and not self._K.sparse else make_threads(n_jobs)
+        if X.shape[0] <= costs.ONE_BY_ONE_ROWS and not self._K.sparse:
+            return None
+        # Counting the usable cores may mean reading files, which takes longer than a small job does.
+        is_small = X.shape[0] <= PANEL_SIZE or X.shape[0] * self._row_cycles < costs.UNTHREADED_CYCLES
+        return Threads(1) if is_small else make_threads(n_jobs)
 
     def _in_own_form(self, X: Matrix, evaluate: Callable[[Matrix], Array]) -> Array:
         """Evaluate on X, made dense or sparse like the centres."""
@@ -202,6 +206,10 @@ class Expansion:
     @lazy
     def _K(self) -> KernelMatrix:
         return KernelMatrix(self.kernel, self.centres)
+
+    @lazy
+    def _row_cycles(self) -> float:
+        return float(self._K.entry_cycles * self.centres.shape[0] + self.weights.nnz)
 
     @lazy
     def _by_centre(self) -> Any:
