@@ -2,20 +2,28 @@ from libcpp.vector cimport vector
 
 from kernelsvm._runtime.primitives cimport Index
 from kernelsvm._solver.gradient cimport GradientUpdater
+from kernelsvm._solver.limits cimport SolveStats
 from kernelsvm._solver.variables cimport Variables
 
 
 cdef class Extrapolator:
     cdef Variables variables
     cdef GradientUpdater updater
+    cdef SolveStats stats
     cdef bint is_on
     # An epoch ends when its moves that reworked a free variable reach this many for each of those.
     cdef double epoch_length
     # These count such moves in the epoch under way, and all its moves.
     cdef Index n_reworked, n_moved
+    # This says that few of the last epoch's moves changed which variables are free.
+    cdef bint has_settled
     # These hold beta and K beta at the ends of the last `n_kept` epochs, with the latest first.
     cdef vector[vector[double]] betas, K_betas
     cdef Index n_kept
+    # The drift stands for the rounding error in K beta, in the units of a path's length, and is extrapolated with it.
+    # It covers the stats' path up to `squared_path`.
+    cdef double drift, squared_path
+    cdef vector[double] drifts
     # A step is a sum of the displacements since the earlier epochs, with these weights.
     cdef double[::1] weights
     # It takes these variables to these targets. Those that are put right afterwards end at other values.

@@ -13,7 +13,7 @@ K are computed. That may raise the objective, but along large eigenvalues, which
 import numpy as np
 
 cimport cython
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, sqrt
 
 from kernelsvm._solver.limits cimport UPDATE
 
@@ -30,7 +30,7 @@ cdef double EPOCH_LENGTH = 0.5
 cdef double SETTLED_SHARE = 0.75
 # Putting variables back may seem to cost this many times the step's gain, since most of that is soon regained.
 cdef double MOST_SETBACK = 100
-# The weights multiply the rounding errors in K beta, so their sizes may add up to no more than this.
+# Weights whose sizes add up to more than this come from rounding error.
 cdef double MOST_WEIGHT = 20
 
 
@@ -40,6 +40,7 @@ cdef class Extrapolator:
 
     def __init__(self, Variables variables, GradientUpdater updater):
         self.variables, self.updater, self.epoch_length = variables, updater, EPOCH_LENGTH
+        self.stats = updater.cache.stats
         # A step would magnify the terms that a narrow kernel skips, and void their bound.
         self.is_on = is_on("extrapolation") and not updater.cache.skips
 
@@ -49,11 +50,10 @@ cdef class Extrapolator:
         self.n_moved += self.updater.moved.size()
         if self.n_reworked < self.epoch_length * self.variables.n_free:
             return False
-        cdef bint has_settled = self.n_reworked >= SETTLED_SHARE * self.n_moved and self.variables.n_free >= LEAST_FREE
+        self.has_settled = self.n_reworked >= SETTLED_SHARE * self.n_moved and self.variables.n_free >= LEAST_FREE
         self.n_reworked = self.n_moved = 0
-        if not has_settled:
-            self.forget()
-        return has_settled and self.is_on
+        # An epoch that follows a step is checked even if it cannot lead to another.
+        return self.is_on and (self.has_settled or self.n_kept > 0)
 
     cdef void forget(self) noexcept nogil:
         """Drop the past epochs, after a move that does not continue them."""
@@ -63,12 +63,14 @@ cdef class Extrapolator:
         """Take a step if a good one can be found, and tell whether it was."""
         self.keep_snapshot()
         cdef double gain = self.find_weights(multipliers) if self.n_kept > 1 else 0
-        cdef bint is_good = gain > 0 and self.find_values() < MOST_SETBACK * gain
+        cdef bint is_good = self.has_settled and gain > 0 and self.find_values() < MOST_SETBACK * gain
         if is_good:
             with nogil:
                 self.commit(multipliers)
-        self.updater.cache.stats.cycles += CYCLES * self.variables.count
-        self.updater.cache.stats.lap(UPDATE)
+        elif not self.has_settled:
+            self.forget()
+        self.stats.cycles += CYCLES * self.variables.count
+        self.stats.lap(UPDATE)
         return is_good
 
     cdef int keep_snapshot(self) except -1:
@@ -76,15 +78,21 @@ cdef class Extrapolator:
         self.n_kept = min(self.n_kept + 1, MEMORY + 1)
         self.betas.resize(self.n_kept)
         self.K_betas.resize(self.n_kept)
+        self.drifts.resize(self.n_kept)
         for j in reversed(range(1, self.n_kept)):
             self.betas[j].swap(self.betas[j - 1])
             self.K_betas[j].swap(self.K_betas[j - 1])
+            self.drifts[j] = self.drifts[j - 1]
         self.betas[0].resize(self.variables.count)
         self.K_betas[0].resize(self.variables.n_rows)
         for v in range(self.variables.count):
             self.betas[0][v] = self.variables.beta[v]
         for v in range(self.variables.n_rows):
             self.K_betas[0][v] = self.variables.K_beta[v]
+        # Each update has rounded in proportion to its change and, in float64, to K beta itself.
+        self.drift += sqrt(max(self.stats.squared_path - self.squared_path, 0))
+        self.drift += 0 if self.updater.cache.float32 else self.variables.coefficient_size()
+        self.drifts[0], self.squared_path = self.drift, self.stats.squared_path
         return 0
 
     cdef double find_weights(self, const double* multipliers) except? -1:
@@ -156,9 +164,15 @@ cdef class Extrapolator:
 
     cdef int commit(self, const double* multipliers) except -1 nogil:
         cdef Index j, row, count = self.members.size()
+        cdef double inherited = 0
         self.updater.assign(self.members.data(), self.targets.data(), count)
         for j in range(self.weights.shape[0]):
+            inherited += self.weights[j] * (self.drifts[0] - self.drifts[j + 1])
             for row in range(self.variables.n_rows):
                 self.variables.K_beta[row] += self.weights[j] * (self.K_betas[0][row] - self.K_betas[j + 1][row])
+        # The displacements bring their rounding errors along, and a run of steps can compound those.
+        self.drift += inherited
+        self.stats.squared_path += inherited * inherited
+        self.squared_path = self.stats.squared_path
         self.updater.commit(self.members.data(), self.values.data(), count, multipliers)
         return 0
