@@ -41,8 +41,11 @@ cdef class Extrapolator:
     def __init__(self, Variables variables, GradientUpdater updater):
         self.variables, self.updater, self.epoch_length = variables, updater, EPOCH_LENGTH
         self.stats = updater.cache.stats
+        K = updater.cache.K
+        # A singular linear kernel needs Newton steps, which these would only put off.
+        cdef bint is_singular = K.kernel.is_linear and K.X.shape[1] < K.X.shape[0]
         # A step would magnify the terms that a narrow kernel skips, and void their bound.
-        self.is_on = is_on("extrapolation") and not updater.cache.skips
+        self.is_on = not (is_singular or updater.cache.skips) and is_on("extrapolation")
 
     cdef bint ends_epoch(self) noexcept nogil:
         """Count the moves of the round that has just ended, and tell whether it is time to `extrapolate`."""
