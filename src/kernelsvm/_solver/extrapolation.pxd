@@ -20,8 +20,8 @@ cdef class Extrapolator:
     # These hold beta and K beta at the ends of the last `n_kept` epochs, with the latest first.
     cdef vector[vector[double]] betas, K_betas
     cdef Index n_kept
-    # The drift stands for the rounding error in K beta, in the units of a path's length, and is extrapolated with it.
-    # It covers the stats' path up to `squared_path`.
+    # The drift is the size of the rounding errors in K beta, measured like the path in `History`, and is extrapolated
+    # as they are. It has taken in the path up to `squared_path`.
     cdef double drift, squared_path
     cdef vector[double] drifts
     # A step is a sum of the displacements since the earlier epochs, with these weights.

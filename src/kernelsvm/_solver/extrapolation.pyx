@@ -1,7 +1,7 @@
 """A long step in the direction in which the last rounds have been creeping.
 
 With more free variables than a working set holds, the rounds are a block Gauss-Seidel method. That soon removes the
-error along the large eigenvalues of K, and then shrinks the rest a little in each epoch, a pass over those variables.
+error along the large eigenvalues of K, and then shrinks the rest a little in each epoch, a run of rounds over them.
 So the last few epochs' displacements span most of the error, and the minimum over their span removes it, as in
 Anderson acceleration (Bertrand and Massias, AISTATS 2021). K times a displacement is a difference of two values of
 K beta, so that takes no kernel values.
@@ -23,8 +23,9 @@ from kernelsvm._runtime.fast_paths import is_on
 
 cdef double LEAST_FREE = costs.EXTRAPOLATED_FREE_VARIABLES, CYCLES = costs.EXTRAPOLATED_VARIABLE_CYCLES
 
-# A step combines the displacements over this many epochs, whose length starts at so many moves for each free variable.
+# A step combines the displacements since this many epochs.
 cdef Index MEMORY = 3
+# At first an epoch has this many moves for each free variable.
 cdef double EPOCH_LENGTH = 0.5
 # The free variables have settled enough for a step if this share of an epoch's moves only reworked them.
 cdef double SETTLED_SHARE = 0.75
@@ -77,6 +78,7 @@ cdef class Extrapolator:
         return is_good
 
     cdef int keep_snapshot(self) except -1:
+        """Put the present beta, K beta and drift in front of the earlier ones, and drop the oldest."""
         cdef Index j, v
         self.n_kept = min(self.n_kept + 1, MEMORY + 1)
         self.betas.resize(self.n_kept)
@@ -166,6 +168,7 @@ cdef class Extrapolator:
         return excess == 0
 
     cdef int commit(self, const double* multipliers) except -1 nogil:
+        """Move to the targets, where K beta is known, and from there to the values."""
         cdef Index j, row, count = self.members.size()
         cdef double inherited = 0
         self.updater.assign(self.members.data(), self.targets.data(), count)

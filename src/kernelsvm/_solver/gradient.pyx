@@ -69,7 +69,7 @@ cdef class GradientUpdater:
         self.cache.stats.lap(UPDATE)
 
     cdef bint symmetry_pays(self) except -1:
-        """Tell whether so many rows changed that their own block matters, and nothing else makes them cheaper."""
+        """Tell whether so many rows changed that their own block matters, and no other shortcut applies."""
         if self.changes.size() < max(costs.SYMMETRIC_VARIABLES, costs.SYMMETRIC_SHARE * self.cache.rows.shape[0]):
             return False
         K = self.cache.K

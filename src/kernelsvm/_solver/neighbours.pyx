@@ -34,6 +34,6 @@ cdef class Neighbours:
     cdef int consider(self, Index v) except -1 nogil:
         cdef Index position = self.variables.row_of(v)
         cdef double length = self.variables.sqrt_diagonal[position]
-        # A rank holds few digits, so it is of the cosine's distance from 1.
+        # A rank keeps only six digits, so its key is a multiple of 1 - cosine, in which close points still differ.
         self.nearest.push_back(ranked(self.centre_length - (fabs(self.row[position]) / length if length else 0), v))
         return 0

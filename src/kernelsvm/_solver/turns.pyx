@@ -8,9 +8,12 @@ each cycle, much as coordinates do in Glasmachers and Dogan (ACML 2013).
 cimport cython
 from libc.math cimport exp, log
 
-# The odds of a local round start at e to the first power. They stay within the second, so that neither kind goes
-# untried for long, and one comparison moves them by at most the third.
-cdef double FIRST_LOG_ODDS = 1, MOST_LOG_ODDS = 3, MOST_CHANGE = 1.5
+# Local rounds start with about three turns in four, as a logarithm of their odds.
+cdef double FIRST_LOG_ODDS = 1
+# Each kind keeps one turn in twenty, so that a change in its pace is noticed.
+cdef double MOST_LOG_ODDS = 3
+# One round's pace can be far from typical, so one comparison moves the odds by no more than this.
+cdef double MOST_CHANGE = 1.5
 
 
 @cython.final
