@@ -15,7 +15,7 @@ import numpy as np
 from kernelsvm._kernels.frame_rows import as_given
 from kernelsvm._kernels.gamma import moments, scale_gamma
 from kernelsvm._kernels.points import Points
-from kernelsvm._types import Floats, Matrix
+from kernelsvm._types import Array, Floats, Matrix
 
 LOG2_E = math.log2(math.e)
 
@@ -135,11 +135,12 @@ class Kernel:
         """Return Z such that K = Z Z', if `feature_count` is finite."""
         raise NotImplementedError
 
-    def call(self, A: Matrix, B: Matrix) -> Floats:
-        """Evaluate a callable kernel on two blocks of rows, and check what it returns."""
+    def call(self, A: Matrix, B: Matrix, keep_float32: bool = False) -> Array:
+        """Evaluate a callable kernel on two blocks of rows, and check what it returns. By default that is widened."""
         assert self.function is not None
         block = self.function(as_given(A), as_given(B))
-        block = np.ascontiguousarray(block.toarray() if hasattr(block, "toarray") else block, dtype=np.float64)
+        block = np.asarray(block.toarray() if hasattr(block, "toarray") else block)
+        block = np.ascontiguousarray(block, np.float32 if keep_float32 and block.dtype == np.float32 else np.float64)
         if block.shape != (A.shape[0], B.shape[0]):
             raise ValueError(
                 f"The kernel function returned shape {block.shape} for {A.shape[0]} and {B.shape[0]} rows; "

@@ -263,7 +263,7 @@ cdef class CalledTiler(Tiler):
 
     cdef object function, X, target_rows
     # These are the values of the loaded sources against every target.
-    cdef const double[:, ::1] block
+    cdef Points block
 
     def __init__(self, function, X):
         super().__init__(Points(np.empty((1, 1))), False)
@@ -277,7 +277,9 @@ cdef class CalledTiler(Tiler):
 
     cdef int load(self, const Index* sources, Index count) except -1 nogil:
         with gil:
-            self.block = self.function(self.take(sources, count), self.target_rows)
+            # The function may then reuse the last block's memory.
+            self.block = None
+            self.block = Points(self.function(self.take(sources, count), self.target_rows))
         return Tiler.load(self, sources, count)
 
     cdef take(self, const Index* rows, Index count):
@@ -286,9 +288,23 @@ cdef class CalledTiler(Tiler):
         return self.X if count == self.X.shape[0] and (np.diff(chosen) == 1).all() else self.X[chosen]
 
     cdef const void* tile(self, Panel* panel, Index first) noexcept nogil:
-        cdef double* tile = <double*>panel.scratch
-        cdef Index r
+        cdef const Matrix* block = &self.block.matrix
+        cdef Index r, start
         for r in range(self.tile_rows(first)):
-            memcpy(tile + r * LANES, &self.block[first + r, panel.position], panel.count * sizeof(double))
-            memset(tile + r * LANES + panel.count, 0, (LANES - panel.count) * sizeof(double))
-        return tile
+            start = (first + r) * block.n_features + panel.position
+            if block.is_double:
+                widen_row(<const double*>block.dense + start, panel.count, <double*>panel.scratch + r * LANES)
+            else:
+                widen_row(<const float*>block.dense + start, panel.count, <double*>panel.scratch + r * LANES)
+        return panel.scratch
+
+
+cdef inline void widen_row(const real* values, Index count, double* out) noexcept nogil:
+    cdef Index lane
+    # The rows of a tile are too many for the hardware to foresee the next panel's reads.
+    for lane in range(0, LANES, 8):
+        prefetch(values + LANES + lane, 0, 2)
+    for lane in range(count):
+        out[lane] = values[lane]
+    for lane in range(count, LANES):
+        out[lane] = 0
