@@ -7,6 +7,7 @@ compiled = [
   '_runtime/core',
   '_linalg/cholesky',
   '_linalg/matvec',
+  '_linalg/products',
   '_kernels/points',
   '_kernels/tiles/binary',
   '_kernels/tiles/integer',

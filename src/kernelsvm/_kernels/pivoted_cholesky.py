@@ -10,6 +10,7 @@ import numpy as np
 
 from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._linalg.blocked import spans
+from kernelsvm._linalg.products import add_product, forward_substitute
 from kernelsvm._runtime.core import Threads
 from kernelsvm._runtime.imports import scipy_linalg
 from kernelsvm._types import Array, Floats, Indices
@@ -42,7 +43,7 @@ class PartialCholesky:
         self, K: KernelMatrix, rows: Indices, scale: Floats, most: int, threads: Threads, float32: bool = False
     ) -> None:
         dtype = np.float32 if float32 else np.float64
-        self._rows, self._scale = rows, scale.astype(dtype)
+        self._rows, self._scale, self._threads = rows, scale.astype(dtype), threads
         self._make_columns = partial(K.columns, threads=threads, float32=float32)
         self._factor = np.empty((len(rows), most), dtype, order="F")
         self._columns = self._make_columns(rows)
@@ -75,15 +76,14 @@ class PartialCholesky:
                 return 0
             pivots, triangle = self._sift(self._generator.choice(len(chances), count, False, chances / chances.sum()))
             added = len(pivots)
-        gemm, trsm = scipy_linalg.get_blas_funcs(("gemm", "trsm"), (self._factor,))
         new = self._factor[:, rank : rank + added]
         self._columns.rows(self._rows[pivots], new.T)
         if (self._scale != 1).any():
             new *= self._scale[:, None]
             new *= self._scale[pivots]
         if rank:
-            gemm(-1, self.factor, self.factor[pivots].T, 1, new, overwrite_c=True)
-        trsm(1, triangle, new, side=1, lower=True, trans_a=True, overwrite_b=True)
+            add_product(new.T, -self.factor.T.take(pivots, axis=1), self.factor.T, self._threads)
+        forward_substitute(triangle.T, new.T, self._threads)
         self.unexplained -= np.einsum("ij,ij->i", new, new)
         self.unexplained[pivots] = 0
         self.pivots = np.concatenate([self.pivots, pivots])
@@ -91,10 +91,10 @@ class PartialCholesky:
 
     def _sift(self, candidates: Indices) -> tuple[Indices, Array]:
         """Return the candidates worth keeping, and the Cholesky factor of their unexplained block."""
-        known, scale = self.factor[candidates], self._scale[candidates]
+        known, scale = self.factor.T.take(candidates, axis=1), self._scale[candidates]
         block = scale[:, None] * self._block(self._rows[candidates]) * scale
         if known.size:
-            block -= scipy_linalg.get_blas_funcs("gemm", (known,))(1, known.T, known.T, trans_a=True)
+            add_product(block, -known, known, self._threads)
         self.unexplained[candidates] = block.diagonal()
         real = np.flatnonzero(block.diagonal() > self._noise[candidates])
         if not len(real):

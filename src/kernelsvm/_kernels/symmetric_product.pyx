@@ -107,7 +107,7 @@ cdef class SymmetricProduct:
             for v in range(self.vectors.shape[0]):
                 self.ops.multiply_both_ways(tile, count, &self.vectors[v, self.first + row],
                                             &self.earlier[v, position * self.ops.itemsize], &self.sums[v, position],
-                                            &self.source_sums[task, v, row])
+                                            &self.source_sums[task, v, row], self.is_stored and tile != joined)
 
     cdef void keep(self, Index place, Index n_values, const void* tile) noexcept nogil:
         if self.splits:

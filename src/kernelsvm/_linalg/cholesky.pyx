@@ -75,22 +75,21 @@ cdef double factor_cycles(double n) noexcept nogil:
     return 2 * CYCLES_PER_PRODUCT * n * n * n / 6 + CYCLES_PER_PRODUCT * LANES * n * n / 2
 
 
-cdef int factorise(double[:, ::1] A, Index n, const double[::1] least_pivot, Threads threads) except -1 nogil:
+cdef Index factorise(double[:, ::1] A, Index n, const double[::1] least_pivot, Threads threads) except -1 nogil:
     """Overwrite the upper triangle of a `workspace` with R, where R' R = A, and any further columns b with R'^-1 b.
 
     A variable whose pivot is too small is left out: its row becomes zero. A clearly negative pivot changes its sign,
-    which adds to the diagonal of an indefinite A.
+    which adds to the diagonal of an indefinite A. Return the number of such pivots.
     """
     cdef double[:, ::1] scratch
     with gil:
         scratch = aligned_matrix(np.zeros, min(n, <Index>LANES), A.shape[1])
-    factorise_strided(&A[0, 0], A.shape[1], n, &least_pivot[0], &scratch[0, 0], threads)
-    return 0
+    return factorise_strided(&A[0, 0], A.shape[1], n, &least_pivot[0], &scratch[0, 0], threads)
 
 
 cdef Index factorise_strided(real* A, Index stride, Index n, const double* least_pivot, real* scratch,
                              Threads threads) except -1 nogil:
-    """Do as `factorise` in either precision, and return the number of pivots that were too small or negative.
+    """Do as `factorise` in either precision.
 
     `scratch` has room for LANES rows. If `threads` is None, the calling thread does all the work.
     """
@@ -174,12 +173,14 @@ cdef class Cholesky:
 
     cdef double[:, ::1] R
     cdef Index n
+    # This counts the pivots that were too small or negative.
+    cdef readonly Index n_bad_pivots
 
     def __init__(self, matrix, Index n, Threads threads):
         cdef const double[::1] least_pivot = np.finfo(float).eps * np.diagonal(matrix)[:n]
         self.R, self.n = matrix, n
         with nogil:
-            factorise(self.R, n, least_pivot, threads)
+            self.n_bad_pivots = factorise(self.R, n, least_pivot, threads)
 
     def solve(self, b):
         """Return A^-1 b."""

@@ -146,7 +146,7 @@ cdef extern from "_runtime/native/primitives.h" namespace "kernelsvm" nogil:
         void add_rows_in_float64(const void* matrix, Index stride, const int32_t* rows, const double* weights,
                                  Index count, Index width, double* sums) const
         void multiply_both_ways(const void* tile, Index count, const double* row_weights, const void* lane_weights,
-                                double* lane_sums, double* row_sums) const
+                                double* lane_sums, double* row_sums, bint is_streamed) const
         void store_rows(const void* tile, char** rows, Index count, Index position) const
         void store_columns(const void* tile, Index count, char** rows, Index n_lanes, Index position) const
         void add_products(const void* left, Index left_stride, const void* right, Index right_stride, Index depth,

@@ -164,7 +164,7 @@ static void check_both_ways(const Primitives& ops, double tolerance) {
     const auto tile = noise<Real>(m * LANES), by_lane = noise<Real>(LANES);
     const auto by_row = noise<double>(m);
     double lanes[LANES] = {}, rows[m] = {};
-    ops.multiply_both_ways(tile.data(), m, by_row.data(), by_lane.data(), lanes, rows);
+    ops.multiply_both_ways(tile.data(), m, by_row.data(), by_lane.data(), lanes, rows, true);
     for (Index at = 0; at < m * LANES; ++at)
         lanes[at % LANES] -= by_row[at / LANES] * tile[at], rows[at / LANES] -= double(by_lane[at % LANES]) * tile[at];
     for (const double left : lanes) expect("lane sums", left, 0, tolerance);

@@ -109,8 +109,8 @@ public:
     }
 
     void multiply_both_ways(const void* tile, Index count, const double* row_weights, const void* lane_weights,
-                            double* lane_sums, double* row_sums) const override {
-        kernelsvm::multiply_both_ways(In(tile), count, row_weights, In(lane_weights), lane_sums, row_sums);
+                            double* lane_sums, double* row_sums, bool is_streamed) const override {
+        kernelsvm::multiply_both_ways(In(tile), count, row_weights, In(lane_weights), lane_sums, row_sums, is_streamed);
     }
 
     void store_rows(const void* tile, char* const* rows, Index count, Index position) const override {

@@ -202,9 +202,10 @@ public:
     // The same, with every product and sum in float64 even if the matrix is float32.
     virtual void add_rows_in_float64(const void* matrix, Index stride, const int32_t* rows, const double* weights,
                                      Index count, Index width, double* sums) const = 0;
-    // lane_sums += row_weights @ tile, and row_sums += tile @ lane_weights.
+    // lane_sums += row_weights @ tile, and row_sums += tile @ lane_weights. A tile `is_streamed` if it lies in main
+    // memory, just before the next.
     virtual void multiply_both_ways(const void* tile, Index count, const double* row_weights, const void* lane_weights,
-                                    double* lane_sums, double* row_sums) const = 0;
+                                    double* lane_sums, double* row_sums, bool is_streamed) const = 0;
     // Copy each row of a tile to rows[k] + position, unless rows[k] is null.
     virtual void store_rows(const void* tile, char* const* rows, Index count, Index position) const = 0;
     // Copy each of the first lanes of a tile to rows[lane] + position. `count` must be a multiple of SCAN_STEP.

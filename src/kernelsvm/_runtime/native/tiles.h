@@ -21,6 +21,9 @@ constexpr Index SPAN = LANES / WIDTH<Real> < 8 ? LANES / WIDTH<Real> : 8;
 // A link works on this many vectors together, whose chains of arithmetic hide each other's latency.
 constexpr Index TOGETHER = 4;
 
+// Tiles in main memory are asked for this far ahead.
+constexpr Index STREAMED_BYTES_AHEAD = 8192;
+
 // The lanes that are worked on in a panel of so many targets. Small problems leave most of their last panel empty.
 template <class Real>
 INLINE Index lanes_in_use(Index n_targets) {
@@ -251,9 +254,9 @@ void add_rows(const Stored* matrix, Index stride, const int32_t* rows, const dou
 
 template <class Real>
 void multiply_both_ways(const Real* tile, Index count, const double* row_weights, const Real* lane_weights,
-                        double* lane_sums, double* row_sums) {
-    // Stored tiles follow one another in main memory, so the next values are fetched this far ahead.
-    constexpr Index AHEAD = 2048 / sizeof(Real);
+                        double* lane_sums, double* row_sums, bool is_streamed) {
+    // What follows any other tile is the scratch memory of another thread, which fetching would take from it.
+    const Index ahead = is_streamed ? STREAMED_BYTES_AHEAD / sizeof(Real) : 0;
     for (Index lane = 0; lane < LANES; lane += SPAN<Real> * WIDTH<Real>) {
         Vector<Real> partial[SPAN<Real>] = {};
         for (Index row = 0; row < count; ++row) {
@@ -261,7 +264,7 @@ void multiply_both_ways(const Real* tile, Index count, const double* row_weights
             const auto weight = splat(Real(row_weights[row]));
             Vector<Real> dot{};
             UNROLL for (Index v = 0; v < SPAN<Real>; ++v) {
-                if (v * VECTOR_BYTES % CACHE_LINE == 0) __builtin_prefetch(values + v * WIDTH<Real> + AHEAD);
+                if (v * VECTOR_BYTES % CACHE_LINE == 0) __builtin_prefetch(values + v * WIDTH<Real> + ahead);
                 const auto x = load(values + v * WIDTH<Real>);
                 partial[v] += weight * x, dot += x * load(lane_weights + lane + v * WIDTH<Real>);
             }

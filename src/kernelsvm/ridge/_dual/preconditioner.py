@@ -10,9 +10,10 @@ import numpy as np
 
 from kernelsvm._linalg.blocked import slabs_to_square, spans
 from kernelsvm._linalg.cg import NotDefiniteError
+from kernelsvm._linalg.cholesky import Cholesky, workspace
 from kernelsvm._linalg.matvec import MatVec
-from kernelsvm._runtime.core import PANEL_SIZE
-from kernelsvm._runtime.imports import scipy_linalg
+from kernelsvm._linalg.products import add_product, forward_substitute
+from kernelsvm._runtime.core import PANEL_SIZE, Threads
 from kernelsvm._types import Array, Floats
 from kernelsvm.ridge._dual.system import KernelSystem
 from kernelsvm.ridge._dual.vecchia import GROUP, Neighbourhood, VecchiaFactor
@@ -23,20 +24,12 @@ class Preconditioner:
 
     def __init__(self, system: KernelSystem, F: Array, alpha: float, neighbourhoods: list[Neighbourhood]) -> None:
         self._system, (n, rank) = system, F.shape
-        syrk, lapack = scipy_linalg.get_blas_funcs("syrk", (F,)), scipy_linalg.lapack
         G = np.zeros((n, rank + -rank % PANEL_SIZE), F.dtype)
         for rows in spans(n, GROUP):
             G[rows, :rank] = F[rows]
         self._W = VecchiaFactor(system, G, alpha, neighbourhoods) if neighbourhoods else None
-        core = np.zeros((G.shape[1], G.shape[1]), order="F")
-        for rows in slabs_to_square(*G.shape):
-            core += syrk(1, G[rows].T, lower=True)
-        np.einsum("ii->i", core)[:] += 1 if neighbourhoods else alpha
-        root, failed = lapack.dpotrf(core, lower=True, overwrite_a=True)
-        if failed:
-            raise NotDefiniteError
-        inverse_root = lapack.dtrtri(root, lower=True, overwrite_c=True)[0]
-        self._G, self._core = MatVec(G, system.problem.threads), MatVec(inverse_root.T, system.problem.threads)
+        inverse_root = _inverse_root(G, 1 if neighbourhoods else alpha, threads := system.problem.threads)
+        self._G, self._core = MatVec(G, threads), MatVec(inverse_root, threads)
         # Confined to the vectors that P keeps, the inverse loses a term of rank one.
         self._excess = self._invert(system.unit) if system.problem.fit_intercept else None
 
@@ -45,7 +38,7 @@ class Preconditioner:
         sizes = np.abs(R).max(axis=0)
         V = (R / sizes).T
         V = self._W.multiply(V) if self._W else V
-        V = V - self._G.project(self._core.project(self._core.combine(self._G.combine(V))))
+        V = V - self._G.project(self._core.combine(self._core.project(self._G.combine(V))))
         V = self._W.multiply_transposed(V) if self._W else V
         return V.T * sizes
 
@@ -56,3 +49,21 @@ class Preconditioner:
             unit = self._system.unit
             Z -= self._excess * ((unit * Z).sum(axis=0) / (unit * self._excess).sum())
         return Z
+
+
+def _inverse_root(G: Array, shift: float, threads: Threads) -> Floats:
+    """Return R'^-1, where R' R = G'G + shift I."""
+    rank = G.shape[1]
+    matrix = workspace(rank, rank)
+    core = matrix[:rank, :rank]
+    # Each slab is squared in G's own precision, and the slabs are added up in float64.
+    for rows in slabs_to_square(*G.shape):
+        square = np.zeros((rank, rank), G.dtype)
+        add_product(square, G[rows], G[rows], threads, upper=True)
+        core += square
+    np.einsum("ii->i", core)[:] += shift
+    if Cholesky(matrix, rank, threads).n_bad_pivots:
+        raise NotDefiniteError
+    inverse = np.eye(rank)
+    forward_substitute(core, inverse, threads)
+    return inverse

@@ -3,14 +3,13 @@
 This is Vecchia's approximation. Each group of nearby rows is regressed on its neighbours among the earlier rows.
 """
 
-from itertools import count
-
 import numpy as np
 
 from kernelsvm._linalg.blocked import spans
 from kernelsvm._linalg.cg import NotDefiniteError
 from kernelsvm._linalg.matvec import MatVec
 from kernelsvm._runtime.core import PANEL_SIZE
+from kernelsvm._runtime.threads import parallel_map
 from kernelsvm._types import Array, Floats, Indices
 from kernelsvm.ridge._dual.system import KernelSystem
 from kernelsvm.ridge._dual.vecchia_blocks import whiten
@@ -21,9 +20,10 @@ Neighbourhood = tuple[Indices, Indices]
 # Iterations fall as these grow, and setting up takes (GROUP + NEIGHBOURS)^2 / GROUP products per entry of F.
 GROUP = 2 * PANEL_SIZE
 NEIGHBOURS = 384
-# A batch has enough patches to keep the threads evenly busy, up to a limit that bounds its memory.
-PATCHES_PER_THREAD = 4
-MOST_PATCHES = 64
+# A batch has enough patches to keep the threads busy, and few enough that their results take little memory.
+BATCH_PATCHES = 64
+# The groups that look for neighbours together hold at most this many kernel values.
+SEARCHED_ENTRIES = 1 << 25
 # Rows are grouped by this many leading columns of F.
 EMBEDDING = 64
 # Distances, as one less the cosine in feature space, are kept this far above float32's rounding.
@@ -36,7 +36,8 @@ def _groups(points: Array, rows: Indices) -> list[Indices]:
     """Cut the rows along their main axis, again and again, into groups of at most GROUP."""
     if len(rows) <= GROUP:
         return [rows]
-    centred = points[rows] - points[rows].mean(axis=0)
+    centred = points[rows]
+    centred -= centred.mean(axis=0)
     heights = centred[:, 0]
     for _ in range(POWER_STEPS):
         axis = np.einsum("i,ij->j", heights, centred)
@@ -47,16 +48,25 @@ def _groups(points: Array, rows: Indices) -> list[Indices]:
 
 def find_neighbourhoods(system: KernelSystem, F: Array) -> list[Neighbourhood]:
     """Return groups of similar rows in a random order, each with the earlier rows most like one of its own."""
-    groups = _groups(np.ascontiguousarray(F[:, :EMBEDDING] / system.scale), np.arange(system.size, dtype=np.intp))
+    groups = _groups(
+        np.ascontiguousarray(F[:, :EMBEDDING] / system.scale, F.dtype), np.arange(system.size, dtype=np.intp)
+    )
     groups = [groups[index] for index in np.random.default_rng(0).permutation(len(groups))]
-    order, done, neighbourhoods = np.concatenate(groups), 0, []
-    for group in groups:
-        earlier, done = order[:done], done + len(group)
-        if len(earlier) > NEIGHBOURS:
-            remoteness = _remoteness(system, group, earlier, F.dtype == np.float32)
-            earlier = earlier[np.argpartition(remoteness, NEIGHBOURS)[:NEIGHBOURS]]
-        neighbourhoods.append((group, earlier))
-    return neighbourhoods
+    order, starts = np.concatenate(groups), np.cumsum([0, *map(len, groups)])
+
+    def find(index: int) -> Neighbourhood:
+        group, earlier = groups[index], order[: starts[index]]
+        if len(earlier) <= NEIGHBOURS:
+            return group, earlier
+        remoteness = _remoteness(system, group, earlier, F.dtype == np.float32)
+        return group, earlier[np.argpartition(remoteness, NEIGHBOURS)[:NEIGHBOURS]]
+
+    return parallel_map(system.problem.threads, find, range(len(groups)), _groups_at_once(system))
+
+
+def _groups_at_once(system: KernelSystem) -> int:
+    """A user's function need not be thread-safe. Otherwise, each group under way has its rows of K in memory."""
+    return 1 if system.K.kernel.function else max(1, SEARCHED_ENTRIES // (GROUP * system.size))
 
 
 def _remoteness(system: KernelSystem, group: Indices, others: Indices, float32: bool) -> Array:
@@ -88,17 +98,22 @@ class VecchiaFactor:
         self._columns, self._groups = np.zeros((n_patches, width), np.intp), np.zeros((n_patches, GROUP), np.intp)
         # This is the place of each row among the padded groups.
         self._places = np.empty(system.size, np.intp)
-        for batch in reversed(spans(n_patches, min(PATCHES_PER_THREAD * threads.size, MOST_PATCHES))):
-            groups = [group for group, _ in neighbourhoods[batch]]
-            columns = [np.concatenate([neighbours, group]) for group, neighbours in neighbourhoods[batch]]
-            blocks = [_shifted_block(system, rows, alpha, G.dtype == np.float32) for rows in columns]
-            results = whiten(threads, G, blocks, columns, [len(group) for group in groups])
-            if results is None:
+
+        def make_patch(index: int) -> tuple[Indices, Array]:
+            group, neighbours = neighbourhoods[index]
+            rows = np.concatenate([neighbours, group])
+            result = whiten(G, _shifted_block(system, rows, alpha, G.dtype == np.float32), rows, len(group))
+            if result is None:
                 raise NotDefiniteError
-            for index, group, rows, (patch, whitened) in zip(count(batch.start), groups, columns, results):
-                G[group], patches[index, : len(rows), : len(group)] = whitened, patch
-                self._columns[index, : len(rows)], self._groups[index, : len(group)] = rows, group
-                self._places[group] = index * GROUP + np.arange(len(group))
+            patches[index, : len(rows), : len(group)], whitened = result
+            self._columns[index, : len(rows)], self._groups[index, : len(group)] = rows, group
+            self._places[group] = index * GROUP + np.arange(len(group))
+            return group, whitened
+
+        n_at_once = 1 if system.K.kernel.function else threads.size
+        for batch in reversed(spans(n_patches, BATCH_PATCHES)):
+            for group, whitened in parallel_map(threads, make_patch, range(n_patches)[batch], n_at_once):
+                G[group] = whitened
         self._patches = MatVec(patches.reshape(-1, GROUP), threads, width)
 
     def multiply(self, V: Floats) -> Floats:

@@ -1,6 +1,3 @@
-from kernelsvm._runtime.core import Threads
 from kernelsvm._types import Array, Indices
 
-def whiten(
-    threads: Threads, F: Array, blocks: list[Array], columns: list[Indices], n_own: list[int]
-) -> list[tuple[Array, Array]] | None: ...
+def whiten(F: Array, A: Array, rows: Indices, n_own: int) -> tuple[Array, Array] | None: ...
