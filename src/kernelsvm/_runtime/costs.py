@@ -22,6 +22,8 @@ MULTIPLY_ADD_CYCLES = 0.15
 BRIEF_FLOPS = 2e10
 # A temporary slab of rows holds up to this many values (16 MB).
 SLAB_ENTRIES = 1 << 21
+# One that is passed over several times holds about this many.
+THIN_SLAB_ENTRIES = 1 << 16
 # One solver may take this share of the free memory. Asking what is free takes longer than a job of the size below.
 SOLVER_MEMORY_SHARE = 0.8
 UNASKED_SOLVER_BYTES = 32 << 20

@@ -18,8 +18,7 @@ from kernelsvm.dask._blocks import Blocks
 from kernelsvm.dask._first_pass import Survey, survey
 from kernelsvm.dask._rows import Rows
 from kernelsvm.ridge._primal.centres import make_basis, solve_summaries
-from kernelsvm.ridge._primal.least_squares import solve_primal
-from kernelsvm.ridge._primal.orthogonal import PRIMAL_MATRICES
+from kernelsvm.ridge._primal.least_squares import PRIMAL_MATRICES, solve_primal
 from kernelsvm.ridge._primal.summary import Summary, summarise
 from kernelsvm.ridge._ridge import Ridge
 from kernelsvm.ridge._solve import alpha_per_target, fitted_attributes

@@ -48,7 +48,7 @@ def leave_one_out(kernel: Kernel, problem: Problem, drawn: Indices | None = None
         path = _dual_path(KernelSystem(kernel, problem), alphas)
         if path is not None:
             return path
-    solver = OrthogonalSolver(problem, ADVICE)
+    solver = OrthogonalSolver(problem, ADVICE, may_square=True)
     return Path(solver.leave_one_out(alphas), solver.solve)
 
 

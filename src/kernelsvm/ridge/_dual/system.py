@@ -74,14 +74,19 @@ class KernelSystem:
 
     def _merge_repeats(self, weights: Floats) -> Floats:
         """Give each set of equal rows to the first of them, and return the new weights."""
-        X, Y, seen = self.given.X, self.given.Y, dict[bytes | int, int]()
-        self.first[self.rows] = [seen.setdefault(fingerprint(X, row), row) for row in self.rows.tolist()]
+        X, Y, seen, suspects = self.given.X, self.given.Y, dict[bytes | int, int](), self.rows
+        if self.K.kernel.is_builtin:
+            # Reading wide rows takes longer than the fit, and only those of equal norms can be equal.
+            _, numbers, counts = np.unique(self.K.norms[self.rows], return_inverse=True, return_counts=True)
+            suspects = self.rows[counts[numbers] > 1]
+        self.first[suspects] = [seen.setdefault(fingerprint(X, row), row) for row in suspects.tolist()]
         totals = np.bincount(self.first, weights, len(weights)).astype(np.float64)
         self.share[self.rows] = weights[self.rows] / totals[self.first[self.rows]]
         means = Y.copy()
         np.add.at(means, self.first, self.share[:, None] * (Y - Y[self.first]))
         self.problem = self.given._replace(Y=means, weights=totals)
-        self.rows, self.size = np.flatnonzero(totals), len(seen)
+        self.rows = np.flatnonzero(totals)
+        self.size = len(self.rows)
         return totals
 
     def columns(self, targets: Indices) -> KernelColumns:

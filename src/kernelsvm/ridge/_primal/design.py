@@ -2,9 +2,13 @@
 
 import numpy as np
 
-from kernelsvm._linalg.blocked import slabs
-from kernelsvm._types import Floats, Indices
+from kernelsvm._linalg.blocked import thin_slabs
+from kernelsvm._runtime import costs
+from kernelsvm._types import Array, Floats, Indices
 from kernelsvm.ridge._problem import Problem, Solution, coordinate_error, mean_row
+
+# Sparse columns are centred after they are squared only if that leaves each with this share of its squares.
+LEAST_CENTRED_SHARE = 0.05
 
 
 class CentredDesign:
@@ -13,8 +17,8 @@ class CentredDesign:
     def __init__(self, problem: Problem) -> None:
         X, (n, d) = problem.X, problem.X.shape
         self.weights = np.ones(n) if problem.weights is None else problem.weights
-        self.slabs = slabs(n, d)
-        self._is_dense = isinstance(X, np.ndarray)
+        self.slabs = thin_slabs(n, d)
+        self._is_dense, self._is_centred = isinstance(X, np.ndarray), problem.fit_intercept
         origin, heaviest = np.zeros(d), int(self.weights.argmax())
         if problem.fit_intercept and not self._is_dense:
             # A column without zeros may have a large offset, which would cancel if it were taken off after a product.
@@ -41,13 +45,40 @@ class CentredDesign:
         """Return (X - mean) W, for all the rows or for a slab of them."""
         if not self._is_dense:
             return (self._X if rows is None else self._X[rows]) @ W - np.einsum("i,ij->j", self._shift, W)
-        return np.concatenate([self._slab(part) @ W for part in (self.slabs if rows is None else [rows])])
+        return np.concatenate([self._slab(part) @ W for part in self.slabs]) if rows is None else self._slab(rows) @ W
 
     def combine(self, A: Floats) -> Floats:
         """Return (X - mean)' A."""
         if self._is_dense:
             return sum((self._slab(rows).T @ A[rows] for rows in self.slabs), np.zeros((1, 1)))
         return self._X.T @ A - self._shift[:, None] * A.sum(axis=0)
+
+    def scatter(self) -> tuple[Floats, Floats]:
+        """Return Z' W Z and Z' W Y, where Z = X - mean."""
+        X, (n, d), weights = self._X, self._X.shape, self.weights[:, None]
+        if not self._is_dense and X.nnz <= costs.SPARSE_SCATTER_DENSITY * n * d:
+            uncentred = (X.multiply(weights).T.tocsr() @ X).toarray()
+            scatter = uncentred - np.outer(weights.sum() * self._shift, self._shift)
+            if (scatter.diagonal() >= LEAST_CENTRED_SHARE * uncentred.diagonal()).all():
+                return scatter, self.combine(weights * self.Y)
+        scatter, cross, roots = np.zeros((d, d)), np.zeros((d, self.Y.shape[1])), np.sqrt(weights)
+        for rows in self.slabs:
+            Z = self._slab(rows)
+            Z *= roots[rows]
+            scatter += Z.T @ Z
+            cross += Z.T @ (roots[rows] * self.Y[rows])
+        return scatter, cross
+
+    def has_own_column(self) -> Array:
+        """Tell for each row whether some column sets it alone apart from the other rows with weight."""
+        X, has_weight = self._X, self.weights > 0
+        if self._is_dense:
+            usual = X[self.weights.argmax()] * self._is_centred
+            counts = sum(((X[rows] != usual) & has_weight[rows, None]).sum(axis=0) for rows in self.slabs)
+            own = np.flatnonzero(counts == 1)
+            return np.concatenate([(X[rows][:, own] != usual[own]).any(axis=1) for rows in self.slabs])
+        pattern = (X != 0).astype(np.intp)
+        return pattern @ (pattern.T @ has_weight == 1) > 0
 
     def squares(self) -> Floats:
         """Return the weighted sum of squares of each centred column."""

@@ -15,6 +15,8 @@ from kernelsvm.ridge._problem import Solution, by_alpha, coordinate_error, warn_
 
 # The normal equations serve if, scaled to a unit diagonal, they have no eigenvalue below this.
 LEAST_EIGENVALUE = 1e-6
+# The root, its scaled copy, and the singular vectors with their workspace take this many matrices.
+PRIMAL_MATRICES = 6
 # Singular values within this factor of the rounding error count as zero.
 RANK_MARGIN = 4
 # The usual SVD gives enough digits of the singular values that are within this factor of the largest.
@@ -134,11 +136,14 @@ class FullRankProblem(NamedTuple):
             x[:, targets] = scipy_linalg.solve_triangular(R[:rank, :rank], R[:rank, rank:])
         return x if self.basis is None else self.basis @ x
 
-    def spectrum(self, least_alpha: float) -> tuple[Floats, Floats]:
-        """Return the root's left singular vectors and its singular values s, accurate beside ``s^2 + least_alpha``."""
+    def spectrum(self, least_alpha: float) -> tuple[Floats, Floats, Floats]:
+        """Return `whitener` and `Y` along the root's left singular vectors, and its singular values s.
+
+        Those are accurate beside ``s^2 + least_alpha``.
+        """
         U, values, _ = thin_svd(self.root)
         if len(values) and values[0] > SVD_RANGE * math.sqrt(values[-1] ** 2 + least_alpha):
             # Jacobi's method is slower, but loses nothing to the columns' sizes (Drmac and Veselic, 2008).
             values, U, _, work, _, _ = scipy_linalg.lapack.dgejsv(self.root, joba=2, jobv=3)
             values *= work[0] / work[1]
-        return U, values
+        return self.whitener @ U, U.T @ self.Y, values

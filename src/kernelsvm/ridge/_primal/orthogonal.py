@@ -5,49 +5,54 @@ With sqrt(weights) (X - mean) = U diag(s) V', the residuals of a fit are R y, wh
     R = N + U diag(alpha / (s^2 + alpha)) U',
 
 and N projects on what neither the columns nor the intercept span. Leaving out row i gives the error (R y)[i] / R[i, i].
+
+A weak direction, whose s^2 is below alpha, may be mostly rounding error. It is counted in N instead, and then has the
+small factor -s^2 / (s^2 + alpha).
 """
 
-from collections.abc import Callable
-
 import numpy as np
-import scipy.sparse as sp
 
-from kernelsvm._kernels.functions import Linear
-from kernelsvm._linalg.blocked import column_dots, has_room, require_memory
-from kernelsvm._runtime import costs
-from kernelsvm._types import Floats, Indices
-from kernelsvm.ridge._dual.direct import Spectrum
-from kernelsvm.ridge._dual.system import KernelSystem
+from kernelsvm._exceptions import warn
+from kernelsvm._linalg.blocked import EPSILON, column_dots, require_memory
+from kernelsvm._runtime.fast_paths import is_on
+from kernelsvm._types import Array, Floats, Indices
+from kernelsvm.ridge._primal.condense import condense
 from kernelsvm.ridge._primal.design import CentredDesign
-from kernelsvm.ridge._primal.least_squares import DEPENDENT, FullRankProblem, checked, root_error
+from kernelsvm.ridge._primal.eigen import by_eigenvalues
+from kernelsvm.ridge._primal.least_squares import DEPENDENT, PRIMAL_MATRICES, FullRankProblem, checked, root_error
 from kernelsvm.ridge._primal.summary import summarise
 from kernelsvm.ridge._problem import Problem, Solution, warn_if_inexact
 
-# The root, its scaled copy, and the singular vectors with their workspace take this many matrices.
-PRIMAL_MATRICES = 6
-# If no more than this share of the columns hold any value, a copy without the others pays.
-USED_SHARE = 0.9
-# A column with this many times the squares of the others would drown them in a kernel matrix.
-DOMINANCE = 1e4
-# Below this, N[i, i] has lost too many digits as one less the leverage of row i, and is computed another way.
+# Below this, R[i, i] has lost too many digits as one less the leverage of row i, and N is computed another way.
 SMALL_DIAGONAL = 1e-4
 # A row of N that is this many times its rounding error has enough digits.
 CLEAR_OF_ROUNDING = 1e6
+# A shorter row of N than this is nothing but rounding, unless it is outlying.
+ZERO_ROW = 1e-11
+# A whitened column may have this much rounding error.
+MOST_LEAK = 1e-5
 # A row whose penalty term in R[i, i] is below this share of the median is vastly larger or heavier than the others.
 OUTLYING_ROW = 1e-4
 
 
 class OrthogonalSolver:
-    """One factorisation of a linear problem, which solves it for any alphas. `advice` ends an error about memory."""
+    """One factorisation of a linear problem, which solves it for any alphas.
 
-    def __init__(self, problem: Problem, advice: str) -> None:
+    `advice` ends an error about memory. If it `may_square` X, that is tried first.
+    """
+
+    def __init__(self, problem: Problem, advice: str, may_square: bool = False) -> None:
         self._given = CentredDesign(problem)
-        self._problem, self._expand = _condense(problem, self._given, advice)
+        self._problem, self._expand = condense(problem, self._given, advice)
         X, Y, (n, d) = self._problem.X, problem.Y, self._problem.X.shape
         require_memory(PRIMAL_MATRICES * min(n, d) * d, f"The primal solver on {d:,} features", advice)
         self._design = self._given if self._problem is problem else CentredDesign(self._problem)
-        self._summary = checked(summarise(X, Y, problem.weights, problem.fit_intercept))
-        self._full_rank = FullRankProblem.of(self._summary, Y.shape[1])
+        may_square = may_square and d < n and is_on("scatter_eigenvalues")
+        if may_square and (factors := by_eigenvalues(self._design, problem.alphas.min())):
+            self._summary, self._full_rank = factors
+        else:
+            self._summary = checked(summarise(X, Y, problem.weights, problem.fit_intercept))
+            self._full_rank = FullRankProblem.of(self._summary, Y.shape[1])
         # If the columns and the intercept span every y, N is exactly zero.
         rank = self._full_rank.root.shape[1]
         self._interpolates = rank + problem.fit_intercept >= np.count_nonzero(self._design.weights)
@@ -72,9 +77,11 @@ class OrthogonalSolver:
     def leave_one_out(self, alphas: Floats) -> Floats:
         """Return the errors, of shape (n_rows, n_targets, n_alphas)."""
         design, (n, n_targets) = self._design, self._design.Y.shape
-        U, values = self._full_rank.spectrum(alphas.min())
-        directions, loadings = self._full_rank.whitener @ U, U.T @ self._full_rank.Y
-        shrinkage = alphas / (values[:, None] ** 2 + alphas)
+        if self._is_leaky():
+            warn(f"The leave-one-out errors are unreliable. {DEPENDENT}")
+        directions, loadings, values = self._full_rank.spectrum(alphas.min())
+        is_strong = values[:, None] ** 2 >= alphas.min()
+        shrinkage = np.where(is_strong, alphas, -(values[:, None] ** 2)) / (values[:, None] ** 2 + alphas)
         shrunk = (loadings[:, :, None] * shrinkage[:, None]).reshape(len(values), n_targets * len(alphas))
         # R y and the diagonal of R each have a term from N, and a term from the penalty.
         null_residuals, null_diagonal = np.empty((n, n_targets)), np.empty(n)
@@ -82,24 +89,44 @@ class OrthogonalSolver:
         intercept_leverage = self._problem.fit_intercept / design.weights.sum()
         for rows in design.slabs:
             scores = design.project(directions, rows)
-            null_residuals[rows] = design.Y[rows] - scores @ loadings
-            null_diagonal[rows] = 1 - design.weights[rows] * (column_dots(scores.T, scores.T) + intercept_leverage)
+            null_residuals[rows] = design.Y[rows] - scores @ (is_strong * loadings)
             errors[rows] = (scores @ shrunk).reshape(errors[rows].shape)
-            diagonal[rows] = design.weights[rows, None] * (scores**2 @ shrinkage)
+            squares = np.square(scores, out=scores)
+            null_diagonal[rows] = 1 - design.weights[rows] * (squares @ is_strong[:, 0] + intercept_leverage)
+            diagonal[rows] = design.weights[rows, None] * (squares @ shrinkage)
 
-        high = np.flatnonzero(null_diagonal < SMALL_DIAGONAL)
-        if self._interpolates or not len(high):
-            null_residuals[high], null_diagonal[high] = 0, 0
-        else:
-            null_residuals[high], null_diagonal[high] = self._null_terms(high, directions, null_residuals)
+        least, unclear = diagonal[:, alphas.argmin()], np.zeros(0, np.intp)
+        if len(high := np.flatnonzero(null_diagonal + least < SMALL_DIAGONAL)):
+            terms = self._null_terms(high, directions[:, is_strong[:, 0]], null_residuals)
+            is_zero, is_unclear = self._judge(high, np.sqrt(terms[1]), least, bool(is_strong.all()))
+            null_residuals[high], null_diagonal[high] = terms[0] * ~is_zero[:, None], terms[1] * ~is_zero
+            unclear = high[is_unclear]
         errors += null_residuals[:, :, None]
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             errors /= (diagonal + null_diagonal[:, None])[:, None]
-        if len(unclear := high[null_diagonal[high] < (CLEAR_OF_ROUNDING * self._full_rank.rounding) ** 2]):
-            least = diagonal[:, alphas.argmin()]
-            for row in unclear[least[unclear] < OUTLYING_ROW * np.median(least[design.weights > 0])].tolist():
-                errors[row] = self._refit_without(row, alphas)
+        for row in unclear.tolist():
+            errors[row] = self._refit_without(row, alphas)
         return errors
+
+    def _is_leaky(self) -> bool:
+        """Tell whether so much cancels in a whitened column that its rounding may have spread to the others."""
+        # The bound also counts the columns' means, which the design takes off first. It only saves a pass over X.
+        if self._full_rank.rounding <= MOST_LEAK:
+            return False
+        return bool(EPSILON * np.sqrt(self._design.squares() @ self._full_rank.whitener**2).max() > MOST_LEAK)
+
+    def _judge(self, high: Indices, lengths: Floats, penalty_terms: Floats, all_strong: bool) -> tuple[Array, Array]:
+        """Tell which rows of N, of these `lengths`, are zero, and which have too few digits beside their penalty term.
+
+        A row with a feature of its own has exact zeros, which a tiny alpha must not find replaced by rounding.
+        """
+        design, rounding, terms = self._design, self._full_rank.rounding, penalty_terms[high]
+        is_zero = lengths <= np.maximum(ZERO_ROW, terms / CLEAR_OF_ROUNDING)
+        if all_strong and not is_zero.all():
+            is_zero |= self._interpolates or design.has_own_column()[high]
+        is_zero &= terms >= OUTLYING_ROW * np.median(np.abs(penalty_terms[design.weights > 0]))
+        is_clear = np.maximum(lengths, terms) >= CLEAR_OF_ROUNDING * rounding
+        return is_zero, ~(is_zero | is_clear)
 
     def _null_terms(self, high: Indices, directions: Floats, null_residuals: Floats) -> tuple[Floats, Floats]:
         """Return N y and N[i, i] at rows of high leverage, from the entries of N beside its diagonal.
@@ -116,8 +143,7 @@ class OrthogonalSolver:
             N[np.arange(rows.start, rows.stop)[:, None] == high] = 0
             residuals += N.T @ (roots[rows] * null_residuals[rows])
             squares += column_dots(N, N)
-        # A row with a feature of its own has exact zeros, which a tiny alpha must not find replaced by rounding.
-        factor = (squares > self._full_rank.rounding**2) / (0.5 + np.sqrt(np.maximum(0.25 - squares, 0)))
+        factor = 1 / (0.5 + np.sqrt(np.maximum(0.25 - squares, 0)))
         return factor[:, None] * residuals / roots[high], factor * squares
 
     def _refit_without(self, row: int, alphas: Floats) -> Floats:
@@ -128,43 +154,3 @@ class OrthogonalSolver:
         x = (X[row] if isinstance(X, np.ndarray) else X[[row]].toarray()[0]) - summary.mean[:-n_targets]
         fitted = np.column_stack([x @ reduced.solve(np.full(n_targets, alpha)) for alpha in alphas])
         return (Y[row] - summary.mean[-n_targets:])[:, None] - fitted
-
-
-def _condense(problem: Problem, design: CentredDesign, advice: str) -> tuple[Problem, Callable[[Floats], Floats]]:
-    """Return an equivalent problem that is not too wide to factor, and the map from its w to that of `problem`.
-
-    Empty columns go, and the largest stay. The rest give way to at most n columns with the same kernel matrix.
-    """
-    X, (n, d) = problem.X, problem.X.shape
-    used = np.flatnonzero(X.any(axis=0)) if isinstance(X, np.ndarray) else np.unique(X.indices)
-    if 0 < len(used) <= USED_SHARE * d:
-        narrow = problem._replace(X=X.take(used, axis=1) if isinstance(X, np.ndarray) else X[:, used])
-        condensed, expand_used = _condense(narrow, CentredDesign(narrow), advice)
-        scatter = sp.csc_array((np.ones(len(used)), used, np.arange(len(used) + 1)), shape=(d, len(used)))
-        return condensed, lambda coef: scatter @ expand_used(coef)
-    affordable = int(costs.BRIEF_FLOPS / PRIMAL_MATRICES / n / max(n, 1000))
-    if d <= max(2 * n, affordable) or (isinstance(X, np.ndarray) and has_room(PRIMAL_MATRICES * n * d)):
-        return problem, lambda coef: coef
-    sizes = design.squares() + design.weights.sum() * design.mean**2
-    order = np.argsort(-sizes)
-    count = max(affordable, np.count_nonzero(sizes / DOMINANCE > sizes[order[n]]))
-    large, small = np.sort(order[:count]), np.sort(order[count:])
-    rest = problem._replace(X=np.ascontiguousarray(X[:, small]) if isinstance(X, np.ndarray) else X[:, small])
-    system = KernelSystem(Linear(), rest, may_merge=False)
-    spectrum = Spectrum.of(system, advice)
-    # The rest is U diag(s) V'. With D = sqrt(weights) U / s, its columns times V are X X' D, and V z is X' D z.
-    kept = spectrum.values > spectrum.noise
-    D = np.zeros((n, np.count_nonzero(kept)))
-    D[system.rows] = system.scale * spectrum.vectors[:, kept] / np.sqrt(spectrum.values[kept])
-    centred = CentredDesign(rest)
-    columns = D * spectrum.values[kept] / np.where(design.weights > 0, design.weights, 1)[:, None]
-    if len(unused := np.flatnonzero(design.weights == 0)):
-        columns[unused] = system.centred_values(unused, D[system.rows])
-
-    def expand(coef: Floats) -> Floats:
-        whole = np.empty((d, coef.shape[1]))
-        whole[large], whole[small] = coef[:count], centred.combine(D @ coef[count:])
-        return whole
-
-    kept_columns = X[:, large] if isinstance(X, np.ndarray) else X[:, large].toarray()
-    return problem._replace(X=np.hstack([kept_columns, columns])), expand

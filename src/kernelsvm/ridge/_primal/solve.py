@@ -12,8 +12,8 @@ from kernelsvm.ridge._dual.direct import by_cholesky, cholesky_doubles
 from kernelsvm.ridge._dual.system import KernelSystem
 from kernelsvm.ridge._primal.design import CentredDesign
 from kernelsvm.ridge._primal.iterative import iterate
-from kernelsvm.ridge._primal.least_squares import LEAST_EIGENVALUE, by_normal_equations, checked
-from kernelsvm.ridge._primal.orthogonal import PRIMAL_MATRICES, OrthogonalSolver
+from kernelsvm.ridge._primal.least_squares import LEAST_EIGENVALUE, PRIMAL_MATRICES, by_normal_equations, checked
+from kernelsvm.ridge._primal.orthogonal import OrthogonalSolver
 from kernelsvm.ridge._primal.summary import summarise
 from kernelsvm.ridge._problem import Problem, Solution, relative_error, warn_if_inexact
 

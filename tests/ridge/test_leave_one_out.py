@@ -1,0 +1,108 @@
+"""Leave-one-out on tall tables, by each of its decompositions, against arithmetic with 160 digits."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from ridge_reference import exact, precisely
+
+from kernelsvm import ConvergenceWarning, Ridge, RidgeCV
+from kernelsvm._runtime import fast_paths
+from kernelsvm.ridge._primal import orthogonal
+
+
+def table(seed, n=40):
+    """Three numbers, two columns of categories of which several occur once, and two targets."""
+    rng = np.random.default_rng(seed)
+    first, second = np.r_[:4, rng.integers(4, 7, n - 4)], np.r_[rng.integers(3, size=n - 3), 3:6]
+    X = np.c_[rng.normal(size=(n, 3)), np.eye(7)[first], np.eye(6)[second]]
+    return X, X @ rng.normal(size=(16, 2)) + rng.normal(size=(n, 2))
+
+
+def exact_errors(X, Y, weights, alpha, fit_intercept):
+    """Residuals over one less the leverages, by Gauss-Jordan elimination."""
+    with precisely():
+        Z, W = exact(np.c_[X, np.ones((len(X), int(fit_intercept)))]), exact(weights)[:, None]
+        d = Z.shape[1]
+        M = np.hstack([Z.T @ (W * Z) + exact(np.diag(alpha * (np.arange(d) < X.shape[1]))), Z.T])
+        for k in range(d):
+            pivot = M[k] / M[k, k]
+            M -= M[:, [k]] * pivot
+            M[k] = pivot
+        H = Z @ M[:, d:] * W.T
+        return ((exact(Y) - H @ exact(Y)) / (1 - H.diagonal()[:, None])).astype(float)
+
+
+def assert_exact(X, Y, alpha, weights=None, fit_intercept=True, form=np.asarray, rtol=1e-7):
+    weights = np.ones(len(Y)) if weights is None else weights
+    model = RidgeCV([alpha], fit_intercept=fit_intercept, store_cv_results=True).fit(form(X), Y, weights)
+    want = np.sqrt(weights)[:, None] * np.abs(exact_errors(X, Y, weights, alpha, fit_intercept))
+    assert_allclose(np.sqrt(model.cv_results_[:, :, 0]), want, rtol=rtol, atol=rtol)
+    return model
+
+
+@pytest.fixture(params=["eigenvalues", "qr"])
+def decomposition(request, monkeypatch):
+    if request.param == "qr":
+        monkeypatch.setattr(fast_paths, "TURNED_OFF", {"scatter_eigenvalues"})
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 2**32), st.sampled_from([1e-12, 1e-6, 0.1, 100]), st.booleans(), st.booleans(), st.booleans())
+def test_an_ordinary_table_needs_no_qr_factorisation(seed, alpha, fit_intercept, is_sparse, is_weighted):
+    (X, Y), form = table(seed), sp.csr_array if is_sparse else np.asarray
+    weights = np.resize([1, 0.5, 3, 1, 2, 0], len(Y)) if is_weighted else None
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delattr(orthogonal, "summarise")
+        model = assert_exact(X, Y, alpha, weights, fit_intercept, form)
+    plain = Ridge(alpha, fit_intercept=fit_intercept).fit(X, Y, weights)
+    assert_allclose(model.coef_, plain.coef_, atol=1e-8)
+    assert_allclose(model.intercept_, plain.intercept_, atol=1e-8)
+
+
+@pytest.mark.parametrize("alpha", [1e-9, 1])
+def test_independent_columns_of_unlike_size_need_no_qr_factorisation(alpha, monkeypatch):
+    monkeypatch.delattr(orthogonal, "summarise")
+    X, Y = table(0)
+    assert_exact(X[:, :3] * [1e-5, 1, 1e6] + [0, 2000, 0], Y, alpha)
+
+
+def test_very_sparse_rows_are_squared_as_they_are(monkeypatch):
+    monkeypatch.delattr(orthogonal, "summarise")
+    rng = np.random.default_rng(0)
+    X = np.eye(25)[np.r_[:25, rng.integers(5, 25, 35)]]
+    assert_exact(X, rng.normal(size=(60, 2)), 1e-8, rng.uniform(0.5, 2, 60), form=sp.csr_array)
+
+
+@pytest.mark.parametrize("size", [1e-4, 1e-7, 1e-12])
+def test_a_small_column_is_not_taken_for_an_empty_one(size):
+    X, Y = table(1)
+    X[:, 0] *= size
+    model = assert_exact(X, Y, 1e-3)
+    assert_allclose(model.coef_[:, 0], Ridge(1e-3).fit(X, Y).coef_[:, 0], rtol=1e-5)
+
+
+@pytest.mark.parametrize("alpha", [1e-8, 1e-5, 1])
+@pytest.mark.parametrize("difference", [1e-5, 1e-7, 1e-9])
+def test_a_rounded_copy_of_a_column_does_not_spoil_rare_categories(difference, alpha):
+    X, Y = table(2)
+    copy = X[:, 0] + difference * np.random.default_rng(0).normal(size=len(Y))
+    assert_exact(np.c_[X, copy], Y, alpha, rtol=1e-5)
+
+
+@pytest.mark.parametrize("others", [1e-4, 1e-7, 1e-9])
+@pytest.mark.usefixtures("decomposition")
+def test_a_column_that_is_almost_one_rows_own(others):
+    X, Y = table(3)
+    X[:, 0] += 1e6
+    column = (np.arange(len(Y)) == 9) + others * np.random.default_rng(0).normal(size=len(Y))
+    assert_exact(np.c_[X, column], Y, 1e-10, rtol=1e-5)
+
+
+def test_columns_that_differ_by_little_more_than_rounding_warn():
+    X, Y = table(4)
+    copy = X[:, 0] + 1e-12 * np.random.default_rng(0).normal(size=len(Y))
+    with pytest.warns(ConvergenceWarning, match="leave-one-out errors are unreliable"):
+        RidgeCV().fit(np.c_[X, copy], Y)
