@@ -23,6 +23,7 @@ from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._linalg import blocked
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import Threads
+from kernelsvm.ridge._dual import vecchia
 from kernelsvm.ridge._dual.plan import Planner
 from kernelsvm.ridge._primal.summary import Summary, summarise
 
@@ -62,10 +63,10 @@ def test_both_preconditioners_reach_the_tolerance(alpha, monkeypatch):
     y, weights, K = Y[:, 0], weights + 0.5, kernel_matrix(X, X, "rbf", 0.5)
     monkeypatch.setattr(costs, "LOW_RANK_LIMIT", 500)
     iterations = []
-    for vecchia in False, True:
+    for uses_vecchia in False, True:
         plan = Planner._plan
         with monkeypatch.context() as patch:
-            patch.setattr(Planner, "_plan", lambda *a, plan=plan, on=vecchia: plan(*a[:-1], on))
+            patch.setattr(Planner, "_plan", lambda *a, plan=plan, on=uses_vecchia: plan(*a[:-1], on))
             model = Ridge(alpha, kernel="rbf", gamma=0.5, solver="cg").fit(X, y, weights)
         assert residual(model, K, y, alpha, weights) <= 1e-8
         assert abs(model.dual_coef_.sum()) < 1e-12 * np.abs(model.dual_coef_).sum()
@@ -251,3 +252,44 @@ def test_only_a_normal_exit_waits_for_an_abandoned_decomposition(caught, seconds
     command = [sys.executable, "-c", ABANDONED.format(caught=caught, seconds=seconds)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=50)
     assert (done.returncode, done.stdout) == ending
+
+
+@pytest.mark.parametrize(("d", "alpha", "solver"), [(1300, 3, "cg"), (1300, 1e-4, "dual"), (1100, 1e-4, "primal")])
+def test_sparse_rows_of_middling_size_are_iterated_only_if_that_is_brief(d, alpha, solver):
+    rng = np.random.default_rng(0)
+    X = sp.csr_array((rng.random(9000), (np.arange(9000) % 1200, rng.integers(d, size=9000))), (1200, d))
+    y, weights = rng.normal(size=1200), rng.uniform(0.5, 2, 1200)
+    # The limits that a user sets for "cg" must not make this fit any less exact than a direct one.
+    model, direct = Ridge(alpha, tol=0.1, max_iter=2).fit(X, y, weights), Ridge(alpha, solver="svd").fit(X, y, weights)
+    assert model.solver_ == solver
+    for name in "coef_", "dual_coef_", "intercept_":
+        assert_allclose(getattr(model, name), getattr(direct, name), rtol=0, atol=1e-9)
+
+
+@pytest.fixture
+def with_vecchia(monkeypatch):
+    plan = Planner._plan
+    monkeypatch.setattr(costs, "LOW_RANK_LIMIT", 200)
+    monkeypatch.setattr(Planner, "_plan", lambda *a: plan(*a[:-1], True))
+
+
+@pytest.mark.usefixtures("with_vecchia")
+def test_iterations_do_not_depend_on_the_threads():
+    X, Y, weights = weighted_targets(2000, 6)
+    one, three = (Ridge(0.1, kernel="rbf", gamma=0.5, solver="cg", n_jobs=n).fit(X, Y, weights) for n in (1, 3))
+    assert np.array_equal(one.dual_coef_, three.dual_coef_)
+
+
+@pytest.mark.usefixtures("with_vecchia")
+def test_a_patch_that_fails_in_float32_leaves_the_threads_fit_for_float64(monkeypatch):
+    whiten, precisions = vecchia.whiten, set()
+
+    def only_in_float64(F, *patch):
+        precisions.add(F.itemsize)
+        return whiten(F, *patch) if F.itemsize == 8 else None
+
+    monkeypatch.setattr(vecchia, "whiten", only_in_float64)
+    X, Y, _ = weighted_targets(1000, 6)
+    model = Ridge(0.1, kernel="rbf", gamma=0.5, solver="cg", n_jobs=3).fit(X, Y[:, 0])
+    assert precisions == {4, 8}
+    assert residual(model, kernel_matrix(X, X, "rbf", 0.5), Y[:, 0], 0.1, np.ones(1000)) <= 1e-8

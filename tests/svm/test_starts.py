@@ -138,3 +138,15 @@ def test_chunks_end_at_the_optimum(name, seed, tol):
     X, y = data_for(name, 1500, seed)
     order, weights = y.argsort(), np.random.default_rng(seed).choice([0, 0.5, 1, 1, 2], size=len(y))
     assert fit_callable(name, X[order], y[order], weights, tol=tol)[1] <= 1.2 * tol
+
+
+@pytest.mark.parametrize("n_rows", [70, 1300])
+def test_a_callables_float32_values_give_the_same_model_as_their_float64_copy(n_rows):
+    X, y = data_for("SVC", n_rows)
+
+    def narrow(A, B):
+        return np.exp(-np.abs(A[:, None] - B).sum(axis=2) / 4).astype(np.float32)
+
+    as_given, widened = (SVC(kernel=f).fit(X, y) for f in (narrow, lambda A, B: narrow(A, B).astype(float)))
+    assert_array_equal(as_given.dual_coef_, widened.dual_coef_)
+    assert_array_equal(as_given.decision_function(X), widened.decision_function(X))

@@ -28,7 +28,7 @@ cdef struct Job:
     const void* right
     void* out
     Index depth, height, width
-    bint upper
+    bint float32, upper
     # Each thread has `scratch_size` values of its own.
     void* scratch
     Index scratch_size
@@ -38,9 +38,9 @@ def add_product(real[:, ::1] out, const real[:, ::1] left, const real[:, ::1] ri
     """out += left' right. With `upper`, only the upper triangle is sure to be changed."""
     if left.shape[0] != right.shape[0] or out.shape[0] != left.shape[1] or out.shape[1] != right.shape[1]:
         raise ValueError("The matrices do not match in size.")
-    cdef Job job = Job(&left[0, 0], &right[0, 0], &out[0, 0], left.shape[0], out.shape[0], out.shape[1], upper, NULL,
-                       (TASK_ROWS + DEPTH) * LANES)
-    run(<Task>product_task[real], &job, pieces(job.height, TASK_ROWS), sizeof(real), threads)
+    cdef Job job = Job(&left[0, 0], &right[0, 0], &out[0, 0], left.shape[0], out.shape[0], out.shape[1], real is float,
+                       upper, NULL, (TASK_ROWS + DEPTH) * LANES)
+    run(product_task, &job, pieces(job.height, TASK_ROWS), threads)
 
 
 def forward_substitute(R, real[:, ::1] B, Threads threads):
@@ -48,12 +48,13 @@ def forward_substitute(R, real[:, ::1] B, Threads threads):
     if R.shape != (B.shape[0], B.shape[0]):
         raise ValueError("The matrices do not match in size.")
     cdef const real[:, ::1] negated = np.negative(R, order="C")
-    cdef Job job = Job(&negated[0, 0], NULL, &B[0, 0], B.shape[0], B.shape[0], B.shape[1], False, NULL,
+    cdef Job job = Job(&negated[0, 0], NULL, &B[0, 0], B.shape[0], B.shape[0], B.shape[1], real is float, False, NULL,
                        round_up(B.shape[0], BAND) * LANES)
-    run(<Task>substitution_task[real], &job, 1, sizeof(real), threads)
+    run(substitution_task, &job, 1, threads)
 
 
-cdef run(Task task, Job* job, Index tasks_per_panel, Index itemsize, Threads threads):
+cdef run(Task task, Job* job, Index tasks_per_panel, Threads threads):
+    cdef Index itemsize = primitives(job.float32).itemsize
     cdef Buffer scratch = Buffer()
     cdef double cycles = CYCLES_PER_BYTE * itemsize * job.depth * job.height * job.width
     job.scratch = scratch.reserve(threads.size * job.scratch_size * itemsize)
@@ -61,12 +62,18 @@ cdef run(Task task, Job* job, Index tasks_per_panel, Index itemsize, Threads thr
         threads.run(task, job, tasks_per_panel * pieces(job.width, LANES), cycles)
 
 
-cdef void product_task(real* context, Index task, int thread) noexcept nogil:
+cdef void product_task(void* context, Index task, int thread) noexcept nogil:
     cdef const Job* job = <const Job*>context
+    if job.float32:
+        add_block(job, task, <float*>job.scratch + thread * job.scratch_size)
+    else:
+        add_block(job, task, <double*>job.scratch + thread * job.scratch_size)
+
+
+cdef void add_block(const Job* job, Index task, real* sums) noexcept nogil:
     cdef Index n_panels = pieces(job.width, LANES), row = task // n_panels * TASK_ROWS, column = task % n_panels * LANES
     cdef Index height = min(<Index>TASK_ROWS, (min(job.height, column + LANES) if job.upper else job.height) - row)
     cdef Index layer, first, depth, i, lane, n_lanes = min(<Index>LANES, job.width - column)
-    cdef real* sums = <real*>job.scratch + thread * job.scratch_size
     cdef real* panel = sums + TASK_ROWS * LANES
     cdef real* out = <real*>job.out + row * job.width + column
     memset(sums, 0, TASK_ROWS * LANES * sizeof(real))
@@ -81,11 +88,17 @@ cdef void product_task(real* context, Index task, int thread) noexcept nogil:
             out[i * job.width + lane] += sums[i * LANES + lane]
 
 
-cdef void substitution_task(real* context, Index task, int thread) noexcept nogil:
+cdef void substitution_task(void* context, Index task, int thread) noexcept nogil:
     cdef const Job* job = <const Job*>context
+    if job.float32:
+        substitute_panel(job, task, <float*>job.scratch + thread * job.scratch_size)
+    else:
+        substitute_panel(job, task, <double*>job.scratch + thread * job.scratch_size)
+
+
+cdef void substitute_panel(const Job* job, Index task, real* panel) noexcept nogil:
     cdef Index band, first, i, k, n = job.height, n_lanes = min(<Index>LANES, job.width - task * LANES)
     cdef const real* negated = <const real*>job.left
-    cdef real* panel = <real*>job.scratch + thread * job.scratch_size
     cdef real* out = <real*>job.out + task * LANES
     cdef real scale
     memset(panel, 0, job.scratch_size * sizeof(real))

@@ -279,6 +279,14 @@ SLOW_EXACT_ROWS = 100_000
 # many operations of a dense factorisation.
 SPARSE_CG_ITERATIONS = 300
 SPARSE_CG_FLOPS = 100
+# In those units, an iteration has the first fixed cost, and each entry of a dense square of sparse rows has the second.
+CG_ITERATION_FLOPS = 3e6
+SPARSE_SQUARE_FLOPS = 1000
+# Iterations are tried first for this share of a direct solver's cost, if that buys the few that easy problems take.
+BRIEF_CG_SHARE = 0.3
+LEAST_SPARSE_CG_ITERATIONS = 30
+# On wide rows, alpha must also be at least this share of their mean squared length.
+BRIEF_CG_ALPHA = 0.02
 # Orthogonal factors of X take this many operations, times the cube of its shorter side.
 ORTHOGONAL_FLOPS = 30
 # Up to this density, X'X is formed faster from sparse rows than from dense slabs. One sparse product has at most this

@@ -43,6 +43,7 @@ FAST_PATHS = {
     "centre_smo": "SMO on the features of the centres, where rows are few",
     "primal_start": "a start from the primal, for the exact linear kernel on many rows",
     # Ridge regression
+    "brief_cg": "conjugate gradients tried before a direct solver, for linear ridge regression on sparse rows",
     "scatter_eigenvalues": "leave-one-out from the eigenvectors of X'X, where that is well-conditioned",
     "sketched": "conjugate gradients for ridge regression on centres, preconditioned by a sketch of the rows",
     "vecchia": "a sparse inverse factor in the preconditioner of kernel ridge regression",

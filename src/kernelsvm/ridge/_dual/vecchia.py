@@ -20,8 +20,9 @@ Neighbourhood = tuple[Indices, Indices]
 # Iterations fall as these grow, and setting up takes (GROUP + NEIGHBOURS)^2 / GROUP products per entry of F.
 GROUP = 2 * PANEL_SIZE
 NEIGHBOURS = 384
-# A batch has enough patches to keep the threads busy, and few enough that their results take little memory.
-BATCH_PATCHES = 64
+# A batch has enough patches to keep the threads evenly busy, up to a limit that bounds its memory.
+PATCHES_PER_THREAD = 12
+MOST_PATCHES = 64
 # The groups that look for neighbours together hold at most this many kernel values.
 SEARCHED_ENTRIES = 1 << 25
 # Rows are grouped by this many leading columns of F.
@@ -99,20 +100,24 @@ class VecchiaFactor:
         # This is the place of each row among the padded groups.
         self._places = np.empty(system.size, np.intp)
 
-        def make_patch(index: int) -> tuple[Indices, Array]:
+        def make_patch(index: int) -> Array | None:
+            """Return the group's rows of W G, or None. An error would cancel the threads for the next attempt too."""
             group, neighbours = neighbourhoods[index]
             rows = np.concatenate([neighbours, group])
             result = whiten(G, _shifted_block(system, rows, alpha, G.dtype == np.float32), rows, len(group))
             if result is None:
-                raise NotDefiniteError
+                return None
             patches[index, : len(rows), : len(group)], whitened = result
             self._columns[index, : len(rows)], self._groups[index, : len(group)] = rows, group
             self._places[group] = index * GROUP + np.arange(len(group))
-            return group, whitened
+            return whitened
 
         n_at_once = 1 if system.K.kernel.function else threads.size
-        for batch in reversed(spans(n_patches, BATCH_PATCHES)):
-            for group, whitened in parallel_map(threads, make_patch, range(n_patches)[batch], n_at_once):
+        for batch in reversed(spans(n_patches, min(PATCHES_PER_THREAD * threads.size, MOST_PATCHES))):
+            results = parallel_map(threads, make_patch, range(n_patches)[batch], n_at_once)
+            for (group, _), whitened in zip(neighbourhoods[batch], results, strict=True):
+                if whitened is None:
+                    raise NotDefiniteError
                 G[group] = whitened
         self._patches = MatVec(patches.reshape(-1, GROUP), threads, width)
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from kernelsvm._linalg.blocked import thin_slabs
-from kernelsvm._runtime import costs
 from kernelsvm._types import Array, Floats, Indices
+from kernelsvm.ridge._primal.summary import sparse_square, squares_sparsely
 from kernelsvm.ridge._problem import Problem, Solution, coordinate_error, mean_row
 
 # Sparse columns are centred after they are squared only if that leaves each with this share of its squares.
@@ -55,9 +55,9 @@ class CentredDesign:
 
     def scatter(self) -> tuple[Floats, Floats]:
         """Return Z' W Z and Z' W Y, where Z = X - mean."""
-        X, (n, d), weights = self._X, self._X.shape, self.weights[:, None]
-        if not self._is_dense and X.nnz <= costs.SPARSE_SCATTER_DENSITY * n * d:
-            uncentred = (X.multiply(weights).T.tocsr() @ X).toarray()
+        d, weights = self._X.shape[1], self.weights[:, None]
+        if squares_sparsely(self._X):
+            uncentred = sparse_square(self._X, self.weights)
             scatter = uncentred - np.outer(weights.sum() * self._shift, self._shift)
             if (scatter.diagonal() >= LEAST_CENTRED_SHARE * uncentred.diagonal()).all():
                 return scatter, self.combine(weights * self.Y)

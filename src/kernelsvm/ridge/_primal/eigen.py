@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from kernelsvm._linalg.blocked import EPSILON, column_dots, interruptible
+from kernelsvm._linalg.blocked import EPSILON, interruptible
 from kernelsvm._types import Array, Floats
 from kernelsvm.ridge._primal.design import CentredDesign
 from kernelsvm.ridge._primal.least_squares import RANK_MARGIN, FullRankProblem
@@ -40,37 +40,43 @@ class DiagonalProblem(FullRankProblem):
 
 def by_eigenvalues(design: CentredDesign, least_alpha: float) -> tuple[Summary, FullRankProblem] | None:
     """Return a rooted summary of the design and its problem, or None if those would not be accurate."""
-    weight, n = float(design.weights.sum()), len(design.weights)
     with np.errstate(over="ignore", invalid="ignore"):
         scatter, cross = design.scatter()
-        squares = scatter.diagonal()
-        uncentred = squares + weight * design.mean**2
-        largest = np.append(uncentred, design.weights @ design.Y**2 + weight * design.y_mean**2).max()
-    # Only a constant column may be tiny beside its mean, or its variation could be nothing but rounding.
-    used = squares != 0
-    if not (largest < MOST_SQUARES and used.any() and (squares > LEAST_SQUARES + EPSILON * uncentred)[used].all()):
-        return None
+        if not _are_in_range(design, squares := scatter.diagonal()):
+            return None
+    n, is_used = len(design.weights), squares != 0
     # Columns that differ too much in size are scaled to one length.
-    is_even = _is_clear(squares[used].min(), SPREAD * squares.max(), least_alpha)
-    sizes = np.sqrt(np.where(used & ~is_even, squares, 1))
-    values, vectors = interruptible(np.linalg.eigh, scatter / sizes / sizes[:, None])
+    is_even = _is_clear(squares[is_used].min(), SPREAD * squares.max(), least_alpha)
+    sizes = np.sqrt(np.where(is_used & ~is_even, squares, 1))[:, None]
+    values, vectors = interruptible(np.linalg.eigh, scatter / sizes / sizes.T)
     is_kept = _is_clear(values, values[-1], least_alpha if is_even else 0)
-    roots, basis, null = np.sqrt(values[is_kept]), vectors[:, is_kept], vectors[:, ~is_kept]
-    basis[~used] = 0
+    roots, basis = np.sqrt(values[is_kept]), vectors[:, is_kept] * is_used[:, None]
     rounding = RANK_MARGIN * EPSILON * math.sqrt(len(squares) + n) * values[-1] / roots[0] ** 2
-    leftover = np.sqrt(design.weights)[:, None] * design.project(null / sizes[:, None]) if null.size else null
-    if not (column_dots(leftover, leftover) <= (rounding * roots[0]) ** 2).all():
+    # With scaled columns, the solution of least norm would need a more accurate null space than this.
+    if not (is_kept.all() or (is_even and _are_null(design, vectors[:, ~is_kept], rounding * roots[0]))):
         return None
-    whitener = basis / roots / sizes[:, None]
+
+    whitener = basis / roots / sizes
     Y = whitener.T @ cross
-    root = np.hstack([(basis * roots * sizes[:, None]).T, Y])
-    summary = Summary(n, weight, np.append(design.mean, design.y_mean), root, rooted=True)
+    root = np.hstack([(basis * roots * sizes).T, Y])
+    summary = Summary(n, float(design.weights.sum()), np.append(design.mean, design.y_mean), root, rooted=True)
     if is_even:
         return summary, DiagonalProblem(np.diag(roots), Y, basis, whitener, rounding)
-    # The penalty is not the same in every direction of scaled columns, so the root itself must be factored. With
-    # dependent columns, that would need a more accurate null space than this.
-    is_independent = len(roots) == len(squares)
-    return (summary, FullRankProblem.of(summary, Y.shape[1])._replace(rounding=rounding)) if is_independent else None
+    # The penalty is not the same in every direction of scaled columns, so the root itself must be factored.
+    return summary, FullRankProblem.of(summary, Y.shape[1])._replace(rounding=rounding)
+
+
+def _are_in_range(design: CentredDesign, squares: Floats) -> bool:
+    """Tell whether no sum of squares is extreme, and each column is constant or varies by far more than rounding."""
+    uncentred = squares + design.weights.sum() * design.mean**2
+    of_targets = design.weights @ design.Y**2 + design.weights.sum() * design.y_mean**2
+    is_sound = (squares == 0) | (squares > LEAST_SQUARES + EPSILON * uncentred)
+    return bool(squares.any() and is_sound.all() and np.append(uncentred, of_targets).max() < MOST_SQUARES)
+
+
+def _are_null(design: CentredDesign, directions: Floats, most: float) -> bool:
+    """Tell whether the design takes each of these columns to a vector of no more than the length `most`."""
+    return bool((design.weights @ design.project(directions) ** 2 <= most**2).all())
 
 
 def _is_clear(values: Floats, largest: float, alpha: float) -> Array:

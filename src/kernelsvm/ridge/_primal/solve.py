@@ -8,6 +8,7 @@ from kernelsvm._kernels.functions import Linear
 from kernelsvm._linalg.blocked import EPSILON, has_room, require_memory, slabs
 from kernelsvm._linalg.cg import NotDefiniteError, warn_if_short
 from kernelsvm._runtime import costs
+from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm.ridge._dual.direct import by_cholesky, cholesky_doubles
 from kernelsvm.ridge._dual.system import KernelSystem
 from kernelsvm.ridge._primal.design import CentredDesign
@@ -17,6 +18,9 @@ from kernelsvm.ridge._primal.orthogonal import OrthogonalSolver
 from kernelsvm.ridge._primal.summary import summarise
 from kernelsvm.ridge._problem import Problem, Solution, relative_error, warn_if_inexact
 
+# Where iterations stand in for a direct solver, they go on to this residual, whatever `tol` is.
+DIRECT_TOL = 1e-11
+
 
 def solve_linear(problem: Problem, solver: str) -> Solution:
     """Fit the linear kernel. The result has `dual` too, unless "cg" met an alpha of 0.
@@ -25,6 +29,8 @@ def solve_linear(problem: Problem, solver: str) -> Solution:
     """
     (n, d), is_auto = problem.X.shape, solver == "auto"
     solver = _choose(problem) if is_auto else solver
+    if is_auto and solver != "cg" and (solution := _by_brief_cg(problem)):
+        return solution
     solution = None
     if solver == "dual":
         solution = _by_dual(problem)
@@ -64,6 +70,23 @@ def _by_dual(problem: Problem) -> Solution | None:
     system = KernelSystem(Linear(), problem)
     C = by_cholesky(system, LEAST_EIGENVALUE * system.trace / system.size)
     return None if C is None else with_coef(problem, system.solution("dual", C, problem.alphas))
+
+
+def _by_brief_cg(problem: Problem) -> Solution | None:
+    """Try conjugate gradients on sparse rows, for a part of the time that a direct solver would take."""
+    X, side = problem.X, min(problem.X.shape)
+    if isinstance(X, np.ndarray) or not (problem.alphas.all() and is_on("brief_cg")):
+        return None
+    # The least eigenvalues of wide rows are next to alpha, so a small one means many iterations.
+    with np.errstate(over="ignore"):
+        if side < X.shape[1] and problem.alphas.min() < costs.BRIEF_CG_ALPHA * np.square(X.data).sum() / side:
+            return None
+    direct_flops = side**3 / 3 + costs.SPARSE_SQUARE_FLOPS * side**2
+    iteration_flops = costs.SPARSE_CG_FLOPS * (X.nnz + sum(X.shape)) * len(problem.alphas) + costs.CG_ITERATION_FLOPS
+    most = int(costs.BRIEF_CG_SHARE * direct_flops / iteration_flops)
+    if most < costs.LEAST_SPARSE_CG_ITERATIONS:
+        return None
+    return _by_cg(problem._replace(tol=min(problem.tol, DIRECT_TOL), max_iter=most), has_fallback=True)
 
 
 def _by_cg(problem: Problem, has_fallback: bool) -> Solution | None:

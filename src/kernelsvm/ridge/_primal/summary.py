@@ -6,6 +6,8 @@ so large offsets cost no accuracy.
 
 import math
 from collections.abc import Callable
+from functools import reduce
+from operator import iadd
 from typing import NamedTuple
 
 import numpy as np
@@ -80,8 +82,7 @@ def summarise(
         return total
     width = (features(X[:1]) if features else X).shape[1] + Y.shape[1]
     with np.errstate(over="ignore", invalid="ignore"):
-        is_sparse = sp.issparse(X) and X.nnz <= costs.SPARSE_SCATTER_DENSITY * math.prod(X.shape)
-        if is_sparse and not (features or rooted):
+        if squares_sparsely(X) and not (features or rooted):
             summary = _summarise_sparse(X, Y, weights, fit_intercept)
             if summary is not None:
                 return summary
@@ -134,16 +135,25 @@ def add_to_root(root: Floats, Z: Floats) -> Floats:
     return root
 
 
+def squares_sparsely(X: Matrix) -> bool:
+    """Tell whether `sparse_square` is faster than products of dense slabs."""
+    return sp.issparse(X) and bool(X.nnz <= costs.SPARSE_SCATTER_DENSITY * math.prod(X.shape))
+
+
+def sparse_square(X: Matrix, weights: Floats) -> Floats:
+    """Return X' W X as an array, in pieces short enough for Ctrl-C."""
+    n = X.shape[0]
+    parts = spans(n, max(1, int(costs.BRIEF_SPARSE_PRODUCTS / (1 + X.nnz / n) ** 2)))
+    return reduce(iadd, ((X[rows].multiply(weights[rows, None]).T.tocsr() @ X[rows]).toarray() for rows in parts))
+
+
 def _summarise_sparse(X: Matrix, Y: Floats, weights: Floats, fit_intercept: bool) -> Summary | None:
     """Square sparse rows as they are, unless centring them afterwards would cancel too many digits."""
     (n, d), weight = X.shape, float(weights.sum())
     mean = np.concatenate([X.T @ weights, weights @ Y]) / weight * fit_intercept
     Y, scatter = Y - mean[d:], np.zeros((len(mean), len(mean)), order="F")
-    for rows in spans(n, max(1, int(costs.BRIEF_SPARSE_PRODUCTS / (1 + X.nnz / n) ** 2))):
-        weighted = X[rows].multiply(weights[rows, None]).T.tocsr()
-        scatter[:d, :d] += (weighted @ X[rows]).toarray().T
-        scatter[:d, d:] += weighted @ Y[rows]
-    scatter[:d, d:] -= np.outer(mean[:d], weights @ Y)
+    scatter[:d, :d] = sparse_square(X, weights).T
+    scatter[:d, d:] = X.T @ (weights[:, None] * Y) - np.outer(mean[:d], weights @ Y)
     scatter[d:, d:] = Y.T @ (weights[:, None] * Y)
     squares = scatter.diagonal()[:d].copy()
     scatter[:d, :d] -= np.outer(weight * mean[:d], mean[:d]).T
