@@ -88,6 +88,7 @@ JOBS = {
     "centre_values": (lambda n: clusters(n, n_features=300), 20_000, SVC(n_centers=300, random_state=0), "fit"),
     "centre_smo": (lambda n: clusters(n, n_classes=10), 3_000, SVC(n_centers=500, random_state=0), "fit"),
     "primal_start": (clusters, 30_000, SVC(kernel="linear"), "fit"),
+    "brief_cg": (documents, 3_000, Ridge(), "fit"),
     "scatter_eigenvalues": (lambda n: clusters(n, n_features=400), 10_000, RidgeCV(), "fit"),
     "sketched": (friedman, 100_000, Ridge(kernel="rbf", gamma=0.5, n_centers=1000, random_state=0), "fit"),
     "vecchia": (ripples, 10_000, Ridge(1e-2, kernel="rbf", gamma=0.3, solver="cg"), "fit"),

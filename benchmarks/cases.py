@@ -85,6 +85,7 @@ TABLES = {
         Contest("krr-cadata", "KernelRidge", {"alpha": 0.1, "gamma": 0.125}, **CADATA, rows=14_000),
         Contest("krr-usps", "KernelRidge", {"alpha": 0.01, "gamma": 0.008}, **USPS),
     ],
+    "linear-ridge": [Script("ridge-shapes", "linear_ridge.py")],
     "ridge-scale": [
         Script("ridge-memory", "ridge_scale.py kin40k.gz"),
         Script("ridge-solvers", "ridge_scale.py --only solvers"),
@@ -97,7 +98,7 @@ TABLES = {
     "rows": [Script("noisy-rows", "rows.py")],
     "cluster": [Script("dask", "cluster.py --only svc ridge svr centers")],
     "sharing": [Script("crowded", "sharing.py")],
-    "sweep": [Script("seeded-problems", "sweep.py --seed 12")],
+    "sweep": [Script("seeded-problems", "sweep.py --seed 15")],
     "latency": [Script("small-calls", "latency.py")],
     "deploying": [Script("deploy", "deploy.py --data .")],
     "fingerprints": [Script("tanimoto", "fingerprints.py hiv_ecfp4.npz")],
@@ -111,8 +112,8 @@ TABLES = {
     ],
     "limits": [Script("hardware", "limits.py ijcnn1.gz w7a.gz fashion.npz --rows 15000")],
     "ablation": [
-        Script("fast-paths", "ablation.py --skip bytes amx"),
-        # These two need a CPU with AMX.
-        Script("byte-paths", "ablation.py bytes amx"),
+        Script("fast-paths", "ablation.py --skip amx"),
+        # This one needs a CPU with AMX.
+        Script("amx-path", "ablation.py amx"),
     ],
 }
