@@ -76,6 +76,7 @@ JOBS = {
     "neighbours": (ripples, 10_000, SVR(C=10, gamma=0.3), "fit"),
     "extrapolation": (lambda n: clusters(n, n_features=60), 3_000, SVR(C=100, gamma=0.002), "fit"),
     "newton": (lambda n: clusters(n, n_features=3), 2_000, SVC(C=1e4), "fit"),
+    "block_newton": (lambda n: clusters(n, n_features=3, n_classes=6), 400, SVC(C=1e3), "fit"),
     "interior": (clusters, 3_000, SVC(kernel="linear", C=100), "fit"),
     "duplicates": (repeated, 16_000, SVC(), "fit"),
     "screening": (clusters, 40_000, OneClassSVM(nu=0.1), "fit"),

@@ -34,6 +34,7 @@ cimport cython
 from libc.math cimport INFINITY
 
 from kernelsvm._runtime.primitives cimport BlockScan, Index, Partner, real
+from kernelsvm._solver.block_newton cimport BlockNewton
 from kernelsvm._solver.cache_completion cimport complete
 from kernelsvm._solver.extrapolation cimport Extrapolator
 from kernelsvm._solver.gradient cimport GradientUpdater
@@ -45,7 +46,6 @@ from kernelsvm._solver.turns cimport Turns
 from kernelsvm._solver.variables cimport Variables
 from kernelsvm._solver.working_set cimport DIAGONAL, LOW_MASK, NEG_GRADIENT, UP_MASK, WorkingSet, set_masks
 
-from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import TIER
 from kernelsvm._solver.dual import padded
 from kernelsvm._solver.newton import newton_step
@@ -151,6 +151,7 @@ cdef long long take_vector_steps(WorkingSet work, real[:, ::1] K, double goal, l
         step = clipped_step(work, i, j, <double>g[i] - g[j], <double>diagonal[i] + diagonal[j] - 2.0 * K[i, j])
         set_masks(work, K, i)
         set_masks(work, K, j)
+    update_gradient(K, g, i, j, <real>step, work.edges[2])
     return max_steps
 
 
@@ -163,6 +164,20 @@ cdef long long run_steps(WorkingSet work, double goal, long long max_steps, bint
     if work.float32:
         return take_steps(work, work.float32_block, goal, max_steps)
     return take_steps(work, work.float64_block, goal, max_steps)
+
+
+cdef long long solve_block(BlockNewton newton, double goal, long long max_steps, bint vectorised) except -1 nogil:
+    """Do as `run_steps` on a working set that is a whole problem, with a Newton step whenever SMO is slow."""
+    cdef long long allowed, taken, steps = 0
+    newton.begin()
+    while steps < max_steps:
+        allowed = min(newton.steps_to_wait(), max_steps - steps)
+        taken = run_steps(newton.work, goal, allowed, vectorised)
+        steps += taken
+        if taken < allowed or steps == max_steps:
+            break
+        steps += newton.step_if_due(taken, max_steps - steps)
+    return steps
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -183,8 +198,6 @@ cdef double PART_AIM = 0.5, WHOLE_AIM = 0.9
 # A working set that needs more steps than this for each variable is ill-conditioned, and is work for a Newton step.
 cdef Index STEPS_PER_VARIABLE = 8
 
-cdef double STEP_CYCLES = costs.SMO_STEP_CYCLES, SCAN_CYCLES_PER_BYTE = costs.SMO_SCAN_CYCLES_PER_BYTE
-
 
 @cython.final
 cdef class Solver:
@@ -199,6 +212,7 @@ cdef class Solver:
     cdef Limits limits
     cdef readonly KernelCache cache
     cdef WorkingSet work
+    cdef BlockNewton block_newton
     cdef GradientUpdater updater
     cdef NewtonRecord newton_record
     cdef Turns turns
@@ -225,6 +239,7 @@ cdef class Solver:
         self.strategy = Strategy(self.variables, self.cache, self.limits, self.newton_record, self.turns)
         if self.K.has_weight_vector and self.work.float32 != self.strategy.float32_blocks_suffice(tol):
             self.work = self.updater.work = WorkingSet(self.cache, not self.work.float32)
+        self.block_newton = BlockNewton(self.work)
         self.updater.begin(self.variables)
         self.extrapolator = Extrapolator(self.variables, self.updater)
         with nogil:
@@ -280,14 +295,17 @@ cdef class Solver:
             goal = max(PART_AIM * tol, (COVER_REDUCTION if self.selector.covers else PART_REDUCTION) * gap)
         return max(goal, (FLOAT32_REDUCTION if self.work.float32 else FLOAT64_REDUCTION) * gap)
 
-    cdef bint solve_working_set(self, double goal) noexcept nogil:
+    cdef bint solve_working_set(self, double goal) except -1 nogil:
         """Take steps towards a KKT gap of `goal`, and tell whether they reached it."""
         cdef long long most = min(STEPS_PER_VARIABLE * self.work.edges[2],
                                   self.limits.max_iterations - self.limits.stats.iterations)
-        cdef long long steps = run_steps(self.work, goal / self.work.unit, most, self.vectorised)
-        cdef double row_bytes = self.selector.chosen.size() * self.work.ops.itemsize
+        cdef long long steps
+        if <Index>self.selector.chosen.size() == self.variables.count:
+            steps = solve_block(self.block_newton, goal / self.work.unit, most, self.vectorised)
+        else:
+            steps = run_steps(self.work, goal / self.work.unit, most, self.vectorised)
         self.limits.stats.iterations += steps
-        self.limits.stats.cycles += steps * (STEP_CYCLES + SCAN_CYCLES_PER_BYTE * row_bytes)
+        self.limits.stats.cycles += steps * self.work.step_cycles()
         return steps < most
 
     cdef int extrapolate(self) except -1 with gil:

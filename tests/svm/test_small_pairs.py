@@ -124,10 +124,11 @@ def test_nasty_pairs_of_several_hundred_rows_are_optimal_or_warn():
 def test_the_full_solver_goes_on_from_where_a_slow_pair_stopped(n_classes):
     X, y = blobs(50 * n_classes, d=2, n_classes=n_classes)
     allowed = costs.SMALL_PAIR_STEPS + costs.SMALL_PAIR_STEPS_PER_ROW * np.sort(np.bincount(y))[-2:].sum()
-    model = SVC(C=1e6, gamma=0.3).fit(X, y)
+    with without("block_newton"):
+        model = SVC(C=1e6, gamma=0.3).fit(X, y)
     assert model.n_iter_.max() > allowed
     assert gap(model, X, y) <= 1.2e-3
-    with pytest.warns(ConvergenceWarning, match="max_iter"):
+    with without("block_newton"), pytest.warns(ConvergenceWarning, match="max_iter"):
         assert SVC(C=1e6, gamma=0.3, max_iter=allowed + 5).fit(X, y).n_iter_.max() == allowed + 5
 
 

@@ -4,21 +4,29 @@ SciPy's compiled code trusts a matrix's index arrays, and so does ours. Users ca
 checked here before anything else reads them.
 """
 
+import copy
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import DTypeLike
 
+from kernelsvm._base.canonical import is_canonical
 from kernelsvm._types import Matrix
 
 # Users of the file readers have always had a `csr_matrix`, whose indexing and `*` differ from an array's. They keep it
 # for as long as SciPy has the class. The models made for scikit-learn hold it too, as its own do.
 RETURNED_CSR = getattr(sp, "csr_matrix", sp.csr_array)
+_INDEX_TYPES = np.dtype(np.int32), np.dtype(np.int64)
 
 
 def canonical_csr(X: Any, name: str, dtype: DTypeLike = np.float64) -> Matrix:
     """Return dense or sparse X as CSR with sorted, unique indices. It may share X's arrays. A vector is one row."""
+    if _is_ready(X, dtype):
+        # SciPy's constructor would take a fifth of a small fit. The copy keeps X's own cached flags as they are.
+        X = copy.copy(X)
+        X.has_canonical_format = True
+        return X
     if np.iscomplexobj(X):
         raise ValueError(f"Complex data not supported: {name} must hold real numbers.")
     if not sp.issparse(X):
@@ -31,6 +39,19 @@ def canonical_csr(X: Any, name: str, dtype: DTypeLike = np.float64) -> Matrix:
         X = X.copy()
         X.sum_duplicates()
     return X
+
+
+def _is_ready(X: Any, dtype: DTypeLike) -> bool:
+    """Tell whether X is a sound, canonical CSR matrix of this type already, as most are."""
+    if getattr(X, "format", None) != "csr" or X.ndim != 2:
+        return False
+    data, indices, indptr, (n_rows, n_columns) = X.data, X.indices, X.indptr, X.shape
+    for part in data, indices, indptr:
+        if not (type(part) is np.ndarray and part.ndim == 1 and part.flags.c_contiguous and part.flags.aligned):
+            return False
+    has_types = data.dtype == dtype and indices.dtype == indptr.dtype and indices.dtype in _INDEX_TYPES
+    has_sizes = len(data) == len(indices) and len(indptr) == n_rows + 1
+    return has_types and has_sizes and is_canonical(indices, indptr, n_columns)
 
 
 def _rebuilt(X: Any, dtype: DTypeLike) -> Any:

@@ -26,8 +26,12 @@ cdef double CLEARLY_NEGATIVE = 1e5
 
 def workspace(Index n_rows, Index n_columns):
     """Return a zeroed matrix with the padding that these routines need."""
+    return aligned_matrix(np.zeros, n_rows + REGISTER_ROWS, workspace_stride(n_columns))
+
+
+cdef Index workspace_stride(Index n_columns) noexcept nogil:
     # One more cache line per row keeps a column from falling into a single cache set.
-    return aligned_matrix(np.zeros, n_rows + REGISTER_ROWS, round_up(n_columns, LANES) + 8)
+    return round_up(n_columns, LANES) + 8
 
 
 # This is the job out[first:n, first:width] += left[:depth]' right[:depth], in and above the diagonal tiles.
@@ -75,23 +79,14 @@ cdef double factor_cycles(double n) noexcept nogil:
     return 2 * CYCLES_PER_PRODUCT * n * n * n / 6 + CYCLES_PER_PRODUCT * LANES * n * n / 2
 
 
-cdef Index factorise(double[:, ::1] A, Index n, const double[::1] least_pivot, Threads threads) except -1 nogil:
+cdef Index factorise(real* A, Index stride, Index n, const double* least_pivot, real* scratch,
+                     Threads threads) except -1 nogil:
     """Overwrite the upper triangle of a `workspace` with R, where R' R = A, and any further columns b with R'^-1 b.
 
     A variable whose pivot is too small is left out: its row becomes zero. A clearly negative pivot changes its sign,
-    which adds to the diagonal of an indefinite A. Return the number of such pivots.
-    """
-    cdef double[:, ::1] scratch
-    with gil:
-        scratch = aligned_matrix(np.zeros, min(n, <Index>LANES), A.shape[1])
-    return factorise_strided(&A[0, 0], A.shape[1], n, &least_pivot[0], &scratch[0, 0], threads)
+    which adds to the diagonal of an indefinite A. Return the number of pivots of both kinds.
 
-
-cdef Index factorise_strided(real* A, Index stride, Index n, const double* least_pivot, real* scratch,
-                             Threads threads) except -1 nogil:
-    """Do as `factorise` in either precision.
-
-    `scratch` has room for LANES rows. If `threads` is None, the calling thread does all the work.
+    `scratch` has room for LANES rows, or n if that is fewer. If `threads` is None, the caller does all the work.
     """
     cdef const Primitives* own_ops = primitives(real is float)
     cdef Index number, first, last, end, i, k, n_bad = 0, width = stride - stride % LANES
@@ -156,16 +151,16 @@ cdef void substitute(const Band* band, real* corner, real* negated, Index column
             negated[start + k] = -corner[start + k]
 
 
-cdef void back_substitute(const double[:, ::1] R, Index n, double* x) noexcept nogil:
+cdef void back_substitute(const double* R, Index stride, Index n, double* x) noexcept nogil:
     """x = R^-1 x, with zeros for the variables left out."""
     cdef Index i
     cdef double known
     for i in range(n - 1, -1, -1):
-        if R[i, i] == 0:
+        if R[i * stride + i] == 0:
             x[i] = 0
         else:
-            ops.dense_row(PRODUCT, x + i + 1, &R[i, i + 1], 1, n - i - 1, &known)
-            x[i] = (x[i] - known) / R[i, i]
+            ops.dense_row(PRODUCT, x + i + 1, R + i * stride + i + 1, 1, n - i - 1, &known)
+            x[i] = (x[i] - known) / R[i * stride + i]
 
 
 cdef class Cholesky:
@@ -178,9 +173,10 @@ cdef class Cholesky:
 
     def __init__(self, matrix, Index n, Threads threads):
         cdef const double[::1] least_pivot = np.finfo(float).eps * np.diagonal(matrix)[:n]
+        cdef double[:, ::1] scratch = aligned_matrix(np.zeros, min(n, <Index>LANES), matrix.shape[1])
         self.R, self.n = matrix, n
         with nogil:
-            self.n_bad_pivots = factorise(self.R, n, least_pivot, threads)
+            self.n_bad_pivots = factorise(&self.R[0, 0], self.R.shape[1], n, &least_pivot[0], &scratch[0, 0], threads)
 
     def solve(self, b):
         """Return A^-1 b."""
@@ -189,5 +185,5 @@ cdef class Cholesky:
         for i in range(self.n):
             x[i] = x[i] / self.R[i, i] if self.R[i, i] else 0
             ops.add_multiple(&x[i] + 1, &self.R[i, i + 1], self.n - i - 1, -x[i])
-        back_substitute(self.R, self.n, &x[0])
+        back_substitute(&self.R[0, 0], self.R.shape[1], self.n, &x[0])
         return np.asarray(x)

@@ -166,9 +166,14 @@ UNCACHED_MATRIX_BYTES = 16 << 20
 
 # Shrinking costs this much to set up a smaller solver, with the rounds that it takes to settle.
 SHRINKING_CYCLES = 4e6
-# A Newton step costs this much to set up. Each variable that it drops costs so much for each entry of its matrix.
+# A Newton step costs this much to set up. To drop a variable costs so much for each entry and each row of its matrix.
 NEWTON_CYCLES = 2e5
 NEWTON_PIVOT_CYCLES = 0.25
+NEWTON_PIVOT_ROW_CYCLES = 100
+# Within a working set, a Newton step has this fixed cost, and these for each free variable and each entry of its block.
+BLOCK_NEWTON_CYCLES = 2000
+BLOCK_NEWTON_MEMBER_CYCLES = 200
+BLOCK_NEWTON_ENTRY_CYCLES = 3
 
 # SMO gets the cost of this many interior point steps, two thirds of a typical run. SMO that needs longer than that
 # usually needs far longer.

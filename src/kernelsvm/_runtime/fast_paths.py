@@ -29,6 +29,7 @@ FAST_PATHS = {
     "neighbours": "working sets of points that lie close together, where many variables are free",
     "extrapolation": "long steps along the last rounds' displacements, where many variables are free",
     "newton": "Newton steps on the free variables",
+    "block_newton": "Newton steps within a working set that is a whole problem",
     "interior": "the interior point method, for kernels with few features",
     "duplicates": "one variable for repeated rows",
     "screening": "a start from the rows that a fit to a sample shows to matter",

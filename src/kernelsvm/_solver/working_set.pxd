@@ -39,6 +39,7 @@ cdef class WorkingSet:
     cdef int load(self, const vector[Index]& chosen, Variables variables) except -1 nogil
     cdef grow(self, Index size)
     cdef char* address(self, Index row) noexcept nogil
+    cdef double step_cycles(self) noexcept nogil
     cdef const double* values(self, Variables variables) noexcept nogil
     cdef int add_rows(self, const vector[Index]& positions, const double* weights, double* K_beta) except -1 nogil
 

@@ -7,6 +7,10 @@ from kernelsvm._runtime.core cimport primitives
 from kernelsvm._runtime.primitives cimport LANES, MAX_SCAN, SCAN_STEP, real, round_up
 from kernelsvm._solver.kernel_cache cimport KernelCache
 
+from kernelsvm._runtime import costs
+
+cdef double STEP_CYCLES = costs.SMO_STEP_CYCLES, SCAN_CYCLES_PER_BYTE = costs.SMO_SCAN_CYCLES_PER_BYTE
+
 
 @cython.final
 cdef class WorkingSet:
@@ -81,6 +85,10 @@ cdef class WorkingSet:
 
     cdef char* address(self, Index row) noexcept nogil:
         return <char*>&self.float32_block[row, 0] if self.float32 else <char*>&self.float64_block[row, 0]
+
+    cdef double step_cycles(self) noexcept nogil:
+        """Return the nominal cost of one of SMO's steps."""
+        return STEP_CYCLES + SCAN_CYCLES_PER_BYTE * self.edges[2] * self.ops.itemsize
 
     cdef const double* values(self, Variables variables) noexcept nogil:
         """Return the members' values in the units of the whole problem. The working set is then spent."""

@@ -3,6 +3,7 @@ from libcpp.vector cimport vector
 
 from kernelsvm._kernels.columns cimport KernelColumns
 from kernelsvm._runtime.primitives cimport Index
+from kernelsvm._solver.block_newton cimport BlockNewton
 from kernelsvm._solver.limits cimport Limits
 from kernelsvm._solver.working_set cimport WorkingSet
 
@@ -15,6 +16,7 @@ cdef struct Figures:
 cdef class PairDual:
     cdef KernelColumns columns
     cdef WorkingSet work
+    cdef BlockNewton newton
     cdef Limits limits
     cdef const double[::1] sqrt_diagonal
     cdef bint by_sign

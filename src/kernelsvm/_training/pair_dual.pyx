@@ -12,7 +12,7 @@ from libc.string cimport memset
 from kernelsvm._kernels.columns cimport Sink
 from kernelsvm._runtime.core cimport primitives
 from kernelsvm._runtime.primitives cimport LANES, SCAN_STEP, pieces, real, round_up
-from kernelsvm._smo cimport run_steps
+from kernelsvm._smo cimport solve_block
 from kernelsvm._solver.kernel_cache cimport charged_sweep
 from kernelsvm._solver.limits cimport BLOCK
 from kernelsvm._solver.variables cimport middle_of
@@ -51,6 +51,7 @@ cdef class PairDual:
     def __init__(self, K, Index most_rows, bint by_sign, bint float32, Limits limits):
         self.columns, self.work, self.limits = K.columns(None, limits.threads), WorkingSet(None, float32), limits
         self.columns.row_ops, self.sqrt_diagonal, self.by_sign = primitives(float32), K.sqrt_diagonal, by_sign
+        self.newton = BlockNewton(self.work)
         self.work.grow(most_rows + by_sign * SCAN_STEP)
         self.rows.resize(self.work.capacity)
         self.y.resize(self.work.capacity)
@@ -243,7 +244,7 @@ cdef void read_diagonal(PairDual pair, real[:, ::1] block) noexcept nogil:
         pair.largest_value = max(pair.largest_value, fabs(block[v, v]))
 
 
-cdef long long take_steps(PairDual pair, real[:, ::1] block, double goal, long long most) noexcept nogil:
+cdef long long take_steps(PairDual pair, real[:, ::1] block, double goal, long long most) except -1 nogil:
     cdef real* g = &block[pair.work.capacity + NEG_GRADIENT, 0]
     cdef double reward = not pair.by_sign, level = pair.multipliers[0] if real is float else 0
     cdef long long steps = 0
@@ -255,9 +256,9 @@ cdef long long take_steps(PairDual pair, real[:, ::1] block, double goal, long l
         g[v] = 0
     reset_masks(pair.work, block)
     if real is float:
-        steps = run_steps(pair.work, max(goal, CENTRING_GAP), most, VECTORISED)
+        steps = solve_block(pair.newton, max(goal, CENTRING_GAP), most, VECTORISED)
         for v in range(pair.count):
             highest = max(highest, g[v] + block[pair.work.capacity + UP_MASK, v])
         for v in range(pair.count):
             g[v] -= highest
-    return steps + run_steps(pair.work, goal, most - steps, VECTORISED)
+    return steps + solve_block(pair.newton, goal, most - steps, VECTORISED)

@@ -3,13 +3,15 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._solver.limits import Limits
 from kernelsvm._training.decision_function import uncentring
 from kernelsvm._training.formulations import CClassification, Formulation, NuClassification
-from kernelsvm._training.function_table import INTERCEPT, IS_FITTED, FunctionTable
+from kernelsvm._training.function_table import INTERCEPT, IS_FITTED, SQUARED_NORM, FunctionTable
 from kernelsvm._training.plan import FitPlan, Pairs
 from kernelsvm._training.scheduler import Scheduler, SmallJobs, SolveRange
 from kernelsvm._training.small_pairs import SmallPairSolver, small_entries
@@ -81,6 +83,8 @@ def solve_small_fits(
             w, (fitted,) = columns.combine_many(*table.terms(), len(pairs)), table.figures[:, IS_FITTED].nonzero()
             table.w.update(zip(fitted.tolist(), w[fitted], strict=True))
             table.figures[:, INTERCEPT] += uncentring(K, w)
+            # Where large coefficients nearly cancel, this keeps digits that beta' K beta loses.
+            table.figures[:, SQUARED_NORM] = np.add.reduce(w * w, axis=1)
 
 
 def float32_pays(K: KernelMatrix, largest: int, n_fits: int, nu: float, tol: float) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
-from kernelsvm._linalg.cholesky cimport factorise_strided
+from kernelsvm._linalg.cholesky cimport factorise
 from kernelsvm._linalg.products cimport add_strided_product
 from kernelsvm._runtime.primitives cimport LANES, REGISTER_ROWS, TILE_ROWS, Index, pieces, real, round_up
 from kernelsvm._runtime.core cimport primitives
@@ -45,7 +45,7 @@ def whiten(const real[:, ::1] F, const real[:, ::1] A, const Index[::1] rows, In
     cdef real* gathered = &scratch[0, 0]
     with nogil:
         subtract_low_rank(F, A, rows, U, scratch)
-        n_bad_pivots = factorise_strided[real](&U[0, 0], stride, size, &least_pivot[0], gathered, None)
+        n_bad_pivots = factorise[real](&U[0, 0], stride, size, &least_pivot[0], gathered, None)
     if n_bad_pivots:
         return None
     with nogil:

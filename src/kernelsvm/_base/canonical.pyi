@@ -1,0 +1,3 @@
+from kernelsvm._types import Array
+
+def is_canonical(indices: Array, indptr: Array, n_columns: int) -> bool: ...
