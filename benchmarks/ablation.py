@@ -15,6 +15,9 @@ from workloads import clusters, documents, friedman
 from kernelsvm import SVC, SVR, LinearSVC, OneClassSVM, Ridge, RidgeCV
 from kernelsvm._runtime.fast_paths import FAST_PATHS
 
+# A brief job is repeated for this long.
+LEAST_SECONDS = 0.1
+
 
 def one_hot(n_rows):
     """Twenty columns of eight categories each."""
@@ -83,6 +86,7 @@ JOBS = {
     "chunking": (lambda n: clusters(n, n_features=1_000), 4_000, SVC(kernel=cosine), "fit"),
     "islands": (categorised, 30_000, SVC(C=32, gamma=32), "fit"),
     "small_pairs": (lambda n: clusters(n, n_classes=80), 800, SVC(), "fit"),
+    "small_solver": (friedman, 150, SVR(), "fit"),
     "stored": (lambda n: clusters(n, n_features=2_000, n_classes=30), 1_500, SVC(), "fit"),
     "descent": (documents, 20_000, LinearSVC(loss="hinge"), "fit"),
     "samples": (clusters, 100_000, SVC(n_centers=300, random_state=0), "fit"),
@@ -102,7 +106,7 @@ def cpu_seconds(path, scale):
     model, times = model.set_params(n_jobs=1), []
     if method == "predict":
         model.fit(X, y)
-    for _ in range(2):
+    while len(times) < 2 or sum(times) < LEAST_SECONDS:
         start = time.process_time()
         model.fit(X, y) if method == "fit" else model.predict(X)
         times.append(time.process_time() - start)
@@ -123,7 +127,7 @@ def main():
     parser.add_argument("paths", nargs="*", default=list(JOBS), help=f"any of {', '.join(JOBS)} (default: all)")
     parser.add_argument("--skip", nargs="+", default=[], choices=list(JOBS), metavar="PATH", help="leave these out")
     parser.add_argument("--scale", type=float, default=1, help="multiply the number of rows by this")
-    parser.add_argument("--repeats", type=int, default=3, help="processes for each job, of two runs each")
+    parser.add_argument("--repeats", type=int, default=3, help="processes for each job, of two runs or more")
     parser.add_argument("--time-limit", type=float, default=120, help="seconds for one process")
     options = parser.parse_args()
     if unknown := set(options.paths) - set(JOBS):
@@ -131,7 +135,7 @@ def main():
     print("| path | what it is | with, s | without, s | gain |\n|---|---|--:|--:|--:|")
     for path in (path for path in options.paths if path not in options.skip):
         on, off = best_outcomes(path, options)
-        cells = [outcome.failure or f"{outcome.value:.3f}" for outcome in (on, off)]
+        cells = [outcome.failure or f"{outcome.value:.3g}" for outcome in (on, off)]
         gain = "" if on.failure or off.failure else f"{off.value / on.value:.1f}x"
         print("|", " | ".join([path, FAST_PATHS[path], *cells, gain]), "|", flush=True)
 

@@ -297,9 +297,7 @@ cdef class Solver:
 
     cdef bint solve_working_set(self, double goal) except -1 nogil:
         """Take steps towards a KKT gap of `goal`, and tell whether they reached it."""
-        cdef long long most = min(STEPS_PER_VARIABLE * self.work.edges[2],
-                                  self.limits.max_iterations - self.limits.stats.iterations)
-        cdef long long steps
+        cdef long long most = min(STEPS_PER_VARIABLE * self.work.edges[2], self.limits.steps_left()), steps
         if <Index>self.selector.chosen.size() == self.variables.count:
             steps = solve_block(self.block_newton, goal / self.work.unit, most, self.vectorised)
         else:

@@ -29,6 +29,8 @@ def put(part, position, value):
 COMPRESSED = [
     put("indices", 1, 10**8),
     put("indices", 1, -1),
+    put("indices", 0, -1),
+    put("indices", -1, 6),
     put("indptr", 1, 10**8),
     put("indptr", -1, 10**8),
     put("indptr", 0, -5),
@@ -106,3 +108,15 @@ def test_sound_matrices_keep_their_values(entries, form):
     n_stored, found = matrix.nnz, canonical_csr(matrix, "X")
     assert_array_equal(found.toarray(), expected, strict=True)
     assert found.has_canonical_format and matrix.nnz == n_stored
+
+
+@pytest.mark.parametrize("index_type", [np.int32, np.int64])
+@pytest.mark.parametrize("columns", [[0, 2, 3], [2, 0, 3], [2, 2, 3]])
+def test_cached_flags_are_neither_trusted_nor_changed(columns, index_type):
+    matrix = sp.csr_array(([1.0, 2.0, 4.0], columns, [0, 0, 3, 3]), shape=(3, 4))
+    matrix.indices, matrix.indptr = matrix.indices.astype(index_type), matrix.indptr.astype(index_type)
+    matrix.has_canonical_format = claimed = columns != [0, 2, 3]
+    found = canonical_csr(matrix, "X")
+    assert found.has_canonical_format and found.indices.tolist() == sorted(set(columns))
+    assert_array_equal(found.toarray()[1], np.bincount(columns, [1, 2, 4]))
+    assert matrix.has_canonical_format == claimed and matrix.indices.tolist() == columns

@@ -4,10 +4,10 @@ from kernelsvm._runtime import fast_paths
 
 
 @contextmanager
-def without(path):
-    """Turn a fast path off for a while."""
-    fast_paths.TURNED_OFF.add(path)
+def without(*paths):
+    """Turn some fast paths off for a while."""
+    fast_paths.TURNED_OFF.update(paths)
     try:
         yield
     finally:
-        fast_paths.TURNED_OFF.remove(path)
+        fast_paths.TURNED_OFF.difference_update(paths)

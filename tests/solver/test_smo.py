@@ -179,3 +179,18 @@ def test_newton_steps_on_parts_of_a_large_face_reach_the_optimum(monkeypatch):
     monkeypatch.setattr(_smo, "newton_step", spy)
     assert gap(SVC(C=1e6).fit(X, y), X, y) <= 1.2e-3
     assert max(left_out) > 0
+
+
+@pytest.mark.parametrize("vectorised", [False, True])
+@pytest.mark.parametrize("kind", ["one group", "two groups", "two sides", "no sum"])
+def test_newton_steps_within_a_whole_working_set_save_steps(kind, vectorised):
+    rng = np.random.default_rng(0)
+    X, dual = rng.normal(size=(40, 2)), random_dual(rng, 40, kind)
+    dual = dual._replace(bound=300 * dual.bound, totals=tuple(1000 * total for total in dual.totals))
+    with without("block_newton"):
+        plain_stats = solve(X, dual, vectorised=vectorised)[3]
+    beta, K_beta, outcome, stats = solve(X, dual, vectorised=vectorised)
+    K = kernel_matrix(X, X, gamma=GAMMA)
+    assert outcome == Outcome.CONVERGED and true_gap(K, dual, beta) <= 1.2e-6
+    assert_consistent(K, dual, beta, K_beta, 1e-10)
+    assert stats.iterations < 0.75 * plain_stats.iterations

@@ -113,7 +113,7 @@ def test_figures_of_a_float32_solve_finished_in_float64_are_those_of_its_coeffic
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(1500, 3))
     y = np.sign(X[:, 0] + rng.normal(size=len(X)))
-    with without("small_pairs"):
+    with without("small_pairs", "small_solver"):
         model = kind(kernel="poly", gamma=0.3, coef0=1, tol=1e-7).fit(X, y)
     coef, vectors = model.dual_coef_[0], model.support_vectors_
     squared_norm = coef @ (0.3 * vectors @ vectors.T + 1) ** 3 @ coef

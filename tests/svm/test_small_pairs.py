@@ -41,7 +41,7 @@ def test_it_agrees_with_the_full_solver(seed, sizes, C, kernel, form):
     X, y, weights = weighted_classes(seed, sizes, 3)
     model, full = (SVC(C=C, kernel=kernel, gamma=0.3, coef0=1, tol=1e-7, decision_function_shape="ovo") for _ in "ab")
     model.fit(form(X), y, weights)
-    with without("small_pairs"):
+    with without("small_pairs", "small_solver"):
         full.fit(form(X), y, weights)
     assert gap(model, X, y, weights) <= 1.2e-7
     assert_allclose(model.decision_function(X), full.decision_function(X), rtol=1e-4, atol=1e-4)
@@ -53,7 +53,7 @@ def test_it_agrees_with_the_full_solver(seed, sizes, C, kernel, form):
 def test_linear_pairs_far_from_the_origin_keep_their_digits(n_classes, monkeypatch):
     X, y = blobs(60, d=15, n_classes=n_classes)
     X = np.round(X * 64) / 64
-    with without("small_pairs"):
+    with without("small_pairs", "small_solver"):
         full = SVC(kernel="linear", tol=1e-8, decision_function_shape="ovo").fit(X, y)
     monkeypatch.delattr(Trainer, "attempt")
     model = SVC(kernel="linear", tol=1e-8, decision_function_shape="ovo").fit(X + 2.0**26, y)
@@ -74,7 +74,7 @@ def test_nu_agrees_with_the_full_solver(seed, sizes, share, kernel, form):
     totals = np.bincount(y, weights)
     nu = share * 2 * totals.min() / (totals.min() + totals.max())
     model, full = (NuSVC(nu=nu, kernel=kernel, gamma=0.02, tol=1e-7, decision_function_shape="ovo") for _ in "ab")
-    with without("small_pairs"):
+    with without("small_pairs", "small_solver"):
         full.fit(form(X), y, weights)
     with mock.patch.object(Trainer, "attempt", None):
         model.fit(form(X), y, weights)
@@ -90,7 +90,7 @@ def test_its_probabilities_come_from_the_same_folds(kind, lone_rows):
     y[:lone_rows], weights = 9, np.random.default_rng(0).choice([1, 2], len(y))
     model, full = (kind(probability=True, random_state=3) for _ in "ab")
     model.fit(X, y, weights)
-    with without("small_pairs"):
+    with without("small_pairs", "small_solver"):
         full.fit(X, y, weights)
     assert_allclose(np.c_[model.probA_, model.probB_], np.c_[full.probA_, full.probB_], atol=1e-4)
 
@@ -123,7 +123,7 @@ def test_nasty_pairs_of_several_hundred_rows_are_optimal_or_warn():
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_the_full_solver_goes_on_from_where_a_slow_pair_stopped(n_classes):
     X, y = blobs(50 * n_classes, d=2, n_classes=n_classes)
-    allowed = costs.SMALL_PAIR_STEPS + costs.SMALL_PAIR_STEPS_PER_ROW * np.sort(np.bincount(y))[-2:].sum()
+    allowed = costs.SMALL_DUAL_STEPS + costs.SMALL_DUAL_STEPS_PER_ROW * np.sort(np.bincount(y))[-2:].sum()
     with without("block_newton"):
         model = SVC(C=1e6, gamma=0.3).fit(X, y)
     assert model.n_iter_.max() > allowed
@@ -143,7 +143,7 @@ def test_max_iter_holds_for_each_pair(kind):
 def test_linear_model_of_many_classes_is_small_unless_that_would_cost_digits(offset):
     X, y = blobs(80, d=300, n_classes=40)
     model = SVC(kernel="linear", decision_function_shape="ovo", tol=1e-8).fit(X + offset, y)
-    with without("small_pairs"):
+    with without("small_pairs", "small_solver"):
         expected = SVC(kernel="precomputed", decision_function_shape="ovo", tol=1e-8).fit(X @ X.T, y)
     assert_allclose(model.decision_function(X + offset), expected.decision_function(X @ X.T), atol=1e-5)
     assert_allclose(model.margin_, expected.margin_, rtol=1e-5)

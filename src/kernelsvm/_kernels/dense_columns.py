@@ -1,15 +1,18 @@
 """Which columns of sparse points are better computed as dense. See tiles/mixed.pyx."""
 
+import math
+
 import numpy as np
 
 from kernelsvm._kernels.functions import FLOAT32_SPREAD, Kernel
+from kernelsvm._kernels.points import Points
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._types import Indices, Matrix
 
 
-def choose_dense_columns(kernel: Kernel, X: Matrix, spread: float) -> Indices | None:
-    """Return the columns to set apart from the CSR matrix X, in order, or None if no choice would pay.
+def choose_dense_columns(kernel: Kernel, X: Matrix, points: Points, spread: float) -> Indices | None:
+    """Return the columns to set apart from the CSR matrix X, read as `points`, or None if no choice would pay.
 
     Full columns are faster as dense if there are many. If norms would cancel, it pays to set apart any number of full
     or large columns, because the rest can then use float32 and need not be checked for cancellation.
@@ -18,7 +21,7 @@ def choose_dense_columns(kernel: Kernel, X: Matrix, spread: float) -> Indices | 
     least = 1 if cancels else costs.MIXED_FEATURES
     if not (kernel.is_distance and is_on("mixed")) or (values_per_row < least and not cancels):
         return None
-    chosen = _full_columns(X)
+    chosen = _full_columns(points, X.shape[0])
     if cancels:
         large = np.abs(X.data) > (FLOAT32_SPREAD / 2 / kernel.gamma) ** (1 / kernel.norm)
         both = np.union1d(chosen, X.indices[large])
@@ -27,9 +30,12 @@ def choose_dense_columns(kernel: Kernel, X: Matrix, spread: float) -> Indices | 
     return chosen.astype(np.intp) if len(chosen) >= least else None
 
 
-def _full_columns(X: Matrix) -> Indices:
+def _full_columns(points: Points, n_rows: int) -> Indices:
     """Return the columns that nearly every row of a sample uses, unless they hold only ones."""
-    rows = range(0, X.shape[0], max(1, X.shape[0] // costs.MIXED_SAMPLE_ROWS))
-    places = np.concatenate([np.arange(X.indptr[row], X.indptr[row + 1]) for row in rows])
-    columns, uses = np.unique(X.indices[places[X.data[places] != 1]], return_counts=True)
-    return columns[uses >= costs.MIXED_DENSITY * len(rows)]
+    rows = np.arange(0, n_rows, max(1, n_rows // costs.MIXED_SAMPLE_ROWS), dtype=np.intp)
+    values, columns, _ = points.take(rows, np.int32)
+    used = np.sort(columns[values != 1])
+    # Sorting puts a column's uses together, so a full one is found at both ends of a run of this length.
+    later = used[math.ceil(costs.MIXED_DENSITY * len(rows)) - 1 :]
+    full = later[later == used[: len(later)]]
+    return np.concatenate([full[:1], full[1:][full[1:] != full[:-1]]])

@@ -163,7 +163,8 @@ class KernelMatrix:
             and ("gamma" not in kernel.parameters or in_float32_range(kernel.gamma))
             and in_float32_range(float(self.sqrt_diagonal[longest]) ** 2)
         )
-        chosen = choose_dense_columns(kernel, self.embedded, self._spread) if self.sparse and not as_given else None
+        may_split = self.sparse and not as_given
+        chosen = choose_dense_columns(kernel, self.embedded, self.points, self._spread) if may_split else None
         self._read = partial(_read, embed, chosen) if embed or chosen is not None else None
         if chosen is not None:
             plain = replace(kernel, feature_gammas=())

@@ -213,19 +213,21 @@ ISLAND_ROWS = 512
 ISLAND_SHARE = 0.3
 # The solver that finishes the islands' work reads few rows twice, so its cache has at most this size.
 FINISHING_CACHE_BYTES = 64 << 20
-# A pair of classes with up to the first number of rows is one working set. So is one with up to the second, if its
+# A subproblem with up to the first number of rows is one working set. So is one with up to the second, if its
 # whole block of K costs no more cycles than the third, which is about twice what the full solver costs to set up.
-SMALL_PAIR_ROWS = 256
-CHEAP_PAIR_ROWS = 768
-CHEAP_PAIR_CYCLES = 4e6
+SMALL_DUAL_ROWS = 256
+CHEAP_DUAL_ROWS = 768
+CHEAP_BLOCK_CYCLES = 4e6
+# Outside the loop over pairs, it must also have at most this many variables, of which regression has two to a row.
+SMALL_DUAL_VARIABLES = 640
 # From this many rows and fits, pairs take enough steps to pay for rounding their blocks to float32. They may then have
 # up to the third number of rows.
 FLOAT32_PAIR_ROWS = 128
 FLOAT32_PAIR_FITS = 8
 CHEAP_FLOAT32_PAIR_ROWS = 2048
-# The full solver finishes a pair that needs more steps than these allow, as its Newton steps may then pay.
-SMALL_PAIR_STEPS = 1000
-SMALL_PAIR_STEPS_PER_ROW = 16
+# The full solver finishes a small problem that needs more steps than these allow, as its other remedies may then pay.
+SMALL_DUAL_STEPS = 1000
+SMALL_DUAL_STEPS_PER_ROW = 16
 # Each thread gets this many shares of the small pairs, so that the threads finish together.
 SMALL_PAIR_SHARES = 16
 # A search evaluates a path's fits together if each has at most this many functions. With more, their sums would leave

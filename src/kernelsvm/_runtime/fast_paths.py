@@ -36,6 +36,7 @@ FAST_PATHS = {
     "chunking": "a start from a few large calls of a callable kernel",
     "islands": "a start from separate solutions for groups of points that lie far apart",
     "small_pairs": "a compiled loop over the pairs of small classes",
+    "small_solver": "one block of the kernel matrix, and no rounds, for any other small problem",
     "stored": "one stored kernel matrix for many small class pairs",
     # The primal solver
     "descent": "dual coordinate descent before Newton's method, for wide data",

@@ -18,7 +18,8 @@ from kernelsvm._training.formulations import Formulation, NuClassification
 from kernelsvm._training.function_table import FunctionTable
 from kernelsvm._training.plan import FitPlan, Pairs
 from kernelsvm._training.scheduler import Scheduler
-from kernelsvm._training.small_fits import SmallFit, float32_pays, most_small_rows, solve_small_fits, suits_small_fit
+from kernelsvm._training.small_fits import SmallFit, float32_pays, solve_small_fits, suits_small_fit
+from kernelsvm._training.small_sizes import most_small_rows
 from kernelsvm._training.trainer import Trainer
 from kernelsvm._types import Floats, Indices
 from kernelsvm.svm._settings import SVMSettings

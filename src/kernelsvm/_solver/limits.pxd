@@ -58,4 +58,5 @@ cdef class Limits:
     cdef Index n_support, support_set_aside
 
     cdef Outcome reached(self) noexcept nogil
+    cdef long long steps_left(self) noexcept nogil
     cdef int check_in(self, double kkt_gap, Index n_support) except -1 nogil

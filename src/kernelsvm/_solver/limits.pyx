@@ -87,7 +87,7 @@ cdef class Limits:
 
     def part(self, double share):
         """Return limits, with statistics of their own, for a `share` of the rows that is solved apart."""
-        steps = int(share * max(self.max_iterations - self.stats.iterations, 0))
+        steps = int(share * self.steps_left())
         return Limits(self.threads, share * self.cache_bytes, self.shrinking, steps, self.deadline, None)
 
     cdef Outcome reached(self) noexcept nogil:
@@ -97,6 +97,9 @@ cdef class Limits:
         if self.stats.mark > self.deadline:
             return OUT_OF_TIME
         return TOO_SLOW if self.stats.cycles > self.max_cycles else RUNNING
+
+    cdef long long steps_left(self) noexcept nogil:
+        return max(self.max_iterations - self.stats.iterations, 0)
 
     cdef int check_in(self, double kkt_gap, Index n_support) except -1 nogil:
         """Show progress if it is due, and raise on Ctrl-C."""

@@ -221,9 +221,10 @@ def _bounds(C: float, weights: Floats) -> Floats:
 
 
 def _total(weights: Floats) -> float:
-    if not len(weights) * float(weights.max()) < np.inf:
+    largest = float(weights[weights.argmax()])
+    if not len(weights) * largest < np.inf:
         raise ValueError("The sum of the weights overflows. Scale sample_weight down.")
-    if weights.max() < LEAST_WEIGHT:
+    if largest < LEAST_WEIGHT:
         raise ValueError("The weights are so small that the coefficients underflow. Scale sample_weight up.")
     return float(weights.sum())
 

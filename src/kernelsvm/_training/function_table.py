@@ -9,7 +9,7 @@ from kernelsvm._training.decision_function import DecisionFunction, Quality, Sta
 from kernelsvm._training.plan import FitPlan, Pairs
 from kernelsvm._types import Floats, Indices
 
-# These are the columns of a table's figures, which pair_dual.pxd declares too. The last two are Platt's A and B.
+# These are the columns of a table's figures, which small_dual.pxd declares too. The last two are Platt's A and B.
 N_FIGURES = 9
 IS_FITTED, INTERCEPT, KKT_GAP, OBJECTIVE, DUALITY_GAP, SQUARED_NORM, ITERATIONS, SIGMOID_A, SIGMOID_B = range(N_FIGURES)
 

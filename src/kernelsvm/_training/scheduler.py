@@ -21,6 +21,8 @@ from kernelsvm._training.duplicates import make_solver
 from kernelsvm._training.function_table import DUALITY_GAP, ITERATIONS, KKT_GAP, OBJECTIVE, FunctionTable
 from kernelsvm._training.options import SolverOptions
 from kernelsvm._training.plan import Subproblem
+from kernelsvm._training.small_sizes import most_small_rows
+from kernelsvm._training.small_solver import SmallSolver
 
 NO_LIMIT = 2**62
 # This solves the small problems with the numbers in a range, given its beginning and end.
@@ -33,6 +35,13 @@ class Job(NamedTuple):
     K: KernelMatrix
     subproblem: Subproblem
     n_solves: int = 1
+
+    def solver(self, limits: Limits) -> DualSolver:
+        """Return a solver for the subproblem's rows."""
+        K, (rows, y, _), n_solves = self
+        if most_small_rows(K, len(rows), n_solves, float32=False) == len(rows) and is_on("small_solver"):
+            return SmallSolver(K, rows, limits, n_solves)
+        return make_solver(K, rows, y, limits, n_solves)
 
 
 class SmallJobs(NamedTuple):
@@ -85,10 +94,10 @@ class Scheduler:
         def run_job(index: int) -> Any:
             if clock() > deadline:
                 return None
-            K, (rows, y, _), n_solves = jobs[index]
-            budget, progress = min(allowed, _most_bytes(len(rows))), self._reporter(index, len(jobs))
+            job, progress = jobs[index], self._reporter(index, len(jobs))
+            budget = min(allowed, _most_bytes(len(job.subproblem.rows)))
             try:
-                return work(make_solver(K, rows, y, self._limits(budget, deadline, progress), n_solves), index)
+                return work(job.solver(self._limits(budget, deadline, progress)), index)
             except OutOfTime:
                 return None
 

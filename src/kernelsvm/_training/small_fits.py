@@ -15,6 +15,7 @@ from kernelsvm._training.function_table import INTERCEPT, IS_FITTED, SQUARED_NOR
 from kernelsvm._training.plan import FitPlan, Pairs
 from kernelsvm._training.scheduler import Scheduler, SmallJobs, SolveRange
 from kernelsvm._training.small_pairs import SmallPairSolver, small_entries
+from kernelsvm._training.small_sizes import most_small_rows
 from kernelsvm._types import Floats, Indices
 
 # The float32 steps of a pair cannot reach a smaller KKT gap than this at one go.
@@ -94,12 +95,3 @@ def float32_pays(K: KernelMatrix, largest: int, n_fits: int, nu: float, tol: flo
     """
     has_many_steps = largest >= costs.FLOAT32_PAIR_ROWS and n_fits >= costs.FLOAT32_PAIR_FITS
     return has_many_steps and not nu and tol >= LEAST_FLOAT32_TOL and K.allows_float32 and is_on("float32")
-
-
-def most_small_rows(K: KernelMatrix, largest: int, n_fits: int, float32: bool) -> int:
-    """Return the most rows of a small pair, given those of the largest. Each fit's share of its block must be cheap."""
-    if largest <= costs.SMALL_PAIR_ROWS:
-        return largest
-    affordable = int(math.sqrt(2 * costs.CHEAP_PAIR_CYCLES * n_fits / K.entry_cycles))
-    most = costs.CHEAP_FLOAT32_PAIR_ROWS if float32 else costs.CHEAP_PAIR_ROWS
-    return min(largest, max(affordable, costs.SMALL_PAIR_ROWS), most)

@@ -8,7 +8,7 @@ from libcpp.vector cimport vector
 
 from kernelsvm._runtime.primitives cimport LANES, Index, round_up
 from kernelsvm._solver.limits cimport STEPS, Limits
-from kernelsvm._training.pair_dual cimport Figures, PairDual
+from kernelsvm._training.small_dual cimport Figures, SmallDual
 from kernelsvm._training.platt cimport Sigmoid, sigmoid_for
 
 from kernelsvm._solver import dual
@@ -16,7 +16,7 @@ from kernelsvm._training import calibration, dual_solver, formulations
 
 cdef Index FOLDS = calibration.FOLDS, TINY_ROWS = dual_solver.TINY_ROWS
 cdef double FOLD_TOL = calibration.FOLD_TOL, SNAP = dual.SNAP
-cdef double TINY_TIGHTENING = dual_solver.TINY_TIGHTENING, TRIVIAL_ERROR = dual_solver.TRIVIAL_ERROR
+cdef double TINY_TIGHTENING = dual_solver.TINY_TIGHTENING
 cdef double TIGHTENING = formulations.TIGHTENING, LEAST_SEPARATION = formulations.LEAST_SEPARATION
 # Outside this range, the square of a coefficient could underflow or overflow.
 cdef double LEAST_MASS = 1e-100, MOST_MASS = 1e100
@@ -56,7 +56,7 @@ cdef class SmallPairSolver:
         If probabilities are wanted: each row's place in a random order of its class, and its sample weight.
     """
 
-    cdef PairDual pair
+    cdef SmallDual dual
     cdef Limits limits
     cdef const Index[::1] members, starts, ranks
     cdef const double[::1] sample_weights
@@ -66,8 +66,8 @@ cdef class SmallPairSolver:
     cdef bint calibrates, has_few_pairs
     # The pair under way is solved to this share of tol. Its function's coefficients are beta divided by `scale`.
     cdef double tightening, scale
-    # These hold a number for each of its variables. The weights are those of the rows in `weighted_by`.
-    cdef vector[double] weights, bounds, held_out_values, counts
+    # These hold a number for each of its variables. The weights are y times those of the rows in `weighted_by`.
+    cdef vector[double] y, weights, held_out_values, counts
     cdef vector[Index] folds
     cdef const double* weighted_by
 
@@ -79,15 +79,15 @@ cdef class SmallPairSolver:
             coef, figures = table.coef, table.figures
             self.fits.push_back(Fit(&weights[0], &coef[0, 0], <Figures*>&figures[0, 0], C, nu, growth))
             self.n_training_rows, self.has_few_pairs = coef.shape[1], figures.shape[0] <= FEW_PAIRS
-        self.pair, self.limits = PairDual(K, most_rows, self.fits[0].nu > 0, float32, limits), limits
+        self.dual, self.limits = SmallDual(K, most_rows, self.fits[0].nu > 0, float32, limits), limits
         self.calibrates = folding is not None
         if self.calibrates:
             self.ranks, self.sample_weights = folding
-        self.weights.resize(self.pair.rows.size())
-        self.bounds.resize(self.pair.rows.size())
-        self.held_out_values.resize(self.pair.rows.size())
-        self.counts.resize(self.pair.rows.size())
-        self.folds.resize(self.pair.rows.size())
+        self.y.resize(self.dual.rows.size())
+        self.weights.resize(self.dual.rows.size())
+        self.held_out_values.resize(self.dual.rows.size())
+        self.counts.resize(self.dual.rows.size())
+        self.folds.resize(self.dual.rows.size())
 
     def solve(self, Index begin, Index end):
         """Solve the pairs with the numbers in ``range(begin, end)``, until the deadline."""
@@ -102,11 +102,14 @@ cdef class SmallPairSolver:
 
     cdef int solve_pair(self, Index first, Index second, Index index) except -1 nogil:
         cdef Index n_positive = self.starts[first + 1] - self.starts[first]
-        cdef Index k, n_negative = self.starts[second + 1] - self.starts[second]
+        cdef Index k, v, n_negative = self.starts[second + 1] - self.starts[second]
         cdef Figures* figures
         if n_positive + n_negative > self.most_rows or self.limits.stats.mark > self.limits.deadline:
             return 0
-        self.pair.load(&self.members[self.starts[first]], n_positive, &self.members[self.starts[second]], n_negative)
+        self.dual.load(&self.members[self.starts[first]], n_positive, &self.members[self.starts[second]], n_negative)
+        for v in range(self.dual.count):
+            self.y[v] = (v < n_positive) - (v >= self.dual.split)
+            self.dual.linear_term[v] = 0 if self.dual.by_sign else self.y[v]
         self.tightening = TINY_TIGHTENING if n_positive + n_negative <= TINY_ROWS and self.has_few_pairs else 1
         self.weighted_by = NULL
         for k in range(<Index>self.fits.size()):
@@ -122,45 +125,47 @@ cdef class SmallPairSolver:
         return 0
 
     cdef void set_bounds(self, const Fit* fit, Index fold) noexcept nogil:
-        """Set `bounds` to those of a fit, holding out a fold unless it is -1."""
+        """State the bounds of a fit, holding out a fold unless it is -1."""
         cdef Index v
         if fit.weights != self.weighted_by:
             self.weighted_by = fit.weights
-            for v in range(self.pair.count):
-                self.weights[v] = fit.weights[self.pair.rows[v]] if self.pair.y[v] else 0
-        for v in range(self.pair.count):
-            self.bounds[v] = fit.C * self.weights[v] if fold < 0 or self.folds[v] != fold else 0
+            for v in range(self.dual.count):
+                self.weights[v] = fit.weights[self.dual.rows[v]] * self.y[v]
+        for v in range(self.dual.count):
+            self.dual.bounds[v] = fit.C * self.weights[v] if fold < 0 or self.folds[v] != fold else 0
 
     cdef bint optimise(self, double nu, double growth, double tol, Figures* figures) except -1 nogil:
-        """Solve within `bounds`. Tell whether the result is surely optimal."""
+        """Solve within those bounds. Tell whether the result is surely optimal."""
         figures[0], self.scale = Figures(0, 0, 0, 0, 0, 0, 0, 0, 0), 1
         if growth:
-            self.pair.start_from_last(self.bounds.data(), growth)
+            self.dual.start_from_last(growth)
         else:
-            self.pair.start_from_zero(self.bounds.data())
-        return self.find_nearest_points(nu, tol, figures) if nu else self.pair.optimise(tol, self.tightening, figures)
+            self.dual.start_from_zero()
+        return self.find_nearest_points(nu, tol, figures) if nu else self.reach(tol, figures)
+
+    cdef bint reach(self, double tol, Figures* figures) except -1 nogil:
+        return self.dual.optimise(tol, self.tightening, self.limits.max_iterations, figures)
 
     cdef bint find_nearest_points(self, double nu, double tol, Figures* figures) except -1 nogil:
         """Do as `formulations._nearest_points` does, where nu is feasible and the margin is clear of rounding."""
         cdef double[2] totals = [0, 0]
         cdef Index v
-        for v in range(self.pair.count):
-            totals[v >= self.pair.split] += self.bounds[v]
+        for v in range(self.dual.count):
+            totals[v >= self.dual.split] += self.y[v] * self.dual.bounds[v]
         cdef double half_width, wanted, mass = min(nu * (totals[0] + totals[1]) / 2, totals[0], totals[1])
-        cdef double goal = max(tol, TIGHTENING) * min(1, self.pair.largest_value * mass)
+        cdef double goal = max(tol, TIGHTENING) * min(1, self.dual.largest_value * mass)
         if not (LEAST_MASS <= mass <= MOST_MASS and nu * (totals[0] + totals[1]) / 2 <= mass * (1 + SNAP)):
             return False
-        self.pair.fill(mass, goal)
+        self.dual.fill(mass, goal)
         while True:
-            if not self.pair.optimise(goal, self.tightening, figures):
+            if not self.reach(goal, figures):
                 return False
-            half_width = (self.pair.multipliers[1] - self.pair.multipliers[0]) / 2
+            half_width = (self.dual.multipliers[1] - self.dual.multipliers[0]) / 2
             wanted = tol * min(1, half_width) / 2
             if figures.kkt_gap <= max(wanted, 0):
                 break
             goal = wanted if half_width > 10 * figures.kkt_gap else max(wanted, TIGHTENING * figures.kkt_gap)
-        if not (half_width > LEAST_SEPARATION * self.pair.largest_value * mass
-                and self.pair.rounding <= TRIVIAL_ERROR * wanted):
+        if not (half_width > LEAST_SEPARATION * self.dual.largest_value * mass and self.dual.is_accurate(wanted)):
             return False
         self.scale = half_width
         figures.intercept /= half_width
@@ -173,33 +178,33 @@ cdef class SmallPairSolver:
     cdef void store(self, Index first, Index second, double* coef) noexcept nogil:
         """Copy the coefficients that are not zero to a table."""
         cdef Index k, v, row_of_coef
-        for k in range(self.pair.n_support):
-            v = self.pair.support[k]
-            row_of_coef = second - 1 if v < self.pair.split else first
-            coef[row_of_coef * self.n_training_rows + self.pair.rows[v]] = self.pair.support_beta[k] / self.scale
+        for k in range(self.dual.n_support):
+            v = self.dual.support[k]
+            row_of_coef = second - 1 if v < self.dual.split else first
+            coef[row_of_coef * self.n_training_rows + self.dual.rows[v]] = self.dual.support_beta[k] / self.scale
 
     cdef bint calibrate(self, const Fit* fit, Figures* figures) except -1 nogil:
         """Fit the sigmoid to `calibration.held_out_values`. Tell whether every fold could be solved here."""
-        cdef Index v, fold, held_positive, held_negative, n_negative = self.pair.count - self.pair.split
-        cdef const double* y = self.pair.y.data()
+        cdef Index v, fold, held_positive, held_negative, n_negative = self.dual.count - self.dual.split
+        cdef const double* y = self.y.data()
         cdef Figures part
-        for v in range(self.pair.count):
-            self.folds[v] = (self.ranks[self.pair.rows[v]] + (n_negative if y[v] > 0 else 0)) % FOLDS
-            self.held_out_values[v] = self.pair.K_beta[v] / self.scale + figures.intercept
-            self.counts[v] = self.sample_weights[self.pair.rows[v]] if y[v] else 0
-        for fold in range(min(FOLDS, self.pair.n_positive + n_negative)):
+        for v in range(self.dual.count):
+            self.folds[v] = (self.ranks[self.dual.rows[v]] + (n_negative if y[v] > 0 else 0)) % FOLDS
+            self.held_out_values[v] = self.dual.K_beta[v] / self.scale + figures.intercept
+            self.counts[v] = self.sample_weights[self.dual.rows[v]] if y[v] else 0
+        for fold in range(min(FOLDS, self.dual.n_first + n_negative)):
             held_positive = held_negative = 0
-            for v in range(self.pair.count):
+            for v in range(self.dual.count):
                 held_positive += self.folds[v] == fold and y[v] > 0
                 held_negative += self.folds[v] == fold and y[v] < 0
-            if held_positive == self.pair.n_positive or held_negative == n_negative:
+            if held_positive == self.dual.n_first or held_negative == n_negative:
                 continue
             self.set_bounds(fit, fold)
             if not self.optimise(fit.nu, 0, max(self.tol, FOLD_TOL), &part):
                 return False
-            for v in range(self.pair.count):
+            for v in range(self.dual.count):
                 if self.folds[v] == fold:
-                    self.held_out_values[v] = self.pair.K_beta[v] / self.scale + part.intercept
-        cdef Sigmoid sigmoid = sigmoid_for(self.held_out_values.data(), y, self.counts.data(), self.pair.count)
+                    self.held_out_values[v] = self.dual.K_beta[v] / self.scale + part.intercept
+        cdef Sigmoid sigmoid = sigmoid_for(self.held_out_values.data(), y, self.counts.data(), self.dual.count)
         figures.A, figures.B = sigmoid.A, sigmoid.B
         return True

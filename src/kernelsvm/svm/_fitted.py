@@ -6,6 +6,7 @@ With two classes, scikit-learn shows the opposite signs. In a model with `n_cent
 so `dual_coef` has a row for each function.
 """
 
+import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -141,7 +142,7 @@ class FittedSVM:
             "support_": self.support,
             "support_vectors_": self.vectors,
             "n_support_": self.n_support,
-            "dual_coef_": sign * self.dual_coef,
+            "dual_coef_": _times(sign, self.dual_coef),
             "intercept_": sign * self.intercept,
             "shape_fit_": self.shape,
             "fit_status_": int(not self.report.get("converged", True)),
@@ -209,6 +210,15 @@ class FittedSVM:
 
 def _shown_sign(classes: Array | None) -> float:
     return -1.0 if classes is not None and len(classes) == 2 else 1.0
+
+
+def _times(sign: float, values: Matrix) -> Matrix:
+    """Return a signed copy. For a CSR matrix, SciPy's own product would take a tenth of a small fit."""
+    if getattr(values, "format", None) != "csr":
+        return sign * values
+    signed = copy.copy(values)
+    signed.data, signed.indices, signed.indptr = sign * values.data, values.indices.copy(), values.indptr.copy()
+    return signed
 
 
 def _support(plan: FitPlan, coef: Floats) -> tuple[Indices, Array]:

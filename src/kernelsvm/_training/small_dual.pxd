@@ -13,21 +13,24 @@ cdef struct Figures:
     double is_fitted, intercept, kkt_gap, objective, duality_gap, squared_norm, iterations, A, B
 
 
-cdef class PairDual:
+cdef class SmallDual:
     cdef KernelColumns columns
     cdef WorkingSet work
     cdef BlockNewton newton
     cdef Limits limits
     cdef const double[::1] sqrt_diagonal
     cdef bint by_sign
-    # There are `count` variables. The first class has those before `n_positive`, and the second those from `split` on.
-    # Any between the two are padding, whose y is zero.
-    cdef Index count, n_positive, split
+    # There are `count` variables, in two runs: those before `n_first`, and those from `split` on. Any between the two
+    # are padding. If the problem is `by_sign`, each run is a group.
+    cdef Index count, n_first, split
     cdef vector[Index] rows
     cdef vector[char*] block_rows
-    cdef vector[double] y, K_beta
-    # No value of the block is larger than this.
-    cdef double largest_value
+    # The owner states a problem here, as in a `Dual`, before each start. All the variables must sum to `total`.
+    cdef vector[double] linear_term, bounds
+    cdef double total
+    cdef vector[double] K_beta
+    # No value of the block is larger than the first, and no linear term than the second.
+    cdef double largest_value, largest_term
     # These are the variables that are not zero and their values, as of the last time that K beta was computed.
     cdef Index n_support
     cdef vector[int32_t] support
@@ -37,12 +40,12 @@ cdef class PairDual:
     cdef double rounding
     cdef double multipliers[2]
 
-    cdef int load(self, const Index* positives, Index n_positive, const Index* negatives,
-                  Index n_negative) except -1 nogil
-    cdef void start_from_zero(self, const double* bounds) noexcept nogil
-    cdef void start_from_last(self, const double* bounds, double growth) noexcept nogil
+    cdef int load(self, const Index* first, Index n_first, const Index* second, Index n_second) except -1 nogil
+    cdef void start_from_zero(self) noexcept nogil
+    cdef void start_from_last(self, double growth) noexcept nogil
     cdef int fill(self, double mass, double tol) except -1 nogil
-    cdef bint optimise(self, double tol, double tightening, Figures* figures) except -1 nogil
+    cdef bint optimise(self, double tol, double tightening, long long max_steps, Figures* figures) except -1 nogil
+    cdef bint is_accurate(self, double tol) noexcept nogil
     cdef int recompute(self, double tol) except -1 nogil
     cdef int add_support(self, bint in_float64) except -1 nogil
     cdef double measure_gap(self, int group, Index begin, Index end) noexcept nogil
