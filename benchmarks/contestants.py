@@ -108,6 +108,17 @@ class Libsvm:
         return Solution(np.array(fitted.get_sv_indices(), int) - 1, coefficients, classes)
 
 
+class LibsvmFromPython(Libsvm):
+    """LIBSVM as its Python package is called, with the conversion of the data inside the timings."""
+
+    def convert(self, X, y):
+        return X, y
+
+    def fit(self, data):
+        X, y = data
+        return super().fit(self.api.svm_problem(y, X))
+
+
 def fit_and_predict(name, model, parameters, workload, patience):
     """Time a library. The process ends if a fit takes more than `patience` seconds."""
     library = (Libsvm if name == "LIBSVM" else Estimator)(name, model, parameters)

@@ -1,6 +1,6 @@
 """Hunt for inputs on which a peer fits faster: draw seeded problems of every kind, and list our worst ratios.
 
-python benchmarks/sweep.py [--seed 0] [--problems 200] [--rows 5000] [--show 10]
+python benchmarks/sweep.py [--seed 0] [--problems 200] [--rows 5000] [--show 10] [--from-python]
 """
 
 import argparse
@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from contestants import DEFAULTS, OURS, Estimator, Libsvm, installed
+from contestants import DEFAULTS, OURS, Estimator, Libsvm, LibsvmFromPython, installed
 from measure import UNSET_VARIABLES
 from optimality import GAPS
 
@@ -75,10 +75,11 @@ def draw(seed, number, most_rows):
     return Problem(model, {name: drawn.get(name, usual) for name, usual in DEFAULTS[model].items()}, X, y)
 
 
-def time_fit(name, problem, patience):
+def time_fit(name, problem, patience, from_python):
     """Return the shortest time, and the solution. The process ends if a fit takes more than `patience` seconds."""
     warnings.simplefilter("ignore")
-    library = (Libsvm if name == "LIBSVM" else Estimator)(name, problem.model, problem.parameters)
+    kind = Estimator if name != "LIBSVM" else LibsvmFromPython if from_python else Libsvm
+    library = kind(name, problem.model, problem.parameters)
     data, times = library.convert(problem.X, problem.y), []
     with open(os.devnull, "w") as silence:
         while len(times) < 2 or sum(times[1:]) < REPEAT_SECONDS:
@@ -97,15 +98,15 @@ def time_fit(name, problem, patience):
 class Contest:
     """Keeps a process for each library."""
 
-    def __init__(self):
-        self.processes = {}
+    def __init__(self, from_python=False):
+        self.processes, self.from_python = {}, from_python
 
     def run(self, name, problem, patience):
         """Return the time and the solution, which is None if the library was stopped. Both are None if it failed."""
         if name not in self.processes:
             self.processes[name] = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
         try:
-            return self.processes[name].submit(time_fit, name, problem, patience).result()
+            return self.processes[name].submit(time_fit, name, problem, patience, self.from_python).result()
         except BrokenExecutor:
             del self.processes[name]
             return patience, None
@@ -137,10 +138,11 @@ def main():
     parser.add_argument("--problems", type=int, default=200, help="default: 200")
     parser.add_argument("--rows", type=int, default=5000, help="the most in a problem (default: 5000)")
     parser.add_argument("--show", type=int, default=10, help="how many of the worst to list (default: 10)")
+    parser.add_argument("--from-python", action="store_true", help="time LIBSVM's conversion of the data too")
     options = parser.parse_args()
     for name in UNSET_VARIABLES:
         os.environ.pop(name, None)
-    contest, rows = Contest(), []
+    contest, rows = Contest(options.from_python), []
     for number in range(options.problems):
         problem = draw(options.seed, number, options.rows)
         if outcome := contest.ratio(problem):

@@ -29,6 +29,8 @@ TINY_TIGHTENING = 1e-9
 GRACE_SHARE = 0.1
 # A warm start begins with this share of the smoothing of a cold one.
 WARM_SMOOTHING = 0.02
+# Newton's method goes on from where descent gave up, if the relative duality gap there is below this.
+USEFUL_GAP = 0.5
 # A sample's optimum is worse than the whole's by about width / rows of the objective. It is solved to this share of it.
 SAMPLE_ACCURACY = 0.3
 # The problems that share passes hold at most this many bytes: so many for each row, and two Gram matrices.
@@ -44,13 +46,18 @@ def solve_linear(
     """Solve `count` problems that have the same rows of a design matrix. Each is made only when its turn comes."""
     first = problem_of(0)
     n_epochs, is_warm = _epochs_allowed(design, objective, len(first.rows)), first.start is not None
+    largest_cost = float(first.costs.max())
     del first
-    if objective.l1 or n_epochs < costs.DESCENT_EPOCHS or (is_warm and objective.squared) or not is_on("descent"):
+    if objective.l1 or n_epochs < costs.EASY_DESCENT_EPOCHS or (is_warm and objective.squared) or not is_on("descent"):
         return solve(design, objective, problem_of, count, control)
     squared_norms = Points(design.X).norms(np.zeros(design.width - 1) if isinstance(design.X, np.ndarray) else None)
     squared_norms += design.bias**2
     if not np.isfinite(squared_norms).all():
         raise ValueError(OVERFLOW)
+    # The epochs that descent needs grow with the cost times a row's squared norm.
+    hardness = 1 + largest_cost * float((squared_norms / len(squared_norms)).sum())
+    if n_epochs < min(costs.DESCENT_EPOCHS, costs.EASY_DESCENT_EPOCHS * hardness):
+        return solve(design, objective, problem_of, count, control)
 
     def work(problems: list[Problem], control: Control) -> list[Solution]:
         # Newton's method gets the other half of the iterations, for the problems that descent is slow on.
@@ -59,7 +66,8 @@ def solve_linear(
         slow = [k for k, solution in enumerate(solutions) if solution.shortfall == "max_iter"]
         control.max_iter -= solutions[0].iterations
         for k in slow if control.max_iter > 0 else ():
-            (second,) = _newton(design, objective, [problems[k]._replace(start=None)], control)
+            start = solutions[k].w.copy() if solutions[k].gap < USEFUL_GAP else None
+            (second,) = _newton(design, objective, [problems[k]._replace(start=start)], control)
             better = min(second, solutions[k], key=lambda solution: solution.gap)
             solutions[k] = better._replace(
                 iterations=solutions[k].iterations + second.iterations, shortfall=second.shortfall
@@ -200,17 +208,20 @@ def _epochs_allowed(design: Design, objective: Objective, n_rows: int) -> float:
     grams = costs.PRIMAL_GRAMS * product * n_rows * design.row_size**2 / 2
     steps = costs.PRIMAL_STEPS * (1 if objective.squared else 3)
     factors = steps * costs.INTERIOR_PRODUCT_CYCLES * design.width**3 / 3
+    # Descent is too slow to reach a tiny problem's aim.
+    overhead = steps * costs.PRIMAL_STEP_CYCLES * (n_rows > TINY_ROWS)
     value = costs.DESCENT_DENSE_CYCLES if isinstance(design.X, np.ndarray) else costs.DESCENT_SPARSE_CYCLES
-    return (grams + factors) / (n_rows * (costs.DESCENT_ROW_CYCLES + value * design.row_size))
+    epoch = costs.DESCENT_EPOCH_CYCLES + n_rows * (costs.DESCENT_ROW_CYCLES + value * design.row_size)
+    return (grams + factors + overhead) / epoch
 
 
 def _descend(descent: Descent, n_epochs: float, control: Control) -> list[Solution]:
     """Run coordinate descent for at most `n_epochs`. An epoch over a part of the rows counts as that part of one."""
-    n_rows, epochs = descent.n_active, 0.0
+    n_rows, epochs, fixed = descent.n_active, 0.0, costs.DESCENT_EPOCH_CYCLES / costs.DESCENT_ROW_CYCLES
     aim, measures = _aim(n_rows, control), [(math.inf, math.inf)] * len(descent.weights)
     try:
         while True:
-            epochs += max(descent.n_active / n_rows, LEAST_EPOCH)
+            epochs += max((descent.n_active + fixed) / (n_rows + fixed), LEAST_EPOCH)
             gap = descent.epoch()
             control.show(gap, math.ceil(epochs))
             limit = "max_iter" if epochs >= n_epochs else control.limit_reached(math.ceil(epochs))

@@ -255,13 +255,18 @@ LASSO_SWEEPS = 20
 # Newton's method costs about this many Gram matrices of all the rows, and this many steps for a squared loss.
 PRIMAL_GRAMS = 3
 PRIMAL_STEPS = 10
-# Dual coordinate descent has a cost for each row that it visits, and for each dense or sparse value.
-DESCENT_ROW_CYCLES = 40
+# Each step also spends this long in the interpreter.
+PRIMAL_STEP_CYCLES = 2e5
+# Dual coordinate descent has a cost for each epoch, for each row that it visits, and for each dense or sparse value.
+DESCENT_EPOCH_CYCLES = 8000
+DESCENT_ROW_CYCLES = 80
 DESCENT_DENSE_CYCLES = 0.5
 DESCENT_SPARSE_CYCLES = 4
 # It is tried first if Newton's method would cost this many of its epochs, and gives way after the second number.
 DESCENT_EPOCHS = 200
 MOST_DESCENT_EPOCHS = 1000
+# Where C times a row's squared norm is small, it needs only about this many.
+EASY_DESCENT_EPOCHS = 20
 # Newton's method starts from the solution for one row in so many, if that leaves enough in all and for each feature.
 SAMPLE_RATIO = 8
 SAMPLE_ROWS = 2000
