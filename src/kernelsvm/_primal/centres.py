@@ -88,7 +88,8 @@ class CentreFeatures:
         for slab, block, positions in self._blocks(rows):
             if self._stored:
                 new = positions[~self._is_whitened[positions]]
-                block.X[new], self._is_whitened[new] = block.times_triangle(new, self._T), True
+                block.times_triangle(new, self._T, in_place=True)
+                self._is_whitened[new] = True
                 block.add_gram(positions, weights[slab], gram)
             else:
                 features = Design(block.times_triangle(positions, self._T), 1, self._threads)

@@ -23,6 +23,9 @@ cdef enum:
     GATHERED = 96
     # The rows of a gathered panel are this far apart, so that a column does not fall in a few sets of the cache.
     PANEL_STRIDE = LANES + 8
+    # A task of a dense Gram matrix has up to this many panels, while each thread has this many tasks.
+    TASK_PANELS = 4
+    TASKS_PER_THREAD = 4
     # The fixed costs of visiting a row, and of handing out a share.
     ROW_CYCLES = 10
     SHARE_CYCLES = 500
@@ -40,6 +43,10 @@ cdef struct Job:
     # The result. Its rows are `stride` apart, and the shares' sums are `share_stride` apart.
     double* out
     Index stride, share_stride
+    # A product that is `in_place` keeps the numbers of its rows.
+    bint in_place
+    # One task of a dense Gram matrix forms this many of its columns.
+    Index task_width
     # Each thread has `scratch_size` values of its own.
     double* scratch
     Index scratch_size
@@ -104,19 +111,24 @@ cdef class Design:
         if sparse:
             run(self, &job, sparse_gram_task, 1, 0, cycles)
         else:
+            # Wider tasks gather each row less often. Their width changes no sum.
+            job.task_width = LANES * max(1, min(<Index>TASK_PANELS, n_panels // (TASKS_PER_THREAD * self.threads.size)))
             scratch_size = GATHERED * (PANEL_STRIDE + LANES * n_panels + 8) + self.width
-            run(self, &job, dense_gram_task, n_panels, scratch_size, cycles)
+            run(self, &job, dense_gram_task, pieces(n_panels * LANES, job.task_width), scratch_size, cycles)
         if n_shares > 1:
             gram += sums.base.sum(axis=0)
 
-    def times_triangle(self, const Index[::1] rows, const double[:, ::1] triangle):
-        """Return X[rows] T, for a dense X and an upper triangular T in a Cholesky workspace."""
+    def times_triangle(self, const Index[::1] rows, const double[:, ::1] triangle, bint in_place=False):
+        """Return X[rows] T, for a dense X and an upper triangular T in a Cholesky workspace.
+
+        With `in_place`, the product replaces those rows of X, which must be distinct and float64, and X is returned.
+        """
         cdef Index d = self.width - 1
         assert not self.points.matrix.sparse and triangle.shape[0] >= d and triangle.shape[1] >= round_up(d, LANES)
-        cdef double[:, ::1] product = np.empty((rows.shape[0], d))
+        cdef double[:, ::1] product = self.X if in_place else np.empty((rows.shape[0], d))
         cdef Job job = new_job(self, rows, GATHERED)
         job.given, job.given_stride = &triangle[0, 0], triangle.shape[1]
-        job.out = &product[0, 0]
+        job.out, job.in_place = &product[0, 0], in_place
         run(self, &job, triangle_task, 1, d + GATHERED * (d + LANES), d * d / 16.0)
         return product.base
 
@@ -200,22 +212,22 @@ cdef void sparse_gram_task(void* context, Index share, int thread) noexcept nogi
 
 
 cdef void dense_gram_task(void* context, Index task, int thread) noexcept nogil:
-    """Add one share's part of one panel of columns. The longest panels come first."""
+    """Add one share's part of some panels of columns. The longest panels come first."""
     cdef const Job* job = <const Job*>context
     cdef Index d = job.X.n_features, n_shares = pieces(job.count, job.share), share = task % n_shares
-    cdef Index column = ((d - 1) // LANES - task // n_shares) * LANES, height = min(d, column + LANES)
+    cdef Index begin = ((d - 1) // job.task_width - task // n_shares) * job.task_width
+    cdef Index height = min(d, begin + job.task_width)
     cdef Index first = share * job.share, stop = min(first + job.share, job.count)
-    cdef Index i, j, row, depth, stride = column + LANES + 8
+    cdef Index i, j, row, depth, panel, column, end, stride = round_up(height, LANES) + 8
     cdef double* right = job.scratch + thread * job.scratch_size
     cdef double* left = right + GATHERED * PANEL_STRIDE
     cdef double* z
     cdef double* gram = job.out + share * job.share_stride
-    # The last panel also sums the constant feature's column, which could otherwise need a panel of its own.
+    # The last task also sums the constant feature's column, which could otherwise need a panel of its own.
     cdef double* totals = left + GATHERED * stride
     memset(totals, 0, (d + 1) * sizeof(double))
     while first < stop:
         depth = min(<Index>GATHERED, stop - first)
-        memset(right, 0, depth * PANEL_STRIDE * sizeof(double))
         for i in range(depth):
             z, row = left + i * stride, job.rows[first + i]
             if job.X.is_double:
@@ -223,11 +235,17 @@ cdef void dense_gram_task(void* context, Index task, int thread) noexcept nogil:
             else:
                 for j in range(height):
                     z[j] = (<const float*>job.X.dense)[row * d + j]
-            ops.add_multiple(right + i * PANEL_STRIDE, z + column, height - column, job.given[first + i])
             if height == d:
                 z[d] = job.bias
                 ops.add_multiple(totals, z, d + 1, job.given[first + i] * job.bias)
-        ops.add_products(left, stride, right, PANEL_STRIDE, depth, height, gram + column, job.stride)
+        for panel in range(pieces(height - begin, LANES)):
+            column = begin + panel * LANES
+            end = min(height, column + LANES)
+            memset(right, 0, depth * PANEL_STRIDE * sizeof(double))
+            for i in range(depth):
+                z = left + i * stride
+                ops.add_multiple(right + i * PANEL_STRIDE, z + column, end - column, job.given[first + i])
+            ops.add_products(left, stride, right, PANEL_STRIDE, depth, end, gram + column, job.stride)
         first += depth
     for j in range(d + 1 if height == d else 0):
         gram[j * job.stride + d] += totals[j]
@@ -236,7 +254,7 @@ cdef void dense_gram_task(void* context, Index task, int thread) noexcept nogil:
 cdef void triangle_task(void* context, Index share, int thread) noexcept nogil:
     cdef const Job* job = <const Job*>context
     cdef Index first = share * GATHERED, count = min(<Index>GATHERED, job.count - first), d = job.X.n_features
-    cdef Index i, j, panel, block, column, stop
+    cdef Index i, j, row, panel, block, column, stop
     cdef double* tile = job.scratch + thread * job.scratch_size
     cdef double* transposed = tile + GATHERED * LANES
     cdef const double* x
@@ -253,4 +271,5 @@ cdef void triangle_task(void* context, Index share, int thread) noexcept nogil:
             ops.add_products(transposed + j * GATHERED, GATHERED, job.given + j * job.given_stride + column,
                              job.given_stride, min(<Index>GATHERED, stop - j), count, tile, LANES)
         for i in range(count):
-            memcpy(job.out + (first + i) * d + column, tile + i * LANES, (stop - column) * sizeof(double))
+            row = job.rows[first + i] if job.in_place else first + i
+            memcpy(job.out + row * d + column, tile + i * LANES, (stop - column) * sizeof(double))
