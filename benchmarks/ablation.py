@@ -53,6 +53,16 @@ def ripples(n_rows):
     return X, np.sin(X[:, :3] * X[:, 3:6]).sum(axis=1)
 
 
+def single_precision(n_rows):
+    X, y = clusters(n_rows)
+    return X.astype(np.float32), y
+
+
+def quadratic(A, B):
+    products = A @ (B.T / A.shape[1])
+    return np.square(products, out=products)
+
+
 def cosine(A, B):
     return A @ B.T / np.outer(np.linalg.norm(A, axis=1), np.linalg.norm(B, axis=1))
 
@@ -68,6 +78,7 @@ JOBS = {
     "mixed": (timestamped, 3_000, SVC(gamma=1), "fit"),
     "weight_vector": (lambda n: clusters(n, n_features=300), 4_000, SVC(kernel="linear", C=0.01), "fit"),
     "mirror": (lambda n: clusters(n, n_features=2_000, n_classes=30), 1_500, SVC(), "fit"),
+    "called_float32": (single_precision, 5_000, SVC(kernel=quadratic), "fit"),
     "float32_votes": (clusters, 15_000, SVC(), "predict"),
     "exact_votes": (pixels, 5_000, SVC(), "predict"),
     "skipping": (lambda n: clusters(n, n_features=3), 20_000, SVC(gamma=20), "fit"),

@@ -298,7 +298,7 @@ class KernelMatrix:
         if self._stored is not None:
             return StoredTiler(self._stored, float32)
         if self.kernel.function:
-            return CalledTiler(partial(self.kernel.call, keep_float32=True), self.X)
+            return CalledTiler(partial(self.kernel.call, keep_float32=is_on("called_float32")), self.X)
         return self._computing_tiler(float32)
 
     def _computing_tiler(self, float32: bool) -> Tiler:

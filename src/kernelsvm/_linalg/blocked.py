@@ -21,8 +21,9 @@ from kernelsvm._types import Array, Floats
 T = TypeVar("T")
 
 EPSILON = float(np.finfo(np.float64).eps)
-# A panel of this many rows is enough for BLAS to run at full speed.
-PANEL = 512
+# A panel of this many rows is enough for BLAS to run at full speed. At a power of two, each of its rows would fall in
+# a few sets of the CPU's cache, which makes a factorisation up to three times as slow.
+PANEL = 520
 # A nearly singular matrix shows itself within this many steps of inverse iteration, and usually in the first.
 INVERSE_ITERATIONS = 3
 

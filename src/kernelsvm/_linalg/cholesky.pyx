@@ -52,7 +52,7 @@ cdef void add_panel(void* context, Index task, int thread) noexcept nogil:
                        p.out + (p.first * p.stride + column) * size, p.stride)
 
 
-cdef int add_product(Product* p, Threads threads) except -1 nogil:
+cdef int run_product(Product* p, Threads threads) except -1 nogil:
     cdef double cycles = CYCLES_PER_PRODUCT * p.depth * (p.n - p.first) * (p.width - p.first) / 2
     return run(add_panel, p, (p.width - p.first) // LANES, cycles, threads)
 
@@ -71,7 +71,7 @@ cdef int add_outer_products(const double[:, ::1] rows, Index count, double[:, ::
     """Add rows[:count]' rows[:count] to the upper triangle of A[:n, :n]. Both are workspaces of one width."""
     cdef const char* start = <const char*>&rows[0, 0]
     cdef Product product = Product(ops, start, start, <char*>&A[0, 0], A.shape[1], count, 0, n, round_up(n, LANES))
-    return add_product(&product, threads)
+    return run_product(&product, threads)
 
 
 cdef double factor_cycles(double n) noexcept nogil:
@@ -114,7 +114,7 @@ cdef Index factorise(real* A, Index stride, Index n, const double* least_pivot, 
         if last < n:
             product = Product(own_ops, <char*>scratch, <char*>(A + first * stride), <char*>A, stride, last - first,
                               last, n, width)
-            add_product(&product, threads)
+            run_product(&product, threads)
     return n_bad
 
 

@@ -17,6 +17,7 @@ FAST_PATHS = {
     "mixed": "dense tiles for the full or large columns of sparse rows",
     "weight_vector": "products with a linear kernel's matrix through the weight vector",
     "mirror": "half of a square block of the kernel matrix copied from the other half",
+    "called_float32": "the float32 values of a callable kernel read as they are, without a float64 copy",
     "float32_votes": "votes settled in float32, within a proven bound",
     "exact_votes": "integer and binary products for those votes",
     "skipping": "leaving out the negligible terms of a narrow kernel",

@@ -3,6 +3,9 @@
 This is Vecchia's approximation. Each group of nearby rows is regressed on its neighbours among the earlier rows.
 """
 
+from collections.abc import Callable
+from typing import TypeVar
+
 import numpy as np
 
 from kernelsvm._linalg.blocked import spans
@@ -14,6 +17,7 @@ from kernelsvm._types import Array, Floats, Indices
 from kernelsvm.ridge._dual.system import KernelSystem
 from kernelsvm.ridge._dual.vecchia_blocks import whiten
 
+T = TypeVar("T")
 # A group of rows, and the earlier rows on which it is regressed.
 Neighbourhood = tuple[Indices, Indices]
 
@@ -62,12 +66,13 @@ def find_neighbourhoods(system: KernelSystem, F: Array) -> list[Neighbourhood]:
         remoteness = _remoteness(system, group, earlier, F.dtype == np.float32)
         return group, earlier[np.argpartition(remoteness, NEIGHBOURS)[:NEIGHBOURS]]
 
-    return parallel_map(system.problem.threads, find, range(len(groups)), _groups_at_once(system))
+    # Each group under way has its rows of K in memory.
+    return _map_groups(system, find, range(len(groups)), SEARCHED_ENTRIES // (GROUP * system.size))
 
 
-def _groups_at_once(system: KernelSystem) -> int:
-    """A user's function need not be thread-safe. Otherwise, each group under way has its rows of K in memory."""
-    return 1 if system.K.kernel.function else max(1, SEARCHED_ENTRIES // (GROUP * system.size))
+def _map_groups(system: KernelSystem, work: Callable[[int], T], indices: range, most_at_once: int) -> list[T]:
+    """Work on several groups at once, unless the kernel is a user's function, which need not be thread-safe."""
+    return parallel_map(system.problem.threads, work, indices, 1 if system.K.kernel.function else most_at_once)
 
 
 def _remoteness(system: KernelSystem, group: Indices, others: Indices, float32: bool) -> Array:
@@ -112,9 +117,8 @@ class VecchiaFactor:
             self._places[group] = index * GROUP + np.arange(len(group))
             return whitened
 
-        n_at_once = 1 if system.K.kernel.function else threads.size
         for batch in reversed(spans(n_patches, min(PATCHES_PER_THREAD * threads.size, MOST_PATCHES))):
-            results = parallel_map(threads, make_patch, range(n_patches)[batch], n_at_once)
+            results = _map_groups(system, make_patch, range(n_patches)[batch], threads.size)
             for (group, _), whitened in zip(neighbourhoods[batch], results, strict=True):
                 if whitened is None:
                     raise NotDefiniteError

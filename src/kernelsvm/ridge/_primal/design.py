@@ -4,7 +4,7 @@ import numpy as np
 
 from kernelsvm._linalg.blocked import thin_slabs
 from kernelsvm._types import Array, Floats, Indices
-from kernelsvm.ridge._primal.summary import sparse_square, squares_sparsely
+from kernelsvm.ridge._primal.summary import sparse_scatter, squares_sparsely
 from kernelsvm.ridge._problem import Problem, Solution, coordinate_error, mean_row
 
 # Sparse columns are centred after they are squared only if that leaves each with this share of its squares.
@@ -57,10 +57,10 @@ class CentredDesign:
         """Return Z' W Z and Z' W Y, where Z = X - mean."""
         d, weights = self._X.shape[1], self.weights[:, None]
         if squares_sparsely(self._X):
-            uncentred = sparse_square(self._X, self.weights)
-            scatter = uncentred - np.outer(weights.sum() * self._shift, self._shift)
-            if (scatter.diagonal() >= LEAST_CENTRED_SHARE * uncentred.diagonal()).all():
+            scatter = sparse_scatter(self._X, self.weights, self._shift, LEAST_CENTRED_SHARE)
+            if scatter is not None:
                 return scatter, self.combine(weights * self.Y)
+        # `summarise` would use SciPy's BLAS, whose threads would then spin against those of NumPy's.
         scatter, cross, roots = np.zeros((d, d)), np.zeros((d, self.Y.shape[1])), np.sqrt(weights)
         for rows in self.slabs:
             Z = self._slab(rows)

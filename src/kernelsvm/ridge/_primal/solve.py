@@ -52,8 +52,15 @@ def _choose(problem: Problem) -> str:
         return "cg"
     if isinstance(X, np.ndarray) or not problem.alphas.all():
         return direct
-    iterative_flops = costs.SPARSE_CG_ITERATIONS * costs.SPARSE_CG_FLOPS * (X.nnz + n + d) * len(problem.alphas)
-    return direct if min(n, d) ** 3 / 3 <= max(iterative_flops, costs.BRIEF_FLOPS) else "cg"
+    is_brief = min(n, d) ** 3 / 3 <= costs.BRIEF_FLOPS
+    return direct if is_brief or _price_in_iterations(problem) <= costs.SPARSE_CG_ITERATIONS else "cg"
+
+
+def _price_in_iterations(problem: Problem) -> float:
+    """Return how many iterations of conjugate gradients on sparse rows cost as much as a direct solver."""
+    X, side = problem.X, min(problem.X.shape)
+    iteration_flops = costs.SPARSE_CG_FLOPS * (X.nnz + sum(X.shape)) * len(problem.alphas) + costs.CG_ITERATION_FLOPS
+    return float(side**3 / 3 + costs.SPARSE_SQUARE_FLOPS * side**2) / iteration_flops
 
 
 def _by_normal_equations(problem: Problem) -> Solution | None:
@@ -81,9 +88,7 @@ def _by_brief_cg(problem: Problem) -> Solution | None:
     with np.errstate(over="ignore"):
         if side < X.shape[1] and problem.alphas.min() < costs.BRIEF_CG_ALPHA * np.square(X.data).sum() / side:
             return None
-    direct_flops = side**3 / 3 + costs.SPARSE_SQUARE_FLOPS * side**2
-    iteration_flops = costs.SPARSE_CG_FLOPS * (X.nnz + sum(X.shape)) * len(problem.alphas) + costs.CG_ITERATION_FLOPS
-    most = int(costs.BRIEF_CG_SHARE * direct_flops / iteration_flops)
+    most = int(costs.BRIEF_CG_SHARE * _price_in_iterations(problem))
     if most < costs.LEAST_SPARSE_CG_ITERATIONS:
         return None
     return _by_cg(problem._replace(tol=min(problem.tol, DIRECT_TOL), max_iter=most), has_fallback=True)

@@ -13,13 +13,13 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from kernelsvm._linalg.blocked import PANEL, slabs_to_square, spans
+from kernelsvm._linalg.blocked import slabs_to_square, spans
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.imports import scipy_linalg
 from kernelsvm._types import Floats, Matrix
 
 # OpenBLAS's threaded symmetric routines can crash on matrices twice this size.
-LARGEST_SYRK = 16 * PANEL
+LARGEST_SYRK = 8192
 # LAPACK eliminates this many columns at once.
 QR_BLOCK = 32
 # Sparse columns are centred after squaring, which must leave this share of their squares.
@@ -136,27 +136,29 @@ def add_to_root(root: Floats, Z: Floats) -> Floats:
 
 
 def squares_sparsely(X: Matrix) -> bool:
-    """Tell whether `sparse_square` is faster than products of dense slabs."""
+    """Tell whether `sparse_scatter` is faster than products of dense slabs."""
     return sp.issparse(X) and bool(X.nnz <= costs.SPARSE_SCATTER_DENSITY * math.prod(X.shape))
 
 
-def sparse_square(X: Matrix, weights: Floats) -> Floats:
-    """Return X' W X as an array, in pieces short enough for Ctrl-C."""
+def sparse_scatter(X: Matrix, weights: Floats, mean: Floats, least_share: float) -> Floats | None:
+    """Return (X - mean)' W (X - mean), unless centring leaves a column with under `least_share` of its squares."""
     n = X.shape[0]
+    # The parts are short enough for Ctrl-C.
     parts = spans(n, max(1, int(costs.BRIEF_SPARSE_PRODUCTS / (1 + X.nnz / n) ** 2)))
-    return reduce(iadd, ((X[rows].multiply(weights[rows, None]).T.tocsr() @ X[rows]).toarray() for rows in parts))
+    scatter = reduce(iadd, ((X[rows].multiply(weights[rows, None]).T.tocsr() @ X[rows]).toarray() for rows in parts))
+    squares = scatter.diagonal().copy()
+    scatter -= np.outer(weights.sum() * mean, mean)
+    return None if (scatter.diagonal() < least_share * squares).any() else scatter
 
 
 def _summarise_sparse(X: Matrix, Y: Floats, weights: Floats, fit_intercept: bool) -> Summary | None:
     """Square sparse rows as they are, unless centring them afterwards would cancel too many digits."""
     (n, d), weight = X.shape, float(weights.sum())
     mean = np.concatenate([X.T @ weights, weights @ Y]) / weight * fit_intercept
+    if (of_features := sparse_scatter(X, weights, mean[:d], LEAST_VARIANCE)) is None:
+        return None
     Y, scatter = Y - mean[d:], np.zeros((len(mean), len(mean)), order="F")
-    scatter[:d, :d] = sparse_square(X, weights).T
+    scatter[:d, :d] = of_features.T
     scatter[:d, d:] = X.T @ (weights[:, None] * Y) - np.outer(mean[:d], weights @ Y)
     scatter[d:, d:] = Y.T @ (weights[:, None] * Y)
-    squares = scatter.diagonal()[:d].copy()
-    scatter[:d, :d] -= np.outer(weight * mean[:d], mean[:d]).T
-    if (scatter.diagonal()[:d] < LEAST_VARIANCE * squares).any():
-        return None
     return Summary(n, weight, mean, scatter, False)
