@@ -101,6 +101,15 @@ def test_a_column_that_is_almost_one_rows_own(others):
     assert_exact(np.c_[X, column], Y, 1e-10, rtol=1e-5)
 
 
+@pytest.mark.parametrize("alpha", [1e-7, 0.1])
+def test_a_huge_cell_where_the_other_rows_vary_only_by_rounding_warns(alpha):
+    X, Y = table(4)
+    X[:, 0] = 1e9 + 1e-6 * X[:, 0]
+    X[5, 0] = 1e15
+    with pytest.warns(ConvergenceWarning, match="leave-one-out errors are unreliable"):
+        RidgeCV([alpha]).fit(X, Y)
+
+
 def test_columns_that_differ_by_little_more_than_rounding_warn():
     X, Y = table(4)
     copy = X[:, 0] + 1e-12 * np.random.default_rng(0).normal(size=len(Y))

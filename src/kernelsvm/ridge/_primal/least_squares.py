@@ -75,6 +75,24 @@ def _scaled_panel(matrix: Floats, scale: Floats, rows: slice) -> Floats:
     return scale[rows] * matrix[rows, : rows.stop] * scale[: rows.stop].T
 
 
+def prediction_rounding(summary: Summary, x: Floats, alpha: float) -> float:
+    """Return how far rounding X can move the prediction at a centred point, for a residual r of length 1.
+
+    An error E in X moves it by ``x' (X'X + alpha I)^-1 E' r``, which is large if x lies far out where X barely varies.
+    """
+    R = summary.matrix[:, : len(x)]
+    penalised = add_to_root(np.asfortranarray(math.sqrt(alpha) * np.eye(len(x))), R)
+    pull = scipy_linalg.cho_solve((penalised, False), x, check_finite=False)
+    with np.errstate(over="ignore", invalid="ignore"):
+        return EPSILON * float(np.linalg.norm(_column_sizes(summary, len(x)) * pull))
+
+
+def _column_sizes(summary: Summary, d: int) -> Floats:
+    """Return the length of each feature before centring, to which its rounding is relative."""
+    R = summary.matrix[:, :d]
+    return np.sqrt(column_dots(R, R) + summary.weight * summary.mean[:d] ** 2)
+
+
 class FullRankProblem(NamedTuple):
     """The problem ``min ||root x - Y||^2 + alpha ||x||^2`` with w = basis x, where `root` has independent columns.
 
@@ -100,8 +118,7 @@ class FullRankProblem(NamedTuple):
         """Drop the directions in which the features of a rooted summary vary by no more than rounding."""
         d = len(summary.mean) - n_targets
         R, Y = summary.matrix[:, :d], summary.matrix[:, d:]
-        # Rounding is relative to each column's size before centring, so rank is judged in those units.
-        sizes = np.sqrt(column_dots(R, R) + summary.weight * summary.mean[:d] ** 2)
+        sizes = _column_sizes(summary, d)
         sizes[sizes == 0] = 1
         U, values, Vt = thin_svd(R / sizes)
         cutoff = RANK_MARGIN * EPSILON * (d + math.sqrt(summary.n_rows))

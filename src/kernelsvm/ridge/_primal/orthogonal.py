@@ -10,6 +10,8 @@ A weak direction, whose s^2 is below alpha, may be mostly rounding error. It is 
 small factor -s^2 / (s^2 + alpha).
 """
 
+import math
+
 import numpy as np
 
 from kernelsvm._exceptions import warn
@@ -19,7 +21,14 @@ from kernelsvm._types import Array, Floats, Indices
 from kernelsvm.ridge._primal.condense import condense
 from kernelsvm.ridge._primal.design import CentredDesign
 from kernelsvm.ridge._primal.eigen import by_eigenvalues
-from kernelsvm.ridge._primal.least_squares import DEPENDENT, PRIMAL_MATRICES, FullRankProblem, checked, root_error
+from kernelsvm.ridge._primal.least_squares import (
+    DEPENDENT,
+    PRIMAL_MATRICES,
+    FullRankProblem,
+    checked,
+    prediction_rounding,
+    root_error,
+)
 from kernelsvm.ridge._primal.summary import summarise
 from kernelsvm.ridge._problem import Problem, Solution, warn_if_inexact
 
@@ -31,6 +40,8 @@ CLEAR_OF_ROUNDING = 1e6
 ZERO_ROW = 1e-11
 # A whitened column may have this much rounding error.
 MOST_LEAK = 1e-5
+# A refitted row's error may be off by this share.
+MOST_REFIT_ERROR = 1e-3
 # A row whose penalty term in R[i, i] is below this share of the median is vastly larger or heavier than the others.
 OUTLYING_ROW = 1e-4
 
@@ -77,8 +88,6 @@ class OrthogonalSolver:
     def leave_one_out(self, alphas: Floats) -> Floats:
         """Return the errors, of shape (n_rows, n_targets, n_alphas)."""
         design, (n, n_targets) = self._design, self._design.Y.shape
-        if self._is_leaky():
-            warn(f"The leave-one-out errors are unreliable. {DEPENDENT}")
         directions, loadings, values = self._full_rank.spectrum(alphas.min())
         is_strong = values[:, None] ** 2 >= alphas.min()
         shrinkage = np.where(is_strong, alphas, -(values[:, None] ** 2)) / (values[:, None] ** 2 + alphas)
@@ -104,8 +113,12 @@ class OrthogonalSolver:
         errors += null_residuals[:, :, None]
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             errors /= (diagonal + null_diagonal[:, None])[:, None]
+        is_reliable = not self._is_leaky()
         for row in unclear.tolist():
-            errors[row] = self._refit_without(row, alphas)
+            errors[row], is_clear = self._refit_without(row, alphas)
+            is_reliable &= is_clear
+        if not is_reliable:
+            warn(f"The leave-one-out errors are unreliable. {DEPENDENT}")
         return errors
 
     def _is_leaky(self) -> bool:
@@ -146,11 +159,15 @@ class OrthogonalSolver:
         factor = 1 / (0.5 + np.sqrt(np.maximum(0.25 - squares, 0)))
         return factor[:, None] * residuals / roots[high], factor * squares
 
-    def _refit_without(self, row: int, alphas: Floats) -> Floats:
+    def _refit_without(self, row: int, alphas: Floats) -> tuple[Floats, bool]:
+        """Return a row's errors, and whether they are clear of rounding."""
         X, Y, n_targets = self._problem.X, self._problem.Y, self._problem.Y.shape[1]
         weights = np.where(np.arange(len(Y)) == row, 0, self._design.weights)
         summary = summarise(X, Y, weights, self._problem.fit_intercept)
         reduced = FullRankProblem.of(summary, n_targets)
         x = (X[row] if isinstance(X, np.ndarray) else X[[row]].toarray()[0]) - summary.mean[:-n_targets]
         fitted = np.column_stack([x @ reduced.solve(np.full(n_targets, alpha)) for alpha in alphas])
-        return (Y[row] - summary.mean[-n_targets:])[:, None] - fitted
+        errors = (Y[row] - summary.mean[-n_targets:])[:, None] - fitted
+        spread = np.linalg.norm(summary.matrix[:, -n_targets:], axis=0)
+        scale = np.abs(errors[:, alphas.argmin()]) + spread / math.sqrt(summary.weight)
+        return errors, bool((prediction_rounding(summary, x, alphas.min()) * spread <= MOST_REFIT_ERROR * scale).all())
