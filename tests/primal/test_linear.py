@@ -11,7 +11,9 @@ import sklearn.svm
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from reference import wave
 from sklearn.utils.estimator_checks import check_estimator
+from switches import without
 
 from kernelsvm import ConvergenceWarning, LinearSVC, LinearSVR
 from kernelsvm._runtime import costs
@@ -165,6 +167,23 @@ def test_limits_warn_with_a_true_gap(shape, limit):
     least = make("hinge", C=10).fit(X, y).fit_report_["primal_objective"]
     assert not model.fit_report_["converged"] and model.n_iter_ <= 2
     assert objective(model, X, y) - model.fit_report_["duality_gap"] <= least
+
+
+@pytest.mark.parametrize("max_iter", [30, 1000])
+def test_a_try_of_descent_leaves_newton_its_iterations(max_iter):
+    for seed in range(10):
+        X, y = wave(200, 10, seed)
+        assert LinearSVR(C=0.3, max_iter=max_iter).fit(X, y).fit_report_["converged"]
+
+
+@pytest.mark.parametrize("kind", [LinearSVC, LinearSVR])
+def test_small_easy_problems_need_no_newton_step(kind, monkeypatch):
+    X, y = wave(150, 10)
+    X, y = X / 4, y > 0 if kind is LinearSVC else y
+    with without("descent"):
+        least = kind(C=0.1, tol=1e-9).fit(X, y).fit_report_["primal_objective"]
+    monkeypatch.delattr("kernelsvm._primal.solve.minimise")
+    assert kind(C=0.1).fit(X, y).fit_report_["primal_objective"] == pytest.approx(least, rel=1e-4)
 
 
 def test_a_tolerance_past_float64_warns():

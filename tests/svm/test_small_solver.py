@@ -66,6 +66,28 @@ def test_targets_far_from_zero_need_no_more_steps():
     assert far.n_iter_ <= 2 * near.n_iter_
 
 
+def test_nu_regression_keeps_coefficients_far_below_C():
+    X, y = wave(16, d=60, seed=21)
+    model = NuSVR(kernel="linear", C=100).fit(X, 1e-6 * y, np.random.default_rng(21).choice([0.1, 1, 7], 16))
+    assert abs(model.dual_coef_.sum()) < 1e-5 * np.abs(model.dual_coef_).sum()
+    assert_allclose(model.predict(X), 1e-6 * y, rtol=0, atol=1e-10)
+
+
+@pytest.mark.parametrize("level", [0, 3])
+def test_nu_regression_fits_a_constant_exactly(level):
+    X, y = wave(20, d=5)[0], np.full(20, level)
+    assert NuSVR().fit(X, y).score(X, y) == 1
+
+
+@pytest.mark.parametrize("n", [30, 700])
+@pytest.mark.parametrize("kind", [SVC, SVR, NuSVR])
+def test_rounding_is_not_hidden_by_a_diagonal_of_zeros(kind, n):
+    X, y = blobs(n)
+    distances = -np.log(kernel_matrix(X, X))
+    np.fill_diagonal(distances, 0)
+    assert fit_warns(kind(kernel="precomputed", C=1e16), distances, y, np.ones(n))
+
+
 def test_the_full_solver_goes_on_from_where_a_slow_problem_stopped():
     X, y = wave(100, d=2)
     allowed = costs.SMALL_DUAL_STEPS + costs.SMALL_DUAL_STEPS_PER_ROW * 2 * len(y)

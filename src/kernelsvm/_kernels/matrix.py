@@ -34,6 +34,9 @@ from kernelsvm._types import Floats, Indices, Matrix
 LARGEST_KERNEL = 1e280
 # This many rows gauge the size and the symmetry of a callable kernel's values.
 CALLABLE_SAMPLE = 64
+# The diagonal of a precomputed kernel is taken to bound it, if it bounds so many rows and columns within this factor.
+STORED_SAMPLE = 32
+DIAGONAL_SLACK = 2
 # Rounding in float32 can explain a difference between K[i, j] and K[j, i] of this share of the largest value.
 ASYMMETRY = 1e-5
 
@@ -61,6 +64,14 @@ def _is_better_sparse(X: Matrix) -> bool:
         return False
     sample = X[:: n // costs.DENSITY_SAMPLE_ROWS]
     return bool(np.count_nonzero(sample) <= costs.SPARSE_DENSITY * sample.size)
+
+
+def _stored_bounds(K: Matrix) -> Floats:
+    """Return `sqrt_diagonal` for a precomputed K. An indefinite one may need the largest value of each row."""
+    roots, every = np.sqrt(np.abs(K.diagonal()), dtype=np.float64), slice(None, None, 1 + len(K) // STORED_SAMPLE)
+    if (np.abs(K[every, every]) / DIAGONAL_SLACK <= roots[every, None] * roots[every]).all():
+        return roots
+    return np.sqrt(np.maximum(K.max(axis=1), -K.min(axis=1)), dtype=np.float64)
 
 
 def _embed(kernel: Kernel, origin: Floats | None, X: Matrix) -> Matrix:
@@ -121,7 +132,7 @@ class KernelMatrix:
             self._measure(centre_linear, as_given)
         elif kernel.is_precomputed:
             self._stored = Points(X)
-            self.sqrt_diagonal = np.sqrt(np.abs(X.diagonal()), dtype=np.float64)
+            self.sqrt_diagonal = _stored_bounds(X)
             self.allows_float32 = X.dtype == np.float32 and in_float32_range(float(self.sqrt_diagonal.max()) ** 2)
         else:
             sample = X[:: max(1, X.shape[0] // CALLABLE_SAMPLE)]

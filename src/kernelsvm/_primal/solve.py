@@ -6,15 +6,15 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from kernelsvm._kernels.points import Points
 from kernelsvm._linalg.blocked import spans
 from kernelsvm._primal.descent import GROUP_SIZE, Descent
+from kernelsvm._primal.descent_budget import descent_budget
 from kernelsvm._primal.design import Design
 from kernelsvm._primal.directions import has_gram
 from kernelsvm._primal.losses import SQUARED_SMOOTHING
 from kernelsvm._primal.newton import Newton, minimise
 from kernelsvm._primal.passes import LocalPasses, Point
-from kernelsvm._primal.problem import OVERFLOW, Control, Features, Objective, Problem, Solution, dot
+from kernelsvm._primal.problem import Control, Features, Objective, Problem, Solution, dot
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import OutOfTime, clock
 from kernelsvm._runtime.fast_paths import is_on
@@ -36,8 +36,6 @@ SAMPLE_ACCURACY = 0.3
 # The problems that share passes hold at most this many bytes: so many for each row, and two Gram matrices.
 GROUP_BYTES = 256 << 20
 ROW_BYTES = 42
-# However few rows an epoch of descent visits, it counts as this much of one.
-LEAST_EPOCH = 0.02
 
 
 def solve_linear(
@@ -45,24 +43,15 @@ def solve_linear(
 ) -> list[Solution]:
     """Solve `count` problems that have the same rows of a design matrix. Each is made only when its turn comes."""
     first = problem_of(0)
-    n_epochs, is_warm = _epochs_allowed(design, objective, len(first.rows)), first.start is not None
-    largest_cost = float(first.costs.max())
+    budget = descent_budget(design, objective, first, control.max_iter, is_tiny=len(first.rows) <= TINY_ROWS)
     del first
-    if objective.l1 or n_epochs < costs.EASY_DESCENT_EPOCHS or (is_warm and objective.squared) or not is_on("descent"):
-        return solve(design, objective, problem_of, count, control)
-    squared_norms = Points(design.X).norms(np.zeros(design.width - 1) if isinstance(design.X, np.ndarray) else None)
-    squared_norms += design.bias**2
-    if not np.isfinite(squared_norms).all():
-        raise ValueError(OVERFLOW)
-    # The epochs that descent needs grow with the cost times a row's squared norm.
-    hardness = 1 + largest_cost * float((squared_norms / len(squared_norms)).sum())
-    if n_epochs < min(costs.DESCENT_EPOCHS, costs.EASY_DESCENT_EPOCHS * hardness):
+    if budget is None:
         return solve(design, objective, problem_of, count, control)
 
     def work(problems: list[Problem], control: Control) -> list[Solution]:
         # Newton's method gets the other half of the iterations, for the problems that descent is slow on.
-        allowed = min(n_epochs, control.max_iter / 2, costs.MOST_DESCENT_EPOCHS)
-        solutions = _descend(Descent(design, objective, problems, squared_norms), allowed, control)
+        allowed = min(budget.epochs, control.max_iter / 2, costs.MOST_DESCENT_EPOCHS)
+        solutions = _descend(Descent(design, objective, problems, budget.squared_norms), allowed, budget.least, control)
         slow = [k for k, solution in enumerate(solutions) if solution.shortfall == "max_iter"]
         control.max_iter -= solutions[0].iterations
         for k in slow if control.max_iter > 0 else ():
@@ -198,30 +187,13 @@ def _first_point(objective: Objective, problem: Problem, width: int) -> Point:
     return Point(problem.start, SQUARED_SMOOTHING if objective.squared else WARM_SMOOTHING * smoothing)
 
 
-def _epochs_allowed(design: Design, objective: Objective, n_rows: int) -> float:
-    """Return how many epochs of coordinate descent cost as much as Newton's method would."""
-    if not has_gram(objective, design.width):
-        return math.inf
-    product = (
-        costs.INTERIOR_PRODUCT_CYCLES if isinstance(design.X, np.ndarray) else costs.INTERIOR_SPARSE_PRODUCT_CYCLES
-    )
-    grams = costs.PRIMAL_GRAMS * product * n_rows * design.row_size**2 / 2
-    steps = costs.PRIMAL_STEPS * (1 if objective.squared else 3)
-    factors = steps * costs.INTERIOR_PRODUCT_CYCLES * design.width**3 / 3
-    # Descent is too slow to reach a tiny problem's aim.
-    overhead = steps * costs.PRIMAL_STEP_CYCLES * (n_rows > TINY_ROWS)
-    value = costs.DESCENT_DENSE_CYCLES if isinstance(design.X, np.ndarray) else costs.DESCENT_SPARSE_CYCLES
-    epoch = costs.DESCENT_EPOCH_CYCLES + n_rows * (costs.DESCENT_ROW_CYCLES + value * design.row_size)
-    return (grams + factors + overhead) / epoch
-
-
-def _descend(descent: Descent, n_epochs: float, control: Control) -> list[Solution]:
-    """Run coordinate descent for at most `n_epochs`. An epoch over a part of the rows counts as that part of one."""
-    n_rows, epochs, fixed = descent.n_active, 0.0, costs.DESCENT_EPOCH_CYCLES / costs.DESCENT_ROW_CYCLES
+def _descend(descent: Descent, n_epochs: float, least: float, control: Control) -> list[Solution]:
+    """Run coordinate descent for at most `n_epochs`. One over a part of the rows counts as that part, or `least`."""
+    n_rows, epochs = descent.n_active, 0.0
     aim, measures = _aim(n_rows, control), [(math.inf, math.inf)] * len(descent.weights)
     try:
         while True:
-            epochs += max((descent.n_active + fixed) / (n_rows + fixed), LEAST_EPOCH)
+            epochs += max(descent.n_active / n_rows, least)
             gap = descent.epoch()
             control.show(gap, math.ceil(epochs))
             limit = "max_iter" if epochs >= n_epochs else control.limit_reached(math.ceil(epochs))

@@ -40,7 +40,7 @@ FAST_PATHS = {
     "small_solver": "one block of the kernel matrix, and no rounds, for any other small problem",
     "stored": "one stored kernel matrix for many small class pairs",
     # The primal solver
-    "descent": "dual coordinate descent before Newton's method, for wide data",
+    "descent": "dual coordinate descent before Newton's method, for wide data and small, easy problems",
     "samples": "a start from the solution for a sample of the rows",
     "centre_values": "stored kernel values against the centres",
     "centre_smo": "SMO on the features of the centres, where rows are few",

@@ -19,7 +19,7 @@ from kernelsvm._training.function_table import FunctionTable
 from kernelsvm._training.plan import FitPlan, Pairs
 from kernelsvm._training.scheduler import Scheduler
 from kernelsvm._training.small_fits import SmallFit, float32_pays, solve_small_fits, suits_small_fit
-from kernelsvm._training.small_sizes import most_small_rows
+from kernelsvm._training.small_sizes import is_small
 from kernelsvm._training.trainer import Trainer
 from kernelsvm._types import Floats, Indices
 from kernelsvm.svm._settings import SVMSettings
@@ -128,7 +128,7 @@ def has_small_pairs(bundle: Bundle) -> bool:
     largest = int(np.sort(cast(Pairs, bundle.whole.subproblems).sizes)[-2:].sum())
     n_fits = len(bundle.path) * len(bundle.folds)
     float32 = float32_pays(bundle.K, largest, n_fits, getattr(first.formulation, "nu", 0), first.options.tol)
-    return most_small_rows(bundle.K, largest, n_fits, float32) == largest
+    return is_small(bundle.K, largest, n_fits, float32)
 
 
 def solve_small_bundle(bundle: Bundle, scheduler: Scheduler) -> list[list[FunctionTable]]:

@@ -29,8 +29,8 @@ GAP_SLACK = 1.2
 class Dual(NamedTuple):
     """Minimise ``1/2 beta' K beta - linear_term' beta``, with each ``beta[v]`` between 0 and ``bound[v]``.
 
-    The variables form one group, or two by the signs of their bounds. `totals` holds the fixed sum of each group.
-    If it is empty, the variables may have any sum, and the multiplier is zero.
+    The variables form one group, or two by the signs of their bounds, with the positive ones first. `totals` holds the
+    fixed sum of each group. If it is empty, the variables may have any sum, and the multiplier is zero.
     """
 
     linear_term: Floats

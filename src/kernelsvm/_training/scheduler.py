@@ -21,7 +21,7 @@ from kernelsvm._training.duplicates import make_solver
 from kernelsvm._training.function_table import DUALITY_GAP, ITERATIONS, KKT_GAP, OBJECTIVE, FunctionTable
 from kernelsvm._training.options import SolverOptions
 from kernelsvm._training.plan import Subproblem
-from kernelsvm._training.small_sizes import most_small_rows
+from kernelsvm._training.small_sizes import is_small
 from kernelsvm._training.small_solver import SmallSolver
 
 NO_LIMIT = 2**62
@@ -39,7 +39,7 @@ class Job(NamedTuple):
     def solver(self, limits: Limits) -> DualSolver:
         """Return a solver for the subproblem's rows."""
         K, (rows, y, _), n_solves = self
-        if most_small_rows(K, len(rows), n_solves, float32=False) == len(rows) and is_on("small_solver"):
+        if is_small(K, len(rows), n_solves) and is_on("small_solver"):
             return SmallSolver(K, rows, limits, n_solves)
         return make_solver(K, rows, y, limits, n_solves)
 

@@ -23,15 +23,18 @@ cdef class SmallDual:
     # There are `count` variables, in two runs: those before `n_first`, and those from `split` on. Any between the two
     # are padding. If the problem is `by_sign`, each run is a group.
     cdef Index count, n_first, split
+    # Whether the two runs have the same rows, as in regression.
+    cdef bint is_repeated
     cdef vector[Index] rows
     cdef vector[char*] block_rows
-    # The owner states a problem here, as in a `Dual`, before each start. All the variables must sum to `total`.
+    # The owner states a problem here, as in a `Dual`, before a start. All the variables must sum to `total`.
+    # `load` sets all three to zero.
     cdef vector[double] linear_term, bounds
     cdef double total
     cdef vector[double] K_beta
     # No value of the block is larger than the first, and no linear term than the second.
     cdef double largest_value, largest_term
-    # These are the variables that are not zero and their values, as of the last time that K beta was computed.
+    # K beta was last computed from these rows of the block, with these coefficients.
     cdef Index n_support
     cdef vector[int32_t] support
     cdef vector[double] support_beta

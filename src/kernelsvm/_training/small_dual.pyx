@@ -66,20 +66,24 @@ cdef class SmallDual:
             self.block_rows.push_back(self.work.address(v))
 
     cdef int load(self, const Index* first, Index n_first, const Index* second, Index n_second) except -1 nogil:
-        """Take up the rows of two runs of variables, and compute their block of K. In regression the runs are one."""
+        """Take up the rows of two runs of variables, and compute their block of K. A NULL `second` repeats `first`."""
+        self.is_repeated = second == NULL
+        if self.is_repeated:
+            second = first
         self.n_first, self.split = n_first, round_up(n_first, SCAN_STEP) if self.by_sign else n_first
         self.count = self.split + n_second
-        cdef Index v, size = round_up(self.count, SCAN_STEP), n_computed = self.split if first == second else self.count
+        cdef Index v, size = round_up(self.count, SCAN_STEP)
+        cdef Index n_computed = self.split if self.is_repeated else self.count
         cdef double longest = 0
         for v in range(self.count):
             self.rows[v] = first[min(v, n_first - 1)] if v < self.split else second[v - self.split]
             self.linear_term[v] = self.bounds[v] = 0
             longest = max(longest, self.sqrt_diagonal[self.rows[v]])
-        self.largest_value = longest * longest
+        self.largest_value, self.total = longest * longest, 0
         self.columns.set_targets(self.rows.data(), n_computed)
         charged_sweep(self.columns, self.rows.data(), n_computed,
                       Sink(NULL, NULL, self.block_rows.data(), round_up(n_computed, LANES), True), self.limits.stats)
-        if n_computed < self.count:
+        if self.is_repeated:
             repeat_block(self)
         for v in range(self.count, size):
             memset(self.block_rows[v], 0, size * self.work.ops.itemsize)
@@ -159,21 +163,17 @@ cdef class SmallDual:
 
     cdef int recompute(self, double tol) except -1 nogil:
         """Snap beta to its bounds, compute K beta afresh, and bound its error."""
-        cdef double* beta = &self.work.beta[0]
-        cdef int32_t* support = self.support.data()
-        cdef double bound, total = 0, size = 0, largest = 0
-        cdef Index k, v, n_support = 0
+        cdef const double* beta = &self.work.beta[0]
+        cdef double coef, total = 0, size = 0
+        cdef Index v, n_support = 0, group_end = self.split if self.by_sign else self.count
+        snap(self, 0, group_end)
+        snap(self, group_end, self.count)
         for v in range(self.count):
-            support[n_support] = <int32_t>v
-            n_support += beta[v] != 0
-        for k in range(n_support):
-            largest = max(largest, fabs(beta[support[k]]))
-        for k in range(n_support):
-            v = support[k]
-            bound = self.work.lower[v] + self.work.upper[v]
-            if (beta[v] != bound) & (min(fabs(beta[v]), fabs(bound - beta[v])) <= SNAP * largest):
-                beta[v] = bound if fabs(bound - beta[v]) < fabs(beta[v]) else 0
-            self.support_beta[k], total, size = beta[v], total + beta[v], size + fabs(beta[v])
+            total, size = total + beta[v], size + fabs(beta[v])
+        for v in range(self.n_first if self.is_repeated else self.count):
+            coef = beta[v] + beta[self.split + v] if self.is_repeated else beta[v]
+            self.support[n_support], self.support_beta[n_support] = <int32_t>v, coef
+            n_support += coef != 0
         self.is_fresh, self.n_support = True, n_support
         # The factor 4 is that of `Variables.worst_rounding`.
         self.rounding = 4 * ROUNDOFF * (size * self.largest_value + self.largest_term)
@@ -243,6 +243,19 @@ cdef inline void set_bounds(SmallDual dual) noexcept nogil:
     cdef Index v
     for v in range(dual.count):
         lower[v], upper[v] = min(dual.bounds[v], 0), max(dual.bounds[v], 0)
+
+
+cdef void snap(SmallDual dual, Index begin, Index end) noexcept nogil:
+    """Put a group on its bounds if only rounding error keeps it off them, as `Dual.snap` does."""
+    cdef double* beta = &dual.work.beta[0]
+    cdef const double* bounds = dual.bounds.data()
+    cdef double largest = 0, farthest = 0
+    cdef Index v
+    for v in range(begin, end):
+        largest, farthest = max(largest, fabs(beta[v])), max(farthest, min(fabs(beta[v]), fabs(bounds[v] - beta[v])))
+    if 0 < farthest <= SNAP * largest:
+        for v in range(begin, end):
+            beta[v] = bounds[v] if fabs(bounds[v] - beta[v]) < fabs(beta[v]) else 0
 
 
 cdef void repeat_block(SmallDual dual) noexcept nogil:

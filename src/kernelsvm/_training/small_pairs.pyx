@@ -109,7 +109,7 @@ cdef class SmallPairSolver:
         self.dual.load(&self.members[self.starts[first]], n_positive, &self.members[self.starts[second]], n_negative)
         for v in range(self.dual.count):
             self.y[v] = (v < n_positive) - (v >= self.dual.split)
-            self.dual.linear_term[v] = 0 if self.dual.by_sign else self.y[v]
+            self.dual.linear_term[v] = self.y[v] * (not self.dual.by_sign)
         self.tightening = TINY_TIGHTENING if n_positive + n_negative <= TINY_ROWS and self.has_few_pairs else 1
         self.weighted_by = NULL
         for k in range(<Index>self.fits.size()):

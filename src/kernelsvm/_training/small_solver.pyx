@@ -78,14 +78,18 @@ cdef class SmallSolver:
         cdef const Index[::1] rows = self.rows
         cdef SmallDual small
         cdef Index n_rows = rows.shape[0], count = bound.shape[0], n_first = n_rows
-        # A held-out row has a bound of zero, and may count as either sign.
-        while by_sign and bound[n_first - 1] <= 0 and n_first > 1 and count == n_rows:
-            n_first -= 1
+        if by_sign and count == n_rows:
+            # The positive variables come first. A held-out row has a bound of zero, and may lie in either group.
+            while n_first > 1 and bound[n_first - 1] <= 0:
+                n_first -= 1
         if self.small is None or (self.small.by_sign, self.small.n_first) != (by_sign, n_first):
             # Should the kernel raise, no block is kept.
             self.small = None
             small = SmallDual(self.K, count, by_sign, False, self.limits)
-            small.load(&rows[0], n_first, &rows[n_first % n_rows], count - n_first)
+            if count > n_rows:
+                small.load(&rows[0], n_rows, NULL, n_rows)
+            else:
+                small.load(&rows[0], n_first, &rows[0] + n_first, n_rows - n_first)
             self.small = small
 
     cdef inline Index place(self, Index v) noexcept:

@@ -75,16 +75,17 @@ def _scaled_panel(matrix: Floats, scale: Floats, rows: slice) -> Floats:
     return scale[rows] * matrix[rows, : rows.stop] * scale[: rows.stop].T
 
 
-def prediction_rounding(summary: Summary, x: Floats, alpha: float) -> float:
-    """Return how far rounding X can move the prediction at a centred point, for a residual r of length 1.
+def prediction_rounding(summary: Summary, x: Floats, coef: Floats, alpha: float) -> Floats:
+    """Return how far rounding X can move each target's prediction at a centred point x.
 
-    An error E in X moves it by ``x' (X'X + alpha I)^-1 E' r``, which is large if x lies far out where X barely varies.
+    With the residuals r, an error E in X moves it by ``x' (X'X + alpha I)^-1 E' r``. That is large if x lies far out
+    in a direction in which X barely varies.
     """
-    R = summary.matrix[:, : len(x)]
+    R, Y = summary.matrix[:, : len(x)], summary.matrix[:, len(x) :]
     penalised = add_to_root(np.asfortranarray(math.sqrt(alpha) * np.eye(len(x))), R)
     pull = scipy_linalg.cho_solve((penalised, False), x, check_finite=False)
     with np.errstate(over="ignore", invalid="ignore"):
-        return EPSILON * float(np.linalg.norm(_column_sizes(summary, len(x)) * pull))
+        return EPSILON * np.linalg.norm(_column_sizes(summary, len(x)) * pull) * np.linalg.norm(Y - R @ coef, axis=0)
 
 
 def _column_sizes(summary: Summary, d: int) -> Floats:

@@ -30,7 +30,7 @@ from kernelsvm.ridge._primal.least_squares import (
     root_error,
 )
 from kernelsvm.ridge._primal.summary import summarise
-from kernelsvm.ridge._problem import Problem, Solution, warn_if_inexact
+from kernelsvm.ridge._problem import Problem, Solution, fingerprint, warn_if_inexact
 
 # Below this, R[i, i] has lost too many digits as one less the leverage of row i, and N is computed another way.
 SMALL_DIAGONAL = 1e-4
@@ -166,8 +166,12 @@ class OrthogonalSolver:
         summary = summarise(X, Y, weights, self._problem.fit_intercept)
         reduced = FullRankProblem.of(summary, n_targets)
         x = (X[row] if isinstance(X, np.ndarray) else X[[row]].toarray()[0]) - summary.mean[:-n_targets]
-        fitted = np.column_stack([x @ reduced.solve(np.full(n_targets, alpha)) for alpha in alphas])
-        errors = (Y[row] - summary.mean[-n_targets:])[:, None] - fitted
-        spread = np.linalg.norm(summary.matrix[:, -n_targets:], axis=0)
-        scale = np.abs(errors[:, alphas.argmin()]) + spread / math.sqrt(summary.weight)
-        return errors, bool((prediction_rounding(summary, x, alphas.min()) * spread <= MOST_REFIT_ERROR * scale).all())
+        coefs, least = [reduced.solve(np.full(n_targets, alpha)) for alpha in alphas], alphas.argmin()
+        errors = (Y[row] - summary.mean[-n_targets:])[:, None] - np.column_stack([x @ coef for coef in coefs])
+        spread = np.linalg.norm(summary.matrix[:, -n_targets:], axis=0) / math.sqrt(summary.weight)
+        rounding = prediction_rounding(summary, x, coefs[least], alphas[least])
+        if (rounding <= MOST_REFIT_ERROR * (np.abs(errors[:, least]) + spread)).all():
+            return errors, True
+        # If the fit passes through every distinct row, its residuals are among equal rows, whose rounding cancels.
+        n_distinct = len({fingerprint(X, other) for other in np.flatnonzero(weights).tolist()})
+        return errors, reduced.root.shape[1] + self._problem.fit_intercept >= n_distinct

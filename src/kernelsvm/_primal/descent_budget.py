@@ -1,0 +1,75 @@
+"""Whether to try coordinate descent before Newton's method, and for how long: for as long as Newton's would take.
+
+That is many epochs on wide data, where Newton's matrix is costly. It is fewer on a small problem, where Newton's steps
+are mostly the interpreter's time, but those are enough if C times a row's squared norm is small.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from kernelsvm._kernels.points import Points
+from kernelsvm._primal.design import Design
+from kernelsvm._primal.directions import has_gram
+from kernelsvm._primal.problem import OVERFLOW, Objective, Problem
+from kernelsvm._runtime import costs
+from kernelsvm._runtime.fast_paths import is_on
+from kernelsvm._types import Floats
+
+# However few rows an epoch visits, it counts as at least this much of one.
+LEAST_EPOCH = 0.02
+
+
+class Budget(NamedTuple):
+    """So many `epochs`, of which a brief one counts as at least the share `least`. The norms are those of Z's rows."""
+
+    epochs: float
+    least: float
+    squared_norms: Floats
+
+
+def descent_budget(
+    design: Design, objective: Objective, problem: Problem, max_iter: float, is_tiny: bool
+) -> Budget | None:
+    """Return None if Newton's method should begin at once. A tiny problem is to be solved far past tol."""
+    is_warm = problem.start is not None
+    if objective.l1 or (is_warm and objective.squared) or not is_on("descent"):
+        return None
+    value = costs.DESCENT_DENSE_CYCLES if isinstance(design.X, np.ndarray) else costs.DESCENT_SPARSE_CYCLES
+    epoch = len(problem.rows) * (costs.DESCENT_ROW_CYCLES + value * design.row_size)
+    steps = costs.PRIMAL_STEPS * (1 if objective.squared else 3)
+    newton = _newton_cycles(design, objective, len(problem.rows), steps)
+    if newton >= costs.DESCENT_EPOCHS * epoch:
+        return Budget(newton / epoch, LEAST_EPOCH, _squared_norms(design))
+    # Descent cannot use a warm start, and must leave Newton's method all the iterations that it could need.
+    if is_warm or is_tiny or max_iter < 2 * costs.DESCENT_EPOCHS:
+        return None
+    epoch += costs.DESCENT_EPOCH_CYCLES
+    epochs = (newton + steps * costs.PRIMAL_STEP_CYCLES) / epoch
+    if epochs < costs.EASY_DESCENT_EPOCHS:
+        return None
+    squared_norms = _squared_norms(design)
+    hardness = 1 + float(problem.costs.max()) * float((squared_norms / len(squared_norms)).sum())
+    if epochs < costs.EASY_DESCENT_EPOCHS * hardness:
+        return None
+    return Budget(epochs, max(costs.DESCENT_EPOCH_CYCLES / epoch, LEAST_EPOCH), squared_norms)
+
+
+def _newton_cycles(design: Design, objective: Objective, n_rows: int, steps: int) -> float:
+    """Return the cost of the arithmetic in Newton's method."""
+    if not has_gram(objective, design.width):
+        return math.inf
+    product = (
+        costs.INTERIOR_PRODUCT_CYCLES if isinstance(design.X, np.ndarray) else costs.INTERIOR_SPARSE_PRODUCT_CYCLES
+    )
+    grams = costs.PRIMAL_GRAMS * product * n_rows * design.row_size**2 / 2
+    return grams + steps * costs.INTERIOR_PRODUCT_CYCLES * design.width**3 / 3
+
+
+def _squared_norms(design: Design) -> Floats:
+    squared_norms = Points(design.X).norms(np.zeros(design.width - 1) if isinstance(design.X, np.ndarray) else None)
+    squared_norms += design.bias**2
+    if not np.isfinite(squared_norms).all():
+        raise ValueError(OVERFLOW)
+    return squared_norms
