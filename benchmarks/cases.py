@@ -98,7 +98,10 @@ TABLES = {
     "rows": [Script("noisy-rows", "rows.py")],
     "cluster": [Script("dask", "cluster.py --only svc ridge svr centers")],
     "sharing": [Script("crowded", "sharing.py")],
-    "sweep": [Script("seeded-problems", "sweep.py --seed 15")],
+    "sweep": [
+        Script("seeded-problems", "sweep.py --seed 19"),
+        Script("seeded-from-python", "sweep.py --seed 19 --from-python"),
+    ],
     "latency": [Script("small-calls", "latency.py")],
     "deploying": [Script("deploy", "deploy.py --data .")],
     "fingerprints": [Script("tanimoto", "fingerprints.py hiv_ecfp4.npz")],
