@@ -1,5 +1,4 @@
 from kernelsvm._solver.block_newton cimport BlockNewton
-from kernelsvm._solver.working_set cimport WorkingSet
 
 
 cdef long long solve_block(BlockNewton newton, double goal, long long max_steps, bint vectorised) except -1 nogil

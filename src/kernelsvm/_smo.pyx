@@ -284,12 +284,15 @@ cdef class Solver:
         self.strategy.record_round(self.limits.stats.cycles - spent, gain, reworked)
         return 0
 
+    cdef bint working_set_is_whole(self) noexcept nogil:
+        return <Index>self.selector.chosen.size() == self.variables.count
+
     cdef double working_set_goal(self, double tol) noexcept nogil:
         cdef double goal, gap = self.variables.kkt_gap
         if not self.variables.has_fixed_sum:
             # The problem's gap is then up to twice the working set's.
             tol, gap = tol / 2, gap / 2
-        if <Index>self.selector.chosen.size() == self.variables.count:
+        if self.working_set_is_whole():
             goal = WHOLE_AIM * tol
         else:
             goal = max(PART_AIM * tol, (COVER_REDUCTION if self.selector.covers else PART_REDUCTION) * gap)
@@ -298,7 +301,7 @@ cdef class Solver:
     cdef bint solve_working_set(self, double goal) except -1 nogil:
         """Take steps towards a KKT gap of `goal`, and tell whether they reached it."""
         cdef long long most = min(STEPS_PER_VARIABLE * self.work.edges[2], self.limits.steps_left()), steps
-        if <Index>self.selector.chosen.size() == self.variables.count:
+        if self.working_set_is_whole():
             steps = solve_block(self.block_newton, goal / self.work.unit, most, self.vectorised)
         else:
             steps = run_steps(self.work, goal / self.work.unit, most, self.vectorised)

@@ -12,7 +12,7 @@ from kernelsvm._types import Indices, Matrix
 
 
 def choose_dense_columns(kernel: Kernel, X: Matrix, points: Points, spread: float) -> Indices | None:
-    """Return the columns to set apart from the CSR matrix X, read as `points`, or None if no choice would pay.
+    """Return the columns to set apart from the CSR matrix X, read as `points`, in order, or None if none would pay.
 
     Full columns are faster as dense if there are many. If norms would cancel, it pays to set apart any number of full
     or large columns, because the rest can then use float32 and need not be checked for cancellation.
@@ -37,5 +37,4 @@ def _full_columns(points: Points, n_rows: int) -> Indices:
     used = np.sort(columns[values != 1])
     # Sorting puts a column's uses together, so a full one is found at both ends of a run of this length.
     later = used[math.ceil(costs.MIXED_DENSITY * len(rows)) - 1 :]
-    full = later[later == used[: len(later)]]
-    return np.concatenate([full[:1], full[1:][full[1:] != full[:-1]]])
+    return np.unique(later[later == used[: len(later)]])
