@@ -13,12 +13,16 @@ OURS = "kernelsvm"
 # The SVMs and kernels are in the order of LIBSVM's -s and -t.
 SVMS = ("SVC", "NuSVC", "OneClassSVM", "SVR", "NuSVR")
 KERNELS = ("linear", "poly", "rbf", "sigmoid")
+LINEAR_SVMS = ("LinearSVC", "LinearSVR")
+LINEAR_RIDGES = ("Ridge", "RidgeCV", "RidgeClassifier", "RidgeClassifierCV")
 # Each contestant lists the module that has each of its models.
 MODULES = {
-    OURS: dict.fromkeys([*SVMS, "KernelRidge"], "kernelsvm"),
+    OURS: dict.fromkeys([*SVMS, "KernelRidge", *LINEAR_SVMS, *LINEAR_RIDGES], "kernelsvm"),
     "LIBSVM": dict.fromkeys(SVMS, "libsvm"),
-    "scikit-learn": dict.fromkeys(SVMS, "sklearn.svm") | {"KernelRidge": "sklearn.kernel_ridge"},
-    "intelex": dict.fromkeys(["SVC", "NuSVC", "SVR", "NuSVR"], "sklearnex.svm"),
+    "scikit-learn": dict.fromkeys(SVMS + LINEAR_SVMS, "sklearn.svm")
+    | dict.fromkeys(LINEAR_RIDGES, "sklearn.linear_model")
+    | {"KernelRidge": "sklearn.kernel_ridge"},
+    "intelex": dict.fromkeys(["SVC", "NuSVC", "SVR", "NuSVR"], "sklearnex.svm") | {"Ridge": "sklearnex.linear_model"},
 }
 # The libraries' defaults differ, so each is given these.
 _KERNEL = {"kernel": "rbf", "gamma": 1.0, "degree": 3, "coef0": 0.0}
@@ -41,6 +45,14 @@ class Solution(NamedTuple):
     support: np.ndarray
     coefficients: np.ndarray
     classes: np.ndarray | None
+
+
+class LinearSolution(NamedTuple):
+    """The weights and intercept of each function, and the alpha of a ridge model."""
+
+    coef: np.ndarray
+    intercept: np.ndarray
+    alpha: float | None
 
 
 class Run(NamedTuple):
@@ -79,6 +91,14 @@ class Estimator:
         coefficients = fitted.dual_coef_.toarray() if sp.issparse(fitted.dual_coef_) else np.array(fitted.dual_coef_)
         support = getattr(fitted, "support_", np.arange(coefficients.size))
         return Solution(np.asarray(support), np.atleast_2d(coefficients), getattr(fitted, "classes_", None))
+
+
+class LinearEstimator(Estimator):
+    """A linear model of such a library."""
+
+    def solution(self, fitted):
+        alpha = getattr(fitted, "alpha_", self.parameters.get("alpha"))
+        return LinearSolution(np.atleast_2d(fitted.coef_), np.ravel(fitted.intercept_), alpha)
 
 
 class Libsvm:

@@ -1,4 +1,4 @@
-"""How far a dual solution is from optimal, recomputed in float64 without any contestant's code."""
+"""How far a solution is from optimal, recomputed in float64 without any contestant's code."""
 
 from itertools import combinations
 
@@ -108,6 +108,19 @@ def ridge_gap(X, y, solution, parameters):
     """The relative residual of (K + alpha I) c = y."""
     c = solution.coefficients[0].astype(np.float64)
     return np.linalg.norm(y - kernel_product(X, X, c, parameters) - parameters["alpha"] * c) / np.linalg.norm(y)
+
+
+def linear_objective(model, X, y, solution, parameters):
+    """The objective of a linear model, summed over its functions. As in LIBLINEAR, an SVM's intercept is penalised."""
+    coef, intercept, alpha = solution
+    f, Y = X @ coef.T + intercept, y[:, None]
+    if "SVC" in model or "Classifier" in model:
+        Y = np.where(np.unique(y)[-len(coef) :] == Y, 1, -1)
+    if alpha is not None:
+        return ((Y - f) ** 2).sum() + alpha * (coef**2).sum()
+    excess = np.maximum(1 - Y * f if "SVC" in model else np.abs(Y - f) - parameters["epsilon"], 0)
+    loss = (excess**2 if "squared" in parameters["loss"] else excess).sum()
+    return ((coef**2).sum() + (intercept**2).sum()) / 2 + parameters["C"] * loss
 
 
 GAPS = {

@@ -74,18 +74,30 @@ def test_search(monkeypatch):
 
 
 def test_the_sweep_draws_the_same_problems_again(module):
+    source = module("problems")
+    linear = source.LINEAR_CLASSIFIERS | source.LINEAR_REGRESSORS
+    for draw, models in (source.draw, source.MODELS), (source.draw_linear, linear):
+        problems = [draw(0, number, 40) for number in range(60)]
+        assert {problem.model for problem in problems} == set(models)
+        assert list(map(str, problems)) == [str(draw(0, number, 40)) for number in range(60)]
+        assert str(draw(1, 0, 40)) != str(problems[0])
+
+
+def test_the_sweep_knows_a_linear_model_that_is_not_optimal(module):
     sweep = module("sweep")
-    problems = [sweep.draw(0, number, 40) for number in range(60)]
-    assert {problem.model for problem in problems} == set(sweep.MODELS)
-    assert list(map(str, problems)) == [str(sweep.draw(0, number, 40)) for number in range(60)]
-    assert str(sweep.draw(1, 0, 40)) != str(problems[0])
+    for problem in (sweep.draw_linear(0, number, 40) for number in range(30)):
+        library = sweep.LinearEstimator(sweep.OURS, problem.model, problem.parameters)
+        best = library.solution(library.fit((problem.X, problem.y)))
+        found = [best, *(best._replace(coef=factor * best.coef) for factor in (0.5, 0.99, 1.01, 2))]
+        assert sweep.is_right(problem, best, 1, found)
+        assert not sweep.is_right(problem, found[-1], 1, found)
 
 
 def test_the_sweep_counts_only_right_answers(module, monkeypatch):
     sweep = module("sweep")
     runs = {"kernelsvm": (1.0, "right"), "quick": (0.5, "wrong"), "sound": (3.0, "right"), "slow": (5.0, None)}
     monkeypatch.setattr(sweep, "installed", lambda model: list(runs))
-    monkeypatch.setattr(sweep, "is_right", lambda problem, solution, slack: solution == "right")
+    monkeypatch.setattr(sweep, "is_right", lambda problem, solution, *_: solution == "right")
     monkeypatch.setattr(sweep.Contest, "run", lambda self, name, *job: runs[name])
     assert sweep.Contest().ratio(sweep.draw(0, 0, 40)) == (3.0, 1.0, "sound")
     runs["kernelsvm"] = 1.0, "wrong"
