@@ -4,7 +4,6 @@ SciPy's compiled code trusts a matrix's index arrays, and so does ours. Users ca
 checked here before anything else reads them.
 """
 
-import copy
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ import scipy.sparse as sp
 from numpy.typing import DTypeLike
 
 from kernelsvm._base.canonical import is_canonical
+from kernelsvm._kernels.csr import with_arrays
 from kernelsvm._types import Matrix
 
 # Users of the file readers have always had a `csr_matrix`, whose indexing and `*` differ from an array's. They keep it
@@ -23,8 +23,8 @@ _INDEX_TYPES = np.dtype(np.int32), np.dtype(np.int64)
 def canonical_csr(X: Any, name: str, dtype: DTypeLike = np.float64) -> Matrix:
     """Return dense or sparse X as CSR with sorted, unique indices. It may share X's arrays. A vector is one row."""
     if _is_ready(X, dtype):
-        # SciPy's constructor would take a fifth of a small fit. The copy keeps X's own cached flags as they are.
-        X = copy.copy(X)
+        # A new container keeps X's own cached flags as they are.
+        X = with_arrays(X, X.data, X.indices, X.indptr)
         X.has_canonical_format = True
         return X
     if np.iscomplexobj(X):

@@ -12,6 +12,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from kernelsvm._kernels.csr import with_arrays
 from kernelsvm._kernels.frame_rows import as_given
 from kernelsvm._kernels.gamma import moments, scale_gamma
 from kernelsvm._kernels.points import Points
@@ -461,4 +462,4 @@ def unit_rows(X: Matrix) -> Matrix:
 
 
 def _with_values(X: Any, values: Floats) -> Any:
-    return type(X)((values, X.indices, X.indptr), shape=X.shape)
+    return with_arrays(X, values, X.indices, X.indptr)

@@ -6,7 +6,6 @@ With two classes, scikit-learn shows the opposite signs. In a model with `n_cent
 so `dual_coef` has a row for each function.
 """
 
-import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,6 +14,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from kernelsvm._base.estimator import Estimator, require_fit
+from kernelsvm._kernels.csr import with_arrays
 from kernelsvm._kernels.frame_rows import as_given
 from kernelsvm._kernels.functions import Kernel, kernel_from_dict
 from kernelsvm._kernels.points import Points
@@ -91,8 +91,8 @@ class FittedSVM:
             vectors = vectors.astype(np.float64) if vectors.dtype == np.float32 else vectors
         elif sp.issparse(X):
             # SciPy's own indexing would take a quarter of the time of a small fit.
-            vectors = type(X)(Points(X).take(support, X.indptr.dtype), shape=(len(support), X.shape[1]))
-            dual_coef = _compressed(dual_coef, type(X))
+            vectors = with_arrays(X, *Points(X).take(support, X.indptr.dtype), (len(support), X.shape[1]))
+            dual_coef = _compressed(dual_coef, X)
         else:
             vectors = as_given(X[support])
         intercept, iterations = figures[:, INTERCEPT].copy(), figures[:, ITERATIONS].astype(np.int64)
@@ -216,9 +216,7 @@ def _times(sign: float, values: Matrix) -> Matrix:
     """Return a signed copy. For a CSR matrix, SciPy's own product would take a tenth of a small fit."""
     if getattr(values, "format", None) != "csr":
         return sign * values
-    signed = copy.copy(values)
-    signed.data, signed.indices, signed.indptr = sign * values.data, values.indices.copy(), values.indptr.copy()
-    return signed
+    return with_arrays(values, sign * values.data, values.indices.copy(), values.indptr.copy())
 
 
 def _support(plan: FitPlan, coef: Floats) -> tuple[Indices, Array]:
@@ -231,11 +229,11 @@ def _support(plan: FitPlan, coef: Floats) -> tuple[Indices, Array]:
     return support, (starts[1:] - starts[:-1]).astype(np.int32)
 
 
-def _compressed(values: Floats, kind: Any) -> Any:
-    """Return a CSR matrix of the given type. SciPy's own conversion takes a third of the time of a small fit."""
+def _compressed(values: Floats, like: Any) -> Any:
+    """Return a CSR matrix of the class of `like`. SciPy's own conversion takes a third of the time of a small fit."""
     rows, columns = values.nonzero()
     starts, index = rows.searchsorted(np.arange(len(values) + 1)), np.int32 if values.size < 2**31 else np.int64
-    return kind((values[rows, columns], columns.astype(index), starts.astype(index)), shape=values.shape)
+    return with_arrays(like, values[rows, columns], columns.astype(index), starts.astype(index), values.shape)
 
 
 def _outgrow(n_functions: int, vectors: Matrix) -> bool:

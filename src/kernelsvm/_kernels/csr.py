@@ -1,0 +1,15 @@
+"""New CSR matrices from arrays that are known to be sound."""
+
+from typing import Any
+
+from kernelsvm._types import Array
+
+
+def with_arrays(like: Any, data: Array, indices: Array, indptr: Array, shape: tuple[int, ...] | None = None) -> Any:
+    """Return a matrix of the class of `like`, and by default of its shape. The arrays must be in canonical form.
+
+    It is made as unpickling would make it, since SciPy's constructor takes longer than the solver does in a small fit.
+    """
+    matrix = object.__new__(type(like))
+    vars(matrix).update(vars(like), data=data, indices=indices, indptr=indptr, _shape=shape or like.shape)
+    return matrix
