@@ -5,6 +5,7 @@ fs = import('fs')
 # The compiled modules, from the lowest layer up. Python modules are found by their folder.
 compiled = [
   '_runtime/core',
+  '_linalg/cg_search',
   '_linalg/cholesky',
   '_linalg/matvec',
   '_linalg/products',
@@ -50,6 +51,7 @@ compiled = [
   '_training/small_pairs',
   '_training/small_solver',
   'ridge/_dual/vecchia_blocks',
+  'ridge/_primal/sparse_product',
   'io/_parser',
   '_deploy/one_row',
 ]
@@ -61,7 +63,7 @@ memoryviews = custom_target(
 )
 py.extension_module('_memoryviews', memoryviews, install: true, subdir: 'kernelsvm')
 
-unshipped = ['meson.build', '_runtime/primitives.pxd', '_solver/ranking.pxd']
+unshipped = ['meson.build', '_runtime/primitives.pxd', '_kernels/sparse_rows.pxd', '_solver/ranking.pxd']
 foreach module : compiled
   py.extension_module(
     fs.name(module),

@@ -8,6 +8,7 @@ from libc.string cimport memset
 
 from kernelsvm._kernels.columns cimport KernelColumns, Sink
 from kernelsvm._kernels.points cimport Matrix, values_per_row
+from kernelsvm._kernels.sparse_rows cimport add_values, sparse_add, sparse_dot
 from kernelsvm._kernels.tiles.tiler cimport DenseTiler, Tiler
 from kernelsvm._linalg.cholesky cimport add_outer_products
 from kernelsvm._runtime.core cimport Threads
@@ -77,7 +78,7 @@ cdef class LinearColumns(KernelColumns):
                     if points.sparse:
                         end = points.starts[rows[i] + 1]
                         for k in range(points.starts[rows[i]], end):
-                            add_sparse(&matrix[points.columns[k], 0], points, k, end, weights[i] * points.values[k])
+                            add_values(points, k, end, weights[i] * points.values[k], &matrix[points.columns[k], 0])
                     else:
                         memset(&scaled[i - first, 0], 0, d * sizeof(double))
                         self.add_row(&scaled[i - first, 0], rows[i], sqrt(weights[i]))
@@ -105,7 +106,7 @@ cdef class LinearColumns(KernelColumns):
         cdef const Matrix* points = self.points
         cdef Index d = points.n_features
         if points.sparse:
-            add_sparse(total, points, points.starts[row], points.starts[row + 1], weight)
+            sparse_add(points, row, weight, total)
         elif points.is_double:
             add_centred(total, <const double*>points.dense + row * d, self.centre, d, weight)
         else:
@@ -120,13 +121,11 @@ cdef class LinearColumns(KernelColumns):
         cdef const Matrix* points = self.points
         cdef const Index* rows = self.targets.rows.data()
         cdef const double* w = &self.w[0]
-        cdef Index i, k, d = points.n_features
+        cdef Index i, d = points.n_features
         cdef double total
         for i in range(first, min(first + SLAB, self.targets.count)):
             if points.sparse:
-                total = 0
-                for k in range(points.starts[rows[i]], points.starts[rows[i] + 1]):
-                    total += w[points.columns[k]] * points.values[k]
+                total = sparse_dot(points, rows[i], w)
             elif points.is_double:
                 total = centred_dot(w, <const double*>points.dense + rows[i] * d, self.centre, d)
             else:
@@ -136,12 +135,6 @@ cdef class LinearColumns(KernelColumns):
 
 cdef void project_task(void* columns, Index task, int thread) noexcept nogil:
     (<LinearColumns>columns).project_slab(task * SLAB)
-
-
-cdef inline void add_sparse(double* total, const Matrix* points, Index begin, Index end, double weight) noexcept nogil:
-    cdef Index k
-    for k in range(begin, end):
-        total[points.columns[k]] += weight * points.values[k]
 
 
 cdef inline void add_centred(double* total, const real* row, const double* centre, Index d,

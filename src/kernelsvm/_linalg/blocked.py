@@ -40,12 +40,17 @@ def slabs(n_rows: int, width: int) -> list[slice]:
 
 def thin_slabs(n_rows: int, width: int) -> list[slice]:
     """Cut rows into `slabs` that also stay in the CPU's cache, unless that would leave too few rows for BLAS."""
-    return spans(n_rows, max(1, min(costs.SLAB_ENTRIES // width, max(2 * PANEL, costs.THIN_SLAB_ENTRIES // width))))
+    return spans(n_rows, _thin_rows(width))
 
 
-def slabs_to_square(n_rows: int, width: int) -> list[slice]:
+def slabs_to_square(n_rows: int, width: int, thin: bool = False) -> list[slice]:
     """Cut rows into slabs that are brief to multiply by their transpose, but thick enough for BLAS."""
-    return spans(n_rows, max(PANEL // 8, min(2 * costs.SLAB_ENTRIES // width, int(costs.BRIEF_FLOPS / width**2))))
+    most = _thin_rows(width) if thin else 2 * costs.SLAB_ENTRIES // width
+    return spans(n_rows, max(PANEL // 8, min(most, int(costs.BRIEF_FLOPS / width**2))))
+
+
+def _thin_rows(width: int) -> int:
+    return max(1, min(costs.SLAB_ENTRIES // width, max(2 * PANEL, costs.THIN_SLAB_ENTRIES // width)))
 
 
 def has_room(n_doubles: float) -> bool:

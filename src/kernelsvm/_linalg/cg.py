@@ -1,5 +1,6 @@
 """Preconditioned conjugate gradients for many right-hand sides at once."""
 
+import sys
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -7,7 +8,8 @@ import numpy as np
 
 from kernelsvm._exceptions import warn
 from kernelsvm._linalg.blocked import EPSILON, column_dots
-from kernelsvm._types import Floats, Indices
+from kernelsvm._linalg.cg_search import Search
+from kernelsvm._types import Floats
 
 Operator = Callable[[Floats], Floats]
 
@@ -59,16 +61,16 @@ def conjugate_gradients(
     sizes = np.abs(B).max(axis=0)
     sizes[sizes == 0] = 1
     # Columns of size 1 keep the squares in range.
-    B = B / sizes
+    B = np.divide(B, sizes, order="F")
     lengths, aim = np.maximum(_lengths(B), 1), max(AIM * tol, LEAST_RESIDUAL)
-    search, n_iter, residual = _Search(B.copy(), rough or multiply, precondition), 0, np.inf
+    search, R, n_iter, residual = Search(B.shape, rough or multiply, precondition), np.copy(B), 0, np.inf
     while True:
-        goals = np.maximum(aim * lengths, rough_gain * _lengths(search.R) if rough else 0)
-        while n_iter < max_iter and len(active := np.flatnonzero(_lengths(search.R) > goals)):
-            search.step(active)
-            n_iter += 1
-        search.R, before = B - multiply(search.X), residual
-        residual = float((_lengths(search.R) / lengths).max())
+        goals = np.maximum(aim * lengths, rough_gain * _lengths(R) if rough else 0)
+        if (steps := search.run(R, goals, min(max_iter - n_iter, sys.maxsize))) is None:
+            raise NotDefiniteError
+        n_iter += steps
+        R, before = np.subtract(B, multiply(search.X), order="F"), residual
+        residual = float((_lengths(R) / lengths).max())
         finished = residual <= tol or n_iter >= max_iter
         if finished or not residual < STALL * before:
             return CGResult(search.X * sizes, n_iter, residual, stalled=not finished)
@@ -76,29 +78,6 @@ def conjugate_gradients(
 
 def _lengths(V: Floats) -> Floats:
     return np.sqrt(column_dots(V, V))
-
-
-class _Search:
-    """The solution X, its residual R, and the last direction with its image under A."""
-
-    def __init__(self, B: Floats, multiply: Operator, precondition: Operator) -> None:
-        self.multiply, self.precondition, self.R = multiply, precondition, B
-        self.X, self.direction, self.image = np.zeros((3, *B.shape))
-        self.curvature = np.ones(B.shape[1])
-
-    def step(self, active: Indices) -> None:
-        R = self.R[:, active]
-        Z = self.precondition(R)
-        # Conjugacy is imposed directly, which tolerates a preconditioner that rounds ("flexible" CG).
-        direction = Z - column_dots(Z, self.image[:, active]) / self.curvature[active] * self.direction[:, active]
-        image = self.multiply(direction)
-        curvature = column_dots(direction, image)
-        if not (curvature > 0).all():
-            raise NotDefiniteError
-        length = column_dots(direction, R) / curvature
-        self.X[:, active] += length * direction
-        self.R[:, active] -= length * image
-        self.direction[:, active], self.image[:, active], self.curvature[active] = direction, image, curvature
 
 
 def warn_if_short(result: CGResult, tol: float) -> None:

@@ -11,9 +11,10 @@ from libc.math cimport INFINITY, copysign, fabs
 from libc.stdint cimport uint64_t
 
 from kernelsvm._kernels.points cimport Matrix
-from kernelsvm._primal.design cimport Design, dense_row, sparse_add, sparse_dot
+from kernelsvm._kernels.sparse_rows cimport sparse_add, sparse_adds, sparse_dot, sparse_dots
+from kernelsvm._primal.design cimport Design, dense_row
 from kernelsvm._runtime.core cimport primitives
-from kernelsvm._runtime.primitives cimport CACHE_LINE, PRODUCT, Index, Primitives, pieces
+from kernelsvm._runtime.primitives cimport CACHE_LINE, PRODUCT, SIDE_BY_SIDE, Index, Primitives, pieces
 
 cdef extern from * nogil:
     void prefetch "__builtin_prefetch"(const void* address)
@@ -21,8 +22,6 @@ cdef extern from * nogil:
 cdef const Primitives* ops = primitives(False)
 
 cdef enum:
-    # This many problems' weights for one feature fill a cache line.
-    SIDE_BY_SIDE = 8
     ROWS_PER_POLL = 256
     # Rows come in a random order, so each is fetched this many visits ahead.
     AHEAD = 2
@@ -198,8 +197,7 @@ cdef class Descent:
         cdef const Matrix* X = self.X
         cdef const double* x = NULL
         cdef const double* w = &self.w[0]
-        cdef double[SIDE_BY_SIDE] sums
-        cdef Index p, k, d = X.n_features
+        cdef Index p, d = X.n_features
         if not X.sparse:
             x = dense_row(X, row, &self.scratch[0])
             for p in range(self.n_problems):
@@ -208,22 +206,16 @@ cdef class Descent:
         elif self.n_problems == 1:
             f[0] = sparse_dot(X, row, w) + self.design.bias * w[d]
         else:
+            sparse_dots(ops, X, row, w, f)
             for p in range(SIDE_BY_SIDE):
-                sums[p] = self.design.bias * w[d * SIDE_BY_SIDE + p]
-            for k in range(X.starts[row], X.starts[row + 1]):
-                add_lanes(sums, X.values[k], w + <Index>X.columns[k] * SIDE_BY_SIDE)
-            for p in range(SIDE_BY_SIDE):
-                f[p] = sums[p]
+                f[p] += self.design.bias * w[d * SIDE_BY_SIDE + p]
         return x
 
-    cdef inline void add(self, Index row, const double* x, const double* given) noexcept nogil:
+    cdef inline void add(self, Index row, const double* x, const double* steps) noexcept nogil:
         """Add a multiple of a row to each problem's w."""
         cdef const Matrix* X = self.X
         cdef double* w = &self.w[0]
-        cdef double[SIDE_BY_SIDE] steps
-        cdef Index p, k, d = X.n_features
-        for p in range(SIDE_BY_SIDE):
-            steps[p] = given[p]
+        cdef Index p, d = X.n_features
         for p in range(self.n_problems):
             w[d * self.feature_stride + p * self.problem_stride] += self.design.bias * steps[p]
             if not X.sparse and steps[p] != 0:
@@ -231,8 +223,7 @@ cdef class Descent:
         if X.sparse and self.n_problems == 1:
             sparse_add(X, row, steps[0], w)
         elif X.sparse:
-            for k in range(X.starts[row], X.starts[row + 1]):
-                add_lanes(w + <Index>X.columns[k] * SIDE_BY_SIDE, X.values[k], steps)
+            sparse_adds(ops, X, row, steps, w)
 
     cdef void shuffle(self) noexcept nogil:
         """Shuffle the active rows, by Knuth's linear congruential generator."""
@@ -241,9 +232,3 @@ cdef class Descent:
             self.random = self.random * 6364136223846793005ULL + 1442695040888963407ULL
             other = (self.random >> 32) * <uint64_t>(k + 1) >> 32
             self.order[k], self.order[other] = self.order[other], self.order[k]
-
-
-cdef inline void add_lanes(double* sums, double weight, const double* lanes) noexcept nogil:
-    cdef Index p
-    for p in range(SIDE_BY_SIDE):
-        sums[p] += weight * lanes[p]

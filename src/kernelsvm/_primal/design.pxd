@@ -20,22 +20,3 @@ cdef inline const double* dense_row(const Matrix* X, Index row, double* scratch)
     for j in range(d):
         scratch[j] = (<const float*>X.dense)[row * d + j]
     return scratch
-
-
-cdef inline double sparse_dot(const Matrix* X, Index row, const double* w) noexcept nogil:
-    # Two sums halve the wait for each addition.
-    cdef double even = 0, odd = 0
-    cdef Index k = X.starts[row], stop = X.starts[row + 1]
-    while k + 1 < stop:
-        even += X.values[k] * w[X.columns[k]]
-        odd += X.values[k + 1] * w[X.columns[k + 1]]
-        k += 2
-    if k < stop:
-        even += X.values[k] * w[X.columns[k]]
-    return even + odd
-
-
-cdef inline void sparse_add(const Matrix* X, Index row, double weight, double* w) noexcept nogil:
-    cdef Index k
-    for k in range(X.starts[row], X.starts[row + 1]):
-        w[X.columns[k]] += weight * X.values[k]

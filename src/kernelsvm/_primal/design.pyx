@@ -9,6 +9,7 @@ import numpy as np
 from libc.string cimport memcpy, memset
 
 from kernelsvm._kernels.points cimport stored_values
+from kernelsvm._kernels.sparse_rows cimport add_values, sparse_add, sparse_dot
 from kernelsvm._runtime.core cimport Buffer, primitives, share_size
 from kernelsvm._runtime.primitives cimport LANES, PRODUCT, REGISTER_ROWS, Primitives, pieces, round_up
 
@@ -196,7 +197,7 @@ cdef void combine_task(void* context, Index share, int thread) noexcept nogil:
 cdef void sparse_gram_task(void* context, Index share, int thread) noexcept nogil:
     cdef const Job* job = <const Job*>context
     cdef const Matrix* X = job.X
-    cdef Index i, a, b, stop, d = X.n_features
+    cdef Index i, a, stop, d = X.n_features
     cdef double weighted
     cdef double* gram = job.out + share * job.share_stride
     cdef double* line
@@ -205,8 +206,7 @@ cdef void sparse_gram_task(void* context, Index share, int thread) noexcept nogi
         for a in range(X.starts[job.rows[i]], stop):
             weighted = job.given[i] * X.values[a]
             line = gram + X.columns[a] * job.stride
-            for b in range(a, stop):
-                line[X.columns[b]] += weighted * X.values[b]
+            add_values(X, a, stop, weighted, line)
             line[d] += weighted * job.bias
         gram[d * job.stride + d] += job.given[i] * job.bias * job.bias
 

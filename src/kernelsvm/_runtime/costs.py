@@ -288,23 +288,27 @@ SLOW_EXACT_ROWS = 100_000
 # Ridge regression -----------------------------------------------------------------------------------------------------
 
 # Conjugate gradients on sparse rows typically take this many iterations. Each takes as long for a stored value as this
-# many operations of a dense factorisation.
+# many operations of a dense factorisation, and each target adds the third figure's share to that.
 SPARSE_CG_ITERATIONS = 300
-SPARSE_CG_FLOPS = 100
+SPARSE_CG_FLOPS = 125
+SPARSE_CG_TARGET_SHARE = 0.3
 # In those units, an iteration has the first fixed cost, and each entry of a dense square of sparse rows has the second.
-CG_ITERATION_FLOPS = 3e6
+CG_ITERATION_FLOPS = 1.5e6
 SPARSE_SQUARE_FLOPS = 1000
-# Iterations are tried first for this share of a direct solver's cost, if that buys the few that easy problems take.
-BRIEF_CG_SHARE = 0.3
-LEAST_SPARSE_CG_ITERATIONS = 30
-# On wide rows, alpha must also be at least this share of their mean squared length.
-BRIEF_CG_ALPHA = 0.02
+# With fewer stored values than this to a column, iterations leave out the empty columns.
+CG_VALUES_PER_COLUMN = 4
+# An easy problem takes this many iterations, times the root of its condition number. If they cost less than a direct
+# solver, they are tried first, for up to this share of its cost.
+BRIEF_CG_ITERATIONS = 45
+BRIEF_CG_SHARE = 0.75
 # Orthogonal factors of X take this many operations, times the cube of its shorter side.
 ORTHOGONAL_FLOPS = 30
 # Up to this density, X'X is formed faster from sparse rows than from dense slabs. One sparse product has at most this
 # many multiplications, since Ctrl-C must wait for it.
-SPARSE_SCATTER_DENSITY = 0.05
-BRIEF_SPARSE_PRODUCTS = 1e8
+SPARSE_SCATTER_DENSITY = 0.15
+BRIEF_SPARSE_PRODUCTS = 5e8
+# On a fold, alphas are solved together as copies of the targets, up to this many in all.
+SHARED_ALPHA_TARGETS = 32
 # The active set method for positive coefficients takes about a second on this many features, and cannot be interrupted.
 ACTIVE_SET_FEATURES = 1000
 

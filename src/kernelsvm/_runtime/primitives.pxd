@@ -20,6 +20,7 @@ cdef extern from "_runtime/native/primitives.h" namespace "kernelsvm" nogil:
         REGISTER_ROWS
         TILE_ROWS
         DEPTH
+        SIDE_BY_SIDE
         POSTING_STEP
         BINARY_STEP
         WORD_STEP
@@ -153,6 +154,10 @@ cdef extern from "_runtime/native/primitives.h" namespace "kernelsvm" nogil:
                           Index count, void* out, Index out_stride) const
         void rotate(void* a, void* b, Index count, double cosine, double sine) const
         void add_multiple(void* a, const void* b, Index count, double weight) const
+        void sparse_dots(const int32_t* columns, const double* values, Index count, const double* lines,
+                         double* dots) const
+        void sparse_adds(const int32_t* columns, const double* values, Index count, const double* weights,
+                         double* lines) const
         void split(const double* values, Index count, double least, float* high, float* low) const
         void join(const float* high, const float* low, Index count, double* values) const
         Index update_and_select_i(const BlockScan&, const void* row_i, const void* row_j, double step, Index begin,

@@ -41,6 +41,11 @@ class Solution(NamedTuple):
     n_iter: int = 1
     centres: Matrix | None = None
 
+    def part(self, targets: slice) -> "Solution":
+        """Return the solution for some of the targets."""
+        coef, dual = (None if values is None else values[:, targets] for values in (self.coef, self.dual))
+        return self._replace(intercept=self.intercept[targets], coef=coef, dual=dual)
+
 
 def by_alpha(alphas: Floats) -> Iterator[tuple[float, Indices]]:
     """Yield each distinct alpha, least first, with the targets that have it."""

@@ -18,7 +18,7 @@ from kernelsvm.ridge._base import RIDGE_RULES, RidgeModel, RidgeRegressor, each
 from kernelsvm.ridge._problem import Problem, Solution
 from kernelsvm.ridge._ridge import GivenAlpha, Ridge
 from kernelsvm.ridge._scoring import Scorer
-from kernelsvm.ridge._solve import solve
+from kernelsvm.ridge._solve import solve, solve_for_each_alpha
 from kernelsvm.ridge._targets import Targets
 
 
@@ -149,8 +149,7 @@ class ChosenAlpha(RidgeModel):
             known, unseen = fold.split(problem.X, kernel.is_precomputed)
             part = problem.on_rows(known, train)
             drawn = self._draw_centres(part)
-            for alpha in problem.alphas:
-                solution = solve(kernel, part._replace(alphas=np.full(Y.shape[1], alpha)), drawn=drawn)
+            for alpha, solution in zip(problem.alphas, solve_for_each_alpha(kernel, part, drawn), strict=True):
                 fitted = targets.fitted_attributes(kernel, known, solution)
                 model = self._plain().set_params(alpha=alpha, kernel=self.kernel, n_jobs=self.n_jobs)
                 values = fitted_model(replace_fit(model, None, known, fitted)).values(unseen, self.n_jobs)

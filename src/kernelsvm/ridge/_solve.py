@@ -1,12 +1,15 @@
 """From a problem to the fitted attributes of its solution. Nothing here knows an estimator."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
 from kernelsvm._kernels.frame_rows import as_given
 from kernelsvm._kernels.functions import Kernel
+from kernelsvm._runtime import costs
 from kernelsvm._types import Floats, Indices, Matrix
 from kernelsvm.ridge import _late as late
 from kernelsvm.ridge._problem import Problem, Solution
@@ -37,6 +40,18 @@ def solve(kernel: Kernel, problem: Problem, solver: str = "auto", drawn: Indices
     if kernel.is_linear:
         return late.primal.solve_linear(problem, solver)
     return late.dual.solve_dual(kernel, problem, solver)
+
+
+def solve_for_each_alpha(kernel: Kernel, problem: Problem, drawn: Indices | None) -> Iterator[Solution]:
+    """Yield a solution for each of `problem.alphas`. Several go at once, as copies of the targets, and share work."""
+    n_targets = problem.Y.shape[1]
+    # On sparse rows, each alpha has its own choice between iterations and a factorisation.
+    n_at_once = 1 if sp.issparse(problem.X) else max(1, costs.SHARED_ALPHA_TARGETS // n_targets)
+    for first in range(0, len(problem.alphas), n_at_once):
+        alphas = problem.alphas[first : first + n_at_once]
+        copies = problem._replace(Y=np.tile(problem.Y, len(alphas)), alphas=alphas.repeat(n_targets))
+        solution = solve(kernel, copies, drawn=drawn)
+        yield from (solution.part(slice(k * n_targets, (k + 1) * n_targets)) for k in range(len(alphas)))
 
 
 def fitted_attributes(

@@ -3,6 +3,7 @@
 #include "bytes.h"
 #include "integers.h"
 #include "packing.h"
+#include "side_by_side.h"
 #include "smo_scans.h"
 #include "scatter.h"
 #include "tiles.h"
@@ -144,6 +145,16 @@ public:
 
     void add_multiple(void* a, const void* b, Index count, double weight) const override {
         for (Index k = 0; k < count; ++k) Out(a)[k] += Real(weight) * In(b)[k];
+    }
+
+    void sparse_dots(const int32_t* columns, const double* values, Index count, const double* lines,
+                     double* dots) const override {
+        kernelsvm::sparse_dots(columns, values, count, lines, dots);
+    }
+
+    void sparse_adds(const int32_t* columns, const double* values, Index count, const double* weights,
+                     double* lines) const override {
+        kernelsvm::sparse_adds(columns, values, count, weights, lines);
     }
 
     void split(const double* values, Index count, double least, float* high, float* low) const override {

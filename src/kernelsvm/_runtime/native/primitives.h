@@ -19,6 +19,8 @@ constexpr Index REGISTER_ROWS = 6;
 constexpr Index TILE_ROWS = 48;
 // Features are summed this many at a time, which keeps a strip in the L1 cache and limits the rounding error.
 constexpr Index DEPTH = 192;
+// This many vectors' float64 entries for one column fill a cache line.
+constexpr Index SIDE_BY_SIDE = 8;
 // Posting lists, lists of binary columns, the words of 16-bit rows and of byte rows, and scanned arrays are padded to
 // multiples of these, so that their loops need no remainder.
 constexpr Index POSTING_STEP = 4, BINARY_STEP = 8, WORD_STEP = 4, BYTE_WORD_STEP = 16, SCAN_STEP = 16;
@@ -218,6 +220,11 @@ public:
     virtual void rotate(void* a, void* b, Index count, double cosine, double sine) const = 0;
     // a += weight * b
     virtual void add_multiple(void* a, const void* b, Index count, double weight) const = 0;
+    // dots = values @ lines[columns], and lines[columns] += values' weights, for lines of SIDE_BY_SIDE entries.
+    virtual void sparse_dots(const int32_t* columns, const double* values, Index count, const double* lines,
+                             double* dots) const = 0;
+    virtual void sparse_adds(const int32_t* columns, const double* values, Index count, const double* weights,
+                             double* lines) const = 0;
 
     // Float64 values as sums of two float32 parts, and back. Those smaller than `least` have no high part.
     virtual void split(const double* values, Index count, double least, float* high, float* low) const = 0;

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
-import scipy.sparse as sp
 
+from kernelsvm._kernels.csr import with_arrays
 from kernelsvm._kernels.functions import Linear
 from kernelsvm._linalg.blocked import has_room
 from kernelsvm._runtime import costs
@@ -21,18 +21,40 @@ USED_SHARE = 0.9
 DOMINANCE = 1e4
 
 
+def without_empty_columns(problem: Problem) -> tuple[Problem, Callable[[Floats], Floats]]:
+    """Return the problem on the columns in use, if enough are empty, and the map from its w to the whole."""
+    X, (n, d) = problem.X, problem.X.shape
+    if isinstance(X, np.ndarray):
+        is_used = X.any(axis=0)
+    else:
+        is_used = np.zeros(d, bool)
+        is_used[X.indices] = True
+    used = np.flatnonzero(is_used)
+    if not 0 < len(used) <= USED_SHARE * d:
+        return problem, lambda coef: coef
+
+    def widen(coef: Floats) -> Floats:
+        whole = np.zeros((d, coef.shape[1]))
+        whole[used] = coef
+        return whole
+
+    if isinstance(X, np.ndarray):
+        return problem._replace(X=X.take(used, axis=1)), widen
+    numbers = np.empty(d, X.indices.dtype)
+    numbers[used] = np.arange(len(used))
+    return problem._replace(X=with_arrays(X, X.data, numbers.take(X.indices), X.indptr, (n, len(used)))), widen
+
+
 def condense(problem: Problem, design: CentredDesign, advice: str) -> tuple[Problem, Callable[[Floats], Floats]]:
     """Return an equivalent problem that is not too wide to factor, and the map from its w to that of `problem`.
 
     Empty columns go, and the largest stay. The rest give way to at most n columns with the same kernel matrix.
     """
     X, (n, d) = problem.X, problem.X.shape
-    used = np.flatnonzero(X.any(axis=0)) if isinstance(X, np.ndarray) else np.unique(X.indices)
-    if 0 < len(used) <= USED_SHARE * d:
-        narrow = problem._replace(X=X.take(used, axis=1) if isinstance(X, np.ndarray) else X[:, used])
+    narrow, widen = without_empty_columns(problem)
+    if narrow is not problem:
         condensed, expand_used = condense(narrow, CentredDesign(narrow), advice)
-        scatter = sp.csc_array((np.ones(len(used)), used, np.arange(len(used) + 1)), shape=(d, len(used)))
-        return condensed, lambda coef: scatter @ expand_used(coef)
+        return condensed, lambda coef: widen(expand_used(coef))
     affordable = int(costs.BRIEF_FLOPS / PRIMAL_MATRICES / n / max(n, 1000))
     if d <= max(2 * n, affordable) or (isinstance(X, np.ndarray) and has_room(PRIMAL_MATRICES * n * d)):
         return problem, lambda coef: coef

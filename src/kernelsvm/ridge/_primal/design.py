@@ -2,8 +2,11 @@
 
 import numpy as np
 
+from kernelsvm._kernels.csr import with_arrays
 from kernelsvm._linalg.blocked import thin_slabs
+from kernelsvm._runtime.lazy import lazy
 from kernelsvm._types import Array, Floats, Indices
+from kernelsvm.ridge._primal.sparse_product import SparseProduct
 from kernelsvm.ridge._primal.summary import sparse_scatter, squares_sparsely
 from kernelsvm.ridge._problem import Problem, Solution, coordinate_error, mean_row
 
@@ -17,7 +20,7 @@ class CentredDesign:
     def __init__(self, problem: Problem) -> None:
         X, (n, d) = problem.X, problem.X.shape
         self.weights = np.ones(n) if problem.weights is None else problem.weights
-        self.slabs = thin_slabs(n, d)
+        self.slabs, self._threads = thin_slabs(n, d), problem.threads
         self._is_dense, self._is_centred = isinstance(X, np.ndarray), problem.fit_intercept
         origin, heaviest = np.zeros(d), int(self.weights.argmax())
         if problem.fit_intercept and not self._is_dense:
@@ -25,7 +28,7 @@ class CentredDesign:
             is_full = np.bincount(X.indices, minlength=d) == n
             if is_full.any():
                 origin = is_full * X[[heaviest]].toarray()[0]
-                X = type(X)((X.data - origin[X.indices], X.indices, X.indptr), shape=X.shape)
+                X = with_arrays(X, X.data - origin[X.indices], X.indices, X.indptr)
         # The centred rows are `_X` less `_shift`.
         self._X, self._shift = X, np.zeros(d)
         if problem.fit_intercept:
@@ -53,11 +56,21 @@ class CentredDesign:
             return sum((self._slab(rows).T @ A[rows] for rows in self.slabs), np.zeros((1, 1)))
         return self._X.T @ A - self._shift[:, None] * A.sum(axis=0)
 
+    def scatter_times(self, V: Floats) -> Floats:
+        """Return Z' W Z V, where Z = X - mean."""
+        if self._is_dense:
+            return self.combine(self.weights[:, None] * self.project(V))
+        return self._sparse_product.multiply(V)
+
+    @lazy
+    def _sparse_product(self) -> SparseProduct:
+        return SparseProduct(self._X, self._shift, self.weights, self._threads)
+
     def scatter(self) -> tuple[Floats, Floats]:
         """Return Z' W Z and Z' W Y, where Z = X - mean."""
         d, weights = self._X.shape[1], self.weights[:, None]
         if squares_sparsely(self._X):
-            scatter = sparse_scatter(self._X, self.weights, self._shift, LEAST_CENTRED_SHARE)
+            scatter = sparse_scatter(self._X, self.weights, self._shift, LEAST_CENTRED_SHARE, self._threads)
             if scatter is not None:
                 return scatter, self.combine(weights * self.Y)
         # `summarise` would use SciPy's BLAS, whose threads would then spin against those of NumPy's.
@@ -86,14 +99,15 @@ class CentredDesign:
             if self._is_dense:
                 squares = sum((self.weights[rows] @ self._slab(rows) ** 2 for rows in self.slabs), np.zeros(1))
             else:
-                squares = np.maximum(0, self._X.power(2).T @ self.weights - self.weights.sum() * self._shift**2)
-            if not (np.isfinite(squares).all() and np.isfinite(self.weights @ self.Y**2).all()):
+                X = with_arrays(self._X, np.square(self._X.data), self._X.indices, self._X.indptr)
+                squares = np.maximum(0, X.T @ self.weights - self.weights.sum() * self._shift**2)
+            if not (np.isfinite(squares).all() and np.isfinite(np.einsum("i,ij->j", self.weights, self.Y**2)).all()):
                 raise ValueError("The sums of squares overflow. Scale X, y or sample_weight.")
         return squares
 
     def solution(self, solver: str, coef: Floats, dual: Floats | None = None, n_iter: int = 1) -> Solution:
         """Return the model with these coefficients and the best intercept for them."""
-        return Solution(solver, self.y_mean - self.mean @ coef, coef, dual, n_iter)
+        return Solution(solver, self.y_mean - np.einsum("i,ij->j", self.mean, coef), coef, dual, n_iter)
 
     def gradient(self, coef: Floats, alphas: Floats) -> Floats:
         """Return half the gradient of each target's objective."""

@@ -20,6 +20,8 @@ from kernelsvm.ridge._problem import Problem, by_alpha
 OUTLIER_RATIO = 1e6
 # Where alpha is less than this share of the ordinary columns' squares, the tolerance shrinks in proportion.
 VISIBLE_ALPHA = 1e-4
+# Above that share, a column of a wide X is shrunk if its squares are those of more than this many rows.
+HEAVY_COLUMN_ROWS = 10
 # Below this share no residual that float64 can reach shows alpha's pull, and CG runs without a preconditioner.
 INVISIBLE_ALPHA = 1e-10
 # Rounding leaves that span too, but by next to nothing while the columns' squares are within this ratio of each other.
@@ -30,7 +32,8 @@ def iterate(problem: Problem, design: CentredDesign) -> CGResult:
     """Return w for every target, with the most iterations and the largest residual that any of them had."""
     (n, d), squares = problem.X.shape, design.squares()[:, None]
     median = np.median(squares[squares > 0]) if squares.any() else 0
-    largest_ordinary = squares[squares / OUTLIER_RATIO <= median].max()
+    is_ordinary = squares / OUTLIER_RATIO <= median
+    largest_ordinary = squares[is_ordinary].max()
     B = design.combine(design.weights[:, None] * design.Y)
     coef, n_iter, residual, max_iter = np.empty(B.shape), 1, 0.0, problem.max_iter or MOST_ITERATIONS
     for alpha, targets in by_alpha(problem.alphas):
@@ -42,6 +45,8 @@ def iterate(problem: Problem, design: CentredDesign) -> CGResult:
             size = diagonal.max()
         elif size < diagonal.max() and alpha < VISIBLE_ALPHA * largest_ordinary:
             tol *= alpha / (VISIBLE_ALPHA * largest_ordinary)
+        elif alpha >= VISIBLE_ALPHA * largest_ordinary:
+            size = min(size, HEAVY_COLUMN_ROWS * (squares[is_ordinary] / n).sum() + alpha)
         equations = _Equations(design, alpha, 1 / np.sqrt(diagonal), diagonal / np.maximum(diagonal, size))
         result = equations.solve(B[:, targets], tol, max_iter)
         if is_invisible and result.residual <= tol:
@@ -61,7 +66,7 @@ class _Equations(NamedTuple):
 
     def image(self, W: Floats) -> Floats:
         """Return (X'X + alpha I) W."""
-        return self.design.combine(self.design.weights[:, None] * self.design.project(W)) + self.alpha * W
+        return self.design.scatter_times(W) + self.alpha * W
 
     def solve(self, B: Floats, tol: float, max_iter: int) -> CGResult:
         """Solve for the right-hand sides B. Both they and the result are in X's own units."""

@@ -1,16 +1,18 @@
 """The linear kernel: which solver to use, and the steps between w and the dual coefficients."""
 
-import contextlib
+import math
+from collections.abc import Callable
 
 import numpy as np
 
 from kernelsvm._kernels.functions import Linear
-from kernelsvm._linalg.blocked import EPSILON, has_room, require_memory, slabs
-from kernelsvm._linalg.cg import NotDefiniteError, warn_if_short
+from kernelsvm._linalg.blocked import EPSILON, has_room, require_memory, slabs, times
+from kernelsvm._linalg.cg import MOST_ITERATIONS, NotDefiniteError, warn_if_short
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm.ridge._dual.direct import by_cholesky, cholesky_doubles
 from kernelsvm.ridge._dual.system import KernelSystem
+from kernelsvm.ridge._primal.condense import without_empty_columns
 from kernelsvm.ridge._primal.design import CentredDesign
 from kernelsvm.ridge._primal.iterative import iterate
 from kernelsvm.ridge._primal.least_squares import LEAST_EIGENVALUE, PRIMAL_MATRICES, by_normal_equations, checked
@@ -38,8 +40,8 @@ def solve_linear(problem: Problem, solver: str) -> Solution:
         if solution is None and is_auto and is_slow and problem.alphas.all():
             solver = "cg"
     if solver == "cg":
-        has_fallback = is_auto and not problem.max_iter and has_room(PRIMAL_MATRICES * min(n, d) * min(2 * n, d))
-        solution = _by_cg(problem, has_fallback)
+        doubles = PRIMAL_MATRICES * min(n, d) * min(2 * n, d)
+        solution = _by_cg(problem, has_fallback=lambda: is_auto and not problem.max_iter and has_room(doubles))
     if solver == "primal" and problem.alphas.all() and d <= 2 * n:
         solution = _by_normal_equations(problem)
     return solution or OrthogonalSolver(problem, "Use solver='cg'.").solve(problem.alphas)
@@ -47,30 +49,30 @@ def solve_linear(problem: Problem, solver: str) -> Solution:
 
 def _choose(problem: Problem) -> str:
     X, (n, d) = problem.X, problem.X.shape
-    direct, doubles = ("primal", PRIMAL_MATRICES * d * d) if d <= n else ("dual", cholesky_doubles(n))
-    if not has_room(doubles):
+    is_large = not isinstance(X, np.ndarray) and problem.alphas.all() and min(n, d) ** 3 / 3 > costs.BRIEF_FLOPS
+    if is_large and _price_in_iterations(problem) > costs.SPARSE_CG_ITERATIONS:
         return "cg"
-    if isinstance(X, np.ndarray) or not problem.alphas.all():
-        return direct
-    is_brief = min(n, d) ** 3 / 3 <= costs.BRIEF_FLOPS
-    return direct if is_brief or _price_in_iterations(problem) <= costs.SPARSE_CG_ITERATIONS else "cg"
+    direct, doubles = ("primal", PRIMAL_MATRICES * d * d) if d <= n else ("dual", cholesky_doubles(n))
+    return direct if has_room(doubles) else "cg"
 
 
 def _price_in_iterations(problem: Problem) -> float:
     """Return how many iterations of conjugate gradients on sparse rows cost as much as a direct solver."""
     X, side = problem.X, min(problem.X.shape)
-    iteration_flops = costs.SPARSE_CG_FLOPS * (X.nnz + sum(X.shape)) * len(problem.alphas) + costs.CG_ITERATION_FLOPS
-    return float(side**3 / 3 + costs.SPARSE_SQUARE_FLOPS * side**2) / iteration_flops
+    n_targets = len(problem.alphas) / len(set(problem.alphas.tolist()))
+    entries = X.nnz * (1 + costs.SPARSE_CG_TARGET_SHARE * n_targets) + 2 * n_targets * min(X.nnz, X.shape[1])
+    iteration_flops = costs.SPARSE_CG_FLOPS * entries + costs.CG_ITERATION_FLOPS
+    return float((side**3 / 3 + costs.SPARSE_SQUARE_FLOPS * side**2) / iteration_flops)
 
 
 def _by_normal_equations(problem: Problem) -> Solution | None:
     X, Y, (n, d) = problem.X, problem.Y, problem.X.shape
     require_memory(PRIMAL_MATRICES * min(n, d) * d, f"The primal solver on {d:,} features", "Use solver='cg'.")
-    summary = checked(summarise(X, Y, problem.weights, problem.fit_intercept, rooted=False))
+    summary = checked(summarise(X, Y, problem.weights, problem.fit_intercept, rooted=False, threads=problem.threads))
     coef = by_normal_equations(summary, problem.alphas)
     if coef is None:
         return None
-    return with_dual(problem, Solution("primal", summary.mean[d:] - summary.mean[:d] @ coef, coef))
+    return with_dual(problem, Solution("primal", summary.mean[d:] - np.einsum("i,ij->j", summary.mean[:d], coef), coef))
 
 
 def _by_dual(problem: Problem) -> Solution | None:
@@ -80,33 +82,39 @@ def _by_dual(problem: Problem) -> Solution | None:
 
 
 def _by_brief_cg(problem: Problem) -> Solution | None:
-    """Try conjugate gradients on sparse rows, for a part of the time that a direct solver would take."""
-    X, side = problem.X, min(problem.X.shape)
+    """Try conjugate gradients on sparse rows, if they promise to be quicker than a direct solver."""
+    X, (n, d) = problem.X, problem.X.shape
     if isinstance(X, np.ndarray) or not (problem.alphas.all() and is_on("brief_cg")):
         return None
     # The least eigenvalues of wide rows are next to alpha, so a small one means many iterations.
     with np.errstate(over="ignore"):
-        if side < X.shape[1] and problem.alphas.min() < costs.BRIEF_CG_ALPHA * np.square(X.data).sum() / side:
-            return None
-    most = int(costs.BRIEF_CG_SHARE * _price_in_iterations(problem))
-    if most < costs.LEAST_SPARSE_CG_ITERATIONS:
+        condition = np.einsum("i,i->", X.data, X.data) / n / problem.alphas.min() if n < d else 0
+    price = _price_in_iterations(problem)
+    if not costs.BRIEF_CG_ITERATIONS * math.sqrt(1 + condition) <= price:
         return None
-    return _by_cg(problem._replace(tol=min(problem.tol, DIRECT_TOL), max_iter=most), has_fallback=True)
+    most = int(min(costs.BRIEF_CG_SHARE * price, MOST_ITERATIONS))
+    return _by_cg(problem._replace(tol=min(problem.tol, DIRECT_TOL), max_iter=most), has_fallback=lambda: True)
 
 
-def _by_cg(problem: Problem, has_fallback: bool) -> Solution | None:
-    design = CentredDesign(problem)
-    with contextlib.suppress(*[NotDefiniteError] * has_fallback):
-        result = iterate(problem, design)
-        if result.residual <= problem.tol or not has_fallback:
-            warn_if_short(result, problem.tol)
-            # A prediction cancels each column's mean against the intercept, and loses the digits of that product.
-            lost = EPSILON * np.abs(design.mean) @ np.abs(result.X)
-            warn_if_inexact(
-                relative_error(np.broadcast_to(lost, problem.Y.shape), problem.Y), "Centre X, or raise alpha."
-            )
-            return with_dual(problem, design.solution("cg", result.X, n_iter=result.n_iter))
-    return None
+def _by_cg(problem: Problem, has_fallback: Callable[[], bool]) -> Solution | None:
+    """Return None if the iterations fail, and another solver could take over."""
+    # The vectors of a very sparse problem would take longer than its products.
+    is_thin = not isinstance(problem.X, np.ndarray) and problem.X.nnz < costs.CG_VALUES_PER_COLUMN * problem.X.shape[1]
+    narrow, widen = without_empty_columns(problem) if is_thin else (problem, np.asarray)
+    design = CentredDesign(narrow)
+    try:
+        result = iterate(narrow, design)
+    except NotDefiniteError:
+        if has_fallback():
+            return None
+        raise
+    if not result.residual <= problem.tol and has_fallback():
+        return None
+    warn_if_short(result, problem.tol)
+    # A prediction cancels each column's mean against the intercept, and loses the digits of that product.
+    lost = EPSILON * np.einsum("i,ij->j", np.abs(design.mean), np.abs(result.X))
+    warn_if_inexact(relative_error(np.broadcast_to(lost, problem.Y.shape), problem.Y), "Centre X, or raise alpha.")
+    return with_dual(narrow, design.solution("cg", result.X, n_iter=result.n_iter))._replace(coef=widen(result.X))
 
 
 def with_coef(problem: Problem, solution: Solution) -> Solution:
@@ -118,12 +126,16 @@ def with_coef(problem: Problem, solution: Solution) -> Solution:
 
 def with_dual(problem: Problem, solution: Solution) -> Solution:
     """Add the dual coefficients to a primal solution. At the optimum, alpha a = W (y - f(X))."""
+    assert solution.coef is not None
     if not problem.alphas.all():
         return solution
     X = problem.X
-    # A product converts float32 rows, so they go a slab at a time.
-    parts = [X[rows] for rows in slabs(*X.shape)] if X.dtype == np.float32 else [X]
-    fitted = np.concatenate([part @ solution.coef for part in parts])
+    if isinstance(X, np.ndarray):
+        # Float32 rows must be converted, so they go a slab at a time.
+        parts = (X[rows].astype(np.float64, copy=False) for rows in slabs(*X.shape))
+        fitted = np.concatenate([times(part.T, solution.coef, transpose=True) for part in parts])
+    else:
+        fitted = X @ solution.coef
     residuals = problem.Y - solution.intercept - fitted
     weights = 1 if problem.weights is None else problem.weights[:, None]
     with np.errstate(over="ignore"):

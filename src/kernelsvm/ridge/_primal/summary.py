@@ -6,15 +6,16 @@ so large offsets cost no accuracy.
 
 import math
 from collections.abc import Callable
-from functools import reduce
-from operator import iadd
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from kernelsvm._linalg.blocked import slabs_to_square, spans
+from kernelsvm._linalg.blocked import slabs_to_square, spans, times
+from kernelsvm._linalg.cholesky import workspace
+from kernelsvm._primal.design import Design
 from kernelsvm._runtime import costs
+from kernelsvm._runtime.core import Threads
 from kernelsvm._runtime.imports import scipy_linalg
 from kernelsvm._types import Floats, Matrix
 
@@ -74,6 +75,7 @@ def summarise(
     fit_intercept: bool,
     rooted: bool = True,
     features: Callable[[Matrix], Floats] | None = None,
+    threads: Threads | None = None,
 ) -> Summary:
     """Summarise checked rows, or their `features`, a block at a time. There may be none, or none with weight."""
     weights = np.ones(len(Y)) if weights is None else weights
@@ -83,11 +85,11 @@ def summarise(
     width = (features(X[:1]) if features else X).shape[1] + Y.shape[1]
     with np.errstate(over="ignore", invalid="ignore"):
         if squares_sparsely(X) and not (features or rooted):
-            summary = _summarise_sparse(X, Y, weights, fit_intercept)
+            summary = _summarise_sparse(X, Y, weights, fit_intercept, threads or Threads(1))
             if summary is not None:
                 return summary
         total = total._replace(mean=np.zeros(width), matrix=np.zeros((0 if rooted else width, width), order="F"))
-        for rows in slabs_to_square(len(Y), width):
+        for rows in slabs_to_square(len(Y), width, thin=not (features or rooted)):
             if weights[rows].any():
                 block = features(X[rows]) if features else X[rows]
                 total = _absorb(total, block, Y[rows], weights[rows], fit_intercept)
@@ -97,16 +99,17 @@ def summarise(
 def _absorb(total: Summary, X: Matrix, Y: Floats, weights: Floats, fit_intercept: bool) -> Summary:
     """Add a block of rows to a summary, whose matrix is overwritten."""
     X = X if isinstance(X, np.ndarray) else X.toarray()
-    stacked = np.zeros((len(Y) + 1, len(total.mean)))
+    stacked = np.empty((len(Y) + 1, len(total.mean)))
+    stacked[-1] = 0
     Z, weight, mean = stacked[:-1], float(weights.sum()), total.mean
     # Taking off one of the rows first leaves a constant column exactly zero.
     heaviest, d = weights.argmax(), X.shape[1]
-    origin = np.r_[X[heaviest], Y[heaviest]] if fit_intercept else np.zeros(len(mean))
+    origin = np.concatenate([X[heaviest], Y[heaviest]]) if fit_intercept else np.zeros(len(mean))
     np.subtract(X, origin[:d], out=Z[:, :d])
     np.subtract(Y, origin[d:], out=Z[:, d:])
     if fit_intercept:
-        offset = np.einsum("i,ij->j", weights / weight, Z)
-        Z -= offset
+        offset = times(Z.T, weights[:, None] / weight)[:, 0]
+        scipy_linalg.blas.dger(-1, offset, np.ones(len(Z)), a=Z.T, overwrite_a=True)
         mean, stacked[-1] = total._pooled(weight, origin + offset)
     if (weights != 1).any():
         Z *= np.sqrt(weights)[:, None]
@@ -140,25 +143,28 @@ def squares_sparsely(X: Matrix) -> bool:
     return sp.issparse(X) and bool(X.nnz <= costs.SPARSE_SCATTER_DENSITY * math.prod(X.shape))
 
 
-def sparse_scatter(X: Matrix, weights: Floats, mean: Floats, least_share: float) -> Floats | None:
+def sparse_scatter(X: Matrix, weights: Floats, mean: Floats, least_share: float, threads: Threads) -> Floats | None:
     """Return (X - mean)' W (X - mean), unless centring leaves a column with under `least_share` of its squares."""
-    n = X.shape[0]
+    (n, d), design = X.shape, Design(X, 0, threads)
+    gram = workspace(design.width, design.width)
     # The parts are short enough for Ctrl-C.
-    parts = spans(n, max(1, int(costs.BRIEF_SPARSE_PRODUCTS / (1 + X.nnz / n) ** 2)))
-    scatter = reduce(iadd, ((X[rows].multiply(weights[rows, None]).T.tocsr() @ X[rows]).toarray() for rows in parts))
-    squares = scatter.diagonal().copy()
+    for rows in spans(n, max(1, int(costs.BRIEF_SPARSE_PRODUCTS / design.row_size**2))):
+        design.add_gram(np.arange(rows.start, rows.stop, dtype=np.intp), weights[rows], gram)
+    scatter, squares = gram[:d, :d] + gram[:d, :d].T, gram.diagonal()[:d]
+    np.fill_diagonal(scatter, squares)
     scatter -= np.outer(weights.sum() * mean, mean)
     return None if (scatter.diagonal() < least_share * squares).any() else scatter
 
 
-def _summarise_sparse(X: Matrix, Y: Floats, weights: Floats, fit_intercept: bool) -> Summary | None:
+def _summarise_sparse(X: Matrix, Y: Floats, weights: Floats, fit_intercept: bool, threads: Threads) -> Summary | None:
     """Square sparse rows as they are, unless centring them afterwards would cancel too many digits."""
     (n, d), weight = X.shape, float(weights.sum())
-    mean = np.concatenate([X.T @ weights, weights @ Y]) / weight * fit_intercept
-    if (of_features := sparse_scatter(X, weights, mean[:d], LEAST_VARIANCE)) is None:
+    mean = np.concatenate([X.T @ weights, np.einsum("i,ij->j", weights, Y)]) / weight * fit_intercept
+    if (of_features := sparse_scatter(X, weights, mean[:d], LEAST_VARIANCE, threads)) is None:
         return None
     Y, scatter = Y - mean[d:], np.zeros((len(mean), len(mean)), order="F")
     scatter[:d, :d] = of_features.T
-    scatter[:d, d:] = X.T @ (weights[:, None] * Y) - np.outer(mean[:d], weights @ Y)
-    scatter[d:, d:] = Y.T @ (weights[:, None] * Y)
+    weighted = weights[:, None] * Y
+    scatter[:d, d:] = X.T @ weighted - np.outer(mean[:d], weighted.sum(axis=0))
+    scatter[d:, d:] = times(Y, weighted, transpose=True)
     return Summary(n, weight, mean, scatter, False)

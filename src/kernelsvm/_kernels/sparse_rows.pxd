@@ -1,0 +1,51 @@
+# Products of one sparse row with a dense vector, or with SIDE_BY_SIDE vectors whose entries are interleaved.
+
+from kernelsvm._kernels.points cimport Matrix
+from kernelsvm._runtime.primitives cimport Index, Primitives
+
+cdef enum:
+    # This many of a row's columns, which are distinct, are read before any is written. native/scatter.h says why.
+    BATCH = 4
+
+
+cdef inline double sparse_dot(const Matrix* X, Index row, const double* w) noexcept nogil:
+    # Two sums halve the wait for each addition.
+    cdef double even = 0, odd = 0
+    cdef Index k = X.starts[row], stop = X.starts[row + 1]
+    while k + 1 < stop:
+        even += X.values[k] * w[X.columns[k]]
+        odd += X.values[k + 1] * w[X.columns[k + 1]]
+        k += 2
+    if k < stop:
+        even += X.values[k] * w[X.columns[k]]
+    return even + odd
+
+
+cdef inline void sparse_add(const Matrix* X, Index row, double weight, double* w) noexcept nogil:
+    add_values(X, X.starts[row], X.starts[row + 1], weight, w)
+
+
+cdef inline void add_values(const Matrix* X, Index k, Index stop, double weight, double* w) noexcept nogil:
+    """Add a multiple of the stored values from k up to `stop`, which lie in one row."""
+    cdef Index u
+    cdef Index[BATCH] columns
+    cdef double[BATCH] sums
+    while k + BATCH <= stop:
+        for u in range(BATCH):
+            columns[u] = X.columns[k + u]
+            sums[u] = w[columns[u]] + weight * X.values[k + u]
+        for u in range(BATCH):
+            w[columns[u]] = sums[u]
+        k += BATCH
+    for u in range(k, stop):
+        w[X.columns[u]] += weight * X.values[u]
+
+
+cdef inline void sparse_dots(const Primitives* ops, const Matrix* X, Index row, const double* W,
+                             double* dots) noexcept nogil:
+    ops.sparse_dots(X.columns + X.starts[row], X.values + X.starts[row], X.starts[row + 1] - X.starts[row], W, dots)
+
+
+cdef inline void sparse_adds(const Primitives* ops, const Matrix* X, Index row, const double* weights,
+                             double* W) noexcept nogil:
+    ops.sparse_adds(X.columns + X.starts[row], X.values + X.starts[row], X.starts[row + 1] - X.starts[row], weights, W)
