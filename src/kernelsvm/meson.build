@@ -28,6 +28,7 @@ compiled = [
   '_primal/descent',
   '_primal/design',
   '_primal/losses',
+  '_primal/penalty',
   '_solver/block_newton',
   '_solver/cache_completion',
   '_solver/extrapolation',

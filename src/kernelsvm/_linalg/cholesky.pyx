@@ -6,11 +6,13 @@ pivot where the solvers want only to leave that variable out.
 
 import numpy as np
 
+from libc.float cimport DBL_EPSILON
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t
+from libc.string cimport memset
 
 from kernelsvm._runtime.primitives cimport LANES, PRODUCT, REGISTER_ROWS, Primitives, Task, pieces, round_up
-from kernelsvm._runtime.core cimport primitives
+from kernelsvm._runtime.core cimport Buffer, primitives
 
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import aligned_matrix
@@ -172,11 +174,16 @@ cdef class Cholesky:
     cdef readonly Index n_bad_pivots
 
     def __init__(self, matrix, Index n, Threads threads):
-        cdef const double[::1] least_pivot = np.finfo(float).eps * np.diagonal(matrix)[:n]
-        cdef double[:, ::1] scratch = aligned_matrix(np.zeros, min(n, <Index>LANES), matrix.shape[1])
         self.R, self.n = matrix, n
+        cdef Buffer memory = Buffer()
+        cdef Index i, scratch_size = min(n, <Index>LANES) * self.R.shape[1]
+        cdef double* scratch = <double*>memory.reserve((scratch_size + n) * sizeof(double))
+        cdef double* least_pivot = scratch + scratch_size
+        memset(scratch, 0, scratch_size * sizeof(double))
+        for i in range(n):
+            least_pivot[i] = DBL_EPSILON * self.R[i, i]
         with nogil:
-            self.n_bad_pivots = factorise(&self.R[0, 0], self.R.shape[1], n, &least_pivot[0], &scratch[0, 0], threads)
+            self.n_bad_pivots = factorise(&self.R[0, 0], self.R.shape[1], n, least_pivot, scratch, threads)
 
     def solve(self, b):
         """Return A^-1 b."""
@@ -186,4 +193,4 @@ cdef class Cholesky:
             x[i] = x[i] / self.R[i, i] if self.R[i, i] else 0
             ops.add_multiple(&x[i] + 1, &self.R[i, i + 1], self.n - i - 1, -x[i])
         back_substitute(&self.R[0, 0], self.R.shape[1], self.n, &x[0])
-        return np.asarray(x)
+        return x.base

@@ -8,7 +8,7 @@ Every answer comes with a point of the dual problem, so its distance from the op
 
     problem     the data that go in and come out
     solve       chooses the method, and which problems share their passes
-    newton      Newton's method on a smoothed loss, with its `directions`
+    newton      Newton's method on a smoothed loss, with its `directions` and the `penalty`'s part in each step
     passes      what Newton's method needs of the rows, from their `losses`
     descent     dual coordinate descent, for wide data
     design      Z for a linear model

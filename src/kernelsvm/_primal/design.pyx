@@ -95,7 +95,7 @@ cdef class Design:
         job.given_stride = weights.strides[0] // <Index>sizeof(double)
         job.out, job.share_stride = &sums[0, 0, 0], weights.shape[0] * self.width
         run(self, &job, combine_task, 1, self.width, self.row_size + ROW_CYCLES)
-        return sums.base.sum(axis=0)
+        return sums.base[0] if n_shares == 1 else sums.base.sum(axis=0)
 
     def add_gram(self, const Index[::1] rows, const double[::1] weights, gram):
         """Add Z[rows]' diag(weights) Z[rows] to the upper triangle of `gram`, which is a Cholesky workspace."""

@@ -6,19 +6,18 @@ The model is ``-pull . d + d' G d / (2 smoothing)``, where G is the Gram matrix 
 import numpy as np
 import scipy.sparse as sp
 
-from kernelsvm._linalg.blocked import EPSILON, spans
+from kernelsvm._linalg.blocked import spans
 from kernelsvm._linalg.cholesky import Cholesky, workspace
 from kernelsvm._primal.design import Design
 from kernelsvm._primal.losses import lasso_sweeps
 from kernelsvm._primal.passes import LocalPasses, Passes, Point
+from kernelsvm._primal.penalty import penalise_system
 from kernelsvm._primal.problem import OVERFLOW, Objective, dot
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import Threads, aligned_matrix
 from kernelsvm._types import Floats, Indices
 
-# The diagonal is raised by this share, so that rounding cannot make dependent features look indefinite.
-DAMPING = 64 * EPSILON
-# The 1-norm adds no curvature of its own, so its model needs more.
+# The 1-norm adds no curvature of its own, so the diagonal is raised by this share, lest it look indefinite.
 LASSO_DAMPING = 1e-11
 # An iterative method stops at this share of the error that it began with, or after so many rounds.
 FORCING = 0.03
@@ -47,13 +46,8 @@ def direction(objective: Objective, passes: Passes, index: int, point: Point, pu
     hessian = _finite(np.divide(gram, smoothing, out=aligned_matrix(np.empty, *gram.shape)))
     if objective.l1:
         return _lasso(hessian, w, pull, threads)
-    penalty, diagonal = np.ones(len(w)), np.einsum("ii->i", hessian[: len(w), : len(w)])
-    if objective.free_intercept:
-        penalty[-1] = 0
-        # With no row on a curve, any length will do for the intercept's step, as the line search scales it.
-        diagonal[-1] = diagonal[-1] if diagonal[-1] > 0 else 1
-    diagonal += DAMPING * diagonal + penalty
-    return Cholesky(hessian, len(w), threads).solve(pull - penalty * w)
+    right = penalise_system(hessian, pull, w, objective.free_intercept)
+    return Cholesky(hessian, len(w), threads).solve(right)
 
 
 def _finite(values: Floats) -> Floats:

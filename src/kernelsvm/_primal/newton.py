@@ -13,7 +13,8 @@ import numpy as np
 from kernelsvm._linalg.blocked import EPSILON
 from kernelsvm._primal.directions import direction
 from kernelsvm._primal.passes import Line, Passes, Point, Sums
-from kernelsvm._primal.problem import OVERFLOW, Control, Objective, Shortfall, Solution, dot
+from kernelsvm._primal.penalty import add_slopes, value_and_gap
+from kernelsvm._primal.problem import OVERFLOW, Control, Objective, Shortfall, Solution
 from kernelsvm._runtime.core import OutOfTime
 from kernelsvm._types import Floats
 
@@ -53,18 +54,14 @@ class Newton:
     def judge(self, sums: Sums) -> bool:
         """Take in the state of the rows at `point`, and tell whether to go on."""
         w, best = self.point.w, self.best
-        penalised = w[: len(w) - self.objective.free_intercept]
-        value = sums.loss + (np.abs(w).sum() if self.objective.l1 else dot(penalised, penalised) / 2)
-        gap = _duality_gap(self.objective, w, sums)
-        if not (math.isfinite(value) and np.isfinite(sums.pulls).all()):
+        value, gap = value_and_gap(self.objective, w, sums)
+        if not math.isfinite(value):
             raise ValueError(OVERFLOW)
-        if value <= best.objective * (1 + 16 * EPSILON):
-            self.best = self.best._replace(w=w, objective=float(value))
-        if value - gap > best.bound:
-            self.best = self.best._replace(bound=float(value - gap))
+        lowest = (w, value) if value <= best.objective * (1 + 16 * EPSILON) else (best.w, best.objective)
+        self.best = Solution(*lowest, max(best.bound, value - gap), 0)
         is_idle = self.best.gap >= (1 - IDLE_GAP) * best.gap and value >= (1 - IDLE_OBJECTIVE) * best.objective
         self._idle_steps = self._idle_steps + 1 if is_idle else 0
-        self._smoothing_gap = 0 if self.objective.squared else sums.loss - sums.excesses.sum()
+        self._smoothing_gap = 0 if self.objective.squared else sums.loss - sum(sums.excesses.tolist())
         self._is_settled = min(self._gain / SETTLED, gap - self._smoothing_gap) <= self._smoothing_gap
         if self.rough and max(self._gain, self._smoothing_gap) <= self.aim * value:
             return False
@@ -78,8 +75,8 @@ class Newton:
 
     def line(self, passes: Passes, index: int, sums: Sums, control: Control) -> Line:
         """Choose the smoothing and the direction of the next step."""
-        (w, smoothing, _), pull = self.point, sums.pulls.sum(axis=0)
-        too_large = np.divide(self._smoothing_gap, SMOOTHING_SHARE * self.aim * self.best.objective)
+        (w, smoothing, _), pull = self.point, sums.pulls[0] + sums.pulls[1]
+        too_large = np.float64(self._smoothing_gap) / (SMOOTHING_SHARE * self.aim * self.best.objective)
         if self._is_settled and too_large > 1 and smoothing > self.least_smoothing:
             # The gap grows as the square of the smoothing where rows are many, and in proportion where they are few.
             factor = min(LEAST_SHRINKING * math.sqrt(too_large), MOST_SHRINKING)
@@ -91,16 +88,12 @@ class Newton:
     def search(self, line: Line, slopes: Floats) -> Line | None:
         """Step to the minimum along a line, given the loss's slopes. Or return a better stretch of it to look at."""
         w, smoothing, d, _, high = line
-        steps = np.linspace(0, high, len(slopes))
-        if self.objective.l1:
-            slopes = slopes + _norm_slopes(w, d, steps)
-        else:
-            n = len(w) - self.objective.free_intercept
-            slopes = slopes + dot(w[:n], d[:n]) + steps * dot(d[:n], d[:n])
-        k = int(np.argmax(slopes >= 0)) if slopes[-1] >= 0 else len(slopes)
+        slopes, spacing = slopes.copy(), high / (len(slopes) - 1)
+        add_slopes(self.objective, w, d, high, slopes)
+        k = int((slopes >= 0).argmax()) if slopes[-1] >= 0 else len(slopes)
         self._rescalings += 1
         if self._rescalings <= RESCALINGS and 0 < k <= FEW_INTERVALS:
-            return line._replace(high=steps[k])
+            return line._replace(high=k * spacing)
         if self._rescalings <= RESCALINGS and k == len(slopes) and not self.objective.l1:
             return line._replace(high=GROWTH * high)
         if not slopes[0] < 0:
@@ -109,7 +102,7 @@ class Newton:
             # Only a whole step takes weights exactly to zero, which is worth half of the gain.
             step = high
         else:
-            step = steps[k] - steps[1] * slopes[k] / (slopes[k] - slopes[k - 1])
+            step = spacing * (k - slopes[k] / (slopes[k] - slopes[k - 1]))
         # A step that was meant for another smoothing shows nothing about how near the minimum is.
         is_predicted = smoothing != self.point.smoothing
         self._gain = math.inf if is_predicted else -slopes[0] / 2
@@ -146,27 +139,3 @@ def minimise(passes: Passes, courses: Sequence[Newton], control: Control) -> lis
         )
         for k, course in enumerate(courses)
     ]
-
-
-def _duality_gap(objective: Objective, w: Floats, sums: Sums) -> float:
-    """Return the gap between w and beta, once beta's positive and negative parts are scaled down to be feasible."""
-    scales = np.ones(2)
-    if objective.free_intercept:
-        totals = np.abs(sums.pulls[:, -1])
-        scales[totals.argmax()] = totals.min() / totals.max() if totals.any() else 1
-    elif objective.l1:
-        scales /= max(1, np.abs(sums.pulls.sum(axis=0)).max())
-    pull = scales[0] * sums.pulls[0] + scales[1] * sums.pulls[1]
-    of_rows = sums.loss - dot(scales - objective.squared * scales**2 / 2, sums.excesses)
-    if objective.l1:
-        return of_rows + np.abs(w).sum() - dot(w, pull)
-    gradient = (w - pull)[: len(w) - objective.free_intercept]
-    return of_rows + dot(gradient, gradient) / 2
-
-
-def _norm_slopes(w: Floats, d: Floats, steps: Floats) -> Floats:
-    """Return the derivative of ``|w + t d|_1`` at evenly spaced steps t: from the left, except at the first."""
-    shrinks = w * d < 0
-    passed = np.searchsorted(steps, -w[shrinks] / d[shrinks], side="right")
-    turns = np.bincount(passed, 2 * np.abs(d[shrinks]), len(steps) + 1)
-    return np.abs(d).sum() - turns.sum() + turns.cumsum()[:-1]

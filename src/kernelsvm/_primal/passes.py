@@ -1,6 +1,5 @@
 """All that Newton's method needs of the rows, as sums over them. Problems are known by their numbers."""
 
-import copy
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
@@ -117,14 +116,15 @@ class LocalPasses:
             # Problems with the same rows and costs begin alike, so one can go on from another's matrix.
             other = next(reversed(self._grams))
             if self.problems[other].rows is problem.rows and self.problems[other].costs is problem.costs:
-                self._grams[index] = copy.deepcopy(self._grams[other])
+                self._grams[index] = self._grams[other].copy()
         if gram := self._grams.get(index):
             changes = n_curved - gram.n_curved
             if np.count_nonzero(changes) < np.count_nonzero(n_curved):
                 gram.add(self.features, problem, changes)
                 if gram.is_accurate():
                     return gram.matrix
-        self._grams[index] = gram = _Gram(self.features.width, len(n_curved))
+        width = self.features.width
+        self._grams[index] = gram = _Gram(workspace(width, width), np.zeros_like(n_curved), np.zeros(width))
         gram.add(self.features, problem, n_curved)
         return gram.matrix
 
@@ -145,7 +145,7 @@ class LocalPasses:
         products, sharing = dict[int, Floats](), dict[int, list[int]]()
         rows = [self.problems[index].rows for index, _ in vectors]
         for k, (_, vector) in enumerate(vectors):
-            if vector.any():
+            if np.count_nonzero(vector):
                 sharing.setdefault(id(rows[k]), []).append(k)
             else:
                 products[k] = np.zeros(len(rows[k]))
@@ -156,15 +156,14 @@ class LocalPasses:
 
 
 class _Gram:
-    """A Gram matrix that counts each row `n_curved` times."""
+    """A Gram matrix that counts each row `n_curved` times. Its diagonal has never been above `peaks`."""
 
-    def __init__(self, width: int, n_rows: int) -> None:
-        self.matrix, self.n_curved = workspace(width, width), np.zeros(n_rows, np.int8)
-        self._peaks = np.zeros(width)
+    def __init__(self, matrix: Floats, n_curved: Array, peaks: Floats) -> None:
+        self.matrix, self.n_curved, self._peaks = matrix, n_curved, peaks
+        self._diagonal = matrix.diagonal()[: len(peaks)]
 
-    @property
-    def _diagonal(self) -> Floats:
-        return self.matrix.diagonal()[: len(self._peaks)]
+    def copy(self) -> "_Gram":
+        return _Gram(self.matrix.copy(), self.n_curved.copy(), self._peaks.copy())
 
     def add(self, features: Features, problem: Problem, counts: Array) -> None:
         for span in spans(len(counts), SPAN_ROWS):
@@ -175,4 +174,4 @@ class _Gram:
 
     def is_accurate(self) -> bool:
         # The penalty adds about 1 to the diagonal.
-        return bool((EPSILON * self._peaks <= GRAM_ERROR * (1 + self._diagonal)).all())
+        return bool((EPSILON / GRAM_ERROR * self._peaks - self._diagonal).max() <= 1)
