@@ -25,6 +25,7 @@ compiled = [
   '_kernels/symmetric_product',
   '_base/canonical',
   '_base/symmetry',
+  '_primal/dense_gram',
   '_primal/descent',
   '_primal/design',
   '_primal/losses',

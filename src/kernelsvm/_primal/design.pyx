@@ -13,6 +13,8 @@ from kernelsvm._kernels.sparse_rows cimport add_values, sparse_add, sparse_dot
 from kernelsvm._runtime.core cimport Buffer, primitives, share_size
 from kernelsvm._runtime.primitives cimport LANES, PRODUCT, REGISTER_ROWS, Primitives, pieces, round_up
 
+from kernelsvm._primal.dense_gram import DenseGram
+
 cdef const Primitives* ops = primitives(False)
 
 cdef enum:
@@ -22,11 +24,8 @@ cdef enum:
     SHARE_WORK = 32
     # Rows that are gathered for one matrix product. It is a multiple of REGISTER_ROWS.
     GATHERED = 96
-    # The rows of a gathered panel are this far apart, so that a column does not fall in a few sets of the cache.
-    PANEL_STRIDE = LANES + 8
-    # A task of a dense Gram matrix has up to this many panels, while each thread has this many tasks.
-    TASK_PANELS = 4
-    TASKS_PER_THREAD = 4
+    # A dense Gram matrix of more columns than this is too large to have a sum for each share.
+    SHARED_GRAM_WIDTH = 320
     # The fixed costs of visiting a row, and of handing out a share.
     ROW_CYCLES = 10
     SHARE_CYCLES = 500
@@ -46,8 +45,6 @@ cdef struct Job:
     Index stride, share_stride
     # A product that is `in_place` keeps the numbers of its rows.
     bint in_place
-    # One task of a dense Gram matrix forms this many of its columns.
-    Index task_width
     # Each thread has `scratch_size` values of its own.
     double* scratch
     Index scratch_size
@@ -82,7 +79,7 @@ cdef class Design:
         cdef double[:, ::1] out = np.empty((W.shape[0], rows.shape[0]))
         cdef Job job = new_job(self, rows, share_size(cycles))
         job.given, job.n_given, job.out = &W[0, 0], W.shape[0], &out[0, 0]
-        run(self, &job, project_task, 1, self.width, cycles)
+        run(self, &job, project_task, self.width, cycles)
         return out.base
 
     def combine(self, const Index[::1] rows, const double[:, :] weights):
@@ -94,7 +91,7 @@ cdef class Design:
         job.given, job.n_given = &weights[0, 0], weights.shape[0]
         job.given_stride = weights.strides[0] // <Index>sizeof(double)
         job.out, job.share_stride = &sums[0, 0, 0], weights.shape[0] * self.width
-        run(self, &job, combine_task, 1, self.width, self.row_size + ROW_CYCLES)
+        run(self, &job, combine_task, self.width, self.row_size + ROW_CYCLES)
         return sums.base[0] if n_shares == 1 else sums.base.sum(axis=0)
 
     def add_gram(self, const Index[::1] rows, const double[::1] weights, gram):
@@ -102,20 +99,17 @@ cdef class Design:
         assert weights.shape[0] == rows.shape[0]
         assert gram.shape[0] >= self.width + REGISTER_ROWS and gram.shape[1] >= round_up(self.width, LANES)
         cdef bint sparse = self.points.matrix.sparse
-        cdef Index n_panels = 1 if sparse else pieces(self.width - 1, LANES)
         cdef double cycles = self.row_size ** 2 if sparse else (self.width + LANES) * self.width / 16.0
-        cdef Index n_shares = count_shares(rows.shape[0] * cycles, 2 * gram.size, MAX_SHARES // n_panels)
+        cdef Index most_shares = MAX_SHARES if sparse or self.width <= SHARED_GRAM_WIDTH else 1
+        cdef Index n_shares = count_shares(rows.shape[0] * cycles, 2 * gram.size, most_shares)
         cdef double[:, :, ::1] sums = gram[None] if n_shares == 1 else np.zeros((n_shares, *gram.shape))
         cdef Job job = new_job(self, rows, pieces(rows.shape[0], n_shares))
         job.given, job.out = &weights[0], &sums[0, 0, 0]
         job.stride, job.share_stride = gram.shape[1], gram.size
         if sparse:
-            run(self, &job, sparse_gram_task, 1, 0, cycles)
+            run(self, &job, sparse_gram_task, 0, cycles)
         else:
-            # Wider tasks gather each row less often. Their width changes no sum.
-            job.task_width = LANES * max(1, min(<Index>TASK_PANELS, n_panels // (TASKS_PER_THREAD * self.threads.size)))
-            scratch_size = GATHERED * (PANEL_STRIDE + LANES * n_panels + 8) + self.width
-            run(self, &job, dense_gram_task, pieces(n_panels * LANES, job.task_width), scratch_size, cycles)
+            DenseGram(self.points, self.bias, rows, weights, self.threads).add_to(sums)
         if n_shares > 1:
             gram += sums.base.sum(axis=0)
 
@@ -130,12 +124,16 @@ cdef class Design:
         cdef Job job = new_job(self, rows, GATHERED)
         job.given, job.given_stride = &triangle[0, 0], triangle.shape[1]
         job.out, job.in_place = &product[0, 0], in_place
-        run(self, &job, triangle_task, 1, d + GATHERED * (d + LANES), d * d / 16.0)
+        run(self, &job, triangle_task, d + GATHERED * (d + LANES), d * d / 16.0)
         return product.base
 
 
 cdef Index count_shares(double work, double sum_size, Index most) noexcept:
-    return max(1, <Index>min(<double>most, work / (SHARE_WORK * sum_size)))
+    """Return a power of two, which the usual numbers of threads divide."""
+    cdef Index count = 1
+    while 2 * count <= min(<double>most, work / (SHARE_WORK * sum_size)):
+        count *= 2
+    return count
 
 
 cdef Job new_job(Design design, const Index[::1] rows, Index share) noexcept:
@@ -145,14 +143,13 @@ cdef Job new_job(Design design, const Index[::1] rows, Index share) noexcept:
     return job
 
 
-cdef int run(Design design, Job* job, JobTask task, Index tasks_per_share, Index scratch_size,
-             double row_cycles) except -1:
+cdef int run(Design design, Job* job, JobTask task, Index scratch_size, double row_cycles) except -1:
     # The padding keeps the threads off one another's cache lines.
     job.scratch_size = 16 + (0 if job.X.sparse else round_up(scratch_size, 8))
     cdef Buffer scratch = Buffer()
     job.scratch = <double*>scratch.reserve(design.threads.size * job.scratch_size * sizeof(double))
     with nogil:
-        design.threads.run(task, job, pieces(job.count, job.share) * tasks_per_share, job.count * row_cycles)
+        design.threads.run(task, job, pieces(job.count, job.share), job.count * row_cycles)
     return 0
 
 
@@ -209,46 +206,6 @@ cdef void sparse_gram_task(void* context, Index share, int thread) noexcept nogi
             add_values(X, a, stop, weighted, line)
             line[d] += weighted * job.bias
         gram[d * job.stride + d] += job.given[i] * job.bias * job.bias
-
-
-cdef void dense_gram_task(void* context, Index task, int thread) noexcept nogil:
-    """Add one share's part of some panels of columns. The longest panels come first."""
-    cdef const Job* job = <const Job*>context
-    cdef Index d = job.X.n_features, n_shares = pieces(job.count, job.share), share = task % n_shares
-    cdef Index begin = ((d - 1) // job.task_width - task // n_shares) * job.task_width
-    cdef Index height = min(d, begin + job.task_width)
-    cdef Index first = share * job.share, stop = min(first + job.share, job.count)
-    cdef Index i, j, row, depth, panel, column, end, stride = round_up(height, LANES) + 8
-    cdef double* right = job.scratch + thread * job.scratch_size
-    cdef double* left = right + GATHERED * PANEL_STRIDE
-    cdef double* z
-    cdef double* gram = job.out + share * job.share_stride
-    # The last task also sums the constant feature's column, which could otherwise need a panel of its own.
-    cdef double* totals = left + GATHERED * stride
-    memset(totals, 0, (d + 1) * sizeof(double))
-    while first < stop:
-        depth = min(<Index>GATHERED, stop - first)
-        for i in range(depth):
-            z, row = left + i * stride, job.rows[first + i]
-            if job.X.is_double:
-                memcpy(z, <const double*>job.X.dense + row * d, height * sizeof(double))
-            else:
-                for j in range(height):
-                    z[j] = (<const float*>job.X.dense)[row * d + j]
-            if height == d:
-                z[d] = job.bias
-                ops.add_multiple(totals, z, d + 1, job.given[first + i] * job.bias)
-        for panel in range(pieces(height - begin, LANES)):
-            column = begin + panel * LANES
-            end = min(height, column + LANES)
-            memset(right, 0, depth * PANEL_STRIDE * sizeof(double))
-            for i in range(depth):
-                z = left + i * stride
-                ops.add_multiple(right + i * PANEL_STRIDE, z + column, end - column, job.given[first + i])
-            ops.add_products(left, stride, right, PANEL_STRIDE, depth, end, gram + column, job.stride)
-        first += depth
-    for j in range(d + 1 if height == d else 0):
-        gram[j * job.stride + d] += totals[j]
 
 
 cdef void triangle_task(void* context, Index share, int thread) noexcept nogil:
