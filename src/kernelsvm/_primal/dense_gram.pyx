@@ -97,8 +97,10 @@ cdef class DenseGram:
 
     cdef void add_slab_block(self, Index block, double* panel) noexcept nogil:
         cdef Index first = self.first
+        cdef const double* layer
         while first < self.stop:
-            self.add_block(self.blocks[block], self.slab + (first - self.first) * self.stride, first, self.stop, 0, panel)
+            layer = self.slab + (first - self.first) * self.stride
+            self.add_block(self.blocks[block], layer, first, self.stop, 0, panel)
             first += LAYER
 
     cdef void add_share(self, Index share, double* panel) noexcept nogil:
