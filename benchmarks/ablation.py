@@ -106,6 +106,7 @@ JOBS = {
     "primal_start": (clusters, 30_000, SVC(kernel="linear"), "fit"),
     "brief_cg": (documents, 3_000, Ridge(), "fit"),
     "scatter_eigenvalues": (lambda n: clusters(n, n_features=400), 10_000, RidgeCV(), "fit"),
+    "factored_alphas": (friedman, 2_000, RidgeCV(kernel="rbf"), "fit"),
     "sketched": (friedman, 100_000, Ridge(kernel="rbf", gamma=0.5, n_centers=1000, random_state=0), "fit"),
     "vecchia": (ripples, 10_000, Ridge(1e-2, kernel="rbf", gamma=0.3, solver="cg"), "fit"),
 }

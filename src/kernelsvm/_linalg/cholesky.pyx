@@ -22,6 +22,7 @@ cdef double CYCLES_PER_PRODUCT = costs.MULTIPLY_ADD_CYCLES
 # This is the cost of finding one column of a band.
 cdef double BAND_CYCLES = CYCLES_PER_PRODUCT * LANES * LANES
 cdef int32_t[LANES] EVERY_ROW = list(range(LANES))
+cdef Index PANEL_STRIDE = workspace_stride(LANES)
 # A pivot is clearly negative if it is this many times the least pivot, which is about the rounding error.
 cdef double CLEARLY_NEGATIVE = 1e5
 
@@ -165,16 +166,54 @@ cdef void back_substitute(const double* R, Index stride, Index n, double* x) noe
             x[i] = (x[i] - known) / R[i * stride + i]
 
 
+# Each task finds a panel of the columns of R'^-1 in its thread's scratch memory, and keeps only their squared lengths.
+cdef struct Inversion:
+    const double* R
+    Index stride, n
+    double* squared_lengths
+    double* scratch
+    Index scratch_size
+
+
+cdef void invert_panel(void* context, Index task, int thread) noexcept nogil:
+    cdef const Inversion* job = <const Inversion*>context
+    cdef double* negated = job.scratch + thread * job.scratch_size
+    cdef double* columns = negated + LANES * PANEL_STRIDE
+    cdef double* row
+    cdef const double* corner
+    cdef double[LANES] weights
+    cdef double scale
+    # The rows above the panel's diagonal are zero, so only the `n` from there on take part.
+    cdef Index band, first, height, i, k, n = job.n - task * LANES
+    memset(columns, 0, (n + REGISTER_ROWS) * PANEL_STRIDE * sizeof(double))
+    for i in range(min(n, <Index>LANES)):
+        columns[i * PANEL_STRIDE + i] = 1
+    for band in range(pieces(n, LANES)):
+        first, height = band * LANES, min(<Index>LANES, n - band * LANES)
+        corner = job.R + (task + band) * LANES * (job.stride + 1)
+        for i in range(height):
+            row, scale = columns + (first + i) * PANEL_STRIDE, 1 / corner[i * job.stride + i]
+            for k in range(i):
+                weights[k] = corner[k * job.stride + i]
+            ops.add_rows(negated, PANEL_STRIDE, EVERY_ROW, weights, i, LANES, row)
+            for k in range(LANES):
+                negated[i * PANEL_STRIDE + k] = -scale * row[k]
+                job.squared_lengths[task * LANES + k] += (scale * row[k]) * (scale * row[k])
+        ops.add_products(corner + height, job.stride, negated, PANEL_STRIDE, height, n - first - height,
+                         columns + (first + height) * PANEL_STRIDE, PANEL_STRIDE)
+
+
 cdef class Cholesky:
     """Solves with the first n rows and columns of a `workspace`, which it overwrites. Dependent unknowns get zero."""
 
     cdef double[:, ::1] R
     cdef Index n
+    cdef Threads threads
     # This counts the pivots that were too small or negative.
     cdef readonly Index n_bad_pivots
 
     def __init__(self, matrix, Index n, Threads threads):
-        self.R, self.n = matrix, n
+        self.R, self.n, self.threads = matrix, n, threads
         cdef Buffer memory = Buffer()
         cdef Index i, scratch_size = min(n, <Index>LANES) * self.R.shape[1]
         cdef double* scratch = <double*>memory.reserve((scratch_size + n) * sizeof(double))
@@ -194,3 +233,15 @@ cdef class Cholesky:
             ops.add_multiple(&x[i] + 1, &self.R[i, i + 1], self.n - i - 1, -x[i])
         back_substitute(&self.R[0, 0], self.R.shape[1], self.n, &x[0])
         return x.base
+
+    def inverse_diagonal(self):
+        """Return the diagonal of A^-1, which holds the squared lengths of the columns of R'^-1. No pivot may be bad."""
+        assert not self.n_bad_pivots and self.threads is not None
+        cdef double[::1] diagonal = np.zeros(round_up(self.n, LANES))
+        cdef Buffer memory = Buffer()
+        cdef Inversion job = Inversion(&self.R[0, 0], self.R.shape[1], self.n, &diagonal[0], NULL,
+                                       (LANES + self.n + REGISTER_ROWS) * PANEL_STRIDE)
+        job.scratch = <double*>memory.reserve(self.threads.size * job.scratch_size * sizeof(double))
+        with nogil:
+            self.threads.run(invert_panel, &job, pieces(self.n, LANES), factor_cycles(self.n))
+        return diagonal.base[:self.n]

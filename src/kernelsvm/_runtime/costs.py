@@ -307,6 +307,10 @@ ORTHOGONAL_FLOPS = 30
 # many multiplications, since Ctrl-C must wait for it.
 SPARSE_SCATTER_DENSITY = 0.15
 BRIEF_SPARSE_PRODUCTS = 5e8
+# An eigendecomposition takes as long as factoring and inverting a matrix for this many alphas. Each target adds as much
+# to one of those as the second number of rows do.
+FACTORED_ALPHAS = 12
+FACTORED_ROWS_PER_TARGET = 10
 # On a fold, alphas are solved together as copies of the targets, up to this many in all.
 SHARED_ALPHA_TARGETS = 32
 # The active set method for positive coefficients takes about a second on this many features, and cannot be interrupted.

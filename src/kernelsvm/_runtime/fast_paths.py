@@ -48,6 +48,7 @@ FAST_PATHS = {
     # Ridge regression
     "brief_cg": "conjugate gradients tried before a direct solver, for linear ridge regression on sparse rows",
     "scatter_eigenvalues": "leave-one-out from the eigenvectors of X'X, where that is well-conditioned",
+    "factored_alphas": "leave-one-out in the dual from a Cholesky factor for each of a few alphas",
     "sketched": "conjugate gradients for ridge regression on centres, preconditioned by a sketch of the rows",
     "vecchia": "a sparse inverse factor in the preconditioner of kernel ridge regression",
 }

@@ -1,4 +1,4 @@
-"""The errors of leaving out each row in turn, for many alphas from one decomposition.
+"""The errors of leaving out each row in turn, for several alphas.
 
 If the fit is H y, then leaving out row i gives the error (y - H y)[i] / (1 - H[i, i]). In the dual that is
 c[i] / G[i, i], where G is the inverse of the system's matrix and c = G y (Rifkin and Lippert, 2007).
@@ -12,14 +12,17 @@ import numpy as np
 from kernelsvm._exceptions import warn
 from kernelsvm._kernels.functions import Kernel, Linear
 from kernelsvm._linalg.blocked import require_memory, slabs
+from kernelsvm._linalg.cholesky import Cholesky, workspace
+from kernelsvm._runtime import costs
+from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._types import Floats, Indices
-from kernelsvm.ridge._dual.direct import SINGULAR, Spectrum
+from kernelsvm.ridge._dual.direct import SINGULAR, Spectrum, cholesky_doubles
 from kernelsvm.ridge._dual.system import KernelSystem
 from kernelsvm.ridge._primal.centres import on_centres, problem_basis
 from kernelsvm.ridge._primal.least_squares import LEAST_EIGENVALUE
 from kernelsvm.ridge._primal.orthogonal import OrthogonalSolver
 from kernelsvm.ridge._primal.solve import with_coef
-from kernelsvm.ridge._problem import Problem, Solution
+from kernelsvm.ridge._problem import Problem, Solution, warn_if_inexact
 
 ADVICE = "Pass cv to refit on folds."
 # The errors are unreliable for an alpha that leaves an eigenvalue within this factor of the noise.
@@ -31,6 +34,22 @@ class Path(NamedTuple):
 
     errors: Floats
     fit: Callable[[Floats], Solution]
+
+
+class _Inverses(NamedTuple):
+    """What the errors need of alpha G, which maps a dual system's right-hand sides to its residuals.
+
+    Attributes
+    ----------
+    residuals : ndarray of shape (size, n_targets * n_alphas)
+    diagonal : ndarray of shape (size, n_alphas)
+    solve : callable
+        Returns c, given one of the alphas for each target.
+    """
+
+    residuals: Floats
+    diagonal: Floats
+    solve: Callable[[Floats], Floats]
 
 
 def leave_one_out(kernel: Kernel, problem: Problem, drawn: Indices | None = None) -> Path:
@@ -45,9 +64,9 @@ def leave_one_out(kernel: Kernel, problem: Problem, drawn: Indices | None = None
     if n < 2:
         raise ValueError("Leave-one-out needs at least 2 samples with weight, but there is 1 sample.")
     if not kernel.is_linear or problem.X.shape[1] + 1 >= n:
-        path = _dual_path(KernelSystem(kernel, problem), alphas)
-        if path is not None:
-            return path
+        system = KernelSystem(kernel, problem)
+        if inverses := _by_cholesky(system, alphas) or _by_eigenvalues(system, alphas):
+            return _dual_path(system, alphas, inverses)
     solver = OrthogonalSolver(problem, ADVICE, may_square=True)
     return Path(solver.leave_one_out(alphas), solver.solve)
 
@@ -62,30 +81,64 @@ def _on_centres(kernel: Kernel, problem: Problem, drawn: Indices) -> Path:
     return Path(errors, lambda chosen: on_centres(basis, fit(chosen)))
 
 
-def _dual_path(system: KernelSystem, alphas: Floats) -> Path | None:
-    """Return None for a linear problem that is too ill-conditioned for the dual."""
-    spectrum, is_linear = Spectrum.of(system, ADVICE), system.K.kernel.is_linear
+def _by_cholesky(system: KernelSystem, alphas: Floats) -> _Inverses | None:
+    """Factor the matrix for each alpha. Return None if they are many, or if one may leave it ill-conditioned."""
+    n, n_targets = system.B.shape
+    least = max(LEAST_EIGENVALUE * system.mean_diagonal, CLEAR_OF_NOISE * system.noise)
+    is_regular = system.K.kernel.is_positive_definite and alphas.min() > least
+    affordable = costs.FACTORED_ALPHAS * n / (n + costs.FACTORED_ROWS_PER_TARGET * n_targets)
+    if not (is_regular and len(alphas) <= affordable and is_on("factored_alphas")):
+        return None
+    require_memory(n * n + cholesky_doubles(n), f"Leave-one-out on {n:,} rows", ADVICE)
+    panels, matrix = system.lower_half().panels, workspace(n, n)
+    along_intercept = system.given.fit_intercept * system.unit[:, 0] ** 2
+    C, diagonal = np.empty((n, n_targets, len(alphas))), np.empty((n, len(alphas)))
+    for k, alpha in enumerate(alphas):
+        for rows, panel in panels:
+            matrix[: rows.stop, rows] = panel.T
+        np.fill_diagonal(matrix[:n, :n], matrix.diagonal()[:n] + alpha)
+        factor = Cholesky(matrix, n, system.given.threads)
+        if factor.n_bad_pivots:
+            return None
+        C[:, :, k] = np.transpose([factor.solve(b) for b in system.B.T])
+        # The direction that an intercept removes was lifted, and is no part of G.
+        diagonal[:, k] = factor.inverse_diagonal() - along_intercept / (system.mean_diagonal + alpha)
+
+    def solve(chosen: Floats) -> Floats:
+        solutions = C[:, np.arange(len(chosen)), (chosen[:, None] == alphas).argmax(axis=1)]
+        warn_if_inexact(system.error(solutions, system.B, chosen), SINGULAR)
+        return solutions
+
+    return _Inverses((alphas * C).reshape(n, -1), alphas * diagonal, solve)
+
+
+def _by_eigenvalues(system: KernelSystem, alphas: Floats) -> _Inverses | None:
+    """Decompose the matrix once for all the alphas. Return None for a linear problem that is too ill-conditioned."""
+    spectrum = Spectrum.of(system, ADVICE)
     shifted = spectrum.shifted(alphas)
     least = np.abs(shifted).min(axis=0, initial=np.inf)
-    if is_linear and least.min() <= LEAST_EIGENVALUE * system.trace / system.size:
+    if system.K.kernel.is_linear and least.min() <= LEAST_EIGENVALUE * system.mean_diagonal:
         return None
     if not least.all():
         raise ValueError("K + alpha I is singular for one of the alphas. Choose others.")
     if (is_unclear := least < CLEAR_OF_NOISE * spectrum.noise).any():
         warn(f"The leave-one-out errors for alpha={alphas[is_unclear].max():g} or less are unreliable. {SINGULAR}")
+    # The eigenvalues of alpha G stay in range however small alpha is.
+    shrinkage, vectors = alphas / shifted, spectrum.vectors
+    shrunk = (vectors.T @ system.B)[:, :, None] * shrinkage[:, None]
+    residuals = vectors @ shrunk.reshape(len(shifted), system.B.shape[1] * len(alphas))
+    diagonal = np.concatenate([vectors[rows] ** 2 @ shrinkage for rows in slabs(system.size, system.size)])
+    return _Inverses(residuals, diagonal, spectrum.solve)
 
+
+def _dual_path(system: KernelSystem, alphas: Floats, inverses: _Inverses) -> Path:
     def fit(chosen: Floats) -> Solution:
-        solution = system.solution("dual", spectrum.solve(chosen), chosen)
-        return with_coef(system.given, solution) if is_linear else solution
+        solution = system.solution("dual", inverses.solve(chosen), chosen)
+        return with_coef(system.given, solution) if system.K.kernel.is_linear else solution
 
-    # The eigenvalues of alpha G, which maps y to the residuals, stay in range however small alpha is.
-    shrinkage, (n, n_targets) = alphas / shifted, system.given.Y.shape
-    shrunk = (spectrum.vectors.T @ system.B)[:, :, None] * shrinkage[:, None]
-    shrunk = shrunk.reshape(len(shifted), n_targets * len(alphas))
+    n, n_targets = system.given.Y.shape
     residuals, diagonal = np.zeros((n, n_targets * len(alphas))), np.ones((n, len(alphas)))
-    for rows in slabs(system.size, system.size):
-        residuals[system.rows[rows]] = spectrum.vectors[rows] @ shrunk / system.scale[rows]
-        diagonal[system.rows[rows]] = spectrum.vectors[rows] ** 2 @ shrinkage
+    residuals[system.rows], diagonal[system.rows] = inverses.residuals / system.scale, inverses.diagonal
     if system.given.weights is not None and len(unused := np.flatnonzero(system.given.weights == 0)):
         with np.errstate(over="ignore", invalid="ignore"):
             coefficients = system.scale**2 * residuals[system.rows] / np.tile(alphas, n_targets)

@@ -113,9 +113,14 @@ class KernelSystem:
             panel *= self.scale[columns].T
         return panel
 
+    @property
+    def mean_diagonal(self) -> float:
+        """The size of a typical eigenvalue, from the `trace`."""
+        return self.trace / self.size
+
     def lower_half(self) -> PanelCholesky:
         """Return A, lifted so that the intercept does not make it singular."""
-        return PanelCholesky(self.size, lambda rows: self.panel(rows, lift=self.trace / self.size))
+        return PanelCholesky(self.size, lambda rows: self.panel(rows, self.mean_diagonal))
 
     def centred_values(self, rows: Indices, coefficients: Floats) -> Floats:
         """Return K a at some rows of X, less what the intercept takes off, for each column a of `coefficients`."""

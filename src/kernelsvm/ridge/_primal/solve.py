@@ -77,7 +77,7 @@ def _by_normal_equations(problem: Problem) -> Solution | None:
 
 def _by_dual(problem: Problem) -> Solution | None:
     system = KernelSystem(Linear(), problem)
-    C = by_cholesky(system, LEAST_EIGENVALUE * system.trace / system.size)
+    C = by_cholesky(system, LEAST_EIGENVALUE * system.mean_diagonal)
     return None if C is None else with_coef(problem, system.solution("dual", C, problem.alphas))
 
 

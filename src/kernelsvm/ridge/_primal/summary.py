@@ -109,7 +109,7 @@ def _absorb(total: Summary, X: Matrix, Y: Floats, weights: Floats, fit_intercept
     np.subtract(Y, origin[d:], out=Z[:, d:])
     if fit_intercept:
         offset = times(Z.T, weights[:, None] / weight)[:, 0]
-        scipy_linalg.blas.dger(-1, offset, np.ones(len(Z)), a=Z.T, overwrite_a=True)
+        Z -= offset
         mean, stacked[-1] = total._pooled(weight, origin + offset)
     if (weights != 1).any():
         Z *= np.sqrt(weights)[:, None]
