@@ -256,6 +256,10 @@ class KernelMatrix:
         """Whether the kernel is linear, and a dense weight vector is no larger than the data."""
         return self.kernel.is_linear and (not self.sparse or self.X.shape[1] <= self.X.nnz)
 
+    def largest_diagonal(self, rows: Indices) -> float:
+        """Return a bound on the size of the values in K[rows, rows]."""
+        return float(self.sqrt_diagonal.take(rows).max()) ** 2
+
     def error_scale(self, rows: Indices) -> Floats:
         """Return the relative size of the rounding errors in some rows of K."""
         gamma = self.kernel.gamma

@@ -56,18 +56,6 @@ class Dual(NamedTuple):
         members = positions if len(self.bound) == n_rows else np.concatenate([positions, positions + n_rows])
         return Dual(self.linear_term[members], self.bound[members], self.totals), members
 
-    def snap(self, beta: Floats) -> bool:
-        """Put a group on its bounds if only rounding error keeps it off them, and tell whether `beta` changed.
-
-        Without free variables the intercept is the middle of a range. A stray one would pin it to an end.
-        """
-        nearest = np.where(np.abs(beta) > np.abs(self.bound) / 2, self.bound, 0)
-        changed = False
-        for in_group in (self.bound > 0, self.bound < 0) if self.by_sign else (self.bound != 0,):
-            if 0 < np.abs(beta - nearest)[in_group].max(initial=0) <= SNAP * np.abs(nearest).max():
-                beta[in_group], changed = nearest[in_group], True
-        return changed
-
 
 class DualSolution(NamedTuple):
     """The outcome of solving a `Dual`.

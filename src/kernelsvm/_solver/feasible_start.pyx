@@ -1,4 +1,4 @@
-"""A feasible start for a dual problem, near a guess that may not be."""
+"""A feasible start for a dual problem, near a guess that may not be, and exact bounds at the end."""
 
 import numpy as np
 
@@ -7,11 +7,9 @@ from libcpp.algorithm cimport make_heap, pop_heap
 from libcpp.pair cimport pair
 from libcpp.vector cimport vector
 
-from kernelsvm._runtime.primitives cimport Index
-
 from kernelsvm._solver.dual import SNAP
 
-cdef double NEARLY_ONE = 1 - SNAP
+cdef double NEARLY_ZERO = SNAP, NEARLY_ONE = 1 - SNAP
 cdef double EPSILON = 2.0 ** -52
 
 
@@ -60,3 +58,33 @@ cdef meet_total(double[::1] beta, const double[::1] bound, const double[::1] lin
         room = fabs(edge - beta[v])
         beta[v] = edge if shortfall >= room else beta[v] + way * shortfall
         shortfall -= room
+
+
+def snap(dual, double[::1] beta):
+    """Put a group on its bounds if only rounding error keeps it off them, and tell whether `beta` changed.
+
+    Without free variables the intercept is the middle of a range. A stray one would pin it to an end.
+    """
+    cdef const double[::1] bound = dual.bound
+    assert beta.shape[0] == bound.shape[0]
+    return snap_groups(&beta[0], &bound[0], beta.shape[0], dual.by_sign)
+
+
+cdef bint snap_groups(double* beta, const double* bound, Index count, bint by_sign) noexcept nogil:
+    # The positive variables come first. One with a bound of zero may lie in either group.
+    cdef Index split = count
+    while by_sign and split and bound[split - 1] <= 0:
+        split -= 1
+    return snap_group(beta, bound, split) | snap_group(beta + split, bound + split, count - split)
+
+
+cdef bint snap_group(double* beta, const double* bound, Index count) noexcept nogil:
+    cdef double largest = 0, farthest = 0
+    cdef Index v
+    for v in range(count):
+        largest, farthest = max(largest, fabs(beta[v])), max(farthest, min(fabs(beta[v]), fabs(bound[v] - beta[v])))
+    if not 0 < farthest <= NEARLY_ZERO * largest:
+        return False
+    for v in range(count):
+        beta[v] = bound[v] if fabs(bound[v] - beta[v]) < fabs(beta[v]) else 0
+    return True

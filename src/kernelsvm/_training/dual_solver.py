@@ -14,7 +14,7 @@ from kernelsvm._runtime import costs
 from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._smo import Solver
 from kernelsvm._solver.dual import GAP_SLACK, Dual, DualSolution, padded, per_row
-from kernelsvm._solver.feasible_start import feasible
+from kernelsvm._solver.feasible_start import feasible, snap
 from kernelsvm._solver.history import History
 from kernelsvm._solver.limits import Limits, Outcome
 from kernelsvm._solver.variables import Variables
@@ -73,9 +73,8 @@ class CheckedSolver:
     ) -> None:
         self.K, self.rows, self.limits = K, rows, limits
         self._sqrt_diagonal = K.sqrt_diagonal.take(rows)
-        # On a small problem, argmax is quicker than max.
-        self._longest = float(self._sqrt_diagonal[self._sqrt_diagonal.argmax()])
-        self.largest_diagonal = self._longest**2
+        self.largest_diagonal = K.largest_diagonal(rows)
+        self._longest = math.sqrt(self.largest_diagonal)
         least_rows = costs.FLOAT32_ROWS + costs.FLOAT32_ROWS_PER_SOLVE * (n_solves - 1)
         self._float32 = not only_finishes and K.allows_float32 and len(rows) >= least_rows and is_on("float32")
         cache_bytes = min(limits.cache_bytes, costs.FINISHING_CACHE_BYTES) if only_finishes else limits.cache_bytes
@@ -95,7 +94,7 @@ class CheckedSolver:
             if outcome in LIMIT_REACHED or variables.imbalance() <= MOST_IMBALANCE:
                 break
             start = beta
-        snapped = (variables.n_free <= MOST_STRAYS or dual.by_sign) and dual.snap(beta)
+        snapped = (variables.n_free <= MOST_STRAYS or dual.by_sign) and snap(dual, beta)
         if snapped or capped is not dual:
             variables = self._variables(dual, beta, K_beta)
         figures = *variables.summarise(), variables.kkt_gap, gap_error + 2 * stats.skipped_error, outcome

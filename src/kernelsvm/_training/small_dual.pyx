@@ -13,6 +13,7 @@ from kernelsvm._kernels.columns cimport Sink
 from kernelsvm._runtime.core cimport primitives
 from kernelsvm._runtime.primitives cimport LANES, SCAN_STEP, pieces, real, round_up
 from kernelsvm._smo cimport solve_block
+from kernelsvm._solver.feasible_start cimport snap_groups
 from kernelsvm._solver.kernel_cache cimport charged_sweep
 from kernelsvm._solver.limits cimport BLOCK
 from kernelsvm._solver.variables cimport middle_of
@@ -20,11 +21,10 @@ from kernelsvm._solver.working_set cimport DIAGONAL, NEG_GRADIENT, UP_MASK, rese
 
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import TIER
-from kernelsvm._solver.dual import SNAP as SNAP_SHARE
 from kernelsvm._training import dual_solver
 
 cdef Index SPARE_STEPS = costs.SMALL_DUAL_STEPS, STEPS_PER_ROW = costs.SMALL_DUAL_STEPS_PER_ROW
-cdef double SNAP = SNAP_SHARE, ROUNDOFF = dual_solver.ROUNDOFF, TRIVIAL_ERROR = dual_solver.TRIVIAL_ERROR
+cdef double ROUNDOFF = dual_solver.ROUNDOFF, TRIVIAL_ERROR = dual_solver.TRIVIAL_ERROR
 cdef double MOST_IMBALANCE = dual_solver.MOST_IMBALANCE
 cdef int REFRESHES = dual_solver.REFRESHES
 cdef bint VECTORISED = TIER != "baseline"
@@ -165,9 +165,8 @@ cdef class SmallDual:
         """Snap beta to its bounds, compute K beta afresh, and bound its error."""
         cdef const double* beta = &self.work.beta[0]
         cdef double coef, total = 0, size = 0
-        cdef Index v, n_support = 0, group_end = self.split if self.by_sign else self.count
-        snap(self, 0, group_end)
-        snap(self, group_end, self.count)
+        cdef Index v, n_support = 0
+        snap_groups(&self.work.beta[0], self.bounds.data(), self.count, self.by_sign)
         for v in range(self.count):
             total, size = total + beta[v], size + fabs(beta[v])
         for v in range(self.n_first if self.is_repeated else self.count):
@@ -243,19 +242,6 @@ cdef inline void set_bounds(SmallDual dual) noexcept nogil:
     cdef Index v
     for v in range(dual.count):
         lower[v], upper[v] = min(dual.bounds[v], 0), max(dual.bounds[v], 0)
-
-
-cdef void snap(SmallDual dual, Index begin, Index end) noexcept nogil:
-    """Put a group on its bounds if only rounding error keeps it off them, as `Dual.snap` does."""
-    cdef double* beta = &dual.work.beta[0]
-    cdef const double* bounds = dual.bounds.data()
-    cdef double largest = 0, farthest = 0
-    cdef Index v
-    for v in range(begin, end):
-        largest, farthest = max(largest, fabs(beta[v])), max(farthest, min(fabs(beta[v]), fabs(bounds[v] - beta[v])))
-    if 0 < farthest <= SNAP * largest:
-        for v in range(begin, end):
-            beta[v] = bounds[v] if fabs(bounds[v] - beta[v]) < fabs(beta[v]) else 0
 
 
 cdef void repeat_block(SmallDual dual) noexcept nogil:

@@ -24,14 +24,15 @@ cdef class SmallSolver:
 
     cdef readonly object K, rows
     cdef readonly Limits limits
-    cdef readonly double largest_diagonal
     cdef SmallDual small
     cdef object full, n_solves
 
     def __init__(self, K, rows, Limits limits, n_solves):
         self.K, self.rows, self.limits, self.n_solves = K, rows, limits, n_solves
-        sqrt_diagonal = K.sqrt_diagonal.take(rows)
-        self.largest_diagonal = float(sqrt_diagonal[sqrt_diagonal.argmax()]) ** 2
+
+    @property
+    def largest_diagonal(self):
+        return self.K.largest_diagonal(self.rows)
 
     def solve(self, dual, double tol, start):
         """Do as `DualSolver.solve` says."""
