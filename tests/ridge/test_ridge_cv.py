@@ -11,8 +11,10 @@ from ridge_reference import bordered, weighted_targets
 from sklearn import linear_model
 from sklearn.metrics import get_scorer
 from sklearn.model_selection import KFold
+from switches import without
 
 from kernelsvm import Ridge, RidgeCV
+from kernelsvm.ridge import _leave_one_out
 
 ALPHAS = [1e-3, 0.3, 50.0]
 
@@ -30,20 +32,45 @@ def refitted_errors(K, y, alpha, weights, fit_intercept):
 
 
 @pytest.mark.parametrize("kernel", [*KERNELS, "precomputed"])
+@pytest.mark.parametrize("paths_off", [(), ("factored_alphas",)])
 @settings(derandomize=True, max_examples=12, deadline=None)
 @given(st.integers(3, 25), st.integers(1, 30), st.booleans(), st.booleans())
-def test_leave_one_out_equals_refitting(kernel, n, d, fit_intercept, sparse):
+def test_leave_one_out_equals_refitting(kernel, paths_off, n, d, fit_intercept, sparse):
     X, Y, weights = weighted_targets(n, d, targets=2, density=0.6)
     weights[:2] += 1
     shape = {"gamma": 0.1, "degree": 2, "coef0": 0.5}
     K = kernel_matrix(X, X, "rbf" if kernel == "precomputed" else kernel, **shape)
     data = K if kernel == "precomputed" else sp.csr_array(X) if sparse else X
     options = {"kernel": kernel, "fit_intercept": fit_intercept, **shape}
-    model = RidgeCV(ALPHAS, store_cv_results=True, **options).fit(data, Y, weights)
+    with without(*paths_off):
+        model = RidgeCV(ALPHAS, store_cv_results=True, **options).fit(data, Y, weights)
     want = np.array([[refitted_errors(K, y, alpha, weights, fit_intercept) for y in Y.T] for alpha in ALPHAS]).T
     assert_allclose(np.sqrt(model.cv_results_), want, rtol=1e-8, atol=1e-9)
     assert_allclose(model.mse_path_, (want**2).mean(axis=(0, 1)), rtol=1e-8)
     assert_allclose(model.predict(data), Ridge(model.alpha_, **options).fit(data, Y, weights).predict(data), atol=1e-8)
+
+
+@pytest.mark.parametrize("n", [64, 131, 600])
+def test_a_few_alphas_need_no_eigendecomposition(n, monkeypatch):
+    monkeypatch.delattr(_leave_one_out, "Spectrum")
+    X, Y, weights = weighted_targets(n)
+    weights, shape = weights + 0.5, {"kernel": "rbf", "gamma": 0.3}
+    model = RidgeCV(ALPHAS, alpha_per_target=True, store_cv_results=True, **shape).fit(X, Y, weights)
+    K = kernel_matrix(X, X, **shape)
+    for row in 0, n // 2, n - 1:
+        for k, alpha in enumerate(ALPHAS):
+            a, b = bordered(K, Y[:, 1], alpha, weights * (np.arange(n) != row))
+            assert_allclose(model.cv_results_[row, 1, k], weights[row] * (Y[row, 1] - K[row] @ a - b) ** 2, rtol=1e-7)
+    for target, alpha in enumerate(model.alpha_):
+        assert_allclose(model.dual_coef_[:, target], bordered(K, Y[:, target], alpha, weights)[0], atol=1e-6)
+
+
+@pytest.mark.parametrize("options", [{}, {"kernel": "rbf", "gamma": 0.3}])
+def test_alphas_that_share_a_fold_give_what_each_would_alone(options):
+    X, Y, weights = weighted_targets(50, 30)
+    alphas = np.r_[0, np.logspace(-3, 2, 24)]
+    alone = [RidgeCV([alpha], cv=3, **options).fit(X, Y, weights).mse_path_[0] for alpha in alphas]
+    assert_allclose(RidgeCV(alphas, cv=3, **options).fit(X, Y, weights).mse_path_, alone, rtol=1e-7)
 
 
 @pytest.mark.parametrize("d", [4, 40])

@@ -13,6 +13,8 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from folders import ROOT
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import kernel_matrix
 from ridge_reference import bordered, weighted_targets
@@ -293,3 +295,18 @@ def test_a_patch_that_fails_in_float32_leaves_the_threads_fit_for_float64(monkey
     model = Ridge(0.1, kernel="rbf", gamma=0.5, solver="cg", n_jobs=3).fit(X, Y[:, 0])
     assert precisions == {4, 8}
     assert residual(model, kernel_matrix(X, X, "rbf", 0.5), Y[:, 0], 0.1, np.ones(1000)) <= 1e-8
+
+
+@settings(derandomize=True, max_examples=25, deadline=None)
+@given(st.integers(0, 2**32), st.sampled_from([0.03, 1, 30]), st.sampled_from([1, 3, 11]), st.booleans())
+def test_iterations_on_text_like_rows_reach_the_closed_form(seed, alpha, n_targets, fit_intercept):
+    """A few columns are in most rows, and most are in none."""
+    rng, (n, d) = np.random.default_rng(seed), (150, 4000)
+    X = sp.csr_array((rng.random(6 * n), (np.arange(6 * n) // 6, (d ** rng.random(6 * n)).astype(int))), (n, d))
+    Y, weights = rng.normal(size=(n, n_targets)), rng.integers(4, size=n) / 2
+    model = Ridge(alpha, solver="cg", tol=1e-12, fit_intercept=fit_intercept).fit(X, Y, weights)
+    Z = X.toarray() - fit_intercept * (weights @ X) / weights.sum()
+    centred = Y - fit_intercept * (weights @ Y) / weights.sum()
+    a = np.linalg.solve(weights[:, None] * (Z @ Z.T) + alpha * np.eye(n), weights[:, None] * centred)
+    assert_allclose(model.coef_, a.T @ Z, atol=1e-8)
+    assert_allclose(model.dual_coef_, a, atol=1e-7)

@@ -44,7 +44,8 @@ def test_other_tiers(tier):
     code = f"""
         import pytest
         assert kernelsvm.SVC().fit([[0], [1]], [0, 1]).fit_report_["tier"] == {tier!r}
-        files = ["../kernels", "../svm/test_optimality.py", "-k", "kernel_matrix or votes or within_tol or unscaled"]
+        files = ["../kernels", "../svm/test_optimality.py", "../linalg", "-k"]
+        files += ["kernel_matrix or votes or within_tol or unscaled or row_products"]
         raise SystemExit(pytest.main(["-q", "-p", "no:cacheprovider", *files]))
     """
     assert "passed" in run(code, KERNELSVM_SIMD=tier)

@@ -11,6 +11,5 @@ Every answer comes with a point of the dual problem, so its distance from the op
     newton      Newton's method on a smoothed loss, with its `directions` and the `penalty`'s part in each step
     passes      what Newton's method needs of the rows, from their `losses`
     descent     dual coordinate descent, for wide data
-    design      Z for a linear model, with its `dense_gram`
-    centres     Z for a kernel model
+    centres     Z for a kernel model. That of a linear model is in _kernels/design.pyx.
 """

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from kernelsvm._kernels.design import Design
 from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._kernels.nystrom import Basis
 from kernelsvm._linalg.blocked import slabs
 from kernelsvm._linalg.cholesky import workspace
 from kernelsvm._prediction.expansion import Expansion
-from kernelsvm._primal.design import Design
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import OutOfTime, Threads, clock
 from kernelsvm._runtime.fast_paths import is_on

@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 
-from kernelsvm._primal.design import Design
+from kernelsvm._kernels.design import Design
 from kernelsvm._primal.problem import Objective, Problem
 from kernelsvm._types import Floats
 

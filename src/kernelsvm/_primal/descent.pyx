@@ -10,9 +10,9 @@ cimport cython
 from libc.math cimport INFINITY, copysign, fabs
 from libc.stdint cimport uint64_t
 
+from kernelsvm._kernels.design cimport Design, dense_row
 from kernelsvm._kernels.points cimport Matrix
 from kernelsvm._kernels.sparse_rows cimport sparse_add, sparse_adds, sparse_dot, sparse_dots
-from kernelsvm._primal.design cimport Design, dense_row
 from kernelsvm._runtime.core cimport primitives
 from kernelsvm._runtime.primitives cimport CACHE_LINE, PRODUCT, SIDE_BY_SIDE, Index, Primitives, pieces
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kernelsvm._kernels.design import Design
 from kernelsvm._kernels.points import Points
-from kernelsvm._primal.design import Design
 from kernelsvm._primal.directions import has_gram
 from kernelsvm._primal.problem import OVERFLOW, Objective, Problem
 from kernelsvm._runtime import costs

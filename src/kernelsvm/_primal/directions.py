@@ -6,9 +6,9 @@ The model is ``-pull . d + d' G d / (2 smoothing)``, where G is the Gram matrix 
 import numpy as np
 import scipy.sparse as sp
 
+from kernelsvm._kernels.design import Design
 from kernelsvm._linalg.blocked import spans
 from kernelsvm._linalg.cholesky import Cholesky, workspace
-from kernelsvm._primal.design import Design
 from kernelsvm._primal.losses import lasso_sweeps
 from kernelsvm._primal.passes import LocalPasses, Passes, Point
 from kernelsvm._primal.penalty import penalise_system

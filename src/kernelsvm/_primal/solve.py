@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from kernelsvm._kernels.design import Design
 from kernelsvm._linalg.blocked import spans
 from kernelsvm._primal.descent import GROUP_SIZE, Descent
 from kernelsvm._primal.descent_budget import descent_budget
-from kernelsvm._primal.design import Design
 from kernelsvm._primal.directions import has_gram
 from kernelsvm._primal.losses import SQUARED_SMOOTHING
 from kernelsvm._primal.newton import Newton, minimise

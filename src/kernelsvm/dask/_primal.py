@@ -15,11 +15,11 @@ from kernelsvm._base.estimator import fitted_model, replace_fit
 from kernelsvm._base.parameters import make_generator
 from kernelsvm._base.validation import check_labels, check_targets
 from kernelsvm._exceptions import warn
+from kernelsvm._kernels.design import Design
 from kernelsvm._kernels.functions import resolve_kernel
 from kernelsvm._kernels.nystrom import Basis, choose_centres
 from kernelsvm._linalg.blocked import spans
 from kernelsvm._primal.centres import CentreFeatures, whitener
-from kernelsvm._primal.design import Design
 from kernelsvm._primal.newton import Newton, minimise
 from kernelsvm._primal.passes import Line, LocalPasses, Point, Sums
 from kernelsvm._primal.problem import Control, Features, Objective, Problem, Solution

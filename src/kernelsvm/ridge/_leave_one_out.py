@@ -16,7 +16,7 @@ from kernelsvm._linalg.cholesky import Cholesky, workspace
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._types import Floats, Indices
-from kernelsvm.ridge._dual.direct import SINGULAR, Spectrum, cholesky_doubles
+from kernelsvm.ridge._dual.direct import EIGEN_MATRICES, SINGULAR, Spectrum
 from kernelsvm.ridge._dual.system import KernelSystem
 from kernelsvm.ridge._primal.centres import on_centres, problem_basis
 from kernelsvm.ridge._primal.least_squares import LEAST_EIGENVALUE
@@ -89,7 +89,8 @@ def _by_cholesky(system: KernelSystem, alphas: Floats) -> _Inverses | None:
     affordable = costs.FACTORED_ALPHAS * n / (n + costs.FACTORED_ROWS_PER_TARGET * n_targets)
     if not (is_regular and len(alphas) <= affordable and is_on("factored_alphas")):
         return None
-    require_memory(n * n + cholesky_doubles(n), f"Leave-one-out on {n:,} rows", ADVICE)
+    # This takes less memory than eigenvalues do, but whether a fit is refused should not depend on its alphas.
+    require_memory(EIGEN_MATRICES * n * n, f"Leave-one-out on {n:,} rows", ADVICE)
     panels, matrix = system.lower_half().panels, workspace(n, n)
     along_intercept = system.given.fit_intercept * system.unit[:, 0] ** 2
     C, diagonal = np.empty((n, n_targets, len(alphas))), np.empty((n, len(alphas)))

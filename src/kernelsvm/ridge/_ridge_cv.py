@@ -183,7 +183,7 @@ def _usable_scores(validation: Validation, per_target: bool) -> Floats:
 class RidgeCV(RidgeRegressor, ChosenAlpha):
     """`Ridge`, with alpha and optionally gamma chosen by exact leave-one-out cross-validation.
 
-    One decomposition for each gamma serves every alpha.
+    Many alphas share one decomposition for each gamma.
 
     Parameters
     ----------

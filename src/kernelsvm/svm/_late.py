@@ -7,8 +7,8 @@ from kernelsvm._runtime.imports import LateModule
 __all__ = ["centres", "design", "exact", "fitted", "formulations", "model", "plan", "primal", "settings", "tall"]
 
 if TYPE_CHECKING:
+    from kernelsvm._kernels import design
     from kernelsvm._prediction import model
-    from kernelsvm._primal import design
     from kernelsvm._primal import solve as primal
     from kernelsvm._training import formulations, plan
     from kernelsvm.svm import _centres as centres
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from kernelsvm.svm import _tall as tall
 else:
     model = LateModule("kernelsvm._prediction.model")
-    design = LateModule("kernelsvm._primal.design")
+    design = LateModule("kernelsvm._kernels.design")
     primal = LateModule("kernelsvm._primal.solve")
     formulations = LateModule("kernelsvm._training.formulations")
     plan = LateModule("kernelsvm._training.plan")

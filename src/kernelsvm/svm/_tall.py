@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from kernelsvm._kernels.design import Design
 from kernelsvm._kernels.matrix import KernelMatrix
-from kernelsvm._primal.design import Design
 from kernelsvm._primal.problem import Control, Objective, Problem
 from kernelsvm._primal.solve import dual_solution, is_tall
 from kernelsvm._runtime.fast_paths import is_on

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from kernelsvm._kernels.design import Design
 from kernelsvm._linalg.blocked import slabs_to_square, spans, times
 from kernelsvm._linalg.cholesky import workspace
-from kernelsvm._primal.design import Design
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import Threads
 from kernelsvm._runtime.imports import scipy_linalg

@@ -13,7 +13,7 @@ from kernelsvm._kernels.sparse_rows cimport add_values, sparse_add, sparse_dot
 from kernelsvm._runtime.core cimport Buffer, primitives, share_size
 from kernelsvm._runtime.primitives cimport LANES, PRODUCT, REGISTER_ROWS, Primitives, pieces, round_up
 
-from kernelsvm._primal.dense_gram import DenseGram
+from kernelsvm._kernels.dense_gram import DenseGram
 
 cdef const Primitives* ops = primitives(False)
 

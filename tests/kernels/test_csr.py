@@ -1,0 +1,29 @@
+"""Sparse attributes are made without SciPy's constructor, and must be all that it would have made."""
+
+import pickle
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_array_equal
+
+from kernelsvm import SVC, SVR
+from kernelsvm._base.sparse import RETURNED_CSR
+
+
+@pytest.mark.parametrize("kind", [sp.csr_array, RETURNED_CSR])
+@pytest.mark.parametrize("model", [SVC(), SVR(epsilon=0.9), SVR(epsilon=10)])
+def test_sparse_attributes_are_sound(kind, model):
+    rng = np.random.default_rng(0)
+    dense, y = rng.normal(size=(30, 70)) * (rng.random((30, 70)) < 0.1), np.arange(30) % 3
+    X = kind(dense)
+    before = set(vars(X))
+    model.fit(X, y)
+    assert set(vars(X)) == before
+    assert_array_equal(model.support_vectors_.toarray(), dense[model.support_])
+    assert model.dual_coef_.shape[1] == len(model.support_)
+    for matrix in model.support_vectors_, model.dual_coef_:
+        made = kind(matrix.toarray())
+        matrix.check_format(full_check=True)
+        assert type(matrix) is kind and vars(matrix).keys() >= vars(made).keys()
+        assert (pickle.loads(pickle.dumps(matrix)) != made).nnz == 0

@@ -1,0 +1,67 @@
+"""The compiled products with rows of data, and the inverse's diagonal, against NumPy and for any number of threads."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from kernelsvm._kernels.design import Design
+from kernelsvm._linalg.cholesky import Cholesky, workspace
+from kernelsvm._runtime.core import Threads
+from kernelsvm.ridge._primal.sparse_product import SparseProduct
+
+few = settings(derandomize=True, max_examples=20, deadline=None)
+SEEDS = st.integers(0, 2**32)
+
+
+def sparse_rows(rng, n, d, density):
+    return sp.csr_array(rng.normal(size=(n, d)) * (rng.random((n, d)) < density))
+
+
+def on_any_threads(compute):
+    one, three = compute(Threads(1)), compute(Threads(3))
+    assert_array_equal(one, three)
+    return one
+
+
+@few
+@given(SEEDS, st.sampled_from([1, 7, 3000]), st.sampled_from([1, 5, 90]), st.sampled_from([1, 2, 8, 9, 19]))
+def test_a_sparse_product(seed, n, d, n_vectors):
+    rng = np.random.default_rng(seed)
+    X, shift, weights, V = sparse_rows(rng, n, d, 0.4), rng.normal(size=d), rng.random(n), rng.random((d, n_vectors))
+    Z = X.toarray() - shift
+    got = on_any_threads(lambda threads: SparseProduct(X, shift, weights, threads).multiply(V))
+    assert_allclose(got, Z.T @ (weights[:, None] * (Z @ V)), rtol=1e-10, atol=1e-9)
+
+
+@pytest.mark.parametrize("d", [1, 63, 64, 65, 197, 330])
+@pytest.mark.parametrize("n", [0, 5, 3001])
+@pytest.mark.parametrize("form", ["float64", "float32", "sparse"])
+def test_a_gram_matrix(d, n, form):
+    rng = np.random.default_rng(0)
+    X = sparse_rows(rng, 50, d, 0.3)
+    X = X if form == "sparse" else X.toarray().astype(form)
+    rows, weights = rng.integers(50, size=n).astype(np.intp), rng.normal(size=n)
+
+    def upper_half(threads):
+        gram = workspace(d + 1, d + 1)
+        gram[: d + 1, : d + 1] = 1
+        Design(X, 2, threads).add_gram(rows, weights, gram)
+        return np.triu(gram[: d + 1, : d + 1])
+
+    Z = np.c_[sp.csr_array(X).toarray(), np.full(50, 2.0)][rows]
+    assert_allclose(on_any_threads(upper_half), np.triu(1 + Z.T @ (weights[:, None] * Z)), atol=1e-9)
+
+
+@pytest.mark.parametrize("n", [1, 5, 63, 64, 65, 128, 333])
+def test_the_diagonal_of_an_inverse(n):
+    root = np.random.default_rng(0).normal(size=(n, n + 3))
+
+    def diagonal(threads):
+        matrix = workspace(n, n)
+        matrix[:n, :n] = np.triu(root @ root.T)
+        return Cholesky(matrix, n, threads).inverse_diagonal()
+
+    assert_allclose(on_any_threads(diagonal), np.linalg.inv(root @ root.T).diagonal(), rtol=1e-8)
