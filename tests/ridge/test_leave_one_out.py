@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from ridge_reference import exact, precisely
+from switches import without
 
 from kernelsvm import ConvergenceWarning, Ridge, RidgeCV
-from kernelsvm._runtime import fast_paths
 from kernelsvm.ridge._primal import orthogonal
 
 
@@ -43,10 +43,17 @@ def assert_exact(X, Y, alpha, weights=None, fit_intercept=True, form=np.asarray,
     return model
 
 
-@pytest.fixture(params=["eigenvalues", "qr"])
-def decomposition(request, monkeypatch):
-    if request.param == "qr":
-        monkeypatch.setattr(fast_paths, "TURNED_OFF", {"scatter_eigenvalues"})
+@pytest.fixture(scope="module", autouse=True, params=[(), ("factored_alphas",)], ids=["any", "primal"])
+def side(request):
+    """These tables are so short that the dual would take every alpha that is not tiny."""
+    with without(*request.param):
+        yield
+
+
+@pytest.fixture(params=[(), ("scatter_eigenvalues",)], ids=["eigenvalues", "qr"])
+def decomposition(request):
+    with without(*request.param):
+        yield
 
 
 @settings(max_examples=40)

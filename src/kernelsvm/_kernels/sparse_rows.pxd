@@ -3,10 +3,6 @@
 from kernelsvm._kernels.points cimport Matrix
 from kernelsvm._runtime.primitives cimport Index, Primitives
 
-cdef enum:
-    # This many of a row's columns, which are distinct, are read before any is written. native/scatter.h says why.
-    BATCH = 4
-
 
 cdef inline double sparse_dot(const Matrix* X, Index row, const double* w) noexcept nogil:
     # Two sums halve the wait for each addition.
@@ -25,20 +21,11 @@ cdef inline void sparse_add(const Matrix* X, Index row, double weight, double* w
     add_values(X, X.starts[row], X.starts[row + 1], weight, w)
 
 
-cdef inline void add_values(const Matrix* X, Index k, Index stop, double weight, double* w) noexcept nogil:
-    """Add a multiple of the stored values from k up to `stop`, which lie in one row."""
-    cdef Index u
-    cdef Index[BATCH] columns
-    cdef double[BATCH] sums
-    while k + BATCH <= stop:
-        for u in range(BATCH):
-            columns[u] = X.columns[k + u]
-            sums[u] = w[columns[u]] + weight * X.values[k + u]
-        for u in range(BATCH):
-            w[columns[u]] = sums[u]
-        k += BATCH
-    for u in range(k, stop):
-        w[X.columns[u]] += weight * X.values[u]
+cdef inline void add_values(const Matrix* X, Index begin, Index end, double weight, double* w) noexcept nogil:
+    """Add a multiple of the stored values from `begin` up to `end`."""
+    cdef Index k
+    for k in range(begin, end):
+        w[X.columns[k]] += weight * X.values[k]
 
 
 cdef inline void sparse_dots(const Primitives* ops, const Matrix* X, Index row, const double* W,

@@ -41,7 +41,9 @@ def descent_budget(
     steps = costs.PRIMAL_STEPS * (1 if objective.squared else 3)
     newton = _newton_cycles(design, objective, len(problem.rows), steps)
     if newton >= costs.DESCENT_EPOCHS * epoch:
-        return Budget(newton / epoch, LEAST_EPOCH, _squared_norms(design))
+        # With more rows than features, descent slows down as C grows.
+        is_wide = len(problem.rows) < design.width
+        return _if_enough(newton / epoch, LEAST_EPOCH, design, problem, 0 if is_wide else costs.EASY_DESCENT_EPOCHS)
     # Descent cannot use a warm start, and must leave Newton's method all the iterations that it could need.
     if is_warm or is_tiny or max_iter < 2 * costs.DESCENT_EPOCHS:
         return None
@@ -49,11 +51,15 @@ def descent_budget(
     epochs = (newton + steps * costs.PRIMAL_STEP_CYCLES) / epoch
     if epochs < costs.EASY_DESCENT_EPOCHS:
         return None
+    least = max(costs.DESCENT_EPOCH_CYCLES / epoch, LEAST_EPOCH)
+    return _if_enough(epochs, least, design, problem, costs.EASY_DESCENT_EPOCHS)
+
+
+def _if_enough(epochs: float, least: float, design: Design, problem: Problem, needed: float) -> Budget | None:
+    """Return a budget that has the epochs `needed`, and as many again for each unit of C times a row's squared norm."""
     squared_norms = _squared_norms(design)
     hardness = 1 + float(problem.costs.max()) * float((squared_norms / len(squared_norms)).sum())
-    if epochs < costs.EASY_DESCENT_EPOCHS * hardness:
-        return None
-    return Budget(epochs, max(costs.DESCENT_EPOCH_CYCLES / epoch, LEAST_EPOCH), squared_norms)
+    return None if epochs < needed * hardness else Budget(epochs, least, squared_norms)
 
 
 def _newton_cycles(design: Design, objective: Objective, n_rows: int, steps: int) -> float:

@@ -11,7 +11,7 @@ import numpy as np
 
 from kernelsvm._exceptions import warn
 from kernelsvm._kernels.functions import Kernel, Linear
-from kernelsvm._linalg.blocked import require_memory, slabs
+from kernelsvm._linalg.blocked import has_room, require_memory, slabs
 from kernelsvm._linalg.cholesky import Cholesky, workspace
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.fast_paths import is_on
@@ -63,12 +63,18 @@ def leave_one_out(kernel: Kernel, problem: Problem, drawn: Indices | None = None
     n = len(problem.Y) if problem.weights is None else np.count_nonzero(problem.weights)
     if n < 2:
         raise ValueError("Leave-one-out needs at least 2 samples with weight, but there is 1 sample.")
-    if not kernel.is_linear or problem.X.shape[1] + 1 >= n:
+    is_tall = kernel.is_linear and problem.X.shape[1] + 1 < n
+    if not is_tall or _factors_pay(n, problem.X.shape[1], len(alphas)):
         system = KernelSystem(kernel, problem)
-        if inverses := _by_cholesky(system, alphas) or _by_eigenvalues(system, alphas):
+        if inverses := _by_cholesky(system, alphas) or (None if is_tall else _by_eigenvalues(system, alphas)):
             return _dual_path(system, alphas, inverses)
     solver = OrthogonalSolver(problem, ADVICE, may_square=True)
     return Path(solver.leave_one_out(alphas), solver.solve)
+
+
+def _factors_pay(n: int, d: int, n_alphas: int) -> bool:
+    """Tell whether the dual's Cholesky factors are quicker than decomposing X'X and projecting the rows."""
+    return n_alphas * n**3 <= costs.FACTORED_ALPHAS * d**2 * (d + n / 2) and has_room(EIGEN_MATRICES * n * n)
 
 
 def _on_centres(kernel: Kernel, problem: Problem, drawn: Indices) -> Path:
