@@ -60,7 +60,7 @@ def leave_one_out(kernel: Kernel, problem: Problem, drawn: Indices | None = None
     if drawn is not None:
         return _on_centres(kernel, problem, drawn)
     alphas = problem.alphas
-    n = len(problem.Y) if problem.weights is None else np.count_nonzero(problem.weights)
+    n = len(problem.Y) if problem.weights is None else int(np.count_nonzero(problem.weights))
     if n < 2:
         raise ValueError("Leave-one-out needs at least 2 samples with weight, but there is 1 sample.")
     is_tall = kernel.is_linear and problem.X.shape[1] + 1 < n
