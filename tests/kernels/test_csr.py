@@ -17,6 +17,7 @@ def test_sparse_attributes_are_sound(kind, model):
     rng = np.random.default_rng(0)
     dense, y = rng.normal(size=(30, 70)) * (rng.random((30, 70)) < 0.1), np.arange(30) % 3
     X = kind(dense)
+    X.notes = lambda: "the user's own, which cannot be pickled"
     before = set(vars(X))
     model.fit(X, y)
     assert set(vars(X)) == before
@@ -25,5 +26,5 @@ def test_sparse_attributes_are_sound(kind, model):
     for matrix in model.support_vectors_, model.dual_coef_:
         made = kind(matrix.toarray())
         matrix.check_format(full_check=True)
-        assert type(matrix) is kind and vars(matrix).keys() >= vars(made).keys()
+        assert type(matrix) is kind and vars(matrix).keys() == vars(made).keys()
         assert (pickle.loads(pickle.dumps(matrix)) != made).nnz == 0

@@ -122,3 +122,15 @@ def test_columns_that_differ_by_little_more_than_rounding_warn():
     copy = X[:, 0] + 1e-12 * np.random.default_rng(0).normal(size=len(Y))
     with pytest.warns(ConvergenceWarning, match="leave-one-out errors are unreliable"):
         RidgeCV().fit(np.c_[X, copy], Y)
+
+
+@pytest.mark.parametrize("weight", [1e8, 1e14, 1e17])
+def test_a_row_with_nearly_all_the_weight(weight):
+    rng = np.random.default_rng(0)
+    X, Y = 1e-7 * rng.normal(size=(12, 20)), rng.normal(size=(12, 1))
+    assert_exact(X, Y, max(1, weight / 1e14), np.r_[weight, np.ones(11)])
+
+
+def test_nearly_square_rows_whose_kernel_would_overflow():
+    rng = np.random.default_rng(0)
+    assert_exact(1e150 * rng.normal(size=(14, 10)), rng.normal(size=(14, 1)), 1e290)

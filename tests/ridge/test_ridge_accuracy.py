@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
+import scipy.linalg
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
 from ridge_reference import exact, exact_dual, precisely, weighted_targets
@@ -238,3 +239,37 @@ def test_a_kernel_that_rounding_has_emptied_is_named():
     X[:, 0] *= 1e9
     with pytest.warns(ConvergenceWarning, match="Raise alpha, or scale X"):
         KernelRidge(kernel="precomputed").fit(X @ X.T, Y)
+
+
+@pytest.mark.parametrize(("size", "weight"), [(1e3, 1), (1e6, 1), (1e8, 1), (1, 1e13)])
+@pytest.mark.parametrize("solver", ["auto", "cg"])
+def test_one_sparse_row_cannot_hide_the_others_from_the_iterations(size, weight, solver):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 400)) * (rng.random((1000, 400)) < 0.02)
+    y, weights = X @ rng.normal(size=400) + 0.1 * rng.normal(size=1000), np.r_[weight, np.ones(999)]
+    X[0], y[0] = size * X[0], size * y[0]
+    # Householder's method is accurate for every row if the large one comes first and it pivots.
+    stacked = np.vstack([np.sqrt(weights)[:, None] * X, np.eye(400)]), np.r_[np.sqrt(weights) * y, np.zeros(400)]
+    want = scipy.linalg.lstsq(*stacked, lapack_driver="gelsy")[0]
+    model = Ridge(solver=solver, fit_intercept=False)
+    if fit_warns(model, sp.csr_array(X), y, weights):
+        assert solver == "cg" and size**2 * weight > 1e10
+    else:
+        assert_allclose(model.coef_, want, atol=1e-4 if solver == "cg" else 1e-6)
+
+
+def test_a_tiny_alpha_does_not_spoil_another_on_repeated_rows_with_an_offset():
+    rng = np.random.default_rng(0)
+    X = np.repeat(rng.normal(size=(12, 2)), 3, axis=0)
+    y = np.sin(X[:, 0]) + 0.1 * rng.normal(size=36) + 1e9
+    both = Ridge([1e-6, 1e-9], kernel="rbf", gamma=1).fit(X, np.c_[y, y])
+    assert_allclose(
+        both.predict(X)[:, 0] - 1e9, Ridge(1e-6, kernel="rbf", gamma=1).fit(X, y - 1e9).predict(X), atol=1e-5
+    )
+
+
+@pytest.mark.parametrize("offset", [1e9, 1e13])
+def test_an_offset_costs_nothing_across_blocks_of_rows(offset):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(5000, 50)) + offset, rng.normal(size=5000)
+    assert_allclose(Ridge().fit(X, y).coef_, Ridge().fit(X - offset, y).coef_, rtol=0, atol=1e-14)

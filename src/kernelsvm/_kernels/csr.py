@@ -2,7 +2,11 @@
 
 from typing import Any
 
+import scipy.sparse as sp
+
 from kernelsvm._types import Array
+
+_BLANK = vars(sp.csr_array((1, 1)))
 
 
 def with_arrays(like: Any, data: Array, indices: Array, indptr: Array, shape: tuple[int, ...] | None = None) -> Any:
@@ -11,5 +15,5 @@ def with_arrays(like: Any, data: Array, indices: Array, indptr: Array, shape: tu
     It is made as unpickling would make it, since SciPy's constructor takes longer than the solver does in a small fit.
     """
     matrix = object.__new__(type(like))
-    vars(matrix).update(vars(like), data=data, indices=indices, indptr=indptr, _shape=shape or like.shape)
+    vars(matrix).update(_BLANK, data=data, indices=indices, indptr=indptr, _shape=shape or like.shape)
     return matrix

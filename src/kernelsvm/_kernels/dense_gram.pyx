@@ -45,7 +45,8 @@ cdef class DenseGram:
     cdef double bias
     # X has `d` columns, and gathered rows are `stride` apart.
     cdef Index d, stride
-    # These cover the upper triangle. One of no width stands for the constant column.
+    # These cover the upper triangle. One of no width stands for the constant column. A product adds whole REGISTER_ROWS
+    # and LANES, but what spills from a block falls below the diagonal or is zero, and meets no other block.
     cdef vector[Block] blocks
     # Each share has a sum, and its constant column apart, which could otherwise need a panel of its own.
     cdef double[:, :, ::1] sums

@@ -14,10 +14,7 @@ from kernelsvm._kernels.design cimport Design, dense_row
 from kernelsvm._kernels.points cimport Matrix
 from kernelsvm._kernels.sparse_rows cimport sparse_add, sparse_adds, sparse_dot, sparse_dots
 from kernelsvm._runtime.core cimport primitives
-from kernelsvm._runtime.primitives cimport CACHE_LINE, PRODUCT, SIDE_BY_SIDE, Index, Primitives, pieces
-
-cdef extern from * nogil:
-    void prefetch "__builtin_prefetch"(const void* address)
+from kernelsvm._runtime.primitives cimport CACHE_LINE, PRODUCT, SIDE_BY_SIDE, Index, Primitives, pieces, prefetch
 
 cdef const Primitives* ops = primitives(False)
 

@@ -41,7 +41,7 @@ def descent_budget(
     steps = costs.PRIMAL_STEPS * (1 if objective.squared else 3)
     newton = _newton_cycles(design, objective, len(problem.rows), steps)
     if newton >= costs.DESCENT_EPOCHS * epoch:
-        # With more rows than features, descent slows down as C grows.
+        # Descent slows down as C grows, unless there are fewer rows than features. Then any budget is worth a try.
         is_wide = len(problem.rows) < design.width
         return _if_enough(newton / epoch, LEAST_EPOCH, design, problem, 0 if is_wide else costs.EASY_DESCENT_EPOCHS)
     # Descent cannot use a warm start, and must leave Newton's method all the iterations that it could need.

@@ -67,8 +67,8 @@ def add_slopes(objective, const double[::1] w, const double[::1] d, double high,
 
 
 cdef add_norm_slopes(const double[::1] w, const double[::1] d, double spacing, double[::1] slopes):
-    """Add the derivative of the 1-norm: from the left, except at the first step."""
-    # A weight that passes through zero turns its slope round from the next step on.
+    """Add the derivative of the 1-norm: from the left, except at t = 0."""
+    # A weight that passes through zero turns its slope round from the next t on.
     cdef double[::1] turns = np.zeros(slopes.shape[0])
     cdef double passed, level = 0
     cdef Index j, k

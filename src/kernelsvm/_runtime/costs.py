@@ -287,10 +287,11 @@ SLOW_EXACT_ROWS = 100_000
 
 # Ridge regression -----------------------------------------------------------------------------------------------------
 
-# Conjugate gradients on sparse rows typically take this many iterations. Each takes as long for a stored value as this
-# many operations of a dense factorisation, and each target adds the third figure's share to that.
+# Conjugate gradients on sparse rows typically take this many iterations.
 SPARSE_CG_ITERATIONS = 300
+# An iteration takes as long for a stored value as this many operations of a dense factorisation.
 SPARSE_CG_FLOPS = 125
+# Each target adds this share of that.
 SPARSE_CG_TARGET_SHARE = 0.3
 # In those units, an iteration has the first fixed cost, and each entry of a dense square of sparse rows has the second.
 CG_ITERATION_FLOPS = 1.5e6
@@ -307,9 +308,9 @@ ORTHOGONAL_FLOPS = 30
 # many multiplications, since Ctrl-C must wait for it.
 SPARSE_SCATTER_DENSITY = 0.15
 BRIEF_SPARSE_PRODUCTS = 5e8
-# An eigendecomposition takes as long as factoring and inverting a matrix for this many alphas. Each target adds as much
-# to one of those as the second number of rows do.
+# An eigendecomposition takes as long as factoring and inverting a matrix for this many alphas.
 FACTORED_ALPHAS = 12
+# With this many rows to a target, the solves for an alpha take as long again.
 FACTORED_ROWS_PER_TARGET = 10
 # On a fold, alphas are solved together as copies of the targets, up to this many in all.
 SHARED_ALPHA_TARGETS = 32

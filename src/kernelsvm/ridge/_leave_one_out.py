@@ -15,7 +15,7 @@ from kernelsvm._linalg.blocked import has_room, require_memory, slabs
 from kernelsvm._linalg.cholesky import Cholesky, workspace
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.fast_paths import is_on
-from kernelsvm._types import Floats, Indices
+from kernelsvm._types import Floats, Indices, Matrix
 from kernelsvm.ridge._dual.direct import EIGEN_MATRICES, SINGULAR, Spectrum
 from kernelsvm.ridge._dual.system import KernelSystem
 from kernelsvm.ridge._primal.centres import on_centres, problem_basis
@@ -27,6 +27,10 @@ from kernelsvm.ridge._problem import Problem, Solution, warn_if_inexact
 ADVICE = "Pass cv to refit on folds."
 # The errors are unreliable for an alpha that leaves an eigenvalue within this factor of the noise.
 CLEAR_OF_NOISE = 100
+# A difference keeps enough digits if it is this share of what was taken off. A row with nearly all the weight fails.
+LEAST_REMAINDER = 1e-3
+# No product of two values up to this size comes near overflow.
+MODEST_VALUE = 1e100
 
 
 class Path(NamedTuple):
@@ -64,7 +68,7 @@ def leave_one_out(kernel: Kernel, problem: Problem, drawn: Indices | None = None
     if n < 2:
         raise ValueError("Leave-one-out needs at least 2 samples with weight, but there is 1 sample.")
     is_tall = kernel.is_linear and problem.X.shape[1] + 1 < n
-    if not is_tall or _factors_pay(n, problem.X.shape[1], len(alphas)):
+    if not is_tall or _suits_factors(problem.X, n, len(alphas)):
         system = KernelSystem(kernel, problem)
         if inverses := _by_cholesky(system, alphas) or (None if is_tall else _by_eigenvalues(system, alphas)):
             return _dual_path(system, alphas, inverses)
@@ -72,9 +76,11 @@ def leave_one_out(kernel: Kernel, problem: Problem, drawn: Indices | None = None
     return Path(solver.leave_one_out(alphas), solver.solve)
 
 
-def _factors_pay(n: int, d: int, n_alphas: int) -> bool:
-    """Tell whether the dual's Cholesky factors are quicker than decomposing X'X and projecting the rows."""
-    return n_alphas * n**3 <= costs.FACTORED_ALPHAS * d**2 * (d + n / 2) and has_room(EIGEN_MATRICES * n * n)
+def _suits_factors(X: Matrix, n: int, n_alphas: int) -> bool:
+    """Tell whether the dual's Cholesky factors can serve n tall rows, and sooner than a decomposition of X'X."""
+    d = X.shape[1]
+    is_quicker = n_alphas * n**3 <= costs.FACTORED_ALPHAS * d**2 * (d + n / 2)
+    return is_quicker and has_room(EIGEN_MATRICES * n * n) and float(max(X.max(), -X.min())) < MODEST_VALUE
 
 
 def _on_centres(kernel: Kernel, problem: Problem, drawn: Indices) -> Path:
@@ -109,7 +115,10 @@ def _by_cholesky(system: KernelSystem, alphas: Floats) -> _Inverses | None:
             return None
         C[:, :, k] = np.transpose([factor.solve(b) for b in system.B.T])
         # The direction that an intercept removes was lifted, and is no part of G.
-        diagonal[:, k] = factor.inverse_diagonal() - along_intercept / (system.mean_diagonal + alpha)
+        lifted = along_intercept / (system.mean_diagonal + alpha)
+        diagonal[:, k] = factor.inverse_diagonal() - lifted
+        if not (diagonal[:, k] > LEAST_REMAINDER * lifted).all():
+            return None
 
     def solve(chosen: Floats) -> Floats:
         solutions = C[:, np.arange(len(chosen)), (chosen[:, None] == alphas).argmax(axis=1)]
@@ -152,9 +161,9 @@ def _dual_path(system: KernelSystem, alphas: Floats, inverses: _Inverses) -> Pat
             targets = np.repeat(system.given.Y[unused] - system.y_mean, len(alphas), axis=1)
             residuals[unused] = targets - system.centred_values(unused, coefficients)
     # A repeated row has its share of the merged row's leverage, and its own distance from their mean target.
-    share, deviations = system.share[:, None], system.given.Y - system.problem.Y[system.first]
+    share = system.share[:, None]
     errors = residuals[system.first].reshape(n, n_targets, -1)
-    errors += deviations[:, :, None]
+    errors += system.deviations[:, :, None]
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         errors /= (1 - share + share * diagonal[system.first])[:, None]
     return Path(errors, fit)

@@ -34,6 +34,8 @@ class KernelSystem:
         The rows of X that the system has.
     first, share : ndarray
         For each row of X, the row that it is merged into, and its share of that row's weight.
+    deviations : ndarray
+        How far each row's targets are from those of the merged row.
     scale, unit : ndarray
         The diagonal of S as a column, and that column scaled to length 1.
     trace : float
@@ -50,7 +52,7 @@ class KernelSystem:
         n = len(problem.Y)
         weights = np.ones(n) if problem.weights is None else problem.weights
         self.rows, self.first, self.share = np.flatnonzero(weights), np.arange(n, dtype=np.intp), np.ones(n)
-        self.size = len(self.rows)
+        self.size, self.deviations = len(self.rows), np.zeros(problem.Y.shape)
         with np.errstate(over="ignore", invalid="ignore"):
             self.total_weight = float(weights.sum())
             self.trace = float((weights * self.K.sqrt_diagonal**2)[self.rows].sum())
@@ -82,9 +84,13 @@ class KernelSystem:
         self.first[suspects] = [seen.setdefault(fingerprint(X, row), row) for row in suspects.tolist()]
         totals = np.bincount(self.first, weights, len(weights)).astype(np.float64)
         self.share[self.rows] = weights[self.rows] / totals[self.first[self.rows]]
-        means = Y.copy()
-        np.add.at(means, self.first, self.share[:, None] * (Y - Y[self.first]))
-        self.problem = self.given._replace(Y=means, weights=totals)
+        # The deviations are divided by alpha, and then must cancel, so they are kept clear of any offset in Y.
+        differences, shifts = Y - Y[self.first], np.zeros(Y.shape)
+        np.add.at(shifts, self.first, self.share[:, None] * differences)
+        self.problem, self.deviations = (
+            self.given._replace(Y=Y + shifts, weights=totals),
+            differences - shifts[self.first],
+        )
         self.rows = np.flatnonzero(totals)
         self.size = len(self.rows)
         return totals
@@ -146,8 +152,7 @@ class KernelSystem:
         dual[self.rows] = coefficients = self.scale * self.project(C)
         if self.problem is not self.given:
             weights = 1 if self.given.weights is None else self.given.weights[:, None]
-            deviations = weights * (self.given.Y - self.problem.Y[self.first])
-            cancelling = deviations / np.where(alphas > self.tiny_alpha, alphas, np.inf)
+            cancelling = weights * self.deviations / np.where(alphas > self.tiny_alpha, alphas, np.inf)
             dual = self.share[:, None] * dual[self.first] + cancelling
         # A call to BLAS would leave its threads spinning, at the expense of whatever runs next.
         intercept = self.y_mean - np.einsum("i,ij->j", self._kernel_means, coefficients)

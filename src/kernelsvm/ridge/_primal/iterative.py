@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kernelsvm._kernels.points import Points
 from kernelsvm._linalg.cg import MOST_ITERATIONS, CGResult, conjugate_gradients
 from kernelsvm._types import Floats
 from kernelsvm.ridge._primal.design import CentredDesign
@@ -20,12 +21,27 @@ from kernelsvm.ridge._problem import Problem, by_alpha
 OUTLIER_RATIO = 1e6
 # Where alpha is less than this share of the ordinary columns' squares, the tolerance shrinks in proportion.
 VISIBLE_ALPHA = 1e-4
-# Above that share, a column of a wide X is shrunk if its squares are those of more than this many rows.
-HEAVY_COLUMN_ROWS = 10
 # Below this share no residual that float64 can reach shows alpha's pull, and CG runs without a preconditioner.
 INVISIBLE_ALPHA = 1e-10
 # Rounding leaves that span too, but by next to nothing while the columns' squares are within this ratio of each other.
 DRIFT_RATIO = 1e9
+
+# Where alpha is visible, the preconditioner shrinks any column of a wide X that has the squares of this many rows.
+HEAVY_COLUMN_ROWS = 10
+# A row with more than this many times the squares of a typical one hides the others' part of the residual.
+DOMINANT_ROW = 1e4
+
+
+def row_dominance(problem: Problem) -> Floats:
+    """Return the squares of the heaviest row's two largest values, as multiples of those at which a row dominates."""
+    X, weights = problem.X, np.ones(len(problem.Y)) if problem.weights is None else problem.weights
+    is_dense = isinstance(X, np.ndarray)
+    with np.errstate(over="ignore", invalid="ignore"):
+        squares = weights * Points(X).norms(np.zeros(X.shape[1]) if is_dense else None)
+        row, used = squares.argmax(), np.sort(squares[squares > 0])
+        values = X[row] if is_dense else X.data[X.indptr[row] : X.indptr[row + 1]]
+        largest = weights[row] * np.sort(np.concatenate([values, [0, 0]]) ** 2)[:-3:-1]
+        return largest / (DOMINANT_ROW * (used[len(used) // 2] + problem.alphas.min())) if len(used) else largest
 
 
 def iterate(problem: Problem, design: CentredDesign) -> CGResult:
@@ -36,23 +52,25 @@ def iterate(problem: Problem, design: CentredDesign) -> CGResult:
     largest_ordinary = squares[is_ordinary].max()
     B = design.combine(design.weights[:, None] * design.Y)
     coef, n_iter, residual, max_iter = np.empty(B.shape), 1, 0.0, problem.max_iter or MOST_ITERATIONS
+    # One large value does no harm, since its column is scaled. Two make a direction in which the row hides the others.
+    strictness = max(1.0, float(row_dominance(problem)[1]))
     for alpha, targets in by_alpha(problem.alphas):
         diagonal = np.where(squares + alpha > 0, squares + alpha, 1)
         # The preconditioner shrinks the columns that are above this size down to it. Shrinking all those of a wide X
         # would scatter the many eigenvalues that it leaves at alpha.
-        size, tol = (0 if d <= n else largest_ordinary + alpha), problem.tol
+        size, tol = (0 if d <= n else largest_ordinary + alpha), problem.tol / strictness
         if is_invisible := alpha <= INVISIBLE_ALPHA * largest_ordinary:
             size = diagonal.max()
         elif size < diagonal.max() and alpha < VISIBLE_ALPHA * largest_ordinary:
             tol *= alpha / (VISIBLE_ALPHA * largest_ordinary)
-        elif alpha >= VISIBLE_ALPHA * largest_ordinary:
+        elif n < d and alpha >= VISIBLE_ALPHA * largest_ordinary:
             size = min(size, HEAVY_COLUMN_ROWS * (squares[is_ordinary] / n).sum() + alpha)
         equations = _Equations(design, alpha, 1 / np.sqrt(diagonal), diagonal / np.maximum(diagonal, size))
         result = equations.solve(B[:, targets], tol, max_iter)
         if is_invisible and result.residual <= tol:
             result = _without_drift(result, equations, squares, B[:, targets], tol, max_iter)
         coef[:, targets] = result.X
-        n_iter, residual = max(n_iter, result.n_iter), max(residual, result.residual)
+        n_iter, residual = max(n_iter, result.n_iter), max(residual, strictness * result.residual)
     return CGResult(coef, n_iter, residual)
 
 

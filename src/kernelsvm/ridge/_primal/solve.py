@@ -14,7 +14,7 @@ from kernelsvm.ridge._dual.direct import by_cholesky, cholesky_doubles
 from kernelsvm.ridge._dual.system import KernelSystem
 from kernelsvm.ridge._primal.condense import without_empty_columns
 from kernelsvm.ridge._primal.design import CentredDesign
-from kernelsvm.ridge._primal.iterative import iterate
+from kernelsvm.ridge._primal.iterative import iterate, row_dominance
 from kernelsvm.ridge._primal.least_squares import LEAST_EIGENVALUE, PRIMAL_MATRICES, by_normal_equations, checked
 from kernelsvm.ridge._primal.orthogonal import OrthogonalSolver
 from kernelsvm.ridge._primal.summary import summarise
@@ -86,11 +86,12 @@ def _by_brief_cg(problem: Problem) -> Solution | None:
     X, (n, d) = problem.X, problem.X.shape
     if isinstance(X, np.ndarray) or not (problem.alphas.all() and is_on("brief_cg")):
         return None
-    # The least eigenvalues of wide rows are next to alpha, so a small one means many iterations.
+    # The least eigenvalues of wide rows are next to alpha, so a small one means many iterations. Tall rows may well
+    # need few, whatever alpha is.
     with np.errstate(over="ignore"):
         condition = np.einsum("i,i->", X.data, X.data) / n / problem.alphas.min() if n < d else 0
     price = _price_in_iterations(problem)
-    if not costs.BRIEF_CG_ITERATIONS * math.sqrt(1 + condition) <= price:
+    if not costs.BRIEF_CG_ITERATIONS * math.sqrt(1 + condition) <= price or not row_dominance(problem)[0] <= 1:
         return None
     most = int(min(costs.BRIEF_CG_SHARE * price, MOST_ITERATIONS))
     return _by_cg(problem._replace(tol=min(problem.tol, DIRECT_TOL), max_iter=most), has_fallback=lambda: True)
@@ -99,8 +100,8 @@ def _by_brief_cg(problem: Problem) -> Solution | None:
 def _by_cg(problem: Problem, has_fallback: Callable[[], bool]) -> Solution | None:
     """Return None if the iterations fail, and another solver could take over."""
     # The vectors of a very sparse problem would take longer than its products.
-    is_thin = not isinstance(problem.X, np.ndarray) and problem.X.nnz < costs.CG_VALUES_PER_COLUMN * problem.X.shape[1]
-    narrow, widen = without_empty_columns(problem) if is_thin else (problem, np.asarray)
+    is_thin = problem.X.size < costs.CG_VALUES_PER_COLUMN * problem.X.shape[1]
+    narrow, widen = without_empty_columns(problem) if is_thin else (problem, lambda coef: coef)
     design = CentredDesign(narrow)
     try:
         result = iterate(narrow, design)

@@ -89,32 +89,39 @@ def summarise(
             if summary is not None:
                 return summary
         total = total._replace(mean=np.zeros(width), matrix=np.zeros((0 if rooted else width, width), order="F"))
+        # Until the end, the mean is measured from the first block's, so that pooling cannot round away its last digits.
+        base = total.mean
         for rows in slabs_to_square(len(Y), width, thin=not (features or rooted)):
             if weights[rows].any():
                 block = features(X[rows]) if features else X[rows]
-                total = _absorb(total, block, Y[rows], weights[rows], fit_intercept)
-    return total
+                stacked, origin, offset = _centred(block, Y[rows], weights[rows], fit_intercept)
+                base = base if total.weight else origin + offset
+                total = _absorb(total, stacked, float(weights[rows].sum()), origin - base + offset)
+        return total._replace(mean=base + total.mean)
 
 
-def _absorb(total: Summary, X: Matrix, Y: Floats, weights: Floats, fit_intercept: bool) -> Summary:
-    """Add a block of rows to a summary, whose matrix is overwritten."""
+def _centred(X: Matrix, Y: Floats, weights: Floats, fit_intercept: bool) -> tuple[Floats, Floats, Floats]:
+    """Return the centred, weighted rows of [X, Y] with a spare one after them, and two terms that make their mean."""
     X = X if isinstance(X, np.ndarray) else X.toarray()
-    stacked = np.empty((len(Y) + 1, len(total.mean)))
-    stacked[-1] = 0
-    Z, weight, mean = stacked[:-1], float(weights.sum()), total.mean
-    # Taking off one of the rows first leaves a constant column exactly zero.
     heaviest, d = weights.argmax(), X.shape[1]
-    origin = np.concatenate([X[heaviest], Y[heaviest]]) if fit_intercept else np.zeros(len(mean))
+    stacked, offset = np.empty((len(Y) + 1, d + Y.shape[1])), np.zeros(d + Y.shape[1])
+    # Taking off one of the rows first leaves a constant column exactly zero.
+    Z, origin = stacked[:-1], np.concatenate([X[heaviest], Y[heaviest]]) if fit_intercept else offset
     np.subtract(X, origin[:d], out=Z[:, :d])
     np.subtract(Y, origin[d:], out=Z[:, d:])
     if fit_intercept:
-        offset = times(Z.T, weights[:, None] / weight)[:, 0]
+        offset = times(Z.T, weights[:, None] / weights.sum())[:, 0]
         Z -= offset
-        mean, stacked[-1] = total._pooled(weight, origin + offset)
     if (weights != 1).any():
         Z *= np.sqrt(weights)[:, None]
+    return stacked, origin, offset
+
+
+def _absorb(total: Summary, stacked: Floats, weight: float, mean: Floats) -> Summary:
+    """Add `_centred` rows of this weight and mean to a summary, whose matrix is overwritten."""
+    mean, stacked[-1] = total._pooled(weight, mean)
     matrix = (add_to_root if total.rooted else add_to_scatter)(total.matrix, stacked)
-    return Summary(total.n_rows + len(Y), total.weight + weight, mean, matrix, total.rooted)
+    return Summary(total.n_rows + len(stacked) - 1, total.weight + weight, mean, matrix, total.rooted)
 
 
 def add_to_scatter(scatter: Floats, Z: Floats) -> Floats:
