@@ -134,3 +134,11 @@ def test_a_row_with_nearly_all_the_weight(weight):
 def test_nearly_square_rows_whose_kernel_would_overflow():
     rng = np.random.default_rng(0)
     assert_exact(1e150 * rng.normal(size=(14, 10)), rng.normal(size=(14, 1)), 1e290)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_huge_constant_that_one_wide_row_lacks(seed):
+    rng = np.random.default_rng(seed)
+    X, Y = rng.normal(size=(20, 22)), rng.normal(size=(20, 1))
+    X[:, seed] = 1e13 * (np.arange(20) > 0)
+    assert_exact(X, Y, 0.1)

@@ -119,8 +119,8 @@ class FullRankProblem(NamedTuple):
         """Drop the directions in which the features of a rooted summary vary by no more than rounding."""
         d = len(summary.mean) - n_targets
         R, Y = summary.matrix[:, :d], summary.matrix[:, d:]
-        sizes = _column_sizes(summary, d)
-        sizes[sizes == 0] = 1
+        sizes, is_constant = _column_sizes(summary, d), ~R.any(axis=0)
+        sizes[is_constant | (sizes == 0)] = 1
         U, values, Vt = thin_svd(R / sizes)
         cutoff = RANK_MARGIN * EPSILON * (d + math.sqrt(summary.n_rows))
         rank = np.count_nonzero(values > cutoff)
@@ -140,6 +140,8 @@ class FullRankProblem(NamedTuple):
             span = thin_svd(Vt[:, others])[2][: rank - len(alone)] if len(alone) else Vt[:, others]
             pivoted_qr = partial(scipy_linalg.qr, mode="economic", pivoting=True)
             basis[others, len(alone) :] = interruptible(pivoted_qr, (span * sizes[others]).T)[0]
+        # The rounding in a constant column's weight would be magnified at any new row that differs there.
+        basis[is_constant] = 0
         return cls(values[:, None] * (Vt * sizes @ basis), U.T @ Y, basis, whitener, rounding)
 
     def solve(self, alphas: Floats) -> Floats:
