@@ -19,9 +19,11 @@ LINEAR_RIDGES = ("Ridge", "RidgeCV", "RidgeClassifier", "RidgeClassifierCV")
 MODULES = {
     OURS: dict.fromkeys([*SVMS, "KernelRidge", *LINEAR_SVMS, *LINEAR_RIDGES], "kernelsvm"),
     "LIBSVM": dict.fromkeys(SVMS, "libsvm"),
-    "scikit-learn": dict.fromkeys(SVMS + LINEAR_SVMS, "sklearn.svm")
-    | dict.fromkeys(LINEAR_RIDGES, "sklearn.linear_model")
-    | {"KernelRidge": "sklearn.kernel_ridge"},
+    "scikit-learn": {
+        **dict.fromkeys(SVMS + LINEAR_SVMS, "sklearn.svm"),
+        **dict.fromkeys(LINEAR_RIDGES, "sklearn.linear_model"),
+        "KernelRidge": "sklearn.kernel_ridge",
+    },
     "intelex": dict.fromkeys(["SVC", "NuSVC", "SVR", "NuSVR"], "sklearnex.svm") | {"Ridge": "sklearnex.linear_model"},
 }
 # The libraries' defaults differ, so each is given these.

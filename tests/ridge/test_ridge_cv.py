@@ -14,7 +14,7 @@ from sklearn.model_selection import KFold
 from switches import without
 
 from kernelsvm import Ridge, RidgeCV
-from kernelsvm.ridge import _leave_one_out
+from kernelsvm.ridge._dual import inverses
 
 ALPHAS = [1e-3, 0.3, 50.0]
 
@@ -52,7 +52,7 @@ def test_leave_one_out_equals_refitting(kernel, paths_off, n, d, fit_intercept, 
 
 @pytest.mark.parametrize("n", [64, 131, 600])
 def test_a_few_alphas_need_no_eigendecomposition(n, monkeypatch):
-    monkeypatch.delattr(_leave_one_out, "Spectrum")
+    monkeypatch.delattr(inverses, "Spectrum")
     X, Y, weights = weighted_targets(n)
     weights, shape = weights + 0.5, {"kernel": "rbf", "gamma": 0.3}
     model = RidgeCV(ALPHAS, alpha_per_target=True, store_cv_results=True, **shape).fit(X, Y, weights)

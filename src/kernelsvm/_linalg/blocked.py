@@ -70,6 +70,11 @@ def column_dots(A: Array, B: Array) -> Floats:
     return np.einsum("ij,ij->j", A, B)
 
 
+def row_sum(weights: Array, A: Array) -> Floats:
+    """Return ``weights @ A``. A call to BLAS would leave its threads spinning, at the expense of whatever runs next."""
+    return np.einsum("i,ij->j", weights, A)
+
+
 def times(A: Array, B: Array, transpose: bool = False) -> Array:
     """Return A B, or A' B, in the precision of A, which is not copied if it is in Fortran order."""
     gemv, gemm = scipy_linalg.get_blas_funcs(("gemv", "gemm"), (A,))

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from kernelsvm._kernels.design import Design
-from kernelsvm._linalg.blocked import spans
+from kernelsvm._linalg.blocked import row_sum, spans
 from kernelsvm._linalg.cholesky import Cholesky, workspace
 from kernelsvm._primal.losses import lasso_sweeps
 from kernelsvm._primal.passes import LocalPasses, Passes, Point
@@ -131,7 +131,7 @@ def _lasso(upper: Floats, start: Floats, pull: Floats, threads: Threads) -> Floa
         reach = np.where(step * w[used] < 0, -w[used] / step, np.inf)
         for length in 1.0, min(1.0, reach.min(initial=1.0)):
             move = np.where(reach <= length, -w[used], length * step)
-            change = np.einsum("i,ij->j", move, H[used])
+            change = row_sum(move, H[used])
             if dot(move, gradient[used] + np.sign(w[used]) + change[used] / 2) < 0:
                 w[used] += move
                 gradient += change

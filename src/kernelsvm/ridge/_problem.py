@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelsvm._exceptions import warn
+from kernelsvm._linalg.blocked import row_sum
 from kernelsvm._runtime.core import Threads
 from kernelsvm._types import Floats, Indices, Matrix
 
@@ -57,7 +58,7 @@ def mean_row(A: Floats, weights: Floats | None) -> Floats:
     """Return the weighted mean of the rows, which is exact for a constant column."""
     origin = A[0 if weights is None else weights.argmax()]
     shares = np.full(len(A), 1 / len(A)) if weights is None else weights / weights.sum()
-    return origin + np.einsum("i,ij->j", shares, A - origin)
+    return origin + row_sum(shares, A - origin)
 
 
 def relative_error(errors: Floats, Y: Floats) -> float:

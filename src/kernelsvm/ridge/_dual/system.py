@@ -13,7 +13,7 @@ import numpy as np
 from kernelsvm._kernels.columns import KernelColumns
 from kernelsvm._kernels.functions import Kernel
 from kernelsvm._kernels.matrix import KernelMatrix
-from kernelsvm._linalg.blocked import EPSILON, PANEL, PanelCholesky, column_dots, spans
+from kernelsvm._linalg.blocked import EPSILON, PANEL, PanelCholesky, column_dots, row_sum, spans
 from kernelsvm._types import Array, Floats, Indices
 from kernelsvm.ridge._problem import ACCURACY, Problem, Solution, fingerprint, mean_row, relative_error
 
@@ -87,10 +87,8 @@ class KernelSystem:
         # The deviations are divided by alpha, and then must cancel, so they are kept clear of any offset in Y.
         differences, shifts = Y - Y[self.first], np.zeros(Y.shape)
         np.add.at(shifts, self.first, self.share[:, None] * differences)
-        self.problem, self.deviations = (
-            self.given._replace(Y=Y + shifts, weights=totals),
-            differences - shifts[self.first],
-        )
+        self.deviations = differences - shifts[self.first]
+        self.problem = self.given._replace(Y=Y + shifts, weights=totals)
         self.rows = np.flatnonzero(totals)
         self.size = len(self.rows)
         return totals
@@ -105,7 +103,7 @@ class KernelSystem:
 
     def project(self, V: Floats) -> Floats:
         """Return P V."""
-        return V - self.unit * np.einsum("i,ij->j", self.unit[:, 0], V) if self.problem.fit_intercept else V
+        return V - self.unit * row_sum(self.unit[:, 0], V) if self.problem.fit_intercept else V
 
     def panel(self, rows: slice, lift: float = 0.0) -> Floats:
         """Return some rows of A, up to the diagonal. The direction that P removes gets the eigenvalue `lift`."""
@@ -154,6 +152,5 @@ class KernelSystem:
             weights = 1 if self.given.weights is None else self.given.weights[:, None]
             cancelling = weights * self.deviations / np.where(alphas > self.tiny_alpha, alphas, np.inf)
             dual = self.share[:, None] * dual[self.first] + cancelling
-        # A call to BLAS would leave its threads spinning, at the expense of whatever runs next.
-        intercept = self.y_mean - np.einsum("i,ij->j", self._kernel_means, coefficients)
+        intercept = self.y_mean - row_sum(self._kernel_means, coefficients)
         return Solution(solver, intercept, dual=dual, n_iter=n_iter)

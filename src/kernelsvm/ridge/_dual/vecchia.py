@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from kernelsvm._linalg.blocked import spans
+from kernelsvm._linalg.blocked import row_sum, spans
 from kernelsvm._linalg.cg import NotDefiniteError
 from kernelsvm._linalg.matvec import MatVec
 from kernelsvm._runtime.core import PANEL_SIZE
@@ -45,7 +45,7 @@ def _groups(points: Array, rows: Indices) -> list[Indices]:
     centred -= centred.mean(axis=0)
     heights = centred[:, 0]
     for _ in range(POWER_STEPS):
-        axis = np.einsum("i,ij->j", heights, centred)
+        axis = row_sum(heights, centred)
         heights = np.einsum("ij,j->i", centred, axis / (np.abs(axis).max() or 1))
     order, cut = rows[np.argsort(heights)], GROUP * (-(-len(rows) // GROUP) // 2)
     return _groups(points, order[:cut]) + _groups(points, order[cut:])

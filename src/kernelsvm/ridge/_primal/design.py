@@ -3,7 +3,7 @@
 import numpy as np
 
 from kernelsvm._kernels.csr import with_arrays
-from kernelsvm._linalg.blocked import thin_slabs
+from kernelsvm._linalg.blocked import row_sum, thin_slabs
 from kernelsvm._runtime.lazy import lazy
 from kernelsvm._types import Array, Floats, Indices
 from kernelsvm.ridge._primal.sparse_product import SparseProduct
@@ -47,7 +47,7 @@ class CentredDesign:
     def project(self, W: Floats, rows: slice | Indices | None = None) -> Floats:
         """Return (X - mean) W, for all the rows or for a slab of them."""
         if not self._is_dense:
-            return (self._X if rows is None else self._X[rows]) @ W - np.einsum("i,ij->j", self._shift, W)
+            return (self._X if rows is None else self._X[rows]) @ W - row_sum(self._shift, W)
         return np.concatenate([self._slab(part) @ W for part in self.slabs]) if rows is None else self._slab(rows) @ W
 
     def combine(self, A: Floats) -> Floats:
@@ -101,13 +101,13 @@ class CentredDesign:
             else:
                 X = with_arrays(self._X, np.square(self._X.data), self._X.indices, self._X.indptr)
                 squares = np.maximum(0, X.T @ self.weights - self.weights.sum() * self._shift**2)
-            if not (np.isfinite(squares).all() and np.isfinite(np.einsum("i,ij->j", self.weights, self.Y**2)).all()):
+            if not (np.isfinite(squares).all() and np.isfinite(row_sum(self.weights, self.Y**2)).all()):
                 raise ValueError("The sums of squares overflow. Scale X, y or sample_weight.")
         return squares
 
     def solution(self, solver: str, coef: Floats, dual: Floats | None = None, n_iter: int = 1) -> Solution:
         """Return the model with these coefficients and the best intercept for them."""
-        return Solution(solver, self.y_mean - np.einsum("i,ij->j", self.mean, coef), coef, dual, n_iter)
+        return Solution(solver, self.y_mean - row_sum(self.mean, coef), coef, dual, n_iter)
 
     def gradient(self, coef: Floats, alphas: Floats) -> Floats:
         """Return half the gradient of each target's objective."""

@@ -25,7 +25,6 @@ VISIBLE_ALPHA = 1e-4
 INVISIBLE_ALPHA = 1e-10
 # Rounding leaves that span too, but by next to nothing while the columns' squares are within this ratio of each other.
 DRIFT_RATIO = 1e9
-
 # Where alpha is visible, the preconditioner shrinks any column of a wide X that has the squares of this many rows.
 HEAVY_COLUMN_ROWS = 10
 # A row with more than this many times the squares of a typical one hides the others' part of the residual.

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from kernelsvm._kernels.functions import Linear
-from kernelsvm._linalg.blocked import EPSILON, has_room, require_memory, slabs, times
+from kernelsvm._linalg.blocked import EPSILON, has_room, require_memory, row_sum, slabs, times
 from kernelsvm._linalg.cg import MOST_ITERATIONS, NotDefiniteError, warn_if_short
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.fast_paths import is_on
@@ -72,7 +72,7 @@ def _by_normal_equations(problem: Problem) -> Solution | None:
     coef = by_normal_equations(summary, problem.alphas)
     if coef is None:
         return None
-    return with_dual(problem, Solution("primal", summary.mean[d:] - np.einsum("i,ij->j", summary.mean[:d], coef), coef))
+    return with_dual(problem, Solution("primal", summary.mean[d:] - row_sum(summary.mean[:d], coef), coef))
 
 
 def _by_dual(problem: Problem) -> Solution | None:
@@ -113,7 +113,7 @@ def _by_cg(problem: Problem, has_fallback: Callable[[], bool]) -> Solution | Non
         return None
     warn_if_short(result, problem.tol)
     # A prediction cancels each column's mean against the intercept, and loses the digits of that product.
-    lost = EPSILON * np.einsum("i,ij->j", np.abs(design.mean), np.abs(result.X))
+    lost = EPSILON * row_sum(np.abs(design.mean), np.abs(result.X))
     warn_if_inexact(relative_error(np.broadcast_to(lost, problem.Y.shape), problem.Y), "Centre X, or raise alpha.")
     return with_dual(narrow, design.solution("cg", result.X, n_iter=result.n_iter))._replace(coef=widen(result.X))
 

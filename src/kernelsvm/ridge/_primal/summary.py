@@ -12,7 +12,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from kernelsvm._kernels.design import Design
-from kernelsvm._linalg.blocked import slabs_to_square, spans, times
+from kernelsvm._linalg.blocked import row_sum, slabs_to_square, spans, times
 from kernelsvm._linalg.cholesky import workspace
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import Threads
@@ -166,7 +166,7 @@ def sparse_scatter(X: Matrix, weights: Floats, mean: Floats, least_share: float,
 def _summarise_sparse(X: Matrix, Y: Floats, weights: Floats, fit_intercept: bool, threads: Threads) -> Summary | None:
     """Square sparse rows as they are, unless centring them afterwards would cancel too many digits."""
     (n, d), weight = X.shape, float(weights.sum())
-    mean = np.concatenate([X.T @ weights, np.einsum("i,ij->j", weights, Y)]) / weight * fit_intercept
+    mean = np.concatenate([X.T @ weights, row_sum(weights, Y)]) / weight * fit_intercept
     if (of_features := sparse_scatter(X, weights, mean[:d], LEAST_VARIANCE, threads)) is None:
         return None
     Y, scatter = Y - mean[d:], np.zeros((len(mean), len(mean)), order="F")
