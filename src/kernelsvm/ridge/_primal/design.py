@@ -4,6 +4,7 @@ import numpy as np
 
 from kernelsvm._kernels.csr import with_arrays
 from kernelsvm._linalg.blocked import row_sum, thin_slabs
+from kernelsvm._linalg.products import add_product
 from kernelsvm._runtime.lazy import lazy
 from kernelsvm._types import Array, Floats, Indices
 from kernelsvm.ridge._primal.sparse_product import SparseProduct
@@ -52,9 +53,13 @@ class CentredDesign:
 
     def combine(self, A: Floats) -> Floats:
         """Return (X - mean)' A."""
-        if self._is_dense:
-            return sum((self._slab(rows).T @ A[rows] for rows in self.slabs), np.zeros((1, 1)))
-        return self._X.T @ A - self._shift[:, None] * A.sum(axis=0)
+        if not self._is_dense:
+            return self._X.T @ A - self._shift[:, None] * A.sum(axis=0)
+        # This often follows a call to SciPy's BLAS, whose spinning threads would stall those of NumPy's.
+        sums = np.zeros((A.shape[1], len(self._shift)))
+        for rows in self.slabs:
+            add_product(sums, np.ascontiguousarray(A[rows]), np.ascontiguousarray(self._slab(rows)), self._threads)
+        return sums.T
 
     def scatter_times(self, V: Floats) -> Floats:
         """Return Z' W Z V, where Z = X - mean."""
