@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from numpy.typing import DTypeLike
 
 from kernelsvm._base.canonical import is_canonical
-from kernelsvm._kernels.csr import with_arrays
+from kernelsvm._kernels.csr import with_values
 from kernelsvm._types import Matrix
 
 # Users of the file readers have always had a `csr_matrix`, whose indexing and `*` differ from an array's. They keep it
@@ -24,7 +24,7 @@ def canonical_csr(X: Any, name: str, dtype: DTypeLike = np.float64) -> Matrix:
     """Return dense or sparse X as CSR with sorted, unique indices. It may share X's arrays. A vector is one row."""
     if _is_ready(X, dtype):
         # A new container keeps X's own cached flags as they are.
-        X = with_arrays(X, X.data, X.indices, X.indptr)
+        X = with_values(X, X.data)
         X.has_canonical_format = True
         return X
     if np.iscomplexobj(X):

@@ -17,3 +17,8 @@ def with_arrays(like: Any, data: Array, indices: Array, indptr: Array, shape: tu
     matrix = object.__new__(type(like))
     vars(matrix).update(_BLANK, data=data, indices=indices, indptr=indptr, _shape=shape or like.shape)
     return matrix
+
+
+def with_values(X: Any, values: Array) -> Any:
+    """Return a matrix that shares X's index arrays, and stores these values."""
+    return with_arrays(X, values, X.indices, X.indptr)

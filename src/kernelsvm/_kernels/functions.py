@@ -12,7 +12,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from kernelsvm._kernels.csr import with_arrays
+from kernelsvm._kernels.csr import with_values
 from kernelsvm._kernels.frame_rows import as_given
 from kernelsvm._kernels.gamma import moments, scale_gamma
 from kernelsvm._kernels.points import Points
@@ -116,7 +116,7 @@ class Kernel:
             raise ValueError(f"gamma has {len(self.feature_gammas)} values, but X has {X.shape[1]} features.")
         factors = np.array(self.feature_gammas) ** (1 / self.norm)
         with np.errstate(over="ignore"):
-            return X * factors if is_dense else _with_values(X, values * factors[X.indices])
+            return X * factors if is_dense else with_values(X, values * factors[X.indices])
 
     @property
     def public_gamma(self) -> float | Floats:
@@ -458,8 +458,4 @@ def unit_rows(X: Matrix) -> Matrix:
     if not np.isfinite(lengths).all():
         raise ValueError("The cosine kernel overflows on these features. Scale X.")
     lengths[lengths == 0] = 1
-    return X / lengths[:, None] if is_dense else _with_values(X, X.data / np.repeat(lengths, np.diff(X.indptr)))
-
-
-def _with_values(X: Any, values: Floats) -> Any:
-    return with_arrays(X, values, X.indices, X.indptr)
+    return X / lengths[:, None] if is_dense else with_values(X, X.data / np.repeat(lengths, np.diff(X.indptr)))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kernelsvm._kernels.csr import with_arrays
+from kernelsvm._kernels.csr import with_values
 from kernelsvm._linalg.blocked import row_sum, thin_slabs
 from kernelsvm._linalg.products import add_product
 from kernelsvm._runtime.lazy import lazy
@@ -29,7 +29,7 @@ class CentredDesign:
             is_full = np.bincount(X.indices, minlength=d) == n
             if is_full.any():
                 origin = is_full * X[[heaviest]].toarray()[0]
-                X = with_arrays(X, X.data - origin[X.indices], X.indices, X.indptr)
+                X = with_values(X, X.data - origin[X.indices])
         # The centred rows are `_X` less `_shift`.
         self._X, self._shift = X, np.zeros(d)
         if problem.fit_intercept:
@@ -104,7 +104,7 @@ class CentredDesign:
             if self._is_dense:
                 squares = sum((self.weights[rows] @ self._slab(rows) ** 2 for rows in self.slabs), np.zeros(1))
             else:
-                X = with_arrays(self._X, np.square(self._X.data), self._X.indices, self._X.indptr)
+                X = with_values(self._X, np.square(self._X.data))
                 squares = np.maximum(0, X.T @ self.weights - self.weights.sum() * self._shift**2)
             if not (np.isfinite(squares).all() and np.isfinite(row_sum(self.weights, self.Y**2)).all()):
                 raise ValueError("The sums of squares overflow. Scale X, y or sample_weight.")
