@@ -69,6 +69,7 @@ def cosine(A, B):
 
 # path: the data, their number of rows, the model, and the method that is timed
 JOBS = {
+    "one_pass": (lambda n: clusters(n, n_features=8), 10_000, SVR(), "predict"),
     "binary": (one_hot, 15_000, SVC(), "fit"),
     "integer": (lambda n: pixels(n, levels=1023), 5_000, SVC(), "fit"),
     "bytes": (pixels, 5_000, SVC(), "fit"),
@@ -82,6 +83,7 @@ JOBS = {
     "called_float32": (single_precision, 5_000, SVC(kernel=quadratic), "fit"),
     "float32_votes": (clusters, 15_000, SVC(), "predict"),
     "exact_votes": (pixels, 5_000, SVC(), "predict"),
+    "exact_values": (pixels, 3_000, SVR(), "predict"),
     "skipping": (lambda n: clusters(n, n_features=3), 20_000, SVC(gamma=20), "fit"),
     "float32": (clusters, 15_000, SVC(), "fit"),
     "float32_blocks": (lambda n: clusters(n, n_features=600), 3_000, SVC(kernel="linear", C=0.001), "fit"),

@@ -128,7 +128,7 @@ cdef class LocalColumns(KernelColumns):
             outputs[p].count = 0
         for t in range(pieces(n_near, TILE_ROWS)):
             count = min(<Index>TILE_ROWS, n_near - t * TILE_ROWS)
-            tile = (<DenseTiler>self.tiler).tile_of(&panel, near + t * TILE_ROWS, count)
+            tile = (<DenseTiler>self.tiler).tile_from(&panel, 0, near + t * TILE_ROWS, count)
             self.deal_weights(near + t * TILE_ROWS, count, outputs)
             for p in range(self.n_outputs):
                 if outputs[p].count:

@@ -8,6 +8,7 @@ import os
 
 FAST_PATHS = {
     # Kernel values
+    "one_pass": "RBF tiles of few features, finished while their products are in registers",
     "binary": "byte counts for the products of sparse rows whose stored values are all equal",
     "integer": "16-bit products for dense rows that are multiples of one step",
     "bytes": "8-bit products for such rows, where they fit and the CPU has VNNI",
@@ -21,6 +22,7 @@ FAST_PATHS = {
     "called_float32": "the float32 values of a callable kernel read as they are, without a float64 copy",
     "float32_votes": "votes settled in float32, within a proven bound",
     "exact_votes": "integer and binary products for those votes",
+    "exact_values": "integer and binary products for predicted values in float64",
     "skipping": "leaving out the negligible terms of a narrow kernel",
     # The SVM solver
     "float32": "float32 kernel values, audited in float64",

@@ -20,6 +20,7 @@ cdef extern from "_runtime/native/primitives.h" namespace "kernelsvm" nogil:
         REGISTER_ROWS
         TILE_ROWS
         DEPTH
+        FEW_FEATURES
         SIDE_BY_SIDE
         POSTING_STEP
         BINARY_STEP
@@ -61,6 +62,7 @@ cdef extern from "_runtime/native/primitives.h" namespace "kernelsvm" nogil:
         const double* centre
         const Index* rows
         Index count
+        double factor
 
     struct SparseRows:
         const int64_t* starts
@@ -127,6 +129,8 @@ cdef extern from "_runtime/native/primitives.h" namespace "kernelsvm" nogil:
         void pack_panel(const KernelFormula&, const DenseRows&, void* panel, void* shifts, double* norms) const
         void dense_tile(Metric, const void* sources, const int32_t* chosen, Index count, Index n_features,
                         const void* panel, Index n_targets, void* tile) const
+        void rbf_tile(const void* sources, const int32_t* chosen, const void* source_shifts, Index count,
+                      Index n_features, const void* panel, const void* target_shifts, Index n_targets, void* tile) const
         Sifted sift(const KernelFormula&, const Sources&, const float* box, float negligible, int32_t* kept) const
         void sparse_tile(Metric, const int32_t* starts, const int32_t* slots, const void* values, Index count,
                          const void* panel, bint add, void* tile) const

@@ -62,8 +62,8 @@ static void check_tiles(const Primitives& ops, const KernelFormula& formula, Ind
     std::vector<Real> slots(d * LANES), sparse(LANES);
     std::vector<double> norms(LANES), sums(LANES);
     for (Index k = 0; k < d * LANES; ++k) slots[k] = Real(X[k % LANES * d + k / LANES] - centre[k / LANES]);
-    ops.copy_rows(formula, {X.data(), true, d, centre.data(), rows.data(), m}, sources.data(), own.data());
-    ops.pack_panel(formula, {X.data(), true, d, centre.data(), rows.data(), LANES}, panel.data(), shifts.data(), norms.data());
+    ops.copy_rows(formula, {X.data(), true, d, centre.data(), rows.data(), m, 1}, sources.data(), own.data());
+    ops.pack_panel(formula, {X.data(), true, d, centre.data(), rows.data(), LANES, 1}, panel.data(), shifts.data(), norms.data());
     ops.dense_tile(formula.metric, sources.data(), nullptr, m, d, panel.data(), LANES, tile.data());
     ops.dense_row(formula.metric, sources.data(), sources.data(), m, d, row.data());
     ops.sparse_tile(formula.metric, starts.data(), every.data(), sources.data(), 1, slots.data(), false, sparse.data());
@@ -91,6 +91,30 @@ static void check_tiles(const Primitives& ops, const KernelFormula& formula, Ind
         }
         if (!sparse_only) expect("add_rows", sums[lane], sum, 10 * tolerance);
     }
+}
+
+template <class Real>
+static void check_one_pass(const Primitives& ops, Index d, Index n_targets, double tolerance) {
+    const Index m = 47;
+    const double rate = 3.0 / d, factor = std::sqrt(2 * rate);
+    const KernelFormula formula = {PRODUCT, EXP2, 1, -rate, 0, 1};
+    const auto X = noise<double>(LANES * d), centre = noise<double>(d);
+    std::vector<Index> rows(LANES);
+    std::vector<int32_t> chosen(m);
+    for (Index i = 0; i < LANES; ++i) rows[i] = i;
+    for (auto& source : chosen) source = int32_t(generator() % LANES);
+    std::vector<Real> sources(LANES * d), panel(LANES * d), tile(TILE_ROWS * LANES), own(LANES), shifts(LANES);
+    std::vector<double> norms(LANES);
+    ops.copy_rows(formula, {X.data(), true, d, centre.data(), rows.data(), LANES, factor}, sources.data(), own.data());
+    ops.pack_panel(formula, {X.data(), true, d, centre.data(), rows.data(), n_targets, factor}, panel.data(),
+                   shifts.data(), norms.data());
+    ops.rbf_tile(sources.data(), chosen.data(), own.data(), m, d, panel.data(), shifts.data(), n_targets, tile.data());
+    for (Index r = 0; r < m; ++r)
+        for (Index lane = 0; lane < n_targets; ++lane) {
+            double distance = 0;
+            for (Index k = 0; k < d; ++k) distance += term(SQUARED_DISTANCE, X[chosen[r] * d + k], X[lane * d + k]);
+            expect("rbf_tile", tile[r * LANES + lane], std::exp2(-rate * distance), tolerance);
+        }
 }
 
 template <class Real>
@@ -233,6 +257,7 @@ static void check(double tolerance) {
     };
     for (const KernelFormula& formula : shapes)
         for (const Index n_features : {11, 203}) check_tiles<Real>(ops, formula, n_features, tolerance);
+    check_one_pass<Real>(ops, 3, 5, tolerance), check_one_pass<Real>(ops, FEW_FEATURES, LANES, tolerance);
     check_scans<Real>(ops, tolerance), check_products<Real>(ops, tolerance), check_survey(ops);
     check_both_ways<Real>(ops, tolerance), check_integers<Real>(ops), check_bytes<Real>(ops), check_split(ops);
 }

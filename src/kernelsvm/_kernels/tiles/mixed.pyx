@@ -11,7 +11,7 @@ from libc.stdint cimport int32_t, int64_t
 
 from kernelsvm._kernels.points cimport Matrix, Points, stored_values
 from kernelsvm._kernels.tiles.tiler cimport Packed, Panel, Tiler
-from kernelsvm._runtime.primitives cimport IDENTITY, LANES, Index, KernelFormula
+from kernelsvm._runtime.primitives cimport LANES, Index, KernelFormula
 
 from kernelsvm._runtime import costs
 
@@ -61,7 +61,8 @@ cdef class MixedTiler(Tiler):
         self.dense, self.sparse = dense, sparse
         # The parts give only their terms of the link's argument.
         self.formula = KernelFormula(sparse.formula.metric, sparse.formula.link, 1, 0, 0, sparse.formula.degree)
-        dense.formula.link = sparse.formula.link = IDENTITY
+        dense.drop_link()
+        sparse.drop_link()
         self.entry_cycles = dense.entry_cycles + sparse.entry_cycles - costs.LINK_CYCLES * self.ops.itemsize / 32
         self.measure()
 

@@ -3,7 +3,7 @@ from libcpp.vector cimport vector
 
 from kernelsvm._kernels.points cimport Matrix, Points
 from kernelsvm._runtime.core cimport Buffer, Threads
-from kernelsvm._runtime.primitives cimport LANES, Index, KernelFormula, Primitives
+from kernelsvm._runtime.primitives cimport LANES, DenseRows, Index, KernelFormula, Primitives
 
 
 # What is worked out once for a panel of targets. Their features, in the tiler's own layout, follow it in memory.
@@ -39,6 +39,7 @@ cdef class Tiler:
     # A panel needs this much memory. `set_targets` may change the first figure, and `load` the second.
     cdef Index packed_bytes, scratch_bytes
 
+    cdef void drop_link(self) noexcept
     cdef int check_queries(self, const Matrix* queries) except -1
     cdef int set_targets(self, const Index* targets, Index count) except -1 nogil
     cdef int load(self, const Index* sources, Index count) except -1 nogil
@@ -59,8 +60,12 @@ cdef class DenseTiler(Tiler):
     cdef const double[::1] centre
     # These are the loaded sources less the centre, in the tiler's precision.
     cdef Buffer copies
+    # Where an RBF tile is made in one pass, the points carry the formula's scale: each is multiplied by its root.
+    cdef bint is_one_pass
+    cdef double factor
 
-    cdef const void* tile_of(self, Panel* panel, const int32_t* chosen, Index count) noexcept nogil
+    cdef DenseRows rows_of(self, const Matrix* points, const Index* rows, Index count) noexcept nogil
+    cdef const void* tile_from(self, Panel* panel, Index first, const int32_t* chosen, Index count) noexcept nogil
 
 
 cdef class Targets:

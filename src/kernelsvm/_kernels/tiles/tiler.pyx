@@ -13,15 +13,17 @@ order. Once loaded it is only read, so many threads can draw tiles from it at on
 import numpy as np
 
 cimport cython
+from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
 
 from kernelsvm._runtime.core cimport primitives
 from kernelsvm._runtime.primitives cimport (
-    ABSOLUTE_DISTANCE, CACHE_LINE, CHI2_DISTANCE, DEPTH, EXP2, HARMONIC, IDENTITY, MATERN, MINIMUM, OVERLAP, POWER,
-    PRODUCT, SQUARED_DISTANCE, TANH, TANIMOTO, TILE_ROWS, DenseRows, pieces, prefetch, real, round_up, shift_of,
+    ABSOLUTE_DISTANCE, CACHE_LINE, CHI2_DISTANCE, DEPTH, EXP2, FEW_FEATURES, HARMONIC, IDENTITY, MATERN, MINIMUM,
+    OVERLAP, POWER, PRODUCT, SQUARED_DISTANCE, TANH, TANIMOTO, TILE_ROWS, pieces, prefetch, real, round_up, shift_of,
 )
 
 from kernelsvm._runtime import costs
+from kernelsvm._runtime.fast_paths import is_on
 
 METRICS = {
     "product": PRODUCT, "minimum": MINIMUM, "squared": SQUARED_DISTANCE, "absolute": ABSOLUTE_DISTANCE,
@@ -42,7 +44,8 @@ cdef Index PREFETCHED_LINES = 1024
 
 def summation_depth(Index n_features):
     """Return how many roundings can touch one term of a dense metric."""
-    return min(n_features, DEPTH) + pieces(n_features, DEPTH)
+    # A sum in one pass starts from the shifts, so its partial sums can be twice as large.
+    return (2 * n_features if n_features <= FEW_FEATURES else min(n_features, DEPTH)) + pieces(n_features, DEPTH)
 
 
 cdef KernelFormula compiled_formula(formula) except *:
@@ -59,6 +62,10 @@ cdef class Tiler:
         self.scratch_bytes = TILE_ROWS * LANES * self.ops.itemsize
         if formula is not None:
             self.formula = compiled_formula(formula)
+
+    cdef void drop_link(self) noexcept:
+        """Give the link's argument from now on, in place of the kernel value."""
+        self.formula.link = IDENTITY
 
     cdef int check_queries(self, const Matrix* queries) except -1:
         """Refuse new points that cannot be targets."""
@@ -177,39 +184,53 @@ cdef class DenseTiler(Tiler):
         self.centre, self.copies = centre, Buffer()
         self.packed_bytes += d * LANES * self.ops.itemsize
         self.entry_cycles = (d * costs.FEATURE_CYCLES[formula.metric] + costs.LINK_CYCLES) * self.ops.itemsize / 32
+        self.factor, self.is_one_pass = 1, False
+        if self.formula.link == EXP2 and self.formula.metric == PRODUCT and d <= FEW_FEATURES and is_on("one_pass"):
+            self.factor, self.formula.scale, self.is_one_pass = sqrt(self.formula.scale), 1, True
+
+    cdef void drop_link(self) noexcept:
+        Tiler.drop_link(self)
+        self.is_one_pass = False
+
+    cdef DenseRows rows_of(self, const Matrix* points, const Index* rows, Index count) noexcept nogil:
+        return DenseRows(points.dense, points.is_double, points.n_features, &self.centre[0], rows, count, self.factor)
 
     cdef int load(self, const Index* sources, Index count) except -1 nogil:
         cdef Index size = self.ops.itemsize, padded = round_up(count, LANES)
         Tiler.load(self, sources, count)
         self.copies.reserve(count * self.points.matrix.n_features * size)
         memset(self.shifts.reserve(padded * size), 0, padded * size)
-        self.ops.copy_rows(self.formula, dense_rows(&self.points.matrix, &self.centre[0], sources, count),
-                           self.copies.data, self.shifts.data)
+        self.ops.copy_rows(self.formula, self.rows_of(&self.points.matrix, sources, count), self.copies.data,
+                           self.shifts.data)
         return 0
 
     cdef void pack(self, Panel* panel) noexcept nogil:
-        self.ops.pack_panel(self.formula, dense_rows(panel.points, &self.centre[0], panel.rows, panel.count),
-                            panel.packed + 1, panel.packed.shifts, panel.packed.norms)
+        self.ops.pack_panel(self.formula, self.rows_of(panel.points, panel.rows, panel.count), panel.packed + 1,
+                            panel.packed.shifts, panel.packed.norms)
 
     cdef const void* tile(self, Panel* panel, Index first) noexcept nogil:
-        cdef Index d = self.points.matrix.n_features, size = self.ops.itemsize
-        self.ops.dense_tile(self.formula.metric, self.copies.data + first * d * size, NULL, self.tile_rows(first), d,
-                            panel.packed + 1, panel.count, panel.scratch)
-        return self.link(panel, first)
+        return self.tile_from(panel, first, NULL, self.tile_rows(first))
 
-    cdef const void* tile_of(self, Panel* panel, const int32_t* chosen, Index count) noexcept nogil:
-        """Return the values for any of the loaded sources, up to TILE_ROWS of them."""
-        cdef double[TILE_ROWS] shifts
-        cdef Index k
-        if self.ops.itemsize == sizeof(float):
+    cdef const void* tile_from(self, Panel* panel, Index first, const int32_t* chosen, Index count) noexcept nogil:
+        """Return the values for up to TILE_ROWS of the loaded sources from `first` on: the `chosen`, or the next."""
+        cdef Index k, d = self.points.matrix.n_features, size = self.ops.itemsize
+        cdef const char* sources = self.copies.data + first * d * size
+        cdef const char* shifts = self.shifts.data + first * size
+        cdef double[TILE_ROWS] gathered
+        if self.is_one_pass:
+            self.ops.rbf_tile(sources, chosen, shifts, count, d, panel.packed + 1, panel.packed.shifts, panel.count,
+                              panel.scratch)
+            return panel.scratch
+        if chosen and size == sizeof(float):
             for k in range(count):
-                memcpy(<char*>shifts + k * sizeof(float), self.shifts.data + chosen[k] * sizeof(float), sizeof(float))
-        else:
+                memcpy(<char*>gathered + k * sizeof(float), shifts + chosen[k] * sizeof(float), sizeof(float))
+        elif chosen:
             for k in range(count):
-                shifts[k] = (<double*>self.shifts.data)[chosen[k]]
-        self.ops.dense_tile(self.formula.metric, self.copies.data, chosen, count, self.points.matrix.n_features,
-                            panel.packed + 1, panel.count, panel.scratch)
-        self.ops.apply_link(self.formula, shifts, panel.packed.shifts, count, panel.count, panel.scratch)
+                gathered[k] = (<const double*>shifts)[chosen[k]]
+        self.ops.dense_tile(self.formula.metric, sources, chosen, count, d, panel.packed + 1, panel.count,
+                            panel.scratch)
+        self.ops.apply_link(self.formula, <const char*>gathered if chosen else shifts, panel.packed.shifts, count,
+                            panel.count, panel.scratch)
         return panel.scratch
 
     cdef Index row_bytes(self) noexcept nogil:
@@ -220,18 +241,13 @@ cdef class DenseTiler(Tiler):
         cdef double* values = <double*>scratch
         cdef double* point = values + padded
         cdef double shift
-        self.ops.copy_rows(self.formula, dense_rows(points, &self.centre[0], &row, 1), point, &shift)
+        self.ops.copy_rows(self.formula, self.rows_of(points, &row, 1), point, &shift)
         self.ops.dense_row(self.formula.metric, point, self.copies.data, self.count, points.n_features, values)
         memset(values + self.count, 0, (padded - self.count) * sizeof(double))
         for piece in range(padded // LANES):
             self.ops.apply_link(self.formula, &shift, <double*>self.shifts.data + piece * LANES, 1, LANES,
                                 values + piece * LANES)
         return values
-
-
-cdef inline DenseRows dense_rows(const Matrix* points, const double* centre, const Index* rows,
-                                 Index count) noexcept nogil:
-    return DenseRows(points.dense, points.is_double, points.n_features, centre, rows, count)
 
 
 cdef class StoredTiler(Tiler):

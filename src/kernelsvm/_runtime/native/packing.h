@@ -11,23 +11,23 @@
 namespace kernelsvm {
 namespace {
 
-// Copy one row less the centre, and return the squared norm of the copy.
+// Copy one row less the centre and times a factor, and return its squared distance from the centre.
 template <class Real, class Input>
-INLINE double copy_centred(const Input* from, const double* centre, Index count, Real* to) {
+INLINE double copy_centred(const Input* from, const double* centre, double factor, Index count, Real* to) {
     constexpr Index W = WIDTH<double>;
     using Rounded = Vector<Real, W * sizeof(Real)>;
     Vector<double> squares{};
     Index k = 0;
     for (; k + W <= count; k += W) {
         const auto centred = load_as<double>(from + k) - load(centre + k);
-        const Rounded rounded = __builtin_convertvector(centred, Rounded);
+        const Rounded rounded = __builtin_convertvector(factor * centred, Rounded);
         std::memcpy(to + k, &rounded, sizeof rounded);
         squares += centred * centred;
     }
     double norm = lane_sum<double>(squares);
     for (; k < count; ++k) {
         const double centred = from[k] - centre[k];
-        to[k] = Real(centred);
+        to[k] = Real(factor * centred);
         norm += centred * centred;
     }
     return norm;
@@ -38,7 +38,7 @@ void copy_rows(const KernelFormula& formula, const DenseRows& points, Real* out,
     const Index d = points.n_features;
     for (Index i = 0; i < points.count; ++i) {
         const Input* row = (const Input*)points.data + points.rows[i] * d;
-        shifts[i] = Real(shift_of(formula, copy_centred(row, points.centre, d, out + i * d)));
+        shifts[i] = Real(shift_of(formula, copy_centred(row, points.centre, points.factor, d, out + i * d)));
     }
 }
 
@@ -100,7 +100,7 @@ void pack_panel(const KernelFormula& formula, const DenseRows& points, Real* pan
             Real piece[STRIP<Real>][PIECE];
             for (Index i = 0; i < STRIP<Real>; ++i) {
                 const Input* row = (const Input*)points.data + points.rows[smaller(lane + i, points.count - 1)] * d;
-                norms[lane + i] += copy_centred(row + first, points.centre + first, count, piece[i]);
+                norms[lane + i] += copy_centred(row + first, points.centre + first, points.factor, count, piece[i]);
             }
             Real* to = panel + lane * d + first * STRIP<Real>;
             Index k = 0;

@@ -3,6 +3,7 @@
 #include "bytes.h"
 #include "integers.h"
 #include "packing.h"
+#include "rbf_tiles.h"
 #include "side_by_side.h"
 #include "smo_scans.h"
 #include "scatter.h"
@@ -36,6 +37,12 @@ public:
             kernelsvm::dense_tile<Real, m.value>(In(sources), chosen, count, n_features, In(panel), n_targets,
                                                  Out(tile));
         });
+    }
+
+    void rbf_tile(const void* sources, const int32_t* chosen, const void* source_shifts, Index count, Index n_features,
+                  const void* panel, const void* target_shifts, Index n_targets, void* tile) const override {
+        kernelsvm::rbf_tile(In(sources), chosen, In(source_shifts), count, n_features, In(panel), In(target_shifts),
+                            n_targets, Out(tile));
     }
 
     Sifted sift(const KernelFormula& formula, const Sources& sources, const float* box, float negligible,

@@ -19,6 +19,8 @@ constexpr Index REGISTER_ROWS = 6;
 constexpr Index TILE_ROWS = 48;
 // Features are summed this many at a time, which keeps a strip in the L1 cache and limits the rounding error.
 constexpr Index DEPTH = 192;
+// Up to this many features, a tile's time does not all go to its products.
+constexpr Index FEW_FEATURES = 64;
 // This many vectors' float64 entries for one column fill a cache line.
 constexpr Index SIDE_BY_SIDE = 8;
 // Posting lists, lists of binary columns, the words of 16-bit rows and of byte rows, and scanned arrays are padded to
@@ -63,7 +65,7 @@ static inline double shift_of(const KernelFormula& formula, double norm) {
     return formula.offset + (formula.norm_weight ? formula.norm_weight * norm : 0);
 }
 
-// Chosen rows of a row-major matrix, less a centre.
+// Chosen rows of a row-major matrix, less a centre and times a factor. Their norms leave out the factor.
 struct DenseRows {
     const void* data;
     bool is_double;
@@ -71,6 +73,7 @@ struct DenseRows {
     const double* centre;
     const Index* rows;
     Index count;
+    double factor;
 };
 
 // Chosen rows of a CSR matrix.
@@ -167,6 +170,10 @@ public:
     // The sources are those that are `chosen` or, if that is null, the first `count`.
     virtual void dense_tile(Metric, const void* sources, const int32_t* chosen, Index count, Index n_features,
                             const void* panel, Index n_targets, void* tile) const = 0;
+    // The values 2^(x.z + shift(x) + shift(z)), for at most FEW_FEATURES. `chosen` picks the sources' shifts too.
+    virtual void rbf_tile(const void* sources, const int32_t* chosen, const void* source_shifts, Index count,
+                          Index n_features, const void* panel, const void* target_shifts, Index n_targets,
+                          void* tile) const = 0;
     // List the sources whose size times kernel value may exceed `negligible` somewhere in a box, which has a low and
     // a high end for each axis. The formula is a distance kernel's direct one.
     virtual Sifted sift(const KernelFormula&, const Sources&, const float* box, float negligible,

@@ -11,7 +11,7 @@ template <class Real>
 constexpr Index STRIP = STRIP_VECTORS * WIDTH<Real>;
 
 // With few features, the multipliers fall idle while a full block's sums are stored, so blocks have fewer rows.
-constexpr Index FEW_FEATURES = 64, FEW_FEATURES_ROWS = 4;
+constexpr Index FEW_FEATURES_ROWS = 4;
 static_assert(TILE_ROWS % REGISTER_ROWS == 0 && TILE_ROWS % FEW_FEATURES_ROWS == 0);
 
 // Sums along one row go eight vectors at a time, which hides the latency of the multiply-add.
@@ -30,6 +30,12 @@ INLINE Index lanes_in_use(Index n_targets) {
     constexpr Index STEP = TOGETHER * WIDTH<Real>;
     static_assert(STEP % STRIP<Real> == 0 && LANES % STEP == 0);
     return (n_targets + STEP - 1) / STEP * STEP;
+}
+
+template <class Real>
+INLINE void zero_spare_lanes(Index count, Index n_lanes, Real* tile) {
+    for (Index lane = n_lanes; lane < LANES; lane += WIDTH<Real>)
+        for (Index row = 0; row < count; ++row) store(tile + row * LANES + lane, Vector<Real>{});
 }
 
 // Add one feature's term of a metric to a sum. T is a vector or a single number.
@@ -62,13 +68,10 @@ INLINE void with_sparse_metric(Metric metric, Loop loop) {
     with_metric<PRODUCT, MINIMUM, OVERLAP, HARMONIC>(metric, loop);
 }
 
-// out[r][lane] (+)= sum over k of metric(left[r][k * left_step], right[k * right_step + lane])
+// sums[r][lane] += sum over k of metric(left[r][k * left_step], right[k * right_step + lane])
 template <class Real, Metric M, Index ROWS>
-INLINE void register_block(const Real* const* left, Index left_step, const Real* right, Index right_step,
-                           Index depth, bool add, Real* out, Index out_stride) {
-    Vector<Real> sums[ROWS][STRIP_VECTORS];
-    UNROLL for (Index r = 0; r < ROWS; ++r)
-        UNROLL for (Index v = 0; v < STRIP_VECTORS; ++v) sums[r][v] = Vector<Real>{};
+INLINE void add_terms(const Real* const* left, Index left_step, const Real* right, Index right_step, Index depth,
+                      Vector<Real> (&sums)[ROWS][STRIP_VECTORS]) {
     _Pragma("GCC unroll 2") for (Index k = 0; k < depth; ++k) {
         Vector<Real> z[STRIP_VECTORS];
         UNROLL for (Index v = 0; v < STRIP_VECTORS; ++v) z[v] = load(right + k * right_step + v * WIDTH<Real>);
@@ -77,6 +80,16 @@ INLINE void register_block(const Real* const* left, Index left_step, const Real*
             UNROLL for (Index v = 0; v < STRIP_VECTORS; ++v) sums[r][v] = add_term<Real, M>(sums[r][v], x, z[v]);
         }
     }
+}
+
+// Store such sums in `out`, or add them to it.
+template <class Real, Metric M, Index ROWS>
+INLINE void register_block(const Real* const* left, Index left_step, const Real* right, Index right_step,
+                           Index depth, bool add, Real* out, Index out_stride) {
+    Vector<Real> sums[ROWS][STRIP_VECTORS];
+    UNROLL for (Index r = 0; r < ROWS; ++r)
+        UNROLL for (Index v = 0; v < STRIP_VECTORS; ++v) sums[r][v] = Vector<Real>{};
+    add_terms<Real, M>(left, left_step, right, right_step, depth, sums);
     UNROLL for (Index r = 0; r < ROWS; ++r)
         UNROLL for (Index v = 0; v < STRIP_VECTORS; ++v) {
             Real* to = out + r * out_stride + v * WIDTH<Real>;
@@ -210,8 +223,7 @@ template <class Real>
 void apply_link(const KernelFormula& formula, const Real* source_shifts, const Real* target_shifts, Index count,
                 Index n_targets, Real* tile) {
     const Index n_lanes = lanes_in_use<Real>(n_targets);
-    for (Index lane = n_lanes; lane < LANES; lane += WIDTH<Real>)
-        for (Index row = 0; row < count; ++row) store(tile + row * LANES + lane, Vector<Real>{});
+    zero_spare_lanes(count, n_lanes, tile);
     const auto transform = [&](auto combine, auto link) {
         transform_tile(formula, source_shifts, target_shifts, count, n_lanes, tile, combine, link);
     };

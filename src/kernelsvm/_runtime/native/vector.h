@@ -199,9 +199,38 @@ public:
     }
 };
 
+#if HAS_AVX512
+// These are 2^(k / 16), and minimax coefficients of (2^r - 1) / r on [-1/32, 1/32]. The result is good to 4e-16.
+constexpr double SIXTEENTHS[] = {
+    1.0, 1.0442737824274138, 1.0905077326652577, 1.1387886347566916, 1.189207115002721, 1.241857812073484,
+    1.2968395546510096, 1.3542555469368927, 1.4142135623730951, 1.4768261459394993, 1.5422108254079407,
+    1.6104903319492543, 1.681792830507429, 1.7562521603732995, 1.8340080864093424, 1.9152065613971474};
+constexpr double EXP2_SIXTEENTH[] = {0.00015403348264729112, 0.001333381852662183, 0.009618129112192354,
+                                     0.05550410865213355, 0.24022650695909906, 0.6931471805599468};
+
+// One instruction looks up a table of sixteen doubles, which saves four terms of the polynomial (Tang, 1989).
+template <int N>
+INLINE void exp2_by_table(Vector<double> (&x)[N]) {
+    // Adding this rounds to sixteenths, and leaves their count in the lowest bits.
+    constexpr double rounder = 0x1.8p48;
+    Vector<double> power[N], ratio[N];
+    UNROLL for (int v = 0; v < N; ++v) {
+        const Vector<double> rounded = x[v] + rounder, nearest = rounded - rounder;
+        const auto entry = _mm512_permutex2var_pd(load(SIXTEENTHS), (__m512i)rounded, load(SIXTEENTHS + 8));
+        power[v] = _mm512_scalef_pd(entry, nearest), x[v] -= nearest, ratio[v] = splat(EXP2_SIXTEENTH[0]);
+    }
+    UNROLL for (size_t k = 1; k < sizeof EXP2_SIXTEENTH / sizeof(double); ++k)
+        UNROLL for (int v = 0; v < N; ++v) ratio[v] = ratio[v] * x[v] + EXP2_SIXTEENTH[k];
+    UNROLL for (int v = 0; v < N; ++v) x[v] = (ratio[v] * x[v] + 1) * power[v];
+}
+#endif
+
 template <class Real, int N>
 INLINE void exp2_each(Vector<Real> (&x)[N], Vector<Real> least) {
     UNROLL for (int v = 0; v < N; ++v) x[v] = larger(x[v], least);
+#if HAS_AVX512
+    if constexpr (sizeof(Real) == 8) return exp2_by_table(x);
+#endif
     const Exponentials<Real, N> e(x);
     UNROLL for (int v = 0; v < N; ++v) x[v] = e.scale(e.r[v] * e.ratio[v] + 1, v);
 }
