@@ -6,7 +6,7 @@ A panel of queries meets every centre while it is in cache, so memory does not g
 import numpy as np
 
 cimport cython
-from libc.math cimport fabs, isfinite, pow, sqrt
+from libc.math cimport NAN, fabs, isfinite, pow, sqrt
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 from libcpp.vector cimport vector
@@ -55,10 +55,13 @@ cdef class Evaluator:
         then not an output but the bound's mass.
     n_ballots : int
         The outputs are those of so many classifiers, one after another, and each has a vote of its own.
+    may_decline : bool
+        A query to which the tiler gives an infinite norm is left open: its first value is NaN, and its vote unsure.
     """
 
     cdef Tiler tiler
     cdef object read
+    cdef bint may_decline
     # There is a sum for each output, and one for the mass. A vote takes its outputs as the pairs of `n_classes`.
     cdef Index n_outputs, n_sums, n_ballots, n_classes
     cdef const Index[::1] centres
@@ -74,8 +77,10 @@ cdef class Evaluator:
     cdef double base, growth, power, least_mass
     cdef const double[::1] most_mass
 
-    def __init__(self, Tiler tiler, weights, const double[::1] intercept, read, bound=None, Index n_ballots=1):
+    def __init__(self, Tiler tiler, weights, const double[::1] intercept, read, bound=None, Index n_ballots=1,
+                 bint may_decline=False):
         self.tiler, self.read, self.n_ballots = tiler, read, n_ballots
+        self.may_decline = may_decline or bound is not None
         self.intercept = intercept
         self.n_outputs, self.n_sums = intercept.shape[0], weights.shape[0]
         # This solves n_outputs / n_ballots = n_classes (n_classes - 1) / 2.
@@ -116,7 +121,7 @@ cdef class Evaluator:
         cdef double[:, ::1] values = result
         self.evaluate(queries, threads, &values[0, 0], NULL)
         cdef Index row, p
-        for row in range(values.shape[0]):
+        for row in range(0 if self.may_decline else values.shape[0]):
             for p in range(self.n_outputs):
                 if not isfinite(values[row, p]):
                     raise OverflowError
@@ -180,9 +185,11 @@ cdef class Evaluator:
             rows[lane] = position + lane
         self.tiler.pack(&panel)
         memset(sums, 0, self.n_sums * LANES * sizeof(double))
-        # An infinite norm leaves a query's vote open, whatever its sums are.
         for lane in range(panel.count):
-            any_can_settle |= not self.has_bound or isfinite(panel.packed.norms[lane])
+            if self.may_decline and not isfinite(panel.packed.norms[lane]):
+                sums[lane] = NAN
+            else:
+                any_can_settle = True
         for t in range(self.tiler.n_tiles() if any_can_settle else 0):
             tile = self.tiler.tile(&panel, t * TILE_ROWS)
             for run in self.runs[t]:
@@ -216,7 +223,6 @@ cdef class Evaluator:
             factor[lane], mass[lane], finite[lane] = 0, 0, 0
             if self.has_bound:
                 factor[lane] = pow(self.base + self.growth * norms[lane], self.power)
-                finite[lane] = norms[lane] - norms[lane]
                 mass[lane] = self.least_mass + fabs(sums[self.n_outputs * stride + lane])
         for i in range(self.n_classes):
             for j in range(i + 1, self.n_classes):
@@ -229,7 +235,7 @@ cdef class Evaluator:
                     lost[j * stride + lane] += for_i
                     won[j * stride + lane] += for_j
                     lost[i * stride + lane] += for_j
-                    # This stays zero unless a value or the norm is infinite or NaN.
+                    # This stays zero unless a value is infinite or NaN.
                     finite[lane] += value - value
                 p += 1
         for lane in range(count):

@@ -227,11 +227,15 @@ class KernelMatrix:
         """Make a float32 `evaluator` whose votes know when rounding leaves them open, for a K that `has_bound`."""
         return self._bounded_evaluator(self._tiler(float32=True), weights, intercept, float32_bound(self, abs(weights)))
 
-    def exact_product_evaluator(self, weights: Any, intercept: Floats) -> Evaluator | None:
-        """Make a faster one if the points are whole numbers or binary. It leaves queries of any other form open."""
-        self.detect_structure(Threads(1))
+    def exact_product_evaluator(self, weights: Any, intercept: Floats, float32: bool) -> Evaluator | None:
+        """Make a faster one of either if the points are whole numbers or binary. It leaves other queries open."""
+        if not self._structure:
+            self.detect_structure(Threads(1))
         if not (self._structure and self._structure.is_exact):
             return None
+        if not float32:
+            make_tiler = self._structure.float64_tiler
+            return Evaluator(make_tiler(), weights, intercept, self._read, may_decline=True) if make_tiler else None
         bound = exact_product_bound(self, abs(weights), self._structure.integers)
         return self._bounded_evaluator(self._structure.float32_tiler(), weights, intercept, bound) if bound else None
 

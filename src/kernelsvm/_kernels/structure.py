@@ -28,7 +28,7 @@ class Structure(NamedTuple):
     integers : IntegerPoints or None
         The points as whole numbers, if that is their form.
     float64_tiler : callable or None
-        Makes a tiler for float64 work among the points, if the form keeps that many digits.
+        Makes a tiler for float64 work, if the form keeps that many digits.
     """
 
     float32_tiler: Callable[[], Tiler]

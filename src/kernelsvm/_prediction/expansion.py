@@ -126,7 +126,14 @@ class Expansion:
 
     def _values(self, X: Matrix, threads: Threads | None) -> Floats:
         local = self._local_values(X, threads, BELOW_ROUNDING)
-        return local[0] if local else self._float64.values(X, threads)
+        if local:
+            return local[0]
+        if X.shape[0] < costs.QUICK_PREDICTION_ROWS or not self._exact_float64:
+            return self._float64.values(X, threads)
+        values = self._exact_float64.values(X, threads)
+        if len(left := np.flatnonzero(~np.isfinite(values).all(axis=1))):
+            values[left] = self._float64.values(_rows(X, left), threads)
+        return values
 
     def _local_values(self, X: Matrix, threads: Threads | None, level: float) -> tuple[Floats, Floats] | None:
         """Return the values without a narrow kernel's terms up to `level`, and what each output may have lost."""
@@ -148,19 +155,22 @@ class Expansion:
             return np.where(is_sure, count_votes(values).argmax(axis=1), -1)
         if not (has_bound(self._K) and is_on("float32_votes")):
             return None
-        if is_on("exact_votes") and self._exact_products:
-            winners = self._exact_products.winners(X, threads)
+        if is_on("exact_votes") and self._exact_float32:
+            winners = self._exact_float32.winners(X, threads)
             if np.count_nonzero(winners < 0) <= costs.OPEN_VOTE_SHARE * len(winners):
                 return winners
         return self._float32.winners(X, threads)
 
     def _settle(self, X: Matrix, threads: Threads | None) -> Indices:
-        if X.shape[0] >= costs.FLOAT32_VOTE_ROWS and (winners := self._quick_winners(X, threads)) is not None:
-            unsure = np.flatnonzero(winners < 0)
-            if len(unsure):
-                winners[unsure] = self._float64.winners(X[unsure], threads)
-        else:
-            winners = self._float64.winners(X, threads)
+        if X.shape[0] < costs.QUICK_PREDICTION_ROWS:
+            return self._settled(self._float64.winners(X, threads))
+        winners = self._quick_winners(X, threads)
+        winners = np.full(X.shape[0], -1) if winners is None else winners
+        # Open votes take the way that `values` does, so that the two agree even on a tie.
+        if len(left := np.flatnonzero(winners < 0)) and self._exact_float64:
+            winners[left] = self._exact_float64.winners(_rows(X, left), threads)
+        if len(left := np.flatnonzero(winners < 0)):
+            winners[left] = self._float64.winners(_rows(X, left), threads)
         return self._settled(winners)
 
     def _settled(self, winners: Indices) -> Indices:
@@ -244,5 +254,15 @@ class Expansion:
         return self._K.float32_evaluator(self.weights, self.intercept)
 
     @lazy
-    def _exact_products(self) -> Evaluator | None:
-        return self._K.exact_product_evaluator(self.weights, self.intercept)
+    def _exact_float32(self) -> Evaluator | None:
+        return self._K.exact_product_evaluator(self.weights, self.intercept, float32=True)
+
+    @lazy
+    def _exact_float64(self) -> Evaluator | None:
+        if not is_on("exact_values"):
+            return None
+        return self._K.exact_product_evaluator(self.weights, self.intercept, float32=False)
+
+
+def _rows(X: Matrix, ascending: Indices) -> Matrix:
+    return X if len(ascending) == X.shape[0] else X[ascending]

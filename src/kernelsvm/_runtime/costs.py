@@ -34,8 +34,9 @@ UNASKED_SOLVER_BYTES = 32 << 20
 ONE_BY_ONE_ROWS = 8
 # A prediction of less than this cost is over before the cores are counted and a second thread is awake.
 UNTHREADED_CYCLES = 300_000
-# With fewer rows than this, settling one unsure vote in float64 costs more than voting in float32 saves.
-FLOAT32_VOTE_ROWS = 128
+# With fewer rows than this, settling one unsure vote in float64 costs more than voting in float32 saves, and
+# looking for whole numbers among the centres costs more than their products save.
+QUICK_PREDICTION_ROWS = 128
 # Past this share of open votes, all the rows cost less in float32 than the open ones do in float64.
 OPEN_VOTE_SHARE = 0.5
 

@@ -227,12 +227,12 @@ cdef class IntegerTiler(Tiler):
         cdef Index lane, d = self.integers.words.shape[1]
         cdef int32_t* words = <int32_t*>panel.scratch
         cdef Index[LANES] lanes
-        cdef double norm
+        cdef double norm, miss = FLOAT32_MISS if self.ops.itemsize == sizeof(float) else FLOAT64_MISS
         memset(words, 0, LANES * d * sizeof(int32_t))
         for lane in range(LANES):
             norm = 0
             if lane < panel.count:
-                norm = self.integers.convert(panel.points, panel.rows[lane], words + lane * d, FLOAT32_MISS)
+                norm = self.integers.convert(panel.points, panel.rows[lane], words + lane * d, miss)
             if norm > MOST_NORM:
                 memset(words + lane * d, 0, d * sizeof(int32_t))
                 norm = INFINITY

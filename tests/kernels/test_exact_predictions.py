@@ -1,11 +1,11 @@
-"""Votes from whole-number and binary products are those of float64, whatever form the queries have."""
+"""Votes and values from whole-number and binary products are those of float64, whatever form the queries have."""
 
 import numpy as np
 import pytest
 import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from reference import dense, kernel_matrix
 
 from kernelsvm._base.validation import check_matrix
@@ -49,7 +49,7 @@ def test_they_settle_nearly_every_query_of_their_form(form, name):
     kernel, centres, weights, queries, values = problem(form, name)
     intercept = -values.mean(axis=0)
     expansion, want = Expansion(kernel, centres, weights, intercept), count_votes(values + intercept).argmax(axis=1)
-    winners = expansion._exact_products.winners(queries, Threads(2))
+    winners = expansion._exact_float32.winners(queries, Threads(2))
     assert (winners >= 0).mean() > 0.9
     assert_array_equal(winners[winners >= 0], want[winners >= 0])
     assert_array_equal(expansion.winners(queries, 2), want)
@@ -76,6 +76,46 @@ def test_queries_of_another_form_are_left_open(odd_rows, factor, form, name, deg
     assert_array_equal(Expansion(kernel, centres, weights, intercept).winners(queries, 2), want)
 
 
+@pytest.mark.parametrize("name", ["rbf", "poly", "sigmoid"])
+@pytest.mark.parametrize("form", FORMS)
+def test_values_keep_the_digits_of_float64(form, name):
+    kernel, centres, weights, queries, values = problem(form, name)
+    expansion = Expansion(kernel, centres, weights, np.ones(3))
+    assert_allclose(expansion.values(queries, 2), values + 1, rtol=0, atol=1e-12 * np.abs(values).max())
+    if form in ("float32 pixels", "offset"):
+        assert expansion._exact_float64 is None
+    else:
+        assert np.isfinite(expansion._exact_float64.values(queries, Threads(1))).all()
+
+
+@pytest.mark.parametrize(("name", "degree"), [("rbf", 3), ("poly", 3), ("poly", 0)])
+@pytest.mark.parametrize("form", ["whole", "pixels", "flags"])
+@pytest.mark.parametrize("factor", [1 + 1e-9, 1.001, 3000])
+@pytest.mark.parametrize("odd_rows", [slice(5, 6), slice(64, 128), slice(None)])
+def test_values_at_queries_of_another_form(odd_rows, factor, form, name, degree):
+    kernel, centres, weights, queries, _ = problem(form, name, degree)
+    queries = dense(queries).copy()
+    queries[odd_rows] *= factor
+    want = values_of(kernel, centres, weights, queries)
+    errors = np.abs(Expansion(kernel, centres, weights, np.zeros(3)).values(queries, 2) - want)
+    assert (errors <= 1e-12 * (1 + np.abs(want).max(axis=1, keepdims=True))).all()
+
+
+@pytest.mark.parametrize("form", ["whole", "pixels", "flags"])
+def test_a_vote_on_the_boundary_follows_the_value(form):
+    kernel, centres, weights, queries, values = problem(form, "rbf", n_outputs=1)
+    for row in range(20):
+        expansion = Expansion(kernel, centres, weights, -values[row])
+        assert_array_equal(expansion.winners(queries, 1), expansion.values(queries, 1)[:, 0] < 0)
+
+
+def test_overflow_among_whole_numbers_is_refused():
+    centres, queries = points("whole", 150, 0), points("whole", 200, 1)
+    queries[3] *= 1e200
+    with pytest.raises(ValueError, match="overflows"):
+        Expansion(kernel_class("poly")(1e-5, 3, 0), centres, np.ones((1, 150)), [0]).values(queries, 1)
+
+
 @pytest.mark.skipif(TIER == "avx512", reason="This tier takes bytes by itself, or else has no instructions for them.")
 @pytest.mark.parametrize("name", ["rbf", "poly"])
 def test_bytes_on_a_cpu_that_would_not_choose_them(name, monkeypatch):
@@ -88,7 +128,7 @@ def test_bytes_on_a_cpu_that_would_not_choose_them(name, monkeypatch):
     kernel, centres, weights, queries, values = problem("pixels", name)
     queries[7, 3], queries[8, 3], intercept = 256 / 255, -1 / 255, -values.mean(axis=0)
     expansion = Expansion(kernel, centres, weights, intercept)
-    winners = expansion._exact_products.winners(queries, Threads(2))
+    winners = expansion._exact_float32.winners(queries, Threads(2))
     assert isinstance(expansion._K._own_tiler(True), ByteTiler)
     assert (winners[7:9] < 0).all() and (winners >= 0).mean() > 0.9
     assert_array_equal(winners[winners >= 0], count_votes(values + intercept).argmax(axis=1)[winners >= 0])
