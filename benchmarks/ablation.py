@@ -58,6 +58,11 @@ def single_precision(n_rows):
     return X.astype(np.float32), y
 
 
+def column_major(n_rows):
+    X, y = clusters(n_rows, n_features=100)
+    return np.asfortranarray(X), y
+
+
 def quadratic(A, B):
     products = A @ (B.T / A.shape[1])
     return np.square(products, out=products)
@@ -79,6 +84,7 @@ JOBS = {
     "mixed": (timestamped, 3_000, SVC(gamma=1), "fit"),
     "weight_vector": (lambda n: clusters(n, n_features=300), 4_000, SVC(kernel="linear", C=0.01), "fit"),
     "few_weight_vectors": (lambda n: clusters(n, n_features=100), 5_000, Ridge(), "predict"),
+    "columns": (column_major, 5_000, Ridge(), "predict"),
     "mirror": (lambda n: clusters(n, n_features=2_000, n_classes=30), 1_500, SVC(), "fit"),
     "called_float32": (single_precision, 5_000, SVC(kernel=quadratic), "fit"),
     "float32_votes": (clusters, 15_000, SVC(), "predict"),

@@ -1,5 +1,7 @@
 """Linear functions and precomputed kernels are evaluated from the queries' own values, in every form they come in."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -8,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import blobs, kernel_matrix, wave
 
-from kernelsvm import SVC, SVR, KernelRidge, Ridge
+from kernelsvm import SVC, SVR, KernelRidge, LinearSVC, Ridge, RidgeClassifier
 
 ROW_COUNTS = st.sampled_from([1, 2, 5, 63, 65, 700])
 TYPES = st.sampled_from([np.float64, np.float32])
@@ -25,6 +27,47 @@ def test_linear_functions_are_a_matrix_product(n, d, n_targets, dtype, is_sparse
     values = model.set_params(n_jobs=3).predict(X)
     assert_allclose(values.reshape(n, -1), expected, atol=1e-13)
     assert_array_equal(model.set_params(n_jobs=1).predict(X), values)
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(st.sampled_from([2, 63, 64, 65, 512, 513, 575, 1100]), st.sampled_from([2, 8, 9, 300]), st.integers(1, 9), TYPES)
+def test_linear_functions_of_a_column_major_array(n, d, n_targets, dtype):
+    rng = np.random.default_rng([n, d, n_targets])
+    model = Ridge().fit(rng.normal(size=(8, d)), rng.normal(size=(8, n_targets)))
+    X = rng.normal(size=(d, n)).astype(dtype).T
+    values = model.set_params(n_jobs=3).predict(X)
+    assert_allclose(
+        values.reshape(n, -1), X.astype(float) @ np.atleast_2d(model.coef_).T + model.intercept_, atol=1e-13
+    )
+    assert_array_equal(model.set_params(n_jobs=1).predict(X), values)
+
+
+@pytest.mark.parametrize("model", [LinearSVC(), RidgeClassifier(), SVC(kernel="linear"), SVC()], ids=repr)
+def test_votes_do_not_depend_on_the_order_in_memory(model, monkeypatch):
+    monkeypatch.setattr("kernelsvm._prediction.expansion.SLAB_ENTRIES", 1000)
+    X, y = blobs(400, n_classes=4)
+    model.fit(X, y)
+    assert_array_equal(model.predict(np.asfortranarray(X)), model.predict(X))
+    assert_allclose(model.decision_function(np.asfortranarray(X)), model.decision_function(X), atol=1e-12)
+
+
+def test_a_data_frame_is_read_where_it_lies():
+    frame = pytest.importorskip("pandas").DataFrame(np.random.default_rng(0).normal(size=(50, 4000)).T).copy()
+    model = Ridge(n_jobs=1).fit(frame, frame[0])
+    expected = model.predict(np.ascontiguousarray(frame))
+    tracemalloc.start()
+    values, peak = model.predict(frame), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_allclose(values, expected, atol=1e-13)
+    assert peak < frame.size * 8 / 4
+
+
+@pytest.mark.parametrize(("value", "message"), [(np.nan, "NaN, first at row 70, column 1"), (1e308, "overflows")])
+def test_a_bad_value_in_a_column_major_array_is_refused(value, message):
+    X = np.ones((100, 2), order="F")
+    X[70, 1] = value
+    with pytest.raises(ValueError, match=message):
+        Ridge(alpha=1e-3).fit([[0, 0], [0, 1]], [0, 100]).predict(X)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array])

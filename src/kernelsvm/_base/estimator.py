@@ -16,6 +16,7 @@ from kernelsvm._base.parameters import COMMON_RULES, Rule
 from kernelsvm._base.scores import accuracy, r_squared
 from kernelsvm._base.snapshot import Snapshot
 from kernelsvm._base.validation import (
+    check_in_either_order,
     check_kernel_input,
     check_labels,
     check_same_names,
@@ -171,9 +172,10 @@ class Estimator:
     def _model_and_queries(self, X: Any) -> tuple["FittedModel", Matrix]:
         """Return the fitted model, and X checked against the same fit."""
         state = self.__dict__
-        return self._model(state), self._check_queries(X, state)
+        model = self._model(state)
+        return model, self._check_queries(X, state, model.reads_columns)
 
-    def _check_queries(self, given: Any, state: dict[str, Any]) -> Matrix:
+    def _check_queries(self, given: Any, state: dict[str, Any], either_order: bool = False) -> Matrix:
         """Check the X given to a fitted estimator whose `__dict__` is `state`."""
         name = type(self).__name__
         if "feature_names_in_" in state:
@@ -181,7 +183,7 @@ class Estimator:
                 warn(f"X does not have valid feature names, but {name} was fitted with feature names", UserWarning)
             else:
                 check_same_names(names, state["feature_names_in_"])
-        X = check_kernel_input(given, state.get("kernel"))
+        X = check_in_either_order(given) if either_order else check_kernel_input(given, state.get("kernel"))
         if X.ndim == 2 and X.shape[1] != (width := state.get("n_features_in_", X.shape[1])):
             raise ValueError(f"X has {X.shape[1]} features, but {name} is expecting {width} features as input.")
         return X

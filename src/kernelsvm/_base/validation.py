@@ -92,6 +92,15 @@ def _refuse_non_finite(values: Any, name: str) -> None:
     raise ValueError(f"Input {name} contains {'NaN' if np.isnan(value) else 'infinity'}, first at {where}.")
 
 
+def check_in_either_order(X: Any) -> Matrix:
+    """Do as `check_matrix`, but leave column-major values where they are. Those of a data frame usually lie so."""
+    if not (type(X) is np.ndarray or hasattr(X, "dtypes")):
+        return check_matrix(X)
+    X = _real_array(X, "X")
+    is_kept = X.ndim == 2 and X.flags.fnc and X.flags.aligned
+    return X if is_kept and Points(X.T).all_finite() else check_matrix(X)
+
+
 def check_kernel_input(X: Any, kernel: Any) -> Matrix:
     """Check X as the given kernel takes it."""
     if callable(kernel) and not sp.issparse(X):

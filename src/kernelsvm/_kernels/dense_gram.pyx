@@ -7,27 +7,30 @@ rows together, and then take blocks of the one sum. Either way, results do not d
 import numpy as np
 
 cimport cython
-from libc.string cimport memcpy, memset
+from libc.stdint cimport int32_t
+from libc.string cimport memset
 from libcpp.vector cimport vector
 
 from kernelsvm._kernels.points cimport Matrix, Points
 from kernelsvm._linalg.cholesky cimport workspace_stride
 from kernelsvm._runtime.core cimport Buffer, Threads, primitives
-from kernelsvm._runtime.primitives cimport CACHE_LINE, LANES, Index, Primitives, pieces, prefetch
+from kernelsvm._runtime.primitives cimport CACHE_LINE, LANES, Index, Primitives, pieces, prefetch, real, round_up
 
 cdef const Primitives* ops = primitives(False)
-cdef Index PANEL_STRIDE = workspace_stride(LANES)
 
 cdef enum:
-    # One matrix product takes a layer of so many rows. It forms a block of the sum, which is a panel wide and has up to
-    # the second number of rows. Both are multiples of REGISTER_ROWS.
+    # One matrix product takes a layer of so many rows. It forms a block of the sum, which has up to the second number
+    # of rows. Both are multiples of REGISTER_ROWS. Narrow blocks follow the diagonal closely.
     LAYER = 96
     BLOCK_ROWS = 192
+    BLOCK_WIDTH = LANES // 2
     # A slab holds about this many values, and at least two layers.
     SLAB_VALUES = 1 << 16
     # The chosen rows are scattered, so the first cache lines of each are fetched some rows early.
     ROWS_AHEAD = 4
     LINES_AHEAD = 8
+
+cdef int32_t[LAYER] EVERY_ROW = list(range(LAYER))
 
 
 cdef struct Block:
@@ -36,7 +39,7 @@ cdef struct Block:
 
 def gram_row_cycles(Index width):
     """Return the nominal cost of adding one row's products."""
-    return (width + LANES) * width / 16.0
+    return (width + BLOCK_WIDTH) * width / 16.0
 
 
 @cython.final
@@ -52,7 +55,7 @@ cdef class DenseGram:
     # [X, Y] has `d` columns, and gathered rows are `stride` apart.
     cdef Index d, stride
     # These cover the upper triangle. One of no width stands for the constant column. A product adds whole REGISTER_ROWS
-    # and LANES, but what spills from a block falls below the diagonal or is zero, and meets no other block.
+    # and BLOCK_WIDTH, but what spills from a block falls below the diagonal or is zero, and meets no other block.
     cdef vector[Block] blocks
     # Each share has a sum, and its constant column apart, which could otherwise need a panel of its own.
     cdef double[:, :, ::1] sums
@@ -63,15 +66,16 @@ cdef class DenseGram:
     cdef Index first, stop, scratch_size
 
     def __init__(self, Points points, Y, centre, double bias, rows, weights, Threads threads):
-        self.points, self.Y, self.centre, self.bias = points, Y, centre, bias
+        self.points, self.Y, self.bias = points, Y, bias
         self.d = points.matrix.n_features + (0 if Y is None else Y.shape[1])
+        self.centre = np.zeros(self.d) if centre is None else centre
         self.rows, self.weights, self.threads = rows, weights, threads
         self.stride, self.row_cycles = workspace_stride(self.d), gram_row_cycles(self.d)
-        assert (centre is None or len(centre) == self.d) and (Y is None or len(Y) == points.matrix.n_rows)
+        assert len(self.centre) == self.d and (Y is None or len(Y) == points.matrix.n_rows)
         cdef Index row, column, end
-        self.blocks.push_back(Block(0, self.d, self.d + 1, 0))
-        for column in range(0, self.d, LANES):
-            end = min(self.d, column + LANES)
+        self.blocks.push_back(Block(0, self.d, self.d, 0))
+        for column in range(0, self.d, BLOCK_WIDTH):
+            end = min(self.d, column + BLOCK_WIDTH)
             for row in range(0, end, BLOCK_ROWS):
                 self.blocks.push_back(Block(row, column, min(<Index>BLOCK_ROWS, end - row), end - column))
 
@@ -81,7 +85,7 @@ cdef class DenseGram:
         cdef Index slab_rows = LAYER * max(2, SLAB_VALUES // (LAYER * self.stride)) if n_shares == 1 else 0
         cdef Buffer memory = Buffer()
         self.sums, self.totals = sums, np.zeros((n_shares, self.stride))
-        self.scratch_size = LAYER * (PANEL_STRIDE + (0 if slab_rows else self.stride))
+        self.scratch_size = LAYER * (BLOCK_WIDTH + (0 if slab_rows else self.stride))
         self.slab = <double*>memory.reserve(
             (slab_rows * self.stride + self.threads.size * self.scratch_size) * sizeof(double)
         )
@@ -92,8 +96,9 @@ cdef class DenseGram:
             else:
                 self.threads.run(share_task, <void*>self, n_shares, self.rows.shape[0] * self.row_cycles)
         for share in range(n_shares):
-            for j in range(self.d + 1):
-                sums[share, j, self.d] += self.totals[share, j]
+            for j in range(self.d):
+                sums[share, j, self.d] += self.bias * self.totals[share, j]
+        sums[0, self.d, self.d] += self.bias * self.bias * np.sum(self.weights)
 
     cdef int add_slabs(self, Index slab_rows) except -1 nogil:
         cdef Index slab, count
@@ -116,7 +121,7 @@ cdef class DenseGram:
         cdef Block block
         cdef Index i, count = self.rows.shape[0], n_shares = self.sums.shape[0]
         cdef Index first = count * share // n_shares, stop = count * (share + 1) // n_shares
-        cdef double* layer = panel + LAYER * PANEL_STRIDE
+        cdef double* layer = panel + LAYER * BLOCK_WIDTH
         while first < stop:
             for i in range(min(<Index>LAYER, stop - first)):
                 self.gather(first + i, layer + i * self.stride)
@@ -131,16 +136,13 @@ cdef class DenseGram:
         cdef const char* x = <const char*>X.dense + self.rows[position] * size
         for j in range(min(pieces(size, CACHE_LINE), <Index>LINES_AHEAD)):
             prefetch(<const char*>X.dense + later * size + j * CACHE_LINE)
+        memset(z + self.d, 0, (round_up(self.d, LANES) - self.d) * sizeof(double))
         if X.is_double:
-            memcpy(z, x, size)
+            subtract(<const double*>x, &self.centre[0], X.n_features, z)
         else:
-            for j in range(X.n_features):
-                z[j] = (<const float*>x)[j]
-        for j in range(self.d - X.n_features):
-            z[X.n_features + j] = self.Y[self.rows[position], j]
-        if self.centre is not None:
-            ops.add_multiple(z, &self.centre[0], self.d, -1)
-        z[self.d] = self.bias
+            subtract(<const float*>x, &self.centre[0], X.n_features, z)
+        for j in range(X.n_features, self.d):
+            z[j] = self.Y[self.rows[position], j - X.n_features] - self.centre[j]
 
     cdef void add_block(self, Block block, const double* layer, Index first, Index stop, Index share,
                         double* panel) noexcept nogil:
@@ -148,17 +150,27 @@ cdef class DenseGram:
         cdef Index i, count = min(<Index>LAYER, stop - first)
         cdef const double* weights = &self.weights[first]
         if not block.width:
-            for i in range(count):
-                ops.add_multiple(&self.totals[share, 0], layer + i * self.stride, block.height, weights[i] * self.bias)
+            ops.add_rows(layer, self.stride, EVERY_ROW, weights, count, round_up(self.d, LANES), &self.totals[share, 0])
             return
-        memset(panel, 0, count * PANEL_STRIDE * sizeof(double))
         for i in range(count):
-            ops.add_multiple(panel + i * PANEL_STRIDE, layer + i * self.stride + block.column, block.width, weights[i])
-        ops.add_products(layer + block.row, self.stride, panel, PANEL_STRIDE, count, block.height,
-                         &self.sums[share, block.row, block.column], self.sums.shape[2])
+            scale(layer + i * self.stride + block.column, weights[i], panel + i * BLOCK_WIDTH)
+        ops.add_products(layer + block.row, self.stride, panel, BLOCK_WIDTH, count, block.height,
+                         &self.sums[share, block.row, block.column], self.sums.shape[2], block.width)
 
     cdef inline double* scratch_of(self, int thread) noexcept nogil:
         return self.scratch + thread * self.scratch_size
+
+
+cdef inline void subtract(const real* x, const double* centre, Index count, double* out) noexcept nogil:
+    cdef Index j
+    for j in range(count):
+        out[j] = x[j] - centre[j]
+
+
+cdef inline void scale(const double* x, double weight, double* out) noexcept nogil:
+    cdef Index j
+    for j in range(BLOCK_WIDTH):
+        out[j] = weight * x[j]
 
 
 cdef void share_task(void* gram, Index share, int thread) noexcept nogil:

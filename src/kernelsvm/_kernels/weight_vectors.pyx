@@ -1,4 +1,4 @@
-"""Linear functions evaluated along the rows of X as they lie in memory.
+"""Linear functions evaluated along the rows of X as they lie in memory, or down its columns if they lie so.
 
 A tile must first turn its rows on their side, which pays only for many functions, and it cannot mix sparse rows with
 dense weights.
@@ -7,11 +7,13 @@ dense weights.
 import numpy as np
 
 cimport cython
+from libc.stdint cimport int32_t
+from libc.string cimport memset
 
 from kernelsvm._kernels.points cimport Matrix, Points, values_per_row
 from kernelsvm._kernels.sparse_rows cimport sparse_dot, sparse_dots
 from kernelsvm._runtime.core cimport Buffer, Threads, primitives
-from kernelsvm._runtime.primitives cimport LANES, PRODUCT, SIDE_BY_SIDE, Index, Primitives, pieces, round_up
+from kernelsvm._runtime.primitives cimport LANES, PRODUCT, SIDE_BY_SIDE, Index, Primitives, pieces, real, round_up
 
 from kernelsvm._runtime import costs
 
@@ -21,6 +23,11 @@ cdef enum:
     # A task takes about this many stored values, which then stay in the L1 cache from one function to the next.
     TASK_VALUES = 4096
     LEAST_TASK_ROWS = 4
+    # Down the columns, a task takes this many rows. It reads few enough columns at once for the hardware to foresee.
+    COLUMN_ROWS = 8 * LANES
+    COLUMNS_AT_ONCE = 8
+
+cdef int32_t[COLUMNS_AT_ONCE] EVERY_COLUMN = list(range(COLUMNS_AT_ONCE))
 
 
 # The state of one call. It is kept apart from the functions, which many threads may call at once.
@@ -34,6 +41,16 @@ cdef struct Call:
     # Each thread has room for a product with each of a task's rows and, if those are float32, for their copy.
     double* scratch
     Index scratch_size
+
+
+# The state of a call on columns, which begin `stride` values apart. Each thread has COLUMN_ROWS sums per function.
+cdef struct ColumnCall:
+    void* functions
+    const char* X
+    const Primitives* ops
+    Index n_rows, stride
+    double* values
+    double* sums
 
 
 @cython.final
@@ -50,10 +67,14 @@ cdef class WeightVectors:
 
     def values(self, X, Threads threads):
         """Return a row of values for each row of X. They may have overflowed."""
+        if X.shape[1] != self.W.shape[1]:
+            raise ValueError("The queries and the weight vectors differ in width.")
+        if isinstance(X, np.ndarray) and not X.flags.c_contiguous:
+            if len(X) < LANES:
+                return self.values(np.ascontiguousarray(X), threads)
+            return by_column[double](self, X, threads) if X.itemsize == 8 else by_column[float](self, X, threads)
         cdef Points points = Points(X)
         cdef const Matrix* matrix = &points.matrix
-        if matrix.n_features != self.W.shape[1]:
-            raise ValueError("The queries and the weight vectors differ in width.")
         cdef double[:, ::1] values = np.empty((matrix.n_rows, self.W.shape[0]))
         cdef double row_size = values_per_row(matrix)
         cdef double cycles = matrix.n_rows * self.W.shape[0] * (costs.LINEAR_ROW_CYCLES + row_size)
@@ -91,6 +112,24 @@ cdef class WeightVectors:
             for i in range(count):
                 call.values[(first + i) * n_functions + p] = dots[i] + self.intercept[p]
 
+    cdef void of_columns(self, const ColumnCall* call, Index first, double* sums) noexcept nogil:
+        cdef Index row, p, group, k, d = self.W.shape[1], n_functions = self.W.shape[0]
+        cdef Index whole = call.n_rows - call.n_rows % LANES, start = first
+        cdef Index width = min(<Index>COLUMN_ROWS, whole - first)
+        if width <= 0:
+            # The last task has the rows that fill no panel, so its panel reaches back over rows of the task before.
+            first, start, width = whole, call.n_rows - LANES, LANES
+        memset(sums, 0, n_functions * COLUMN_ROWS * sizeof(double))
+        for group in range(pieces(d, COLUMNS_AT_ONCE)):
+            k = group * COLUMNS_AT_ONCE
+            for p in range(n_functions):
+                call.ops.add_rows_in_float64(call.X + (k * call.stride + start) * call.ops.itemsize, call.stride,
+                                             EVERY_COLUMN, &self.W[p, k], min(<Index>COLUMNS_AT_ONCE, d - k), width,
+                                             sums + p * COLUMN_ROWS)
+        for row in range(first, start + width):
+            for p in range(n_functions):
+                call.values[row * n_functions + p] = sums[p * COLUMN_ROWS + row - start] + self.intercept[p]
+
     cdef void of_sparse_rows(self, const Call* call, Index first, Index count) noexcept nogil:
         cdef Index row, p, n_functions = self.W.shape[0]
         for p in range(n_functions):
@@ -106,6 +145,27 @@ cdef class WeightVectors:
                 sparse_dots(ops, call.X, row, call.lines + p * self.W.shape[1], dots)
                 for lane in range(min(<Index>SIDE_BY_SIDE, n_functions - p)):
                     call.values[row * n_functions + p + lane] = dots[lane] + self.intercept[p + lane]
+
+
+cdef by_column(WeightVectors functions, const real[:, :] X, Threads threads):
+    """Return the `values` at a panel of rows or more, whose columns each lie in one piece."""
+    assert X.strides[0] == sizeof(real)
+    cdef Index n = X.shape[0], n_functions = functions.W.shape[0]
+    cdef double[:, ::1] values = np.empty((n, n_functions))
+    cdef Buffer sums = Buffer()
+    cdef ColumnCall call = ColumnCall(
+        <void*>functions, <const char*>&X[0, 0], primitives(real is float), n, X.strides[1] // sizeof(real),
+        &values[0, 0], <double*>sums.reserve(threads.size * n_functions * COLUMN_ROWS * sizeof(double)),
+    )
+    with nogil:
+        threads.run(columns_task, &call, pieces(n - n % LANES, COLUMN_ROWS) + 1, <double>n * n_functions * X.shape[1])
+    return values.base
+
+
+cdef void columns_task(void* context, Index task, int thread) noexcept nogil:
+    cdef const ColumnCall* call = <const ColumnCall*>context
+    cdef Index n_sums = (<WeightVectors>call.functions).W.shape[0] * COLUMN_ROWS
+    (<WeightVectors>call.functions).of_columns(call, task * COLUMN_ROWS, call.sums + thread * n_sums)
 
 
 cdef void rows_task(void* context, Index task, int thread) noexcept nogil:

@@ -117,11 +117,16 @@ class Expansion:
             self._squared_norms = totals
         return self._squared_norms
 
+    @property
+    def reads_columns(self) -> bool:
+        """Whether X may be a column-major array."""
+        return self.holds_weight_vectors and not self._K.sparse and is_on("columns")
+
     def _suits_tiles(self, X: Matrix) -> bool:
         """Tell whether tiles should compute the kernel values. Otherwise they come as a `_block`."""
         if self._is_compiled and self.kernel.is_linear and not self._K.sparse:
             are_few = self.centres.shape[0] <= costs.FEW_WEIGHT_VECTORS and is_on("few_weight_vectors")
-            return isinstance(X, np.ndarray) and not are_few
+            return isinstance(X, np.ndarray) and X.flags.c_contiguous and not are_few
         return self._is_compiled
 
     def _values(self, X: Matrix, threads: Threads | None) -> Floats:

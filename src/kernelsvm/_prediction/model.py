@@ -72,6 +72,12 @@ class FittedModel:
         return replace(self, expansion=Expansion(expansion.kernel, centres, expansion.weights, expansion.intercept))
 
     @lazy
+    def reads_columns(self) -> bool:
+        """Whether the methods also take a column-major array."""
+        is_plain = not self.unit_rows and self.libsvm_order is None
+        return is_plain and self.expansion.reads_columns
+
+    @lazy
     def _libsvm_voter(self) -> Expansion:
         assert self.libsvm_order is not None
         return make_voter(self.expansion, self.libsvm_order)

@@ -137,8 +137,9 @@ public:
     }
 
     void add_products(const void* left, Index left_stride, const void* right, Index right_stride, Index depth,
-                      Index count, void* out, Index out_stride) const override {
-        kernelsvm::add_products(In(left), left_stride, In(right), right_stride, depth, count, Out(out), out_stride);
+                      Index count, void* out, Index out_stride, Index n_lanes) const override {
+        kernelsvm::add_products(In(left), left_stride, In(right), right_stride, depth, count, Out(out), out_stride,
+                                n_lanes);
     }
 
     void rotate(void* first, void* second, Index count, double cosine, double sine) const override {

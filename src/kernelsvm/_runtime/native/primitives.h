@@ -220,9 +220,11 @@ public:
     // Copy each of the first lanes of a tile to rows[lane] + position. `count` must be a multiple of SCAN_STEP.
     virtual void store_columns(const void* tile, Index count, char* const* rows, Index n_lanes,
                                Index position) const = 0;
-    // out[:count, :LANES] += left[:depth, :count]' right[:depth, :LANES]. Rows go in whole REGISTER_ROWS.
+    // out[:count, :n_lanes] += left[:depth, :count]' right[:depth, :n_lanes]. Rows go in whole REGISTER_ROWS, and
+    // lanes in whole registers' worth, which is at most LANES floats or half as many doubles.
     virtual void add_products(const void* left, Index left_stride, const void* right, Index right_stride,
-                              Index depth, Index count, void* out, Index out_stride) const = 0;
+                              Index depth, Index count, void* out, Index out_stride,
+                              Index n_lanes = LANES) const = 0;
     // (a, b) = (cosine a + sine b, cosine b - sine a)
     virtual void rotate(void* a, void* b, Index count, double cosine, double sine) const = 0;
     // a += weight * b

@@ -129,11 +129,11 @@ void dense_tile(const Real* sources, const int32_t* chosen, Index count, Index n
 
 template <class Real>
 void add_products(const Real* left, Index left_stride, const Real* right, Index right_stride, Index depth,
-                  Index count, Real* out, Index out_stride) {
+                  Index count, Real* out, Index out_stride, Index n_lanes) {
     for (Index row = 0; row < count; row += REGISTER_ROWS) {
         const Real* columns[REGISTER_ROWS];
         UNROLL for (Index r = 0; r < REGISTER_ROWS; ++r) columns[r] = left + smaller(row + r, count - 1);
-        for (Index lane = 0; lane < LANES; lane += STRIP<Real>) {
+        for (Index lane = 0; lane < n_lanes; lane += STRIP<Real>) {
             Real* block = out + row * out_stride + lane;
             // The block is seldom in cache, and can arrive while its sums are formed.
             UNROLL for (Index r = 0; r < REGISTER_ROWS; ++r) __builtin_prefetch(block + r * out_stride, 1);
