@@ -196,6 +196,18 @@ def test_warm_start(kind):
     assert model.fit(X[:, :3], y).coef_.shape[-1] == 3
 
 
+@pytest.mark.parametrize(("kind", "n_classes"), [("squared hinge", 2), ("squared hinge", 3), ("squared tube", 2)])
+def test_descent_takes_a_warm_start_under_a_squared_loss(kind, n_classes):
+    X, y = data(kind, 600, 4200, 0.01, n_classes)
+    weights = np.arange(600) % 3
+    model = make(kind, C=0.02, warm_start=True).fit(X, y, weights)
+    assert model.set_params(C=0.022).fit(X, y, weights).n_iter_ < make(kind, C=0.022).fit(X, y, weights).n_iter_
+    assert_certified(model, X, y, weights)
+    for factor in -1, 0, 1e6:
+        model.coef_ = factor * model.coef_ + 1
+        assert_certified(model.fit(X, y, weights), X, y, weights)
+
+
 @pytest.mark.parametrize("shape", [{}, {"d": 4200, "density": 0.01}], ids=["tall", "wide"])
 @pytest.mark.parametrize("limit", [{"max_iter": 2}, {"max_time": 1e-9}], ids=str)
 def test_limits_warn_with_a_true_gap(shape, limit):

@@ -107,6 +107,27 @@ cdef class Descent:
         self.visited = np.empty_like(self.order)
         row_cycles = costs.DESCENT_ROW_CYCLES + costs.DESCENT_SPARSE_CYCLES * design.row_size
         self.least_rows = size * costs.MOMENTUM_WEIGHT_CYCLES / row_cycles if is_on("momentum") else INFINITY
+        for p, problem in enumerate(problems):
+            if self.squared and problem.start is not None:
+                self.start_from(p, problem)
+
+    cdef start_from(self, Index p, problem):
+        """Begin at the multiple of the loss's slopes at `problem.start` that has the highest dual.
+
+        If those weights were optimal for another C, one such multiple is the beta that gave them.
+        """
+        with np.errstate(all="ignore"):
+            residuals = problem.y - self.design.project(problem.rows, problem.start[None])[0]
+            sides = np.sign(residuals) if self.two_sided else problem.y
+            excesses = np.maximum(sides * residuals - self.epsilon, 0)
+            beta = 2 * problem.costs * sides * excesses
+            w = self.design.combine(problem.rows, beta[None])[0]
+            # The dual at t beta is t rise - t^2 curvature / 2.
+            rise = (beta * (problem.y - self.epsilon * sides)).sum()
+            curvature = (w * w).sum() + (beta * sides * excesses).sum()
+            share = rise / curvature
+        if 0 < share < INFINITY:
+            self.beta.base[:, p], self.weights[p], self.dual[p] = share * beta, share * w, share * rise / 2
 
     @property
     def weights(self):

@@ -34,7 +34,9 @@ def descent_budget(
 ) -> Budget | None:
     """Return None if Newton's method should begin at once. A tiny problem is to be solved far past tol."""
     is_warm = problem.start is not None
-    if objective.l1 or (is_warm and objective.squared) or not is_on("descent"):
+    # Under a tight max_iter, only Newton's method is sure to improve on a warm start.
+    is_brief = max_iter < 2 * costs.DESCENT_EPOCHS
+    if objective.l1 or (is_warm and objective.squared and is_brief) or not is_on("descent"):
         return None
     is_cached = isinstance(design.X, np.ndarray) and design.X.size <= costs.DESCENT_CACHED_VALUES
     value = costs.DESCENT_DENSE_CYCLES if is_cached else costs.DESCENT_SPARSE_CYCLES
@@ -45,8 +47,8 @@ def descent_budget(
         budget = Budget(newton / epoch, LEAST_EPOCH, _squared_norms(design))
         # Descent slows down as C grows, unless there are fewer rows than features. Then any budget is worth a try.
         return budget if len(problem.rows) < design.width else _if_enough(budget, objective, problem)
-    # Descent cannot use a warm start, and must leave Newton's method all the iterations that it could need.
-    if is_warm or is_tiny or max_iter < 2 * costs.DESCENT_EPOCHS:
+    # Newton's method makes more of a warm start, and must be left all the iterations that it could need.
+    if is_warm or is_tiny or is_brief:
         return None
     epoch += costs.DESCENT_EPOCH_CYCLES
     epochs = (newton + steps * costs.PRIMAL_STEP_CYCLES) / epoch

@@ -3,6 +3,8 @@
 The model is ``-pull . d + d' G d / (2 smoothing)``, where G is the Gram matrix of the rows whose loss is curved.
 """
 
+from itertools import islice
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -10,9 +12,10 @@ from kernelsvm._kernels.design import Design
 from kernelsvm._linalg.blocked import slabs
 from kernelsvm._linalg.cholesky import Cholesky
 from kernelsvm._primal import lasso
+from kernelsvm._primal.inner_cg import iterates
 from kernelsvm._primal.passes import LocalPasses, Passes, Point
 from kernelsvm._primal.penalty import penalise_system
-from kernelsvm._primal.problem import Objective, dot, finite
+from kernelsvm._primal.problem import Objective, finite
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import Threads, aligned_matrix
 from kernelsvm._types import Floats, Indices
@@ -47,19 +50,16 @@ def direction(objective: Objective, passes: Passes, index: int, point: Point, pu
 
 def _conjugate_gradients(design: Design, rows: Indices, weights: Floats, w: Floats, pull: Floats) -> Floats:
     scale = 1 / (1 + JACOBI_SHARE * finite(_gram_diagonal(design, rows, weights)))
-    d, residual = np.zeros(len(w)), pull - w
-    search = scale * residual
-    size = first = dot(residual, search)
-    for _ in range(CG_STEPS):
-        if not size > FORCING**2 * first:
+
+    def multiply(v: Floats) -> Floats:
+        return v + design.combine(rows, weights * design.project(rows, v[None]))[0]
+
+    steps = iterates(multiply, scale, pull - w)
+    first = last = next(steps)
+    for last in islice(steps, CG_STEPS):
+        if not last.size > FORCING**2 * first.size:
             break
-        image = search + design.combine(rows, weights * design.project(rows, search[None]))[0]
-        length = size / dot(search, image)
-        d += length * search
-        residual -= length * image
-        size, last = dot(residual, scale * residual), size
-        search = scale * residual + size / last * search
-    return d
+    return last.x
 
 
 def _gram_diagonal(design: Design, rows: Indices, weights: Floats) -> Floats:

@@ -4,11 +4,15 @@ Coordinate descent finds which weights are zero. It is slow where features are c
 others in between, with their signs held.
 """
 
+from functools import partial
+from itertools import islice
+
 import numpy as np
 
 from kernelsvm._kernels.design import Design
 from kernelsvm._linalg.blocked import slabs
 from kernelsvm._linalg.cholesky import Cholesky, workspace
+from kernelsvm._primal.inner_cg import iterates
 from kernelsvm._primal.problem import dot, finite
 from kernelsvm._primal.quadratic import Quadratic
 from kernelsvm._runtime import costs
@@ -130,21 +134,15 @@ class _Lasso:
 
     def _iterate(self, used: Indices, right: Floats, n_steps: int) -> tuple[Floats, bool]:
         """Return the step that conjugate gradients find, and whether more of them would be of no use."""
-        w, scale = self.model.w[used], 1 / self.model.diagonal[used]
-        step, residual, search = np.zeros(len(used)), right.copy(), scale * right
-        size = dot(residual, search)
-        for _ in range(n_steps):
-            image = self.model.times(used, search)
-            if not (curvature := dot(search, image)) > 0:
-                return step, True
-            step += size / curvature * search
-            residual -= size / curvature * image
+        w = self.model.w[used]
+        steps = iterates(partial(self.model.times, used), 1 / self.model.diagonal[used], right)
+        step, n_taken = next(steps).x, 0
+        for step, residual, _ in islice(steps, n_steps):
+            n_taken += 1
             n_crossing = np.count_nonzero(w * (w + step) < 0)
             if n_crossing > CROSSING_SHARE * len(w) or np.abs(residual).max() <= self.goal / 2:
                 return step, True
-            size, last = dot(residual, scale * residual), size
-            search = scale * residual + size / last * search
-        return step, False
+        return step, n_taken < n_steps
 
     def _advance(self, used: Indices, right: Floats, step: Floats) -> bool:
         """Take the best share of a step, in which weights stop at zero. Tell whether it was taken and stopped any."""

@@ -57,7 +57,7 @@ def solve_linear(
         slow = [k for k, solution in enumerate(solutions) if solution.shortfall == "max_iter"]
         control.max_iter -= solutions[0].iterations
         for k in slow if control.max_iter > 0 else ():
-            start = solutions[k].w.copy() if solutions[k].gap < USEFUL_GAP else None
+            start = solutions[k].w.copy() if solutions[k].gap < USEFUL_GAP else problems[k].start
             (second,) = _newton(design, objective, [problems[k]._replace(start=start)], control)
             better = min(second, solutions[k], key=lambda solution: solution.gap)
             solutions[k] = better._replace(
