@@ -80,7 +80,7 @@ JOBS = {
     "bytes": (pixels, 5_000, SVC(), "fit"),
     "amx": (pixels, 10_000, SVC(cache_size=20), "fit"),
     "float64_integers": (pixels, 3_000, Ridge(kernel="rbf", solver="cg"), "fit"),
-    "inverted": (documents, 10_000, SVC(C=10), "fit"),
+    "inverted": (documents, 10_000, OneClassSVM(), "fit"),
     "mixed": (timestamped, 3_000, SVC(gamma=1), "fit"),
     "weight_vector": (lambda n: clusters(n, n_features=300), 4_000, SVC(kernel="linear", C=0.01), "fit"),
     "few_weight_vectors": (lambda n: clusters(n, n_features=100), 5_000, Ridge(), "predict"),

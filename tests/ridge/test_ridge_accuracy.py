@@ -187,6 +187,21 @@ def test_one_huge_column_hides_no_other(condensed, d, stamp, monkeypatch):
         assert_allclose(search.cv_results_[:, 0], (residuals / diagonal) ** 2, atol=1e-6)
 
 
+@pytest.mark.parametrize("alpha", [1e-6, 1e-8, 1e-10, 1e-12, 1e-20])
+def test_linear_kernel_ridge_has_the_interpolating_dual_or_warns(alpha, monkeypatch):
+    monkeypatch.setattr(costs, "BRIEF_FLOPS", 0)
+    monkeypatch.setattr(costs, "SPARSE_CG_ITERATIONS", 0)
+    X, y = sp.random(300, 3000, 0.01, "csr", random_state=0), np.random.default_rng(0).normal(size=300)
+    if alpha < 1e-16:
+        with pytest.warns(ConvergenceWarning, match="dual_coef_"):
+            model = KernelRidge(alpha).fit(X, y)
+    else:
+        model = KernelRidge(alpha).fit(X, y)
+        assert_allclose(model.dual_coef_, np.linalg.solve((X @ X.T).toarray() + alpha * np.eye(300), y), atol=1e-7)
+    assert model.solver_ == "cg"
+    assert_allclose(model.predict(X), y, atol=1e-5)
+
+
 @pytest.mark.parametrize("alpha", [1e-3, 1e-2])
 def test_linear_kernel_ridge_solves_its_dual_system_when_it_iterates(alpha, monkeypatch):
     monkeypatch.setattr(costs, "BRIEF_FLOPS", 0)

@@ -25,6 +25,8 @@ from kernelsvm.ridge._problem import Problem, Solution, relative_error, warn_if_
 
 # Where iterations stand in for a direct solver, they go on to this residual, whatever `tol` is.
 DIRECT_TOL = 1e-11
+# Each refinement of the dual coefficients aims to leave this share of their error.
+REFINEMENT_GAIN = 1e-3
 
 
 def solve_linear(problem: Problem, solver: str) -> Solution:
@@ -152,19 +154,25 @@ def with_refined_dual(problem: Problem, solution: Solution) -> Solution:
     Dividing residuals by a small alpha magnifies the error of an iterated w. Fits to what is left remove it.
     """
     assert solution.dual is not None and not problem.fit_intercept
-    design, dual, last_error = CentredDesign(problem), solution.dual, 1.0
-    weights = design.weights[:, None]
+    design, dominance = CentredDesign(problem), row_dominance(problem)
+    weights, dual, best_error, tol = design.weights[:, None], solution.dual, math.inf, problem.tol
     while True:
         with np.errstate(all="ignore"):
             fitted = design.project(design.combine(dual))
             left = np.where(weights > 0, problem.Y - fitted - problem.alphas * dual / weights, 0)
             error = relative_error(weights * left, weights * problem.Y)
-        # Under an alpha that is too small for float64, a further fit would only add rounding error.
-        if not error < STALL * last_error:
-            return solution
-        solution = solution._replace(dual=dual)
+        # Under an alpha that is too small for float64, a further fit only adds rounding error.
+        if not error < STALL * best_error:
+            break
+        solution, best_error = solution._replace(dual=dual), error
         if error <= problem.tol:
-            return solution
-        step = solve_linear(problem._replace(Y=left), "auto").dual
+            break
+        # A fit's tolerance is magnified as the first one's was, so it is asked for enough digits to make up for that.
+        tol = min(tol, problem.tol * REFINEMENT_GAIN / error)
+        rest = problem._replace(Y=left, tol=tol)
+        rest_design = CentredDesign(rest)
+        step = with_dual(rest, rest_design.solution("cg", iterate(rest, rest_design, dominance).X)).dual
         assert step is not None
-        dual, last_error = dual + step, error
+        dual = dual + step
+    warn_if_inexact(best_error, "That is in dual_coef_, and not in the predictions. Raise alpha.")
+    return solution
