@@ -9,6 +9,7 @@ compiled = [
   '_linalg/cholesky',
   '_linalg/matvec',
   '_linalg/products',
+  '_linalg/triangles',
   '_kernels/points',
   '_kernels/tiles/binary',
   '_kernels/tiles/given',

@@ -9,6 +9,7 @@ from scipy.linalg import solve_triangular
 
 from kernelsvm._linalg.cholesky import Cholesky, workspace
 from kernelsvm._linalg.products import add_product, forward_substitute
+from kernelsvm._linalg.triangles import mirrored
 from kernelsvm._runtime.core import Threads
 
 SEEDS, SIZES = st.integers(0, 2**32), st.sampled_from([1, 5, 12, 63, 64, 65, 192, 193, 400])
@@ -51,3 +52,10 @@ def test_a_factor_counts_its_bad_pivots(diagonal, n_bad):
     matrix = workspace(3, 3)
     matrix[:3, :3] = np.diag(diagonal)
     assert Cholesky(matrix, 3, Threads(1)).n_bad_pivots == n_bad
+
+
+@pytest.mark.parametrize("n", [1, 7, 8, 9, 70])
+@pytest.mark.parametrize("order", "CF")
+def test_a_mirrored_matrix_ignores_the_lower_triangle(n, order):
+    square = np.asarray(np.random.default_rng(n).normal(size=(n + 2, n + 3)), order=order)[:n, :n]
+    assert (mirrored(square) == np.triu(square) + np.triu(square, 1).T).all()

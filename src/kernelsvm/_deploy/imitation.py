@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from kernelsvm._deploy.greedy import Selection, choose_jointly
 from kernelsvm._kernels.functions import Kernel
 from kernelsvm._linalg.blocked import require_memory, spans
+from kernelsvm._linalg.triangles import mirrored
 from kernelsvm._prediction.expansion import Expansion
 from kernelsvm._prediction.model import FittedModel
 from kernelsvm._prediction.votes import count_votes
@@ -110,7 +111,7 @@ class Imitation:
             products += block.T @ (roots[rows] * targets[rows])
             total += roots[rows, 0] @ block
         mean_row = total / weights.sum() * has_intercept
-        gram = gram.T + np.triu(gram, 1) - np.outer(mean_row, total)
+        gram = mirrored(gram) - np.outer(mean_row, total)
         if kernel.is_positive_definite:
             # Where the rows say little, this keeps the result close to the original.
             between = kernel_values.values(centres, self._n_jobs)

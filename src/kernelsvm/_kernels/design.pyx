@@ -5,7 +5,6 @@ do not depend on the number of threads.
 """
 
 import numpy as np
-import scipy.sparse as sp
 
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
@@ -15,6 +14,7 @@ from kernelsvm._kernels.sparse_rows cimport add_values, sparse_add, sparse_dot
 from kernelsvm._runtime.core cimport Buffer, count_shares, primitives, share_size
 from kernelsvm._runtime.primitives cimport LANES, PRODUCT, REGISTER_ROWS, Primitives, pieces, round_up
 
+from kernelsvm._kernels.csr import with_arrays
 from kernelsvm._kernels.dense_gram import DenseGram, gram_row_cycles
 
 cdef const Primitives* ops = primitives(False)
@@ -149,7 +149,8 @@ cdef class Design:
                 values[ends[n + 1]], positions[ends[n + 1]] = scales[i] * self.bias, <int32_t>i
                 ends[n + 1] += 1
         starts = ends.base[:n + 2].astype(np.int32 if ends[n + 2] < 2 ** 31 else np.int64)
-        return sp.csr_array((values.base, positions.base, starts), shape=(n + 1, n_rows))
+        indices = positions.base.astype(starts.dtype, copy=False)
+        return with_arrays(self.X, values.base, indices, starts, (n + 1, n_rows))
 
     def times_triangle(self, const Index[::1] rows, const double[:, ::1] triangle, bint in_place=False):
         """Return X[rows] T, for a dense X and an upper triangular T in a Cholesky workspace.

@@ -3,6 +3,7 @@
 The model is ``-pull . d + d' G d / (2 smoothing)``, where G is the Gram matrix of the rows whose loss is curved.
 """
 
+import math
 from itertools import islice
 
 import numpy as np
@@ -15,7 +16,7 @@ from kernelsvm._primal import lasso
 from kernelsvm._primal.inner_cg import iterates
 from kernelsvm._primal.passes import LocalPasses, Passes, Point
 from kernelsvm._primal.penalty import penalise_system
-from kernelsvm._primal.problem import Objective, finite
+from kernelsvm._primal.problem import Features, Objective, finite
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import Threads, aligned_matrix
 from kernelsvm._types import Floats, Indices
@@ -32,10 +33,17 @@ def has_gram(objective: Objective, width: int) -> bool:
     return objective.free_intercept or width <= (costs.LASSO_FEATURES if objective.l1 else costs.GRAM_FEATURES)
 
 
+def _forms_gram(objective: Objective, features: Features) -> bool:
+    """Do as `has_gram`, unless a lasso's rows hold far fewer values than that matrix would."""
+    n_values = features.X.size if objective.l1 and isinstance(features, Design) else math.inf
+    is_thin = features.width**2 > costs.LASSO_NEW_FEATURES**2 + costs.LASSO_WHOLE_GRAM_ENTRIES * n_values
+    return has_gram(objective, features.width) and not is_thin
+
+
 def direction(objective: Objective, passes: Passes, index: int, point: Point, pull: Floats, threads: Threads) -> Floats:
     """Return the direction for a problem that was last measured at `point.w`."""
     w, smoothing, _ = point
-    if isinstance(passes, LocalPasses) and not has_gram(objective, len(w)):
+    if isinstance(passes, LocalPasses) and not _forms_gram(objective, passes.features):
         assert isinstance(passes.features, Design)
         rows, weights = passes.curved(index)
         wide = lasso.on_some_features if objective.l1 else _conjugate_gradients

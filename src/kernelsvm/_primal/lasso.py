@@ -12,6 +12,7 @@ import numpy as np
 from kernelsvm._kernels.design import Design
 from kernelsvm._linalg.blocked import slabs
 from kernelsvm._linalg.cholesky import Cholesky, workspace
+from kernelsvm._linalg.triangles import mirrored
 from kernelsvm._primal.inner_cg import iterates
 from kernelsvm._primal.problem import dot, finite
 from kernelsvm._primal.quadratic import Quadratic
@@ -35,8 +36,7 @@ CG_STEPS = 100
 
 def from_gram(upper: Floats, w: Floats, pull: Floats, threads: Threads) -> Floats:
     """Return the direction from w, given the upper triangle of the loss's Hessian."""
-    H = np.triu(upper[: len(w), : len(w)])
-    H += np.triu(H, 1).T
+    H = mirrored(upper[: len(w), : len(w)])
     # A feature that no curved row has is given a little curvature, and the line search scales its step.
     np.fill_diagonal(H, H.diagonal() + DAMPING * (np.abs(pull) > 1) * (H.diagonal() <= 0))
     return _Lasso(H, w, pull, threads).minimise() - w

@@ -256,6 +256,8 @@ LASSO_FEATURES = 512
 LASSO_NEW_FEATURES = 128
 # Their Gram matrix is not formed if it would have this many entries for each stored value of their sparse columns.
 LASSO_GRAM_ENTRIES = 8
+# That of all the features, which later steps need only update, may have this many for each stored value of the data.
+LASSO_WHOLE_GRAM_ENTRIES = 24
 # A step of conjugate gradients on those features costs this much in the interpreter, and so much for each value read.
 LASSO_STEP_CYCLES = 5e4
 LASSO_DENSE_CYCLES, LASSO_SPARSE_CYCLES = 0.5, 4

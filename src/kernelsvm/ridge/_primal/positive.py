@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from kernelsvm._exceptions import warn
 from kernelsvm._linalg.blocked import column_dots, row_sum
 from kernelsvm._linalg.cg import MOST_ITERATIONS
+from kernelsvm._linalg.triangles import mirrored
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import Threads
 from kernelsvm._runtime.fast_paths import is_on
@@ -60,8 +61,7 @@ def _by_block_pivoting(problem: Problem) -> Solution | None:
     """Solve the normal equations on each target's positive coefficients, or return None if those are not found."""
     X, d, threads = problem.X, problem.X.shape[1], problem.threads
     summary = checked(summarise(X, problem.Y, problem.weights, problem.fit_intercept, rooted=False, threads=threads))
-    upper, coef = summary.matrix[:d, :d], np.empty((d, len(problem.alphas)))
-    scatter = np.where(np.tri(d, dtype=bool), upper.T, upper)
+    scatter, coef = mirrored(summary.matrix[:d, :d]), np.empty((d, len(problem.alphas)))
     for target, alpha in enumerate(problem.alphas):
         if (w := _pivot(scatter, alpha, summary.matrix[:d, d + target], threads)) is None:
             return None

@@ -14,6 +14,7 @@ import scipy.sparse as sp
 from kernelsvm._kernels.design import Design
 from kernelsvm._linalg.blocked import row_sum, slabs_to_square, spans, times
 from kernelsvm._linalg.cholesky import workspace
+from kernelsvm._linalg.triangles import mirrored
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import Threads
 from kernelsvm._runtime.imports import scipy_linalg
@@ -179,8 +180,7 @@ def sparse_scatter(X: Matrix, weights: Floats, mean: Floats, least_share: float,
     # The parts are short enough for Ctrl-C.
     for rows in spans(n, max(1, int(costs.BRIEF_SPARSE_PRODUCTS / design.row_size**2))):
         design.add_gram(np.arange(rows.start, rows.stop, dtype=np.intp), weights[rows], gram)
-    scatter, squares = gram[:d, :d] + gram[:d, :d].T, gram.diagonal()[:d]
-    np.fill_diagonal(scatter, squares)
+    scatter, squares = mirrored(gram[:d, :d]), gram.diagonal()[:d]
     scatter -= np.outer(weights.sum() * mean, mean)
     return None if (scatter.diagonal() < least_share * squares).any() else scatter
 

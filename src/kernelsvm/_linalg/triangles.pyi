@@ -1,0 +1,3 @@
+from kernelsvm._types import Floats
+
+def mirrored(upper: Floats) -> Floats: ...
