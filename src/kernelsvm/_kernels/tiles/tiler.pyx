@@ -23,6 +23,7 @@ from kernelsvm._runtime.primitives cimport (
 )
 
 from kernelsvm._runtime import costs
+from kernelsvm._runtime.core import TIER
 from kernelsvm._runtime.fast_paths import is_on
 
 METRICS = {
@@ -42,10 +43,15 @@ cdef Index ROWS_AHEAD = 6
 cdef Index PREFETCHED_LINES = 1024
 
 
+cdef bint suits_one_pass(Index n_features):
+    # Tiers with fewer registers would spill the sums, and gain nothing.
+    return n_features <= FEW_FEATURES and TIER == "avx512" and is_on("one_pass")
+
+
 def summation_depth(Index n_features):
     """Return how many roundings can touch one term of a dense metric."""
     # A sum in one pass starts from the shifts, so its partial sums can be twice as large.
-    return (2 * n_features if n_features <= FEW_FEATURES else min(n_features, DEPTH)) + pieces(n_features, DEPTH)
+    return (2 * n_features if suits_one_pass(n_features) else min(n_features, DEPTH)) + pieces(n_features, DEPTH)
 
 
 cdef KernelFormula compiled_formula(formula) except *:
@@ -185,7 +191,7 @@ cdef class DenseTiler(Tiler):
         self.packed_bytes += d * LANES * self.ops.itemsize
         self.entry_cycles = (d * costs.FEATURE_CYCLES[formula.metric] + costs.LINK_CYCLES) * self.ops.itemsize / 32
         self.factor, self.is_one_pass = 1, False
-        if self.formula.link == EXP2 and self.formula.metric == PRODUCT and d <= FEW_FEATURES and is_on("one_pass"):
+        if self.formula.link == EXP2 and self.formula.metric == PRODUCT and suits_one_pass(d):
             self.factor, self.formula.scale, self.is_one_pass = sqrt(self.formula.scale), 1, True
 
     cdef void drop_link(self) noexcept:
