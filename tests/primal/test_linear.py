@@ -208,6 +208,16 @@ def test_descent_takes_a_warm_start_under_a_squared_loss(kind, n_classes):
         assert_certified(model.fit(X, y, weights), X, y, weights)
 
 
+@pytest.mark.filterwarnings("ignore::kernelsvm.ConvergenceWarning")
+@pytest.mark.parametrize("kind", ["squared hinge", "squared tube"])
+@pytest.mark.parametrize("limit", [{"max_iter": 2}, {"max_time": 1e-6}, {"max_time": 1e-3}], ids=str)
+def test_a_warm_fit_that_is_cut_short_is_no_worse_than_its_start(kind, limit):
+    X, y = data(kind, 200, 4200)
+    model = make(kind, warm_start=True).fit(X + 3, y)
+    start = objective(model, X + 3, y)
+    assert objective(model.set_params(**limit).fit(X + 3, y), X + 3, y) <= start * (1 + 1e-9)
+
+
 @pytest.mark.parametrize("shape", [{}, {"d": 4200, "density": 0.01}], ids=["tall", "wide"])
 @pytest.mark.parametrize("limit", [{"max_iter": 2}, {"max_time": 1e-9}], ids=str)
 def test_limits_warn_with_a_true_gap(shape, limit):

@@ -202,6 +202,15 @@ def test_linear_kernel_ridge_has_the_interpolating_dual_or_warns(alpha, monkeypa
     assert_allclose(model.predict(X), y, atol=1e-5)
 
 
+def test_large_residuals_give_an_accurate_dual_at_any_alpha(monkeypatch):
+    monkeypatch.setattr(costs, "BRIEF_FLOPS", 0)
+    monkeypatch.setattr(costs, "SPARSE_CG_ITERATIONS", 0)
+    X, y = sp.random(900, 100, 0.1, "csr", random_state=0), np.random.default_rng(0).normal(size=900)
+    model = KernelRidge(1e-14).fit(X, y)
+    assert model.solver_ == "cg"
+    assert_allclose(1e-14 * model.dual_coef_, y - X @ np.linalg.lstsq(X.toarray(), y, rcond=None)[0], atol=1e-7)
+
+
 @pytest.mark.parametrize("alpha", [1e-3, 1e-2])
 def test_linear_kernel_ridge_solves_its_dual_system_when_it_iterates(alpha, monkeypatch):
     monkeypatch.setattr(costs, "BRIEF_FLOPS", 0)

@@ -57,7 +57,7 @@ cdef class DenseGram:
     # These cover the upper triangle. One of no width stands for the constant column. A product adds whole REGISTER_ROWS
     # and BLOCK_WIDTH, but what spills from a block falls below the diagonal or is zero, and meets no other block.
     cdef vector[Block] blocks
-    # Each share has a sum, and its constant column apart, which could otherwise need a panel of its own.
+    # Each share has a sum, and its constant column apart, which could otherwise need blocks of its own.
     cdef double[:, :, ::1] sums
     cdef double[:, ::1] totals
     # The slab holds the rows at the positions from `first` up to `stop`. Each thread has `scratch_size` values.

@@ -228,7 +228,7 @@ class KernelMatrix:
         return self._bounded_evaluator(self._tiler(float32=True), weights, intercept, float32_bound(self, abs(weights)))
 
     def exact_product_evaluator(self, weights: Any, intercept: Floats, float32: bool) -> Evaluator | None:
-        """Make a faster one of either if the points are whole numbers or binary. It leaves other queries open."""
+        """Make a faster `evaluator` or `float32_evaluator` for whole or binary points. It leaves other queries open."""
         if not self._structure:
             self.detect_structure(Threads(1))
         if not (self._structure and self._structure.is_exact):

@@ -12,7 +12,7 @@ import numpy as np
 from kernelsvm._kernels.design import Design
 from kernelsvm._kernels.points import Points
 from kernelsvm._primal.directions import has_gram
-from kernelsvm._primal.problem import OVERFLOW, Objective, Problem
+from kernelsvm._primal.problem import OVERFLOW, Control, Objective, Problem
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._types import Floats
@@ -30,13 +30,14 @@ class Budget(NamedTuple):
 
 
 def descent_budget(
-    design: Design, objective: Objective, problem: Problem, max_iter: float, is_tiny: bool
+    design: Design, objective: Objective, problem: Problem, control: Control, is_tiny: bool
 ) -> Budget | None:
     """Return None if Newton's method should begin at once. A tiny problem is to be solved far past tol."""
     is_warm = problem.start is not None
-    # Under a tight max_iter, only Newton's method is sure to improve on a warm start.
-    is_brief = max_iter < 2 * costs.DESCENT_EPOCHS
-    if objective.l1 or (is_warm and objective.squared and is_brief) or not is_on("descent"):
+    is_brief = control.max_iter < 2 * costs.DESCENT_EPOCHS
+    # Descent first moves the weights away from a warm start, so a fit that is cut short could lose ground.
+    may_lose_start = is_warm and objective.squared and (is_brief or control.max_time is not None)
+    if objective.l1 or may_lose_start or not is_on("descent"):
         return None
     is_cached = isinstance(design.X, np.ndarray) and design.X.size <= costs.DESCENT_CACHED_VALUES
     value = costs.DESCENT_DENSE_CYCLES if is_cached else costs.DESCENT_SPARSE_CYCLES

@@ -34,8 +34,9 @@ def has_gram(objective: Objective, width: int) -> bool:
 
 
 def _forms_gram(objective: Objective, features: Features) -> bool:
-    """Do as `has_gram`, unless a lasso's rows hold far fewer values than that matrix would."""
+    """Do as `has_gram`, unless a lasso's rows hold far fewer values than their Gram matrix would."""
     n_values = features.X.size if objective.l1 and isinstance(features, Design) else math.inf
+    # Even a step on some of the features would form a matrix of the first term's size.
     is_thin = features.width**2 > costs.LASSO_NEW_FEATURES**2 + costs.LASSO_WHOLE_GRAM_ENTRIES * n_values
     return has_gram(objective, features.width) and not is_thin
 

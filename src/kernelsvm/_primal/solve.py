@@ -45,7 +45,7 @@ def solve_linear(
 ) -> list[Solution]:
     """Solve `count` problems that have the same rows of a design matrix. Each is made only when its turn comes."""
     first = problem_of(0)
-    budget = descent_budget(design, objective, first, control.max_iter, is_tiny=len(first.rows) <= TINY_ROWS)
+    budget = descent_budget(design, objective, first, control, is_tiny=len(first.rows) <= TINY_ROWS)
     del first
     if budget is None:
         return solve(design, objective, problem_of, count, control)

@@ -58,7 +58,7 @@ cdef class Tiler:
 
 cdef class DenseTiler(Tiler):
     cdef const double[::1] centre
-    # These are the loaded sources less the centre, in the tiler's precision.
+    # These are the loaded sources less the centre and times `factor`, in the tiler's precision.
     cdef Buffer copies
     # Where an RBF tile is made in one pass, the points carry the formula's scale: each is multiplied by its root.
     cdef bint is_one_pass

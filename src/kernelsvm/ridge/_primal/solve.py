@@ -21,7 +21,7 @@ from kernelsvm.ridge._primal.least_squares import PRIMAL_MATRICES, checked
 from kernelsvm.ridge._primal.normal_equations import LEAST_EIGENVALUE, by_normal_equations
 from kernelsvm.ridge._primal.orthogonal import OrthogonalSolver
 from kernelsvm.ridge._primal.summary import summarise
-from kernelsvm.ridge._problem import Problem, Solution, relative_error, warn_if_inexact
+from kernelsvm.ridge._problem import ACCURACY, Problem, Solution, relative_error, warn_if_inexact
 
 # Where iterations stand in for a direct solver, they go on to this residual, whatever `tol` is.
 DIRECT_TOL = 1e-11
@@ -155,7 +155,8 @@ def with_refined_dual(problem: Problem, solution: Solution) -> Solution:
     """
     assert solution.dual is not None and not problem.fit_intercept
     design, dominance = CentredDesign(problem), row_dominance(problem)
-    weights, dual, best_error, tol = design.weights[:, None], solution.dual, math.inf, problem.tol
+    weights, first = design.weights[:, None], solution.dual
+    dual, best_error, tol = first, math.inf, problem.tol
     while True:
         with np.errstate(all="ignore"):
             fitted = design.project(design.combine(dual))
@@ -174,5 +175,7 @@ def with_refined_dual(problem: Problem, solution: Solution) -> Solution:
         step = with_dual(rest, rest_design.solution("cg", iterate(rest, rest_design, dominance).X)).dual
         assert step is not None
         dual = dual + step
-    warn_if_inexact(best_error, "That is in dual_coef_, and not in the predictions. Raise alpha.")
+    # Large residuals give accurate coefficients, even where K times those cancels too much to show it.
+    if ACCURACY * relative_error(problem.alphas * first, weights * problem.Y) < problem.tol:
+        warn_if_inexact(best_error, "That is in dual_coef_, and not in the predictions. Raise alpha.")
     return solution
