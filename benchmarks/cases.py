@@ -99,9 +99,9 @@ TABLES = {
     "cluster": [Script("dask", "cluster.py --only svc ridge svr centers")],
     "sharing": [Script("crowded", "sharing.py")],
     "sweep": [
-        Script("seeded-problems", "sweep.py --seed 27"),
-        Script("seeded-from-python", "sweep.py --seed 27 --from-python"),
-        Script("seeded-linear", "sweep.py --seed 46 --linear"),
+        Script("seeded-problems", "sweep.py --seed 34"),
+        Script("seeded-from-python", "sweep.py --seed 34 --from-python"),
+        Script("seeded-linear", "sweep.py --seed 50 --linear"),
     ],
     "latency": [Script("small-calls", "latency.py")],
     "deploying": [Script("deploy", "deploy.py --data .")],
