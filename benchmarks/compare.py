@@ -135,7 +135,9 @@ def describe_machine():
     n_cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     processor = platform.processor() or platform.machine()
     with suppress(OSError, TypeError):
-        processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[1]
+        # A virtual machine may give one name to several generations, which their family numbers tell apart.
+        found = re.search(r"cpu family\s*: (\d+).*?model name\s*: (.*?)\n", Path("/proc/cpuinfo").read_text(), re.S)
+        processor = f"{found[2]}, family {found[1]}"
     tier = kernelsvm.SVC().fit([[0], [1]], [0, 1]).fit_report_["tier"]
     system = f"{platform.system()}, Python {platform.python_version()}"
     return f"{n_cores} cores of {processor} ({tier}), {system}; {', '.join(versions)}"
