@@ -18,7 +18,7 @@ class Iterate(NamedTuple):
 
 
 def iterates(multiply: Callable[[Floats], Floats], scale: Floats, right: Floats) -> Iterator[Iterate]:
-    """Yield the iterates for ``multiply(x) = right`` from zero on, while there is curvature to follow.
+    """Yield the iterates for ``multiply(x) = right`` from zero on, while there is residual and curvature left.
 
     `scale` is the diagonal of the preconditioner. Each iterate overwrites the arrays of the last.
     """
@@ -26,6 +26,8 @@ def iterates(multiply: Callable[[Floats], Floats], scale: Floats, right: Floats)
     size = dot(residual, search)
     while True:
         yield Iterate(x, residual, size)
+        if not size > 0:
+            return
         image = multiply(search)
         if not (curvature := dot(search, image)) > 0:
             return

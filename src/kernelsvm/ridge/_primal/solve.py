@@ -154,7 +154,7 @@ def with_refined_dual(problem: Problem, solution: Solution) -> Solution:
     Dividing residuals by a small alpha magnifies the error of an iterated w. Fits to what is left remove it.
     """
     assert solution.dual is not None and not problem.fit_intercept
-    design, dominance = CentredDesign(problem), row_dominance(problem)
+    design = CentredDesign(problem)
     weights, first = design.weights[:, None], solution.dual
     dual, best_error, tol = first, math.inf, problem.tol
     while True:
@@ -172,7 +172,8 @@ def with_refined_dual(problem: Problem, solution: Solution) -> Solution:
         tol = min(tol, problem.tol * REFINEMENT_GAIN / error)
         rest = problem._replace(Y=left, tol=tol)
         rest_design = CentredDesign(rest)
-        step = with_dual(rest, rest_design.solution("cg", iterate(rest, rest_design, dominance).X)).dual
+        coef = iterate(rest, rest_design, row_dominance(rest)).X
+        step = with_dual(rest, rest_design.solution("cg", coef)).dual
         assert step is not None
         dual = dual + step
     # Large residuals give accurate coefficients, even where K times those cancels too much to show it.
