@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import KERNELS, blobs, coefficients, fitted_kernel, gap
 from scipy.optimize import minimize, nnls
+from scipy.spatial.distance import cdist
 from switches import without
 
 from kernelsvm import SVC, SVR, NotSeparableError
@@ -120,3 +121,18 @@ def test_figures_of_a_float32_solve_finished_in_float64_are_those_of_its_coeffic
     reward = coef @ y[model.support_] - getattr(model, "epsilon", 0) * np.abs(coef).sum()
     assert model.fit_report_["precision"] == "float32"
     assert model.fit_report_["objective"] == pytest.approx(squared_norm / 2 - reward, abs=1e-7 * squared_norm)
+
+
+@pytest.mark.parametrize("kind", [SVC, SVR])
+@pytest.mark.parametrize("decimals", [0, 1, 8], ids=["few points", "some repeats", "distinct"])
+@pytest.mark.parametrize("C", [10, 100])
+def test_the_objective_is_right_where_far_support_vectors_may_keep_their_float32_error(kind, decimals, C):
+    rng = np.random.default_rng(decimals)
+    X = rng.normal(size=(1900, 3)).round(decimals)
+    y = np.sin(2 * X[:, 0]) + X[:, 1] + 0.5 * rng.normal(size=len(X))
+    y = np.sign(y) if kind is SVC else y
+    model = kind(gamma=0.3, C=C).fit(X, y)
+    coef, vectors = model.dual_coef_[0], model.support_vectors_
+    squared_norm = coef @ np.exp(-0.3 * cdist(vectors, vectors, "sqeuclidean")) @ coef
+    reward = coef @ y[model.support_] - getattr(model, "epsilon", 0) * np.abs(coef).sum()
+    assert model.fit_report_["objective"] == pytest.approx(squared_norm / 2 - reward, abs=model.tol * squared_norm)

@@ -202,11 +202,12 @@ class CheckedSolver:
     def _correct_far_support(self, beta: Floats, K_beta: Floats, is_far: Array, error_in_tols: float) -> None:
         """Recompute K beta at the support vectors that a polish left out, unless |w|^2 is within a share tol as it is.
 
-        Their error cannot change the KKT gap, but it counts in the objective and the margin.
+        Their error cannot change the KKT gap, but it counts in the objective and the margin. Rows round
+        independently, so their errors add up in squares.
         """
         coef = per_row(beta, len(self.rows))
         (far,) = (is_far & (coef != 0)).nonzero()
-        if len(far) and error_in_tols * np.abs(coef[far]).sum() > (coef * K_beta[: len(coef)]).sum():
+        if len(far) and error_in_tols * math.hypot(*coef[far].tolist()) > (coef * K_beta[: len(coef)]).sum():
             K_beta[far] = exact_K_beta(self.K, self.rows, beta, self.rows[far], self.limits)
 
     def _solve_in_float64(self, dual: Dual, beta: Floats, K_beta: Floats, tol: float) -> Stop:
