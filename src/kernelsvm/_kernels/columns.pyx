@@ -6,14 +6,12 @@ Each target's sum is formed by one thread in a fixed order, so results do not de
 import numpy as np
 
 from libc.math cimport fabs, frexp, ldexp
-from libc.stdint cimport int32_t
 from libc.string cimport memcmp, memcpy, memset
 
 from kernelsvm._runtime.primitives cimport LANES, SCAN_STEP, TILE_ROWS, pieces
 
 from kernelsvm._runtime.fast_paths import is_on
 
-cdef int32_t[TILE_ROWS] EVERY_ROW = list(range(TILE_ROWS))
 cdef bint MIRRORS = is_on("mirror")
 # Smaller values are rounded to a float32 zero, since subnormal numbers are slow.
 cdef double LEAST_FLOAT32 = 1e-30
@@ -130,7 +128,7 @@ cdef class KernelColumns:
             self.targets.fetch_early(index + 1, t, self.tiler.n_tiles())
             tile = <const char*>self.tiler.tile(&panel, first)
             if self.sink.weights:
-                self.ops.add_rows(tile, LANES, EVERY_ROW, self.sink.weights + first, count, LANES, sums)
+                self.ops.add_rows(tile, LANES, NULL, self.sink.weights + first, count, LANES, sums)
             if self.sink.rows:
                 self.store_tile(tile, &panel, first, count)
         if self.sink.weights:

@@ -7,7 +7,6 @@ rows together, and then take blocks of the one sum. Either way, results do not d
 import numpy as np
 
 cimport cython
-from libc.stdint cimport int32_t
 from libc.string cimport memset
 from libcpp.vector cimport vector
 
@@ -29,8 +28,6 @@ cdef enum:
     # The chosen rows are scattered, so the first cache lines of each are fetched some rows early.
     ROWS_AHEAD = 4
     LINES_AHEAD = 8
-
-cdef int32_t[LAYER] EVERY_ROW = list(range(LAYER))
 
 
 cdef struct Block:
@@ -150,7 +147,7 @@ cdef class DenseGram:
         cdef Index i, count = min(<Index>LAYER, stop - first)
         cdef const double* weights = &self.weights[first]
         if not block.width:
-            ops.add_rows(layer, self.stride, EVERY_ROW, weights, count, round_up(self.d, LANES), &self.totals[share, 0])
+            ops.add_rows(layer, self.stride, NULL, weights, count, round_up(self.d, LANES), &self.totals[share, 0])
             return
         for i in range(count):
             scale(layer + i * self.stride + block.column, weights[i], panel + i * BLOCK_WIDTH)

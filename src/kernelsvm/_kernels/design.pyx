@@ -257,7 +257,7 @@ cdef void triangle_task(void* context, Index share, int thread) noexcept nogil:
         for block in range(pieces(stop, GATHERED)):
             j = block * GATHERED
             ops.add_products(transposed + j * GATHERED, GATHERED, job.given + j * job.given_stride + column,
-                             job.given_stride, min(<Index>GATHERED, stop - j), count, tile, LANES)
+                             job.given_stride, min(<Index>GATHERED, stop - j), count, tile, LANES, LANES)
         for i in range(count):
             row = job.rows[first + i] if job.in_place else first + i
             memcpy(job.out + row * d + column, tile + i * LANES, (stop - column) * sizeof(double))

@@ -6,14 +6,12 @@ Vectors are the rows of float64 arrays. Sums are formed in a fixed order, whatev
 
 import numpy as np
 
-from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
 from kernelsvm._kernels.tiles.tiler cimport DenseTiler, Packed, Panel, Tiler
 from kernelsvm._runtime.core cimport Buffer, Threads
 from kernelsvm._runtime.primitives cimport CACHE_LINE, LANES, PRODUCT, TILE_ROWS, Index, pieces, real, round_up
 
-cdef int32_t[TILE_ROWS] EVERY_ROW = list(range(TILE_ROWS))
 # Each task has sums of its own, so the points go in batches of this many tasks of so many panels.
 cdef Index TASKS_PER_BATCH = 256
 cdef Index PANELS_PER_TASK = 16
@@ -87,7 +85,7 @@ cdef class NormalProduct:
                 first = t * TILE_ROWS
                 if v == 0:
                     self.compute_tile(&panel, first, tiles + first * LANES * size)
-                self.tiler.ops.add_rows(tiles + first * LANES * size, LANES, EVERY_ROW, &self.vectors[v, first],
+                self.tiler.ops.add_rows(tiles + first * LANES * size, LANES, NULL, &self.vectors[v, first],
                                         self.tiler.tile_rows(first), LANES, values)
             for lane in range(LANES):
                 values[lane] = values[lane] * self.weights[position + lane] if lane < panel.count else 0

@@ -7,7 +7,6 @@ dense weights.
 import numpy as np
 
 cimport cython
-from libc.stdint cimport int32_t
 from libc.string cimport memset
 
 from kernelsvm._kernels.points cimport Matrix, Points, values_per_row
@@ -26,8 +25,6 @@ cdef enum:
     # Down the columns, a task takes this many rows. It reads few enough columns at once for the hardware to foresee.
     COLUMN_ROWS = 8 * LANES
     COLUMNS_AT_ONCE = 8
-
-cdef int32_t[COLUMNS_AT_ONCE] EVERY_COLUMN = list(range(COLUMNS_AT_ONCE))
 
 
 # The state of one call. It is kept apart from the functions, which many threads may call at once.
@@ -124,7 +121,7 @@ cdef class WeightVectors:
             k = group * COLUMNS_AT_ONCE
             for p in range(n_functions):
                 call.ops.add_rows_in_float64(call.X + (k * call.stride + start) * call.ops.itemsize, call.stride,
-                                             EVERY_COLUMN, &self.W[p, k], min(<Index>COLUMNS_AT_ONCE, d - k), width,
+                                             NULL, &self.W[p, k], min(<Index>COLUMNS_AT_ONCE, d - k), width,
                                              sums + p * COLUMN_ROWS)
         for row in range(first, start + width):
             for p in range(n_functions):

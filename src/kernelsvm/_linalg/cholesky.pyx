@@ -8,7 +8,6 @@ import numpy as np
 
 from libc.float cimport DBL_EPSILON
 from libc.math cimport sqrt
-from libc.stdint cimport int32_t
 from libc.string cimport memset
 
 from kernelsvm._runtime.primitives cimport LANES, PRODUCT, REGISTER_ROWS, Primitives, Task, pieces, round_up
@@ -21,7 +20,6 @@ cdef const Primitives* ops = primitives(False)
 cdef double CYCLES_PER_PRODUCT = costs.MULTIPLY_ADD_CYCLES
 # This is the cost of finding one column of a band.
 cdef double BAND_CYCLES = CYCLES_PER_PRODUCT * LANES * LANES
-cdef int32_t[LANES] EVERY_ROW = list(range(LANES))
 cdef Index PANEL_STRIDE = workspace_stride(LANES)
 # A pivot is clearly negative if it is this many times the least pivot, which is about the rounding error.
 cdef double CLEARLY_NEGATIVE = 1e5
@@ -56,7 +54,7 @@ cdef void add_panel(void* context, Index task, int thread) noexcept nogil:
     cdef Index column = p.width - (task + 1) * LANES, size = p.ops.itemsize
     cdef Index count = min(p.n, column + LANES) - p.first
     p.ops.add_products(p.left + p.first * size, p.stride, p.right + column * size, p.stride, p.depth, count,
-                       p.out + (p.first * p.stride + column) * size, p.stride)
+                       p.out + (p.first * p.stride + column) * size, p.stride, LANES)
 
 
 cdef int run_product(Product* p, Threads threads) except -1 nogil:
@@ -145,7 +143,7 @@ cdef void substitute(const Band* band, real* panel, real* negated, Index stride)
             weights[k] = -(<const real*>band.corner)[k * band.stride + i]
         for k in range(LANES):
             sums[k] = panel[i * stride + k]
-        band.ops.add_rows(panel, stride, EVERY_ROW, weights, i, LANES, sums)
+        band.ops.add_rows(panel, stride, NULL, weights, i, LANES, sums)
         for k in range(LANES):
             panel[i * stride + k] = <real>(band.scales[i] * sums[k])
             negated[i * stride + k] = -panel[i * stride + k]
@@ -216,7 +214,7 @@ cdef void invert_panel(void* context, Index task, int thread) noexcept nogil:
             for k in range(LANES):
                 job.squared_lengths[task * LANES + k] += negated[i * PANEL_STRIDE + k] * negated[i * PANEL_STRIDE + k]
         ops.add_products(corner + band.height, job.stride, negated, PANEL_STRIDE, band.height, n - first - band.height,
-                         columns + (first + band.height) * PANEL_STRIDE, PANEL_STRIDE)
+                         columns + (first + band.height) * PANEL_STRIDE, PANEL_STRIDE, LANES)
 
 
 cdef class Cholesky:

@@ -5,12 +5,9 @@ Vectors are rows. Sums are formed in a fixed order, whatever the number of threa
 
 import numpy as np
 
-from libc.stdint cimport int32_t
-
 from kernelsvm._runtime.primitives cimport LANES, PRODUCT, TILE_ROWS, Index, Primitives, pieces
 from kernelsvm._runtime.core cimport Threads, primitives
 
-cdef int32_t[TILE_ROWS] EVERY_ROW = list(range(TILE_ROWS))
 cdef Index ROWS_PER_TASK = 8 * TILE_ROWS
 
 
@@ -72,7 +69,7 @@ cdef class MatVec:
                                        &self.dots[v, row * self.ops.itemsize])
             else:
                 for v in range(self.weights.shape[0]):
-                    self.ops.add_rows(&self.matrix[row, 0], self.width, EVERY_ROW, &self.weights[v, row], count,
+                    self.ops.add_rows(&self.matrix[row, 0], self.width, NULL, &self.weights[v, row], count,
                                       self.width, &self.sums[v, block, 0])
             row += count
 

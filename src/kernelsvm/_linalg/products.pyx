@@ -133,5 +133,5 @@ cdef void add_strided_product(const real* left, Index left_stride, const real* r
         for panel in range(pieces(width, LANES)):
             primitives(real is float).add_products(
                 left + first * left_stride, left_stride, right + first * right_stride + panel * LANES, right_stride,
-                min(<Index>DEPTH, depth - first), count, out + panel * LANES, out_stride,
+                min(<Index>DEPTH, depth - first), count, out + panel * LANES, out_stride, LANES,
             )

@@ -156,8 +156,6 @@ cdef extern from "_runtime/native/primitives.h" namespace "kernelsvm" nogil:
         void store_columns(const void* tile, Index count, char** rows, Index n_lanes, Index position) const
         void add_products(const void* left, Index left_stride, const void* right, Index right_stride, Index depth,
                           Index count, void* out, Index out_stride, Index n_lanes) const
-        void add_products(const void* left, Index left_stride, const void* right, Index right_stride, Index depth,
-                          Index count, void* out, Index out_stride) const
         void rotate(void* a, void* b, Index count, double cosine, double sine) const
         void add_multiple(void* a, const void* b, Index count, double weight) const
         void sparse_dots(const int32_t* columns, const double* values, Index count, const double* lines,

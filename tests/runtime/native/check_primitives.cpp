@@ -174,7 +174,7 @@ template <class Real>
 static void check_products(const Primitives& ops, double tolerance) {
     const auto A = noise<Real>(9 * LANES);
     std::vector<Real> out(2 * REGISTER_ROWS * LANES, 1);
-    ops.add_products(A.data(), LANES, A.data(), LANES, 9, 7, out.data(), LANES);
+    ops.add_products(A.data(), LANES, A.data(), LANES, 9, 7, out.data(), LANES, LANES);
     for (Index at = 0; at < 7 * LANES; ++at) {
         double want = 1;
         for (Index k = 0; k < 9; ++k) want += double(A[k * LANES + at / LANES]) * A[k * LANES + at % LANES];

@@ -205,7 +205,8 @@ public:
     virtual void apply_link(const KernelFormula&, const void* source_shifts, const void* target_shifts, Index count,
                             Index n_targets, void* tile) const = 0;
 
-    // sums[:width] += sum over k of weights[k] * matrix[rows[k], :width], for a width in whole LANES.
+    // sums[:width] += sum over k of weights[k] * matrix[rows[k], :width], for a width in whole LANES. Without `rows`,
+    // the first `count` are taken.
     virtual void add_rows(const void* matrix, Index stride, const int32_t* rows, const double* weights, Index count,
                           Index width, double* sums) const = 0;
     // The same, with every product and sum in float64 even if the matrix is float32.
@@ -223,8 +224,7 @@ public:
     // out[:count, :n_lanes] += left[:depth, :count]' right[:depth, :n_lanes]. Rows go in whole REGISTER_ROWS, and
     // lanes in whole registers' worth, which is at most LANES floats or half as many doubles.
     virtual void add_products(const void* left, Index left_stride, const void* right, Index right_stride,
-                              Index depth, Index count, void* out, Index out_stride,
-                              Index n_lanes = LANES) const = 0;
+                              Index depth, Index count, void* out, Index out_stride, Index n_lanes) const = 0;
     // (a, b) = (cosine a + sine b, cosine b - sine a)
     virtual void rotate(void* a, void* b, Index count, double cosine, double sine) const = 0;
     // a += weight * b

@@ -257,7 +257,7 @@ void add_rows(const Stored* matrix, Index stride, const int32_t* rows, const dou
         UNROLL for (Index v = 0; v < SPAN<Real>; ++v) partial[v] = Vector<Real>{};
         for (Index k = 0; k < count; ++k) {
             const auto weight = splat(Real(weights[k]));
-            const Stored* row = matrix + rows[k] * stride + lane;
+            const Stored* row = matrix + (rows ? rows[k] : k) * stride + lane;
             UNROLL for (Index v = 0; v < SPAN<Real>; ++v) partial[v] += weight * load_as<Real>(row + v * WIDTH<Real>);
         }
         add_span<Real>(partial, sums + lane);

@@ -6,7 +6,6 @@ its rows of W are the last columns of U^-1. BLAS would share each patch among it
 
 import numpy as np
 
-from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
 from kernelsvm._linalg.cholesky cimport factorise
@@ -23,8 +22,6 @@ cdef enum:
     BAND = 4 * REGISTER_ROWS
     # A matrix is transposed in squares of this side, whose rows and columns both stay in cache.
     SQUARE = 16
-
-cdef int32_t[BAND] EVERY_ROW = list(range(BAND))
 
 
 def whiten(const real[:, ::1] F, const real[:, ::1] A, const Index[::1] rows, Index n_own):
@@ -96,6 +93,6 @@ cdef void invert_last_columns(const real[:, ::1] U, Index size, Index own, real[
                 sums[i - (size - own)] += 1
             for k in range(i + 1, last):
                 weights[k - i - 1] = -U[i, k]
-            primitives(real is float).add_rows(&out[i + 1, 0], width, EVERY_ROW, weights, last - i - 1, width, sums)
+            primitives(real is float).add_rows(&out[i + 1, 0], width, NULL, weights, last - i - 1, width, sums)
             for k in range(own):
                 out[i, k] = <real>sums[k] * (1 / U[i, i])
