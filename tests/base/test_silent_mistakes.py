@@ -112,3 +112,9 @@ def test_every_entry_of_a_kernel_is_checked(n, dtype, has_diagonal, data):
         spoiled[place] = spoiled[place[::-1]] = np.inf
         with pytest.raises(ValueError, match="infinity"):
             check_precomputed(spoiled, "precomputed", 2)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian", "matern52", "chi2"])
+def test_a_gamma_that_overflows_in_the_kernel_is_refused_though_the_features_make_up_for_it(kernel):
+    with pytest.raises(ValueError, match="overflows with gamma"):
+        SVC(kernel=kernel, gamma=1.5e308).fit([[1e-160], [2e-160]], [0, 1])

@@ -163,6 +163,8 @@ class KernelMatrix:
         self._spread = kernel.gamma * largest_norm
         if not (largest_norm < LARGEST_KERNEL and self._spread < LARGEST_KERNEL):
             raise ValueError(f"The {kernel.name} kernel overflows on these features. Scale X.")
+        if math.isinf(kernel.formula(direct=False).scale):
+            raise ValueError(f"The {kernel.name} kernel overflows with gamma={kernel.gamma:g}. Lower it, and scale X.")
         self.sqrt_diagonal = kernel.sqrt_diagonal(self.norms)
         if self.sqrt_diagonal[longest] > math.sqrt(LARGEST_KERNEL):
             raise ValueError(
@@ -228,9 +230,10 @@ class KernelMatrix:
         return self._bounded_evaluator(self._tiler(float32=True), weights, intercept, float32_bound(self, abs(weights)))
 
     def exact_product_evaluator(self, weights: Any, intercept: Floats, float32: bool) -> Evaluator | None:
-        """Make a faster `evaluator` or `float32_evaluator` for whole or binary points. It leaves other queries open."""
-        if not self._structure:
-            self.detect_structure(Threads(1))
+        """Make a faster `evaluator` or `float32_evaluator`, if `detect_structure` found whole or binary points.
+
+        It leaves other queries open.
+        """
         if not (self._structure and self._structure.is_exact):
             return None
         if not float32:

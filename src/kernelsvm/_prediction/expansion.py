@@ -259,14 +259,19 @@ class Expansion:
         return self._K.float32_evaluator(self.weights, self.intercept)
 
     @lazy
+    def _structured_K(self) -> KernelMatrix:
+        self._K.detect_structure(Threads(1))
+        return self._K
+
+    @lazy
     def _exact_float32(self) -> Evaluator | None:
-        return self._K.exact_product_evaluator(self.weights, self.intercept, float32=True)
+        return self._structured_K.exact_product_evaluator(self.weights, self.intercept, float32=True)
 
     @lazy
     def _exact_float64(self) -> Evaluator | None:
         if not is_on("exact_values"):
             return None
-        return self._K.exact_product_evaluator(self.weights, self.intercept, float32=False)
+        return self._structured_K.exact_product_evaluator(self.weights, self.intercept, float32=False)
 
 
 def _rows(X: Matrix, ascending: Indices) -> Matrix:
