@@ -21,7 +21,18 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from kernelsvm import SVC, SVR, ConvergenceWarning, KernelSearchCV, NotFittedError, NuSVC, NuSVR, OneClassSVM
+from kernelsvm import (
+    SVC,
+    SVR,
+    ConvergenceWarning,
+    KernelSearchCV,
+    NotFittedError,
+    NuSVC,
+    NuSVR,
+    OneClassSVM,
+    Ridge,
+    RidgeCV,
+)
 from kernelsvm._base.folds import make_folds
 from kernelsvm._base.scoring import FOR_LABELS, FOR_NUMBERS
 from kernelsvm._search import _cross_validation, _fold_predictions
@@ -255,3 +266,76 @@ def test_scikit_learn_is_not_imported():
     subprocess.run(
         [sys.executable, "-c", f"import sys, kernelsvm as k; {fit}; assert 'sklearn' not in sys.modules"], check=True
     )
+
+
+def cosines(A, B):
+    A, B = (np.asarray(M, dtype=np.float64) for M in (A, B))
+    return (A / np.linalg.norm(A, axis=1)[:, None]) @ (B / np.linalg.norm(B, axis=1)[:, None]).T
+
+
+@pytest.mark.parametrize("base", ["rbf", cosines])
+@pytest.mark.parametrize("kind", [SVC, Ridge])
+@pytest.mark.parametrize(
+    "form", [np.uint8, np.int64, np.float16, np.asfortranarray, pd.DataFrame], ids=lambda form: form.__name__
+)
+def test_each_kernel_of_a_mixed_grid_gets_x_in_its_own_form(base, kind, form):
+    X, y = blobs()
+    X, grid = form(np.round(10 * X + 60)), {"kernel": ["rbf", cosines, "laplacian", "linear"]}
+    ours, theirs = (search(kind(kernel=base, tol=TOL), grid).fit(X, y) for search in (KernelSearchCV, GridSearchCV))
+    assert_allclose(ours.cv_results_["mean_test_score"], theirs.cv_results_["mean_test_score"], atol=1e-6)
+
+
+def test_callables_in_the_grid_get_rows_that_the_default_kernel_would_refuse():
+    def shared_letters(A, B):
+        return np.array([[len(set(a) & set(b)) for b in B] for a in A], float)
+
+    words, y = ["abc", "xyz", "abd", "xyw", "bcd", "wyz", "acd", "wxz"], [0, 1] * 4
+    assert KernelSearchCV(SVC(), {"kernel": [shared_letters]}, cv=2).fit(words, y).best_score_ == 1
+    with pytest.raises(ValueError, match="array of numbers"):
+        KernelSearchCV(SVC(), {"kernel": [shared_letters, "rbf"]}, cv=2).fit(words, y)
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda scorer: KernelSearchCV(SVR(), {"C": [1, 2]}, scoring=scorer),
+        lambda scorer: KernelSearchCV(Ridge(), {"alpha": [1, 2]}, scoring=scorer),
+        lambda scorer: RidgeCV(cv=5, scoring=scorer),
+    ],
+)
+def test_a_scorer_gets_the_rows_of_a_data_frame(library, make):
+    X, y = wave()
+    frame, seen = pytest.importorskip(library).DataFrame({"a": X[:, 0], "b": y}), []
+
+    def scorer(model, rows, targets):
+        assert_array_equal(rows["b"], targets)
+        seen.append(list(model.feature_names_in_))
+        return model.score(rows, targets)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        make(scorer).fit(frame, y)
+    assert seen
+    assert all(names == ["a", "b"] for names in seen)
+
+
+def test_ridge_cv_shows_a_scorer_the_parameters_of_the_candidate():
+    seen = set()
+
+    def scorer(model, X, y):
+        seen.add((model.alpha, model.gamma, model.fit_intercept))
+        return 0
+
+    RidgeCV([1, 2], kernel="rbf", gammas=[3, 4], fit_intercept=False, cv=2, scoring=scorer).fit(*wave())
+    assert seen == {(1, 3, False), (2, 3, False), (1, 4, False), (2, 4, False)}
+
+
+@pytest.mark.parametrize("scoring", FOR_NUMBERS)
+def test_ridge_is_searched_on_several_targets(scoring):
+    X, y = wave()
+    Y, grid = np.column_stack([y, 5 * X[:, 0] ** 2]), {"alpha": [0.1, 1], "kernel": ["linear", "rbf"]}
+    ours, theirs = (search(Ridge(), grid, scoring=scoring).fit(X, Y) for search in (KernelSearchCV, GridSearchCV))
+    assert_allclose(ours.cv_results_["mean_test_score"], theirs.cv_results_["mean_test_score"])
+    assert ours.score(X, Y) == pytest.approx(theirs.score(X, Y))
+    assert KernelSearchCV(Ridge(), scoring=scoring).fit(X, Y).predict(X).shape == Y.shape

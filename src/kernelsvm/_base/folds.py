@@ -8,6 +8,7 @@ import numpy as np
 
 from kernelsvm._base.parameters import NONE, Rule, integer
 from kernelsvm._exceptions import warn
+from kernelsvm._kernels.frame_rows import FrameRows
 from kernelsvm._types import Array, Floats, Indices, Matrix
 
 CV_RULE = (
@@ -36,6 +37,12 @@ class Fold(NamedTuple):
         if precomputed:
             return X[np.ix_(self.train, self.train)], X[np.ix_(self.test, self.train)]
         return X[self.train], X[self.test]
+
+
+def rows_as_given(given: Any, X: Matrix, rows: Indices) -> Any:
+    """Return some rows for the user's scorer: of a pandas or Polars frame if that was `given`, or else of X."""
+    is_frame = hasattr(given, "iloc") or (hasattr(given, "dtypes") and hasattr(given, "clone"))
+    return FrameRows(given)[rows].frame if is_frame else X[rows]
 
 
 def make_folds(cv: Any, X: Any, y: Array | None, groups: Any, n_rows: int, stratify: bool) -> list[Fold]:

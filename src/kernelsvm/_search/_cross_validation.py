@@ -64,12 +64,21 @@ class CrossValidation:
             check_params(estimator)
             if _is_precomputed(estimator) != _is_precomputed(self.estimator):
                 raise ValueError("A precomputed kernel cannot be searched beside others, as it takes another X.")
-        candidates = [Candidate(row, one, settings_of(one)) for row, one in estimators.items() if _is_exact_svm(one)]
         self.record.add(params)
+        others = {row: one for row, one in estimators.items() if not self.data.suits(kernel_of(one))}
+        if others:
+            data = self.data.for_kernel(kernel_of(others[min(others)]))
+            CrossValidation(self.estimator, data, self.folds, self.scorer.scoring, self.record)._score(others)
+        self._score({row: one for row, one in estimators.items() if row not in others})
+        return self.record.best()
+
+    def _score(self, estimators: dict[int, Any]) -> None:
+        """Fit and score the candidates of some rows of the results."""
+        candidates = [Candidate(row, one, settings_of(one)) for row, one in estimators.items() if _is_exact_svm(one)]
         self._fit_one_by_one({row: one for row, one in estimators.items() if not _is_exact_svm(one)})
         wave: list[Bundle] = []
         held = 0
-        for path in find_paths(candidates, [params[candidate.row - first] for candidate in candidates]):
+        for path in find_paths(candidates, [self.record.params[candidate.row] for candidate in candidates]):
             settings = path[0].settings
             if settings.options.max_time is not None or (settings.probability and callable(self.scorer.scoring)):
                 self._fit_one_by_one({row: estimator for row, estimator, _ in path})
@@ -86,7 +95,6 @@ class CrossValidation:
                 held += size
         if wave:
             self._run(wave)
-        return self.record.best()
 
     def _bundles(self, path: list[Candidate]) -> Iterator[Bundle]:
         """Plan each fold, and bundle neighbouring folds while they agree and fit in a wave."""

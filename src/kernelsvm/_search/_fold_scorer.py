@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kernelsvm._base.estimator import replace_fit, with_params
-from kernelsvm._base.folds import Fold
+from kernelsvm._base.folds import Fold, rows_as_given
 from kernelsvm._base.scoring import Metric, call_scorer
+from kernelsvm._base.validation import check_training_input
 from kernelsvm._runtime import costs
 from kernelsvm._search._fold_predictions import joint_expansion, values_by_slab
 from kernelsvm._search._paths import Bundle
@@ -19,16 +20,25 @@ from kernelsvm.svm._fitted import FittedSVM
 
 
 class SearchInput(NamedTuple):
-    """The input of a search. `given` is X as the user has it, for the user's scorer."""
+    """The input of a search. `given` is X as the user has it, and `X` is that as `kernel` takes it."""
 
     given: Any
+    kernel: Any
     X: Matrix
     y: Any
     weights: Floats | None
 
+    def suits(self, kernel: Any) -> bool:
+        """Tell whether a kernel can take this X. A callable has the values untouched, and the rest need floats."""
+        return callable(kernel) == callable(self.kernel)
+
+    def for_kernel(self, kernel: Any) -> "SearchInput":
+        """Return the input as another kernel takes it."""
+        return self._replace(kernel=kernel, X=check_training_input(self.given, kernel))
+
     def given_rows(self, rows: Indices) -> Any:
         """Return rows of X: of the data frame, if it was one."""
-        return self.given.iloc[rows] if hasattr(self.given, "iloc") else self.X[rows]
+        return rows_as_given(self.given, self.X, rows)
 
     def targets(self, rows: Indices) -> tuple[Any, Floats | None]:
         """Return y and the weights of some rows."""

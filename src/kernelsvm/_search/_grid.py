@@ -55,7 +55,7 @@ def choose_axes(estimator: Any, X: Matrix, y: Any, weights: Floats | None) -> li
     params, axes = estimator.get_params(deep=False), []
     kind, spread = kernel_class(kernel_of(estimator)), 1.0
     if estimator._estimator_type == "regressor":
-        spread = math.sqrt(moments(y[:, None], weights)[1]) or 1.0
+        spread = math.sqrt(moments(y.reshape(len(y), -1), weights)[1]) or 1.0
     if "C" in params:
         # Flat kernels, small gamma for one, need a large C. The others are ill-conditioned there, and gain nothing.
         first, allowed = range(-2, 7, COARSE_STEP), range(-10, 15 if kind.is_distance else 11)

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from kernelsvm._base.estimator import Supervised, check_params, fitted_model, kernel_of, with_params
@@ -159,6 +160,7 @@ class KernelSearchCV(Supervised):
             With ``kernel="precomputed"``, the kernel matrix of all the rows.
         y : array-like of shape (n_samples,)
             For a OneClassSVM, 1 for inliers and -1 for outliers, or None if `scoring` is a function of the model and X.
+            Ridge also takes a column for each of several targets.
         sample_weight : array-like of shape (n_samples,), optional
             Used in fitting and in scoring.
         groups : array-like of shape (n_samples,), optional
@@ -172,20 +174,24 @@ class KernelSearchCV(Supervised):
         n_jobs = {} if self.n_jobs is None else {"n_jobs": self.n_jobs}
         estimator = with_params(self.estimator, n_jobs)
         check_params(estimator)
-        checked = check_training_input(X, kernel_of(estimator))
+        grid = None if self.param_grid is None else expand(self.param_grid)
+        # A callable takes any rows, even strings, so X is first checked for one if the grid has any.
+        kernel = next((point["kernel"] for point in grid or () if callable(point.get("kernel"))), kernel_of(estimator))
+        checked = check_training_input(X, kernel)
         n_rows, kind = checked.shape[0], estimator._estimator_type
-        data = cross_validation.SearchInput(X, checked, self._check_y(y, n_rows), check_weights(sample_weight, n_rows))
+        targets, weights = self._check_y(y, n_rows), check_weights(sample_weight, n_rows)
+        data = cross_validation.SearchInput(X, kernel, checked, targets, weights)
         scoring = self.scoring if callable(self.scoring) else find_metric(self.scoring, kind, data.y)
         folds = make_folds(self.cv, X, data.y, groups, n_rows, stratify=kind == "classifier")
-        check_precomputed(checked, kernel_of(estimator), self.n_jobs)
+        check_precomputed(checked, kernel, self.n_jobs)
         record = SearchResults(len(folds), bool(self.verbose))
         validation = cross_validation.CrossValidation(estimator, data, folds, scoring, record)
-        if self.param_grid is None:
+        if grid is None:
             refine(choose_axes(estimator, checked, data.y, data.weights), validation.evaluate)
         else:
-            validation.evaluate(expand(self.param_grid))
+            validation.evaluate(grid)
         # Points of our own grid may be infeasible, which is no news. An error in the user's kernel is.
-        record.finish(warn_of_failures=self.param_grid is not None or callable(kernel_of(estimator)))
+        record.finish(warn_of_failures=grid is not None or callable(kernel))
 
         best, results = record.best(), record.table()
         fitted: dict[str, Any] = {"best_index_": best, "best_params_": dict(record.params[best])}
@@ -199,7 +205,10 @@ class KernelSearchCV(Supervised):
     def _check_y(self, y: Any, n_rows: int) -> Any:
         if y is None and self._estimator_type == "outlier_detector" and callable(self.scoring):
             return None
-        return check_targets(y, n_rows) if self._estimator_type == "regressor" else check_labels(y, n_rows)
+        if self._estimator_type != "regressor":
+            return check_labels(y, n_rows)
+        has_several = isinstance(self.estimator, Ridge) and np.shape(y)[1:] > (1,)
+        return check_targets(y, n_rows, many=has_several)
 
     def score(self, X: ArrayLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> float:
         """Return the best estimator's score, as `scoring` defines it.

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kernelsvm._base.estimator import fitted_model, replace_fit
-from kernelsvm._base.folds import CV_RULE, Fold, make_folds
+from kernelsvm._base.folds import CV_RULE, Fold, make_folds, rows_as_given
 from kernelsvm._base.parameters import FLAG, NONE, NOT_NEGATIVE, POSITIVE, Rule, one_of
 from kernelsvm._exceptions import warn
 from kernelsvm._kernels.functions import Kernel, kernel_class, resolve_kernel
@@ -104,7 +104,7 @@ class ChosenAlpha(RidgeModel):
         for gamma in [self.gamma] if self.gammas is None else np.array(self.gammas, ndmin=1).tolist():
             kernel = resolve_kernel(self.kernel, gamma, self.degree, self.coef0, points, targets.weights)
             if folds and scorer:
-                validation = self._on_folds(kernel, problem, targets, scorer, folds)
+                validation = self._on_folds(X, kernel, problem, targets, scorer, folds)
             else:
                 validation = self._on_each_row(kernel, problem, scorer)
             curves.append(validation.mse.mean(axis=0))
@@ -139,9 +139,9 @@ class ChosenAlpha(RidgeModel):
         return Validation(mse, np.transpose(scores), results, path.fit)
 
     def _on_folds(
-        self, kernel: Kernel, problem: Problem, targets: Targets, scorer: Scorer, folds: list[Fold]
+        self, given: Any, kernel: Kernel, problem: Problem, targets: Targets, scorer: Scorer, folds: list[Fold]
     ) -> Validation:
-        """Refit on each fold. `problem.alphas` are the alphas to try."""
+        """Refit on each fold. `problem.alphas` are the alphas to try, and `given` is X as the user has it."""
         Y, weights = problem.Y, np.ones(len(problem.Y)) if problem.weights is None else problem.weights
         scores, mse = [], []
         for fold in folds:
@@ -151,11 +151,13 @@ class ChosenAlpha(RidgeModel):
             known, unseen = fold.split(problem.X, kernel.is_precomputed)
             part = problem.on_rows(known, train)
             drawn = self._draw_centres(part)
+            # A scorer gets the rows of a data frame, but a kernel matrix has lost columns too.
+            shown = unseen if kernel.is_precomputed else rows_as_given(given, problem.X, test)
             for alpha, solution in zip(problem.alphas, solve_for_each_alpha(kernel, part, drawn), strict=True):
                 fitted = targets.fitted_attributes(kernel, known, solution)
-                model = self._plain().set_params(alpha=alpha, kernel=self.kernel, n_jobs=self.n_jobs)
-                values = fitted_model(replace_fit(model, None, known, fitted)).values(unseen, self.n_jobs)
-                scores.append(scorer(test, values, model, unseen))
+                model = replace_fit(self._plain_model(alpha, kernel), shown, known, fitted)
+                values = fitted_model(model).values(unseen, self.n_jobs)
+                scores.append(scorer(test, values, model, shown))
                 mse.append(weights[test] @ (Y[test] - values) ** 2 / len(test))
 
         def mean_of_folds(figures: list[Floats]) -> Floats:
@@ -165,6 +167,13 @@ class ChosenAlpha(RidgeModel):
             return solve(kernel, problem._replace(alphas=chosen), drawn=self._draw_centres(problem))
 
         return Validation(mean_of_folds(mse), mean_of_folds(scores), None, fit)
+
+    def _plain_model(self, alpha: float, kernel: Kernel) -> GivenAlpha:
+        """Return the unfitted estimator that a scorer sees as one of the candidates."""
+        model, own = self._plain(), self.get_params(deep=False)
+        shared = {name: own[name] for name in model.get_params(deep=False) if name in own}
+        chosen = {} if self.gammas is None else {"gamma": kernel.gamma}
+        return model.set_params(**shared | chosen, alpha=alpha)
 
 
 def _usable_scores(validation: Validation, per_target: bool) -> Floats:
