@@ -23,11 +23,15 @@ _MAYBE_THOUSANDS = re.compile(r"[+\N{MINUS SIGN}-]?[1-9]\d{0,2},\d{3}")
 
 
 class Row(NamedTuple):
-    """A row's line number, its stripped cells without the empty ones at the end, and its width with those."""
+    """A row's line number, its stripped cells without the empty ones at the end, and its width with those.
+
+    If a line of bare separators was skipped since the last row, `bare_line` is its number.
+    """
 
     line: int
     cells: list[str]
     width: int
+    bare_line: int = 0
 
     def cell(self, column: int) -> str:
         """Return a cell, which is empty past the end."""
@@ -56,7 +60,7 @@ def _lines(text: TextIO) -> Iterator[str]:
 def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
     """Yield the rows that are neither empty nor comments."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    line = 1
+    line, bare_line = 1, 0
     try:
         for raw in reader:
             cells = [cell.strip() for cell in raw]
@@ -65,7 +69,10 @@ def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
             if reader.line_num > line and _swallows_rows(cells, separator):
                 raise ValueError(f"line {line}: a cell spans several rows; is a closing quote missing?")
             if cells and not (cells[0].startswith("#") and len(cells) == 1):
-                yield Row(line, cells, len(raw))
+                yield Row(line, cells, len(raw), bare_line)
+                bare_line = 0
+            elif not cells and len(raw) > 1:
+                bare_line = bare_line or line
             line = reader.line_num + 1
     except csv.Error as error:
         raise ValueError(f"line {line}: {error}") from None
@@ -96,7 +103,7 @@ def _fitness(lines: list[str], separator: str) -> tuple[int, int]:
 def _without_titles(sample: list[Row]) -> list[Row]:
     """Drop leading rows of text that are clearly narrower than the table."""
     width = max((len(row.cells) for row in sample[len(sample) // 2 :]), default=0)
-    for position, (_, cells, _) in enumerate(sample):
+    for position, (_, cells, *_) in enumerate(sample):
         # A header that is one name short is not a title: R writes those, and its rows then start with an id.
         narrow = len(cells) < width - 1 or len(cells) == 1 < width
         if not narrow or any(map(is_value, cells)):

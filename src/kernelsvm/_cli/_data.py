@@ -10,7 +10,7 @@ import numpy as np
 
 from kernelsvm._base.validation import MAX_FEATURES
 from kernelsvm._cli._features import learn_columns, make_features, warn_of_lookalikes
-from kernelsvm._cli._report import progress
+from kernelsvm._cli._report import caution, progress
 from kernelsvm._cli._table import Column, TableOptions, read_table
 from kernelsvm._kernels.functions import KERNELS
 from kernelsvm._runtime.memory import available_bytes
@@ -66,6 +66,12 @@ def load_data(
     with progress(f"reading {path}", quiet):
         if has_table_suffix or options.label is not None or options.drop or options.one_hot:
             table = read_table(file, options)
+            if table.bare_line and table.y is None:
+                # Spreadsheets write such a line for a gap, and pandas for a row whose values are all missing.
+                caution(
+                    f"{path}, line {table.bare_line}: a line of bare separators is skipped, and gets no prediction. "
+                    "If it is a row of missing values, write NA in a cell"
+                )
             columns = options.trained or learn_columns(table, options.fill, path)
             return Data(make_features(table, columns, path), table.y, columns, options.encoding)
         if options.fill is not None:

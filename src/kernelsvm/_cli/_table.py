@@ -90,12 +90,15 @@ class Table(NamedTuple):
     texts : list of lists
         The cells of each "category" in `columns`.
     y : ndarray of float64 or str, or None
+    bare_line : int
+        The first line of bare separators that was skipped above a row of data, or 0.
     """
 
     columns: list[Column]
     numbers: Floats
     texts: list[list[str]]
     y: Array | None
+    bare_line: int = 0
 
 
 def read_table(file: File, options: TableOptions) -> Table:
@@ -136,7 +139,9 @@ def _parse(text: TextIO, options: TableOptions) -> Table:
     comma = separator != "," and has_decimal_commas(row.cell(place) for row in sample for place in with_numbers)
 
     values, labels, lines, needed = array("d"), [], [], 1 + max(chain(numeric, texts))
+    bare_line = 0
     for row in chain(sample, rest):
+        bare_line = bare_line or row.bare_line
         if len(row.cells) > width or row.width < needed:
             raise ValueError(f"line {row.line}: {row.width} columns, but line {first.line} has {width}")
         cells = row.cells + [""] * (width - len(row.cells))
@@ -152,7 +157,7 @@ def _parse(text: TextIO, options: TableOptions) -> Table:
         raise ValueError("the file has no data rows")
     y = None if label is None else _labels(labels, lines, comma, options.text_labels)
     numbers = np.asarray(values).reshape(len(lines), len(numeric))
-    return Table(list(columns.values()), numbers, list(texts.values()), y)
+    return Table(list(columns.values()), numbers, list(texts.values()), y, bare_line)
 
 
 def _names(header: Row) -> list[str]:
@@ -188,7 +193,7 @@ def _listed(first: Row, words: Sequence[str]) -> list[str]:
 
 def _is_header(sample: list[Row], width: int, label: int | None, options: TableOptions) -> bool:
     first, below = sample[0], sample[1:]
-    line, cells, _ = first
+    line, cells, *_ = first
     if options.label is not None and not (word := options.label.strip()).isdecimal():
         if any(map(is_value, cells)) and any(word in row.cells for row in below):
             raise ValueError(f"line {line}: {word!r} is a label, not the name of a column; give the column's number")
