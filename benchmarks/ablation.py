@@ -31,6 +31,11 @@ def timestamped(n_rows):
     return sp.hstack([X, 1.7e9 + np.random.default_rng(0).random((n_rows, 1))], format="csr"), y
 
 
+def dated(n_rows):
+    X, y = documents(n_rows)
+    return sp.hstack([X, np.random.default_rng(0).integers(1990, 2025, (n_rows, 1))], format="csr"), y
+
+
 def pixels(n_rows, levels=255):
     X, y = clusters(n_rows, n_features=600)
     return np.rint(levels * np.clip(X / 6 + 0.5, 0, 1)) / levels, y
@@ -110,6 +115,7 @@ JOBS = {
     "stored": (lambda n: clusters(n, n_features=2_000, n_classes=30), 1_500, SVC(), "fit"),
     "descent": (documents, 20_000, LinearSVC(loss="hinge"), "fit"),
     "momentum": (documents, 10_000, LinearSVC(C=30), "fit"),
+    "heavy_columns": (dated, 4_000, LinearSVC(), "fit"),
     "lasso_columns": (documents, 6_000, LinearSVC(penalty="l1"), "fit"),
     "samples": (clusters, 100_000, SVC(n_centers=300, random_state=0), "fit"),
     "centre_values": (lambda n: clusters(n, n_features=300), 20_000, SVC(n_centers=300, random_state=0), "fit"),

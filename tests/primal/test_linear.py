@@ -11,6 +11,7 @@ import sklearn.svm
 from folders import DATA
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from linear_reference import KINDS, make, objective
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import wave
 from sklearn.utils.estimator_checks import check_estimator
@@ -19,20 +20,7 @@ from switches import without
 from kernelsvm import ConvergenceWarning, LinearSVC, LinearSVR, load_svmlight_file
 from kernelsvm._runtime import costs
 
-KINDS = {
-    "squared hinge": (LinearSVC, {}),
-    "hinge": (LinearSVC, {"loss": "hinge"}),
-    "l1": (LinearSVC, {"penalty": "l1"}),
-    "absolute": (LinearSVR, {}),
-    "tube": (LinearSVR, {"epsilon": 0.3}),
-    "squared tube": (LinearSVR, {"epsilon": 0.3, "loss": "squared_epsilon_insensitive"}),
-}
 every_kind = pytest.mark.parametrize("kind", KINDS)
-
-
-def make(kind, **params):
-    estimator, own = KINDS[kind]
-    return estimator(**own | params)
 
 
 def data(kind, n=300, d=8, density=1.0, n_classes=2, seed=0):
@@ -40,22 +28,6 @@ def data(kind, n=300, d=8, density=1.0, n_classes=2, seed=0):
     X = rng.normal(size=(n, d)) if density == 1 else sp.random(n, d, density, "csr", random_state=seed)
     y = X @ rng.normal(size=d) + 0.5 * rng.normal(size=n) + 1
     return X, y if KINDS[kind][0] is LinearSVR else y.argsort().argsort() * n_classes // n
-
-
-def objective(model, X, y, weights=1.0):
-    """LIBLINEAR's, from the public attributes."""
-    W = np.atleast_2d(model.coef_)
-    b = np.broadcast_to(model.intercept_, len(W))
-    f, everything = X @ W.T + b, np.c_[W, b / model.intercept_scaling]
-    if hasattr(model, "classes_"):
-        is_own = y[:, None] == model.classes_[-len(W) :]
-        factors = np.array([(model.class_weight or {}).get(label, 1) for label in y])[:, None]
-        excess, factors = 1 - np.where(is_own, f, -f), factors if len(W) == 1 else np.where(is_own, factors, 1)
-    else:
-        excess, factors = np.abs(f - y[:, None]) - model.epsilon, 1
-    losses = (factors * np.maximum(excess, 0) ** (1 + model.loss.startswith("squared"))).sum(axis=1)
-    penalty = np.abs(everything).sum() if getattr(model, "penalty", "") == "l1" else (everything**2).sum() / 2
-    return penalty + model.C * (weights * losses).sum()
 
 
 def liblinear(model, X, y, weights=None):
@@ -312,3 +284,11 @@ def test_edited_and_sparsified_weights_are_used():
 def test_verbose(capsys):
     LinearSVC(verbose=True).fit(*data("hinge"))
     assert "LinearSVC: duality gap" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("kind", ["tube", "squared tube"])
+def test_a_warm_fit_whose_targets_all_lie_in_the_tube_ends_at_zero(kind):
+    X, y = data(kind, n=1500, d=30)
+    model = make(kind, warm_start=True).fit(X, y + 100).set_params(epsilon=2 * abs(y).max()).fit(X, y)
+    assert model.fit_report_["converged"]
+    assert not model.coef_.any()

@@ -11,6 +11,6 @@ Every answer comes with a point of the dual problem, so its distance from the op
     newton      Newton's method on a smoothed loss, with its `directions` and the `penalty`'s part in each step
     lasso       the direction under the 1-norm, found on a `quadratic`
     passes      what Newton's method needs of the rows, from their `losses`
-    descent     dual coordinate descent, for wide data
+    descent     dual coordinate descent, for wide data, with a remedy for `heavy_columns`
     centres     Z for a kernel model. That of a linear model is in _kernels/design.pyx.
 """

@@ -60,7 +60,8 @@ cdef class Descent:
     cdef double epsilon
     cdef Index n_problems
     # These have a row for each row of the problems, and a column for each problem.
-    cdef double[:, ::1] y, costs, beta
+    cdef double[:, ::1] y, costs
+    cdef readonly double[:, ::1] beta
     # The weight of feature j in problem p is w[j * feature_stride + p * problem_stride].
     cdef double[::1] w
     cdef Index feature_stride, problem_stride
@@ -136,6 +137,13 @@ cdef class Descent:
         if self.feature_stride == 1:
             return w.reshape(self.n_problems, -1)
         return w.reshape(-1, SIDE_BY_SIDE).T[:self.n_problems]
+
+    def add_to_duals(self, const double[::1] changes):
+        """Account for a change that the caller has made to the `weights`."""
+        cdef Index p
+        for p in range(self.n_problems):
+            self.dual[p] += changes[p]
+            self.old_dual[p] += changes[p]
 
     def epoch(self):
         """Visit the active rows in a random order. Return the largest relative gap that they seem to leave."""

@@ -45,7 +45,7 @@ def descent_budget(
     steps = costs.PRIMAL_STEPS * (1 if objective.squared else 3)
     newton = _newton_cycles(design, objective, len(problem.rows), steps)
     if newton >= costs.DESCENT_EPOCHS * epoch:
-        budget = Budget(newton / epoch, LEAST_EPOCH, _squared_norms(design))
+        budget = Budget(newton / epoch, LEAST_EPOCH, squared_norms(design))
         # Descent slows down as C grows, unless there are fewer rows than features. Then any budget is worth a try.
         return budget if len(problem.rows) < design.width else _if_enough(budget, objective, problem)
     # Newton's method makes more of a warm start, and must be left all the iterations that it could need.
@@ -56,7 +56,7 @@ def descent_budget(
     if epochs < costs.EASY_DESCENT_EPOCHS:
         return None
     least = max(costs.DESCENT_EPOCH_CYCLES / epoch, LEAST_EPOCH)
-    return _if_enough(Budget(epochs, least, _squared_norms(design)), objective, problem)
+    return _if_enough(Budget(epochs, least, squared_norms(design)), objective, problem)
 
 
 def _if_enough(budget: Budget, objective: Objective, problem: Problem) -> Budget | None:
@@ -77,9 +77,10 @@ def _newton_cycles(design: Design, objective: Objective, n_rows: int, steps: int
     return grams + steps * costs.INTERIOR_PRODUCT_CYCLES * design.width**3 / 3
 
 
-def _squared_norms(design: Design) -> Floats:
-    squared_norms = Points(design.X).norms(np.zeros(design.width - 1) if isinstance(design.X, np.ndarray) else None)
-    squared_norms += design.bias**2
-    if not np.isfinite(squared_norms).all():
+def squared_norms(design: Design) -> Floats:
+    """Return the squared length of each row of Z."""
+    norms = Points(design.X).norms(np.zeros(design.width - 1) if isinstance(design.X, np.ndarray) else None)
+    norms += design.bias**2
+    if not np.isfinite(norms).all():
         raise ValueError(OVERFLOW)
-    return squared_norms
+    return norms

@@ -1,6 +1,7 @@
 """Chooses the method for some primal problems, and which of them share their passes over the data."""
 
 import copy
+import functools
 import math
 from collections.abc import Callable, Sequence
 
@@ -9,8 +10,9 @@ import numpy as np
 from kernelsvm._kernels.design import Design
 from kernelsvm._linalg.blocked import spans
 from kernelsvm._primal.descent import GROUP_SIZE, Descent
-from kernelsvm._primal.descent_budget import descent_budget
+from kernelsvm._primal.descent_budget import Budget, descent_budget
 from kernelsvm._primal.directions import has_gram
+from kernelsvm._primal.heavy_columns import ProximalDescent, lighten
 from kernelsvm._primal.losses import SQUARED_SMOOTHING
 from kernelsvm._primal.newton import Newton, minimise
 from kernelsvm._primal.passes import LocalPasses, Point
@@ -50,19 +52,21 @@ def solve_linear(
     if budget is None:
         return solve(design, objective, problem_of, count, control)
 
+    lightened = functools.cache(lambda: lighten(design) if is_on("heavy_columns") else None)
+
     def work(problems: list[Problem], control: Control) -> list[Solution]:
+        def relief() -> ProximalDescent | None:
+            return ProximalDescent(light, objective, problems) if (light := lightened()) else None
+
         # Descent gets half of the iterations and any OVERTIME. The rest are for Newton's method, where that was slow.
-        allowed = min(budget.epochs, control.max_iter / 2, costs.MOST_DESCENT_EPOCHS)
-        solutions = _descend(Descent(design, objective, problems, budget.squared_norms), allowed, budget.least, control)
+        allowed = budget._replace(epochs=min(budget.epochs, control.max_iter / 2, costs.MOST_DESCENT_EPOCHS))
+        solutions = _descend(Descent(design, objective, problems, budget.squared_norms), relief, allowed, control)
         slow = [k for k, solution in enumerate(solutions) if solution.shortfall == "max_iter"]
         control.max_iter -= solutions[0].iterations
         for k in slow if control.max_iter > 0 else ():
             start = solutions[k].w.copy() if solutions[k].gap < USEFUL_GAP else problems[k].start
             (second,) = _newton(design, objective, [problems[k]._replace(start=start)], control)
-            better = min(second, solutions[k], key=lambda solution: solution.gap)
-            solutions[k] = better._replace(
-                iterations=solutions[k].iterations + second.iterations, shortfall=second.shortfall
-            )
+            solutions[k] = _best_of(solutions[k], second, control.tol)
         return solutions
 
     return _by_group(work, problem_of, spans(count, GROUP_SIZE), control, control.threads.size)
@@ -188,21 +192,36 @@ def _first_point(objective: Objective, problem: Problem, width: int) -> Point:
         with np.errstate(all="ignore"):
             deviations = np.abs(problem.y - dot(problem.costs, problem.y) / total)
             smoothing *= dot(problem.costs, deviations) / total or np.abs(problem.y).max() or 1
-    if problem.start is None:
+    # If every target lies in the tube, the least objective is 0, and no other start could come within a share of it.
+    if problem.start is None or (
+        objective.two_sided and not problem.costs[np.abs(problem.y) > objective.epsilon].any()
+    ):
         return Point(np.zeros(width), SQUARED_SMOOTHING if objective.squared else smoothing)
     return Point(problem.start, SQUARED_SMOOTHING if objective.squared else WARM_SMOOTHING * smoothing)
 
 
-def _descend(descent: Descent, n_epochs: float, least: float, control: Control) -> list[Solution]:
-    """Run coordinate descent for about `n_epochs`. One over a part of the rows counts as that part, or `least`."""
+def _best_of(first: Solution, second: Solution, tol: float) -> Solution:
+    """Return the lower objective and the higher bound of two attempts, of which the second was the last."""
+    best = min(second, first, key=lambda solution: solution.objective)
+    best = best._replace(bound=max(first.bound, second.bound), iterations=first.iterations + second.iterations)
+    return best._replace(shortfall=second.shortfall if best.gap > tol else None)
+
+
+def _descend(
+    descent: Descent | ProximalDescent, relief: Callable[[], ProximalDescent | None], budget: Budget, control: Control
+) -> list[Solution]:
+    """Run coordinate descent within a budget. If it is slow, a `relief` may take its place."""
     n_rows, epochs = descent.n_active, 0.0
+    relief_epoch = costs.HEAVY_COLUMN_EPOCHS if budget.epochs > 3 * costs.HEAVY_COLUMN_EPOCHS else math.inf
     aim, measures = _aim(n_rows, control), [(math.inf, math.inf)] * len(descent.weights)
     try:
         while True:
-            epochs += max(descent.n_active / n_rows, least)
+            if epochs >= relief_epoch:
+                descent, relief_epoch = relief() or descent, math.inf
+            epochs += max(descent.n_active / n_rows, budget.least)
             gap = descent.epoch()
             control.show(gap, math.ceil(epochs))
-            allowed = n_epochs * (OVERTIME if gap <= NEARLY_DONE * aim else 1)
+            allowed = budget.epochs * (OVERTIME if gap <= NEARLY_DONE * aim else 1)
             limit = "max_iter" if epochs >= allowed else control.limit_reached(math.ceil(epochs))
             if limit or gap <= aim:
                 measures = list(zip(*descent.measure(), strict=True))

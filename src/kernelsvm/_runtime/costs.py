@@ -282,6 +282,8 @@ MOMENTUM_WEIGHT_CYCLES = 3
 # Descent is tried first if Newton's method would cost this many of its epochs, and gives way after the second number.
 DESCENT_EPOCHS = 200
 MOST_DESCENT_EPOCHS = 1000
+# After this many epochs it looks for heavy columns, which takes as long as two or three more.
+HEAVY_COLUMN_EPOCHS = 20
 # Descent needs about this many epochs, plus the second number times the root of C times a row's squared norm.
 EASY_DESCENT_EPOCHS, HARD_DESCENT_EPOCHS = 12, 12
 # In regression, where fewer rows rest at a bound, the second number is this many times as large.
