@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+from kernelsvm._kernels.dense_gram import add_dense_gram
 from kernelsvm._kernels.design import Design
 from kernelsvm._linalg.cholesky import Cholesky, workspace
 from kernelsvm._runtime.core import Threads
@@ -53,6 +54,21 @@ def test_a_gram_matrix(d, n, form):
 
     Z = np.c_[sp.csr_array(X).toarray(), np.full(50, 2.0)][rows]
     assert_allclose(on_any_threads(upper_half), np.triu(1 + Z.T @ (weights[:, None] * Z)), atol=1e-9)
+
+
+@pytest.mark.parametrize("d", [2, 65, 330])
+@pytest.mark.parametrize("n", [0, 5, 3001])
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_a_gram_matrix_is_the_same_in_either_order(d, n, dtype):
+    rng = np.random.default_rng(0)
+    X, Y, centre = rng.normal(size=(50, d)).astype(dtype), rng.normal(size=(50, 2)), rng.normal(size=d + 2)
+    rows, weights = rng.integers(50, size=n).astype(np.intp), rng.normal(size=n)
+    by_row, by_column = workspace(d + 3, d + 3), workspace(d + 3, d + 3)
+    add_dense_gram(X, rows, weights, by_row, 1, Threads(1), centre, Y)
+    add_dense_gram(np.asfortranarray(X), rows, weights, by_column, 1, Threads(2), centre, Y)
+    Z = np.c_[np.c_[X, Y] - centre, np.ones(50)][rows]
+    assert_allclose(np.triu(by_column[: d + 3, : d + 3]), np.triu(Z.T @ (weights[:, None] * Z)), atol=1e-9)
+    assert np.array_equal(np.triu(by_column[: d + 3, : d + 3]), np.triu(by_row[: d + 3, : d + 3]))
 
 
 @pytest.mark.parametrize("d", [3, 330])

@@ -1,6 +1,7 @@
 """Ridge and KernelRidge against closed forms, certified values and scikit-learn."""
 
 import pickle
+import tracemalloc
 from unittest import mock
 
 import numpy as np
@@ -346,3 +347,29 @@ def test_bad_data(form, solver):
     ]:
         with pytest.raises(ValueError, match=message):
             Ridge(solver=solver).fit(*arguments)
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(
+    st.sampled_from([(200, 7), (30, 40), (10, 90)]),
+    st.sampled_from(["auto", "primal", "dual", "cg", "svd"]),
+    st.sampled_from([0, 1e-12, 1]),
+    st.sampled_from([np.float32, np.float64]),
+    st.booleans(),
+)
+def test_every_solver_takes_a_column_major_array(shape, solver, alpha, dtype, has_outlier):
+    rng = np.random.default_rng(0)
+    X, y, weights = rng.normal(size=shape).astype(dtype), rng.normal(size=shape[0]), rng.integers(0, 3, shape[0])
+    X[1, 0] += 1e4 * has_outlier
+    model = Ridge(alpha, solver=solver)
+    assert_array_equal(model.fit(np.asfortranarray(X), y, weights).coef_.copy(), model.fit(X, y, weights).coef_)
+
+
+def test_a_tall_column_major_array_is_not_copied():
+    X = np.random.default_rng(0).normal(size=(100, 20_000)).T
+    model = Ridge(n_jobs=1).fit(X[:500], X[:500, 0])
+    tracemalloc.start()
+    model.fit(X, X[:, 0])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.nbytes / 3

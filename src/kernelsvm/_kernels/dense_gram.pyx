@@ -1,4 +1,4 @@
-"""The weighted Gram matrix of chosen rows of Z = [[X, Y] - centre, bias], for a dense X.
+"""The weighted Gram matrix of chosen rows of Z = [[X, Y] - centre, bias], for a dense X in either order.
 
 Each row is gathered once. Threads take shares of narrow rows, with a sum for each share. They gather a slab of wide
 rows together, and then take blocks of the one sum. Either way, results do not depend on the number of threads.
@@ -10,10 +10,12 @@ cimport cython
 from libc.string cimport memset
 from libcpp.vector cimport vector
 
-from kernelsvm._kernels.points cimport Matrix, Points
+from kernelsvm._kernels.points cimport Points
 from kernelsvm._linalg.cholesky cimport workspace_stride
-from kernelsvm._runtime.core cimport Buffer, Threads, primitives
-from kernelsvm._runtime.primitives cimport CACHE_LINE, LANES, Index, Primitives, pieces, prefetch, real, round_up
+from kernelsvm._runtime.core cimport Buffer, Threads, count_shares, primitives
+from kernelsvm._runtime.primitives cimport (
+    CACHE_LINE, LANES, REGISTER_ROWS, Index, Primitives, pieces, prefetch, real, round_up,
+)
 
 cdef const Primitives* ops = primitives(False)
 
@@ -28,29 +30,47 @@ cdef enum:
     # The chosen rows are scattered, so the first cache lines of each are fetched some rows early.
     ROWS_AHEAD = 4
     LINES_AHEAD = 8
+    # Columns lie far apart too. A task gathers enough rows to use whole cache lines of them.
+    COLUMNS_AHEAD = 4
+    TASK_ROWS = 32
+    # The rows are dealt into at most so many shares, each with this many cycles of work for each entry of its sum.
+    MOST_SHARES = 16
+    CYCLES_PER_ENTRY = 64
+    # A matrix of more columns than this is too large to have a sum for each share.
+    SHARED_WIDTH = 320
 
 
 cdef struct Block:
     Index row, column, height, width
 
 
-def gram_row_cycles(Index width):
-    """Return the nominal cost of adding one row's products."""
-    return (width + BLOCK_WIDTH) * width / 16.0
+def add_dense_gram(X, rows, weights, gram, double bias, Threads threads, centre=None, Y=None):
+    """Add ``Z[rows]' diag(weights) Z[rows]`` to the upper triangle of `gram`, which is a Cholesky workspace."""
+    cdef DenseGram task = DenseGram(X, Y, centre, bias, rows, weights, threads)
+    assert len(weights) == len(rows)
+    assert gram.shape[0] > task.d + REGISTER_ROWS and gram.shape[1] >= round_up(task.d + 1, LANES)
+    cdef Index most_shares = MOST_SHARES if task.d < SHARED_WIDTH else 1
+    cdef Index n_shares = count_shares(len(rows) * task.row_cycles, CYCLES_PER_ENTRY * gram.size, most_shares)
+    sums = gram[None] if n_shares == 1 else np.zeros((n_shares, *gram.shape))
+    task.add_to(sums)
+    if n_shares > 1:
+        gram += sums.sum(axis=0)
 
 
 @cython.final
 cdef class DenseGram:
     """Z[rows]' diag(weights) Z[rows]. Y and the centre may be None."""
 
+    # The points are the columns of X, if it is column-major.
     cdef Points points
+    cdef bint is_by_column
     cdef const double[:, ::1] Y
     cdef Threads threads
     cdef const Index[::1] rows
     cdef const double[::1] weights, centre
     cdef double bias, row_cycles
-    # [X, Y] has `d` columns, and gathered rows are `stride` apart.
-    cdef Index d, stride
+    # X has `n_features` columns and [X, Y] has `d`. Gathered rows are `stride` apart.
+    cdef Index n_features, d, stride
     # These cover the upper triangle. One of no width stands for the constant column. A product adds whole REGISTER_ROWS
     # and BLOCK_WIDTH, but what spills from a block falls below the diagonal or is zero, and meets no other block.
     cdef vector[Block] blocks
@@ -62,13 +82,14 @@ cdef class DenseGram:
     cdef double* scratch
     cdef Index first, stop, scratch_size
 
-    def __init__(self, Points points, Y, centre, double bias, rows, weights, Threads threads):
-        self.points, self.Y, self.bias = points, Y, bias
-        self.d = points.matrix.n_features + (0 if Y is None else Y.shape[1])
+    def __init__(self, X, Y, centre, double bias, rows, weights, Threads threads):
+        self.is_by_column, self.n_features = not X.flags.c_contiguous, X.shape[1]
+        self.points, self.Y, self.bias = Points(X.T if self.is_by_column else X), Y, bias
+        self.d = self.n_features + (0 if Y is None else Y.shape[1])
         self.centre = np.zeros(self.d) if centre is None else centre
         self.rows, self.weights, self.threads = rows, weights, threads
-        self.stride, self.row_cycles = workspace_stride(self.d), gram_row_cycles(self.d)
-        assert len(self.centre) == self.d and (Y is None or len(Y) == points.matrix.n_rows)
+        self.stride, self.row_cycles = workspace_stride(self.d), (self.d + BLOCK_WIDTH) * self.d / 16.0
+        assert len(self.centre) == self.d and (Y is None or len(Y) == len(X))
         cdef Index row, column, end
         self.blocks.push_back(Block(0, self.d, self.d, 0))
         for column in range(0, self.d, BLOCK_WIDTH):
@@ -76,7 +97,7 @@ cdef class DenseGram:
             for row in range(0, end, BLOCK_ROWS):
                 self.blocks.push_back(Block(row, column, min(<Index>BLOCK_ROWS, end - row), end - column))
 
-    def add_to(self, double[:, :, ::1] sums):
+    cdef add_to(self, double[:, :, ::1] sums):
         """Add an equal share of the rows to the upper triangle of each of these Cholesky workspaces."""
         cdef Index j, share, n_shares = sums.shape[0]
         cdef Index slab_rows = LAYER * max(2, SLAB_VALUES // (LAYER * self.stride)) if n_shares == 1 else 0
@@ -102,7 +123,7 @@ cdef class DenseGram:
         for slab in range(pieces(self.rows.shape[0], slab_rows)):
             self.first, self.stop = slab * slab_rows, min((slab + 1) * slab_rows, self.rows.shape[0])
             count = self.stop - self.first
-            self.threads.run(gather_task, <void*>self, count, count * self.d)
+            self.threads.run(gather_task, <void*>self, pieces(count, TASK_ROWS), count * self.d)
             self.threads.run(block_task, <void*>self, self.blocks.size(), count * self.row_cycles)
         return 0
 
@@ -116,30 +137,30 @@ cdef class DenseGram:
 
     cdef void add_share(self, Index share, double* panel) noexcept nogil:
         cdef Block block
-        cdef Index i, count = self.rows.shape[0], n_shares = self.sums.shape[0]
+        cdef Index count = self.rows.shape[0], n_shares = self.sums.shape[0]
         cdef Index first = count * share // n_shares, stop = count * (share + 1) // n_shares
         cdef double* layer = panel + LAYER * BLOCK_WIDTH
         while first < stop:
-            for i in range(min(<Index>LAYER, stop - first)):
-                self.gather(first + i, layer + i * self.stride)
+            self.gather(first, min(<Index>LAYER, stop - first), layer)
             for block in self.blocks:
                 self.add_block(block, layer, first, stop, share, panel)
             first += LAYER
 
-    cdef void gather(self, Index position, double* z) noexcept nogil:
-        cdef const Matrix* X = &self.points.matrix
-        cdef Index j, size = X.n_features * (sizeof(double) if X.is_double else sizeof(float))
-        cdef Index later = self.rows[min(position + ROWS_AHEAD, self.rows.shape[0] - 1)]
-        cdef const char* x = <const char*>X.dense + self.rows[position] * size
-        for j in range(min(pieces(size, CACHE_LINE), <Index>LINES_AHEAD)):
-            prefetch(<const char*>X.dense + later * size + j * CACHE_LINE)
-        memset(z + self.d, 0, (round_up(self.d, LANES) - self.d) * sizeof(double))
-        if X.is_double:
-            subtract(<const double*>x, &self.centre[0], X.n_features, z)
+    cdef void gather_slab_rows(self, Index offset) noexcept nogil:
+        cdef Index first = self.first + offset
+        self.gather(first, min(<Index>TASK_ROWS, self.stop - first), self.slab + offset * self.stride)
+
+    cdef void gather(self, Index first, Index count, double* Z) noexcept nogil:
+        """Write the centred rows of [X, Y] at some positions, padded with zeros."""
+        cdef Index i, j
+        if self.points.matrix.is_double:
+            gather_features(self, <const double*>self.points.matrix.dense, first, count, Z)
         else:
-            subtract(<const float*>x, &self.centre[0], X.n_features, z)
-        for j in range(X.n_features, self.d):
-            z[j] = self.Y[self.rows[position], j - X.n_features] - self.centre[j]
+            gather_features(self, <const float*>self.points.matrix.dense, first, count, Z)
+        for i in range(count):
+            for j in range(self.n_features, self.d):
+                Z[i * self.stride + j] = self.Y[self.rows[first + i], j - self.n_features] - self.centre[j]
+            memset(Z + i * self.stride + self.d, 0, (round_up(self.d, LANES) - self.d) * sizeof(double))
 
     cdef void add_block(self, Block block, const double* layer, Index first, Index stop, Index share,
                         double* panel) noexcept nogil:
@@ -158,10 +179,25 @@ cdef class DenseGram:
         return self.scratch + thread * self.scratch_size
 
 
-cdef inline void subtract(const real* x, const double* centre, Index count, double* out) noexcept nogil:
-    cdef Index j
-    for j in range(count):
-        out[j] = x[j] - centre[j]
+cdef void gather_features(DenseGram gram, const real* X, Index first, Index count, double* Z) noexcept nogil:
+    cdef const Index* rows = &gram.rows[first]
+    cdef const double* centre = &gram.centre[0]
+    cdef Index i, j, d = gram.n_features, stride = gram.stride, length = gram.points.matrix.n_features
+    cdef Index per_line = CACHE_LINE // sizeof(real), last = gram.rows.shape[0] - 1 - first
+    cdef const real* x
+    if gram.is_by_column:
+        for j in range(d):
+            for i in range(pieces(count, per_line)):
+                prefetch(X + min(j + COLUMNS_AHEAD, d - 1) * length + rows[i * per_line])
+            for i in range(count):
+                Z[i * stride + j] = X[j * length + rows[i]] - centre[j]
+    else:
+        for i in range(count):
+            for j in range(min(pieces(d, per_line), <Index>LINES_AHEAD)):
+                prefetch(X + rows[min(i + ROWS_AHEAD, last)] * d + j * per_line)
+            x = X + rows[i] * d
+            for j in range(d):
+                Z[i * stride + j] = x[j] - centre[j]
 
 
 cdef inline void scale(const double* x, double weight, double* out) noexcept nogil:
@@ -174,8 +210,8 @@ cdef void share_task(void* gram, Index share, int thread) noexcept nogil:
     (<DenseGram>gram).add_share(share, (<DenseGram>gram).scratch_of(thread))
 
 
-cdef void gather_task(void* gram, Index i, int thread) noexcept nogil:
-    (<DenseGram>gram).gather((<DenseGram>gram).first + i, (<DenseGram>gram).slab + i * (<DenseGram>gram).stride)
+cdef void gather_task(void* gram, Index task, int thread) noexcept nogil:
+    (<DenseGram>gram).gather_slab_rows(task * TASK_ROWS)
 
 
 cdef void block_task(void* gram, Index block, int thread) noexcept nogil:

@@ -12,10 +12,10 @@ from libc.string cimport memcpy, memset
 from kernelsvm._kernels.points cimport stored_values
 from kernelsvm._kernels.sparse_rows cimport add_values, sparse_add, sparse_dot
 from kernelsvm._runtime.core cimport Buffer, count_shares, primitives, share_size
-from kernelsvm._runtime.primitives cimport LANES, PRODUCT, REGISTER_ROWS, Primitives, pieces, round_up
+from kernelsvm._runtime.primitives cimport LANES, PRODUCT, Primitives, pieces, round_up
 
 from kernelsvm._kernels.csr import with_arrays
-from kernelsvm._kernels.dense_gram import DenseGram, gram_row_cycles
+from kernelsvm._kernels.dense_gram import add_dense_gram
 
 cdef const Primitives* ops = primitives(False)
 
@@ -26,8 +26,6 @@ cdef enum:
     SHARE_WORK = 32
     # Rows that are gathered for one matrix product. It is a multiple of REGISTER_ROWS.
     GATHERED = 96
-    # A dense Gram matrix of more columns than this is too large to have a sum for each share.
-    SHARED_GRAM_WIDTH = 320
     # The fixed costs of visiting a row, and of handing out a share.
     ROW_CYCLES = 10
     SHARE_CYCLES = 500
@@ -97,26 +95,22 @@ cdef class Design:
         run(self, &job, combine_task, self.width, self.row_size + ROW_CYCLES)
         return sums.base[0] if n_shares == 1 else sums.base.sum(axis=0)
 
-    def add_gram(self, const Index[::1] rows, const double[::1] weights, gram, centre=None, Y=None):
+    def add_gram(self, const Index[::1] rows, const double[::1] weights, gram, centre=None):
         """Add Z[rows]' diag(weights) Z[rows] to the upper triangle of `gram`, which is a Cholesky workspace.
 
-        If X is dense, Z may also be [X, Y] less a `centre`, and then the constant.
+        A dense X may first have a `centre` taken off.
         """
-        assert weights.shape[0] == rows.shape[0]
-        cdef Index width = self.width if Y is None else self.width + Y.shape[1]
-        assert gram.shape[0] >= width + REGISTER_ROWS and gram.shape[1] >= round_up(width, LANES)
-        cdef bint sparse = self.points.matrix.sparse
-        cdef double cycles = self.row_size ** 2 if sparse else gram_row_cycles(width)
-        cdef Index most_shares = MAX_SHARES if sparse or width <= SHARED_GRAM_WIDTH else 1
-        cdef Index n_shares = count_shares(rows.shape[0] * cycles, SHARE_WORK * 2 * gram.size, most_shares)
+        if not self.points.matrix.sparse:
+            add_dense_gram(self.points.arrays, rows, weights, gram, self.bias, self.threads, centre)
+            return
+        assert weights.shape[0] == rows.shape[0] and gram.shape[0] >= self.width and gram.shape[1] >= self.width
+        cdef double cycles = self.row_size ** 2
+        cdef Index n_shares = count_shares(rows.shape[0] * cycles, SHARE_WORK * 2 * gram.size, MAX_SHARES)
         cdef double[:, :, ::1] sums = gram[None] if n_shares == 1 else np.zeros((n_shares, *gram.shape))
         cdef Job job = new_job(self, rows, pieces(rows.shape[0], n_shares))
         job.given, job.out = &weights[0], &sums[0, 0, 0]
         job.stride, job.share_stride = gram.shape[1], gram.size
-        if sparse:
-            run(self, &job, sparse_gram_task, 0, cycles)
-        else:
-            DenseGram(self.points, Y, centre, self.bias, rows, weights, self.threads).add_to(sums)
+        run(self, &job, sparse_gram_task, 0, cycles)
         if n_shares > 1:
             gram += sums.base.sum(axis=0)
 

@@ -53,6 +53,7 @@ FAST_PATHS = {
     "centre_smo": "SMO on the features of the centres, where rows are few",
     "primal_start": "a start from the primal, for the exact linear kernel on many rows",
     # Ridge regression
+    "column_fits": "the normal equations from a column-major array, without a copy",
     "brief_cg": "conjugate gradients tried before a direct solver, for linear ridge regression on sparse rows",
     "block_pivoting": "positive coefficients from the normal equations, with many bounds changed at each step",
     "scatter_eigenvalues": "leave-one-out from the eigenvectors of X'X, where that is well-conditioned",

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from kernelsvm._base.estimator import Regressor, Supervised
 from kernelsvm._base.parameters import COMMON_RULES, FLAG, NONE, NOT_NEGATIVE, Rule, integer, make_generator
-from kernelsvm._base.validation import check_matrix, check_precomputed, check_training_input
+from kernelsvm._base.validation import check_in_either_order, check_matrix, check_precomputed, check_training_input
 from kernelsvm._kernels.functions import Linear, kernel_class, kernel_from_dict
 from kernelsvm._prediction.readout import Readout
 from kernelsvm._types import Floats, Indices, Matrix
@@ -57,10 +57,14 @@ class RidgeModel(Supervised):
 
     def _check_data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Matrix, Targets]:
         self._check_params()
-        X = check_training_input(X, self.kernel)
+        X = check_in_either_order(X) if self._takes_columns() else check_training_input(X, self.kernel)
         targets = self._targets(y, X.shape[0], sample_weight)
         check_precomputed(X, self.kernel, getattr(self, "n_jobs", None))
         return X, targets
+
+    def _takes_columns(self) -> bool:
+        """Tell whether the fit can read a column-major X where it lies."""
+        return False
 
     def _targets(self, y: Any, n_rows: int, sample_weight: Any) -> Targets:
         return regression_targets(y, n_rows, sample_weight)

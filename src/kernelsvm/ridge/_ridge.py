@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from kernelsvm._base.parameters import FLAG, Rule, one_of
 from kernelsvm._kernels.functions import kernel_class, resolve_kernel
+from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._runtime.threads import make_threads
 from kernelsvm.ridge import _late as late
 from kernelsvm.ridge._base import COUNT, RIDGE_RULES, RidgeModel, RidgeRegressor
@@ -43,6 +44,9 @@ class GivenAlpha(RidgeModel):
             raise ValueError("positive=True needs kernel='linear', since only that has a coefficient per feature.")
         if self.positive and self.solver not in ("auto", "lbfgs"):
             raise ValueError(f"solver={self.solver!r} does not support positive=True. Use solver='auto'.")
+
+    def _takes_columns(self) -> bool:
+        return kernel_class(self.kernel).is_linear and not self.positive and is_on("column_fits")
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model.

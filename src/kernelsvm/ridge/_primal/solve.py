@@ -33,12 +33,17 @@ def solve_linear(problem: Problem, solver: str) -> Solution:
     """Fit the linear kernel. The result has `dual` too, unless "cg" met an alpha of 0.
 
     The quick solvers each give up where they would be inaccurate, and leave the problem to orthogonal factors.
+    X may be column-major.
     """
     (n, d), is_auto = problem.X.shape, solver == "auto"
     solver = _choose(problem) if is_auto else solver
     if is_auto and solver != "cg" and (solution := _by_brief_cg(problem)):
         return solution
-    solution = None
+    is_primal = solver == "primal" and problem.alphas.all() and d <= 2 * n
+    if solution := _by_normal_equations(problem) if is_primal else None:
+        return solution
+    if isinstance(problem.X, np.ndarray):
+        problem = problem._replace(X=np.ascontiguousarray(problem.X))
     if solver == "dual":
         solution = _by_dual(problem)
         is_slow = costs.ORTHOGONAL_FLOPS * min(n, d) ** 3 > costs.BRIEF_FLOPS and not isinstance(problem.X, np.ndarray)
@@ -49,8 +54,6 @@ def solve_linear(problem: Problem, solver: str) -> Solution:
         solution = _by_cg(
             problem, row_dominance(problem), lambda: is_auto and not problem.max_iter and has_room(doubles)
         )
-    if solver == "primal" and problem.alphas.all() and d <= 2 * n:
-        solution = _by_normal_equations(problem)
     return solution or OrthogonalSolver(problem, "Use solver='cg'.").solve(problem.alphas)
 
 

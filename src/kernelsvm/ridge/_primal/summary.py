@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from kernelsvm._kernels.dense_gram import add_dense_gram
 from kernelsvm._kernels.design import Design
 from kernelsvm._linalg.blocked import row_sum, slabs_to_square, spans, times
 from kernelsvm._linalg.cholesky import workspace
@@ -161,7 +162,7 @@ def _summarise_dense(X: Array, Y: Floats, weights: Floats, fit_intercept: bool, 
     if fit_intercept:
         sample = np.append(rows[:: 1 + n // CENTRING_ROWS], weights.argmax())
         centre = mean_row(np.concatenate([X[sample], Y[sample]], axis=1), weights[sample])
-    Design(X, fit_intercept, threads).add_gram(rows, weights, gram, centre, np.ascontiguousarray(Y))
+    add_dense_gram(X, rows, weights, gram, fit_intercept, threads, centre, np.ascontiguousarray(Y))
     scatter, sums, squares = gram[:width, :width], gram[:width, width], gram.diagonal()[:width].copy()
     scatter -= sums[:, None] * (sums / weight)
     is_accurate = (scatter.diagonal() >= LEAST_VARIANCE * squares).all()
