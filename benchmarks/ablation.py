@@ -41,6 +41,11 @@ def pixels(n_rows, levels=255):
     return np.rint(levels * np.clip(X / 6 + 0.5, 0, 1)) / levels, y
 
 
+def unscaled_pixels(n_rows):
+    X, y = pixels(n_rows)
+    return 255 * X, y
+
+
 def repeated(n_rows):
     X, y = clusters(n_rows // 4)
     return np.tile(X, (4, 1)), np.tile(y, 4)
@@ -116,6 +121,7 @@ JOBS = {
     "descent": (documents, 20_000, LinearSVC(loss="hinge"), "fit"),
     "momentum": (documents, 10_000, LinearSVC(C=30), "fit"),
     "heavy_columns": (dated, 4_000, LinearSVC(), "fit"),
+    "easing": (unscaled_pixels, 1_500, LinearSVC(), "fit"),
     "lasso_columns": (documents, 6_000, LinearSVC(penalty="l1"), "fit"),
     "samples": (clusters, 100_000, SVC(n_centers=300, random_state=0), "fit"),
     "centre_values": (lambda n: clusters(n, n_features=300), 20_000, SVC(n_centers=300, random_state=0), "fit"),

@@ -11,7 +11,7 @@ from kernelsvm._runtime.primitives cimport Index
 cdef double DAMPING = 64 * DBL_EPSILON
 
 
-def value_and_gap(objective, const double[::1] w, sums):
+def value_and_gap(objective, const double[::1] w, double smoothing, sums):
     """Return the objective at w, which is NaN if the `Sums` overflowed, and the duality gap between w and their beta.
 
     Beta's positive and negative parts are first scaled down to be feasible.
@@ -36,7 +36,7 @@ def value_and_gap(objective, const double[::1] w, sums):
         gap += fabs(w[j]) - w[j] * pull if l1 else (w[j] - pull) * (w[j] - pull) / 2
     cdef double loss = sums.loss, dual_loss = 0
     for side in range(2):
-        dual_loss += (scales[side] - squared * scales[side] * scales[side] / 2) * excesses[side]
+        dual_loss += (scales[side] - squared * scales[side] * scales[side] / (4 * smoothing)) * excesses[side]
     return loss + penalty if is_finite else NAN, (loss - dual_loss) + gap
 
 
