@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from linear_reference import KINDS, make, objective
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import wave
+from scipy.optimize import nnls
 from sklearn.utils.estimator_checks import check_estimator
 from switches import without
 
@@ -292,3 +293,20 @@ def test_a_warm_fit_whose_targets_all_lie_in_the_tube_ends_at_zero(kind):
     model = make(kind, warm_start=True).fit(X, y + 100).set_params(epsilon=2 * abs(y).max()).fit(X, y)
     assert model.fit_report_["converged"]
     assert not model.coef_.any()
+
+
+@pytest.mark.parametrize("kind", ["squared hinge", "hinge"])
+@pytest.mark.parametrize("scale", [255, 1e4])
+@pytest.mark.parametrize("seed", range(3))
+def test_unscaled_separable_rows_take_few_steps_to_the_hard_margin(kind, scale, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(500, 150))
+    y = np.sign(X @ rng.normal(size=150) + 3 * rng.normal(size=500))
+    model = make(kind, fit_intercept=False).fit(scale * X, y)
+    # The widest margin through the origin is a least-distance problem (Lawson and Hanson, 1974, chapter 23).
+    E = np.vstack([(X * y[:, None]).T, np.ones(500)])
+    residual = E @ nnls(E, np.eye(151)[-1])[0] - np.eye(151)[-1]
+    least = (residual[:-1] ** 2).sum() / residual[-1] ** 2 / 2 / scale**2
+    assert model.n_iter_ < 100
+    assert objective(model, scale * X, y) == pytest.approx(least, rel=1.01 * model.tol)
+    assert model.fit_report_["primal_objective"] == pytest.approx(objective(model, scale * X, y), rel=1e-6)

@@ -8,7 +8,7 @@ Every answer comes with a point of the dual problem, so its distance from the op
 
     problem     the data that go in and come out
     solve       chooses the method, and which problems share their passes
-    newton      Newton's method on a smoothed loss, with its `directions` and the `penalty`'s part in each step
+    newton      Newton's method with its `smoothing` of the loss, its `directions` and the `penalty`'s part
     lasso       the direction under the 1-norm, found on a `quadratic`
     passes      what Newton's method needs of the rows, from their `losses`
     descent     dual coordinate descent, for wide data, with a remedy for `heavy_columns`

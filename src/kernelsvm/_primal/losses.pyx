@@ -17,7 +17,7 @@ cdef enum:
     # A line search looks at the ends of this many equal intervals at once.
     INTERVALS = 512
 
-# This makes the share of a squared hinge 2 e.
+# The share of a squared hinge is e / smoothing, so this one leaves it as it is.
 SQUARED_SMOOTHING = 0.5
 
 

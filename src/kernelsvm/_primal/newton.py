@@ -1,12 +1,8 @@
 """Newton's method with an exact line search (Keerthi and DeCoste, 2005), on a loss that is smoothed less and less.
 
 The smoothed objective is piecewise quadratic, so a few steps minimise it, however the features are scaled. Its slopes
-are a point of the dual, whose gap has two parts: that of the smoothing, and that of the gradient. Whenever the first
-dominates, the smoothing shrinks, and the next step predicts where the minimum moves to (Madsen and Nielsen, 1993).
-
-A squared loss needs no smoothing, and there a wider one is only a lower C. That too has a use. On rows that are nearly
-separable, a large C leaves few on the curve, and each step stops short at the next. So C falls until the steps are
-long, and then returns by degrees.
+are a point of the dual, and so bound the error. When the smoothing changes, the next step predicts where the minimum
+moves to (Madsen and Nielsen, 1993).
 """
 
 import math
@@ -16,23 +12,13 @@ import numpy as np
 
 from kernelsvm._linalg.blocked import EPSILON
 from kernelsvm._primal.directions import direction
-from kernelsvm._primal.losses import SQUARED_SMOOTHING
 from kernelsvm._primal.passes import Line, Passes, Point, Sums
 from kernelsvm._primal.penalty import add_slopes, value_and_gap
 from kernelsvm._primal.problem import OVERFLOW, Control, Objective, Shortfall, Solution
+from kernelsvm._primal.smoothing import Schedule
 from kernelsvm._runtime.core import OutOfTime
-from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._types import Floats
 
-# The smoothing shrinks once a step promises less than this share of its gap, and by a factor within these limits.
-SETTLED = 0.1
-LEAST_SHRINKING, MOST_SHRINKING = 1.5, 8
-# It shrinks until its gap is this share of the goal.
-SMOOTHING_SHARE = 0.5
-# Under a squared loss, C falls by this factor after a step of less than this length, at most so many times.
-EASING, SHORT_STEP, MOST_EASINGS = 64, 0.3, 8
-# It returns by this factor after a step of this length, or one that promised less than this share of the objective.
-HARDENING, LONG_STEP, SMALL_GAIN = 4, 0.9, 0.02
 # A step is idle if it takes less than these shares off the objective and the gap. So many in a row end the course,
 # or the second number if they promise next to nothing.
 IDLE_OBJECTIVE, IDLE_GAP = 1e-13, 0.1
@@ -53,18 +39,16 @@ class Newton:
         self, objective: Objective, point: Point, aim: float, rough: bool = False, least_smoothing: float = 0
     ) -> None:
         self.objective, self.point, self.aim, self.rough = objective, point, aim, rough
-        self.least_smoothing = least_smoothing
         self.best = Solution(point.w, math.inf, 0.0, 0)
         self.iterations = 0
         # This is what the quadratic model promised to gain by the last step.
         self._gain = math.inf
-        self._smoothing_gap, self._is_settled = 0.0, False
+        self._schedule = Schedule(objective, point, least_smoothing)
         self._idle_steps = self._rescalings = 0
-        self._easings_left = MOST_EASINGS if not objective.l1 and is_on("easing") else 0
 
     def judge(self, sums: Sums) -> bool:
         """Take in the state of the rows at `point`, and tell whether to go on."""
-        (w, smoothing, step), best = self.point, self.best
+        (w, smoothing, _), best = self.point, self.best
         value, gap = value_and_gap(self.objective, w, smoothing, sums)
         if not math.isfinite(value):
             raise ValueError(OVERFLOW)
@@ -72,53 +56,29 @@ class Newton:
         self.best = Solution(*lowest, max(best.bound, value - gap), 0)
         is_idle = self.best.gap >= (1 - IDLE_GAP) * best.gap and value >= (1 - IDLE_OBJECTIVE) * best.objective
         self._idle_steps = self._idle_steps + 1 if is_idle else 0
-        if self.objective.squared:
-            relief = sums.loss * (1 - SQUARED_SMOOTHING / smoothing)
-            self._smoothing_gap = relief * (1 - SQUARED_SMOOTHING / smoothing)
-            self._is_settled = step > LONG_STEP or self._gain <= SMALL_GAIN * (value - relief)
-        else:
-            self._smoothing_gap = sums.loss - sum(sums.excesses.tolist())
-            self._is_settled = min(self._gain / SETTLED, gap - self._smoothing_gap) <= self._smoothing_gap
-        if self.rough and max(self._gain, self._smoothing_gap) <= self.aim * value:
+        self._schedule.record(self.point, sums, value, gap, self._gain)
+        if self.rough and max(self._gain, self._schedule.gap) <= self.aim * value:
             return False
         patience = HOPELESS_STEPS if self._gain <= IDLE_OBJECTIVE * value else IDLE_STEPS
         return self.best.gap > self.aim and self._idle_steps < patience and not self.is_at_least_smoothing()
 
     def is_at_least_smoothing(self) -> bool:
         """Tell whether `point` is the minimum for the least smoothing, or for any, to within rounding."""
-        is_least = self.point.smoothing <= self.least_smoothing and self._gain <= IDLE_OBJECTIVE * self.best.objective
+        is_least = self.point.smoothing <= self._schedule.least and self._gain <= IDLE_OBJECTIVE * self.best.objective
         return is_least or self.best.gap == 0
 
     def line(self, passes: Passes, index: int, sums: Sums, control: Control) -> Line:
         """Choose the smoothing and the direction of the next step."""
         (w, smoothing, _), pull = self.point, sums.pulls[0] + sums.pulls[1]
-        if self.objective.squared:
-            factor = self._change_of_C()
-            smoothing, pull = smoothing / factor, factor * pull
-        elif (factor := self._shrinking()) > 1:
-            smoothing, pull = smoothing / factor, pull + (factor - 1) * sums.varying
+        factor = self._schedule.next_factor(self.point, sums, self.iterations, self.aim * self.best.objective)
+        if factor != 1:
+            varying = pull if self.objective.squared else sums.varying
+            smoothing, pull = smoothing / factor, pull + (factor - 1) * varying
+            # The true objective need not fall on the way back from an easing.
+            self._idle_steps = 0 if self._schedule.was_eased else self._idle_steps
         d = direction(self.objective, passes, index, Point(w, smoothing), pull, control.threads)
         self._rescalings = 0
         return Line(w, smoothing, d, 0.0, 1.0 if self.objective.l1 else FIRST_REACH)
-
-    def _shrinking(self) -> float:
-        """Return the factor by which a hinge's smoothing should shrink now."""
-        too_large = np.float64(self._smoothing_gap) / (SMOOTHING_SHARE * self.aim * self.best.objective)
-        if not (self._is_settled and too_large > 1 and self.point.smoothing > self.least_smoothing):
-            return 1
-        # The gap grows as the square of the smoothing where rows are many, and in proportion where they are few.
-        return min(LEAST_SHRINKING * math.sqrt(too_large), MOST_SHRINKING)
-
-    def _change_of_C(self) -> float:
-        """Return the factor by which a squared loss's C should change now. Once it has risen, it falls no more."""
-        if self._is_settled and self.point.smoothing > SQUARED_SMOOTHING:
-            self._easings_left = 0
-            return min(HARDENING, self.point.smoothing / SQUARED_SMOOTHING)
-        # The first step's length shows only how poor the start was.
-        if self._easings_left and self.iterations > 1 and self.point.step < SHORT_STEP and not self._is_settled:
-            self._easings_left -= 1
-            return 1 / EASING
-        return 1
 
     def search(self, line: Line, slopes: Floats) -> Line | None:
         """Step to the minimum along a line, given the loss's slopes. Or return a better stretch of it to look at."""
@@ -136,6 +96,9 @@ class Newton:
         elif k == len(slopes) or (self.objective.l1 and high == 1 and slopes.sum() < slopes[:k].sum() / 2):
             # Only a whole step takes weights exactly to zero, which is worth half of the gain.
             step = high
+        elif abs((k - 0.5) * spacing - 1) < spacing:
+            # Under a large C, rows lie so near the end of their curve that a slightly longer step would lose them.
+            step = 1.0
         else:
             step = spacing * (k - slopes[k] / (slopes[k] - slopes[k - 1]))
         # A step that was meant for another smoothing shows nothing about how near the minimum is.
