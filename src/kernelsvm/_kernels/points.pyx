@@ -74,6 +74,16 @@ cdef class Points:
             dense_norms(<const float*>self.matrix.dense, centre, absolute, norms)
         return result
 
+    def centred(self, const double[::1] origin, const double[::1] shift):
+        """Return dense points less `origin`, and then less `shift`. NumPy is slow to do this to narrow rows."""
+        assert not self.matrix.sparse and origin.shape[0] == shift.shape[0] == self.matrix.n_features
+        cdef double[:, ::1] out = np.empty((self.matrix.n_rows, self.matrix.n_features))
+        if self.matrix.is_double:
+            subtract(<const double*>self.matrix.dense, &origin[0], &shift[0], out)
+        else:
+            subtract(<const float*>self.matrix.dense, &origin[0], &shift[0], out)
+        return out.base
+
     def compress(self):
         """Return the CSR arrays (values, columns, starts) of dense points."""
         cdef Index count = np.count_nonzero(self.arrays)
@@ -137,6 +147,13 @@ cdef void dense_norms(const real* data, const double[::1] centre, bint absolute,
         norms[row] = 0
         for lane in range(8):
             norms[row] += partial[lane]
+
+
+cdef void subtract(const real* data, const double* origin, const double* shift, double[:, ::1] out) noexcept nogil:
+    cdef Index row, k, d = out.shape[1]
+    for row in range(out.shape[0]):
+        for k in range(d):
+            out[row, k] = (data[row * d + k] - origin[k]) - shift[k]
 
 
 cdef void compress(const real* data, Index d, double[::1] values, int32_t[::1] columns,

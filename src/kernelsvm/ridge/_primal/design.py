@@ -3,6 +3,7 @@
 import numpy as np
 
 from kernelsvm._kernels.csr import with_values
+from kernelsvm._kernels.points import Points
 from kernelsvm._linalg.blocked import row_sum, thin_slabs
 from kernelsvm._linalg.products import add_product
 from kernelsvm._runtime.lazy import lazy
@@ -23,6 +24,7 @@ class CentredDesign:
         self.weights = np.ones(n) if problem.weights is None else problem.weights
         self.slabs, self._threads = thin_slabs(n, d), problem.threads
         self._is_dense, self._is_centred = isinstance(X, np.ndarray), problem.fit_intercept
+        self._is_weighted = problem.weights is not None
         origin, heaviest = np.zeros(d), int(self.weights.argmax())
         if problem.fit_intercept and not self._is_dense:
             # A column without zeros may have a large offset, which would cancel if it were taken off after a product.
@@ -32,9 +34,9 @@ class CentredDesign:
                 X = with_values(X, X.data - origin[X.indices])
         elif problem.fit_intercept:
             origin = X[heaviest].astype(np.float64)
-        # The centred rows are `_X` less `_shift` and, if dense, less `_origin` first. Their sum would be rounded at the
-        # size of an offset, and a row of high leverage magnifies that.
-        self._X, self._origin, self._shift = X, origin, np.zeros(d)
+        # The centred rows are `_X` less `_origin`, and then less `_shift`. The sum of those two would be rounded at the
+        # size of an offset, and a row of high leverage magnifies that. Sparse rows have lost their origin already.
+        self._X, self._origin, self._shift = X, origin if self._is_dense else np.zeros(d), np.zeros(d)
         shares = self.weights[:, None] / self.weights.sum()
         if problem.fit_intercept:
             self._shift = self.combine(shares)[:, 0]
@@ -50,9 +52,8 @@ class CentredDesign:
 
     def _slab(self, rows: slice | Indices) -> Floats:
         """Return some centred rows, dense."""
-        slab = self._X[rows] - self._origin if self._is_dense else self._X[rows].toarray()
-        slab -= self._shift
-        return slab
+        slab = np.ascontiguousarray(self._X[rows]) if self._is_dense else self._X[rows].toarray()
+        return Points(slab).centred(self._origin, self._shift)
 
     def project(self, W: Floats, rows: slice | Indices | None = None) -> Floats:
         """Return (X - mean) W, for all the rows or for a slab of them."""
@@ -67,7 +68,7 @@ class CentredDesign:
         # This often follows a call to SciPy's BLAS, whose spinning threads would stall those of NumPy's.
         sums = np.zeros((A.shape[1], len(self._shift)))
         for rows in self.slabs:
-            add_product(sums, np.ascontiguousarray(A[rows]), np.ascontiguousarray(self._slab(rows)), self._threads)
+            add_product(sums, np.ascontiguousarray(A[rows]), self._slab(rows), self._threads)
         return sums.T
 
     def scatter_times(self, V: Floats) -> Floats:
@@ -91,7 +92,8 @@ class CentredDesign:
         scatter, cross, roots = np.zeros((d, d)), np.zeros((d, self.Y.shape[1])), np.sqrt(weights)
         for rows in self.slabs:
             Z = self._slab(rows)
-            Z *= roots[rows]
+            if self._is_weighted:
+                Z *= roots[rows]
             scatter += Z.T @ Z
             cross += Z.T @ (roots[rows] * self.Y[rows])
         return scatter, cross
