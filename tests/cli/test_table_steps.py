@@ -164,9 +164,9 @@ def test_a_model_with_faulty_steps_is_not_saved(run, change):
 
 
 @pytest.mark.parametrize(("text", "warns"), [("1,1\n,\n9,9\n", True), ("1,1\n\n9,9\n,\n,\n", False)])
-def test_predict_names_a_line_of_bare_separators_that_would_shift_its_output(run, text, warns):
+def test_predict_names_a_line_of_empty_cells_that_would_shift_its_output(run, text, warns):
     Path("known.csv").write_text("a,b,y\n1,1,no\n2,,no\n,,\n8,9,yes\n9,8,yes\n")
     Path("unknown.csv").write_text("a,b\n" + text)
-    assert "bare separators" not in run("train --label y --fill mean known.csv model")
-    assert ("line 3: a line of bare separators" in run("predict unknown.csv model out")) == warns
+    assert "empty cells" not in run("train --label y --fill mean known.csv model")
+    assert ("line 3: a line of empty cells" in run("predict unknown.csv model out")) == warns
     assert Path("out").read_text().split() == ["no", "yes"]

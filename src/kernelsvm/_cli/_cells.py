@@ -4,7 +4,8 @@ import csv
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from decimal import Decimal
 from itertools import chain, islice
 from typing import NamedTuple, TextIO
 
@@ -25,7 +26,7 @@ _MAYBE_THOUSANDS = re.compile(r"[+\N{MINUS SIGN}-]?[1-9]\d{0,2},\d{3}")
 class Row(NamedTuple):
     """A row's line number, its stripped cells without the empty ones at the end, and its width with those.
 
-    If a line of bare separators was skipped since the last row, `bare_line` is its number.
+    If a line of empty cells was skipped since the last row, `bare_line` is its number.
     """
 
     line: int
@@ -68,14 +69,21 @@ def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
                 cells.pop()
             if reader.line_num > line and _swallows_rows(cells, separator):
                 raise ValueError(f"line {line}: a cell spans several rows; is a closing quote missing?")
-            if cells and not (cells[0].startswith("#") and len(cells) == 1):
+            if cells and not _is_comment(cells, len(raw)):
                 yield Row(line, cells, len(raw), bare_line)
                 bare_line = 0
-            elif not cells and len(raw) > 1:
+            elif raw and not cells:
                 bare_line = bare_line or line
             line = reader.line_num + 1
     except csv.Error as error:
         raise ValueError(f"line {line}: {error}") from None
+
+
+def _is_comment(cells: list[str], width: int) -> bool:
+    """Tell a comment, which a spreadsheet may have padded, from a row that begins with #N/A or #ff0000."""
+    if len(cells) > 1 or cells[0].lower() in MISSING:
+        return False
+    return cells[0].startswith("#") if width == 1 else cells[0].split()[0] == "#"
 
 
 def _swallows_rows(cells: list[str], separator: str) -> bool:
@@ -131,6 +139,21 @@ def read_number(cell: str, comma: bool) -> float | None:
     except ValueError:
         return None
     return value if math.isfinite(value) else None
+
+
+def value_of(text: str) -> Decimal | None:
+    """Return the exact value of a text that `is_value`. True is 1."""
+    if not is_value(text):
+        return None
+    return Decimal(BOOLEANS.get(text.lower(), text.replace("\N{MINUS SIGN}", "-").replace(",", ".")))
+
+
+def respell(texts: list[str], known: Collection[str]) -> list[str]:
+    """Replace each unknown text by the one known text of its value, if any. Programs write 2 or 2.0, True or TRUE."""
+    counts = Counter(map(value_of, known))
+    by_value = {value_of(text): text for text in known if is_value(text) and counts[value_of(text)] == 1}
+    spellings = {text: by_value.get(value_of(text), text) for text in set(texts).difference(known)}
+    return [spellings.get(text, text) for text in texts]
 
 
 def why_not_a_number(cell: str, comma: bool) -> str:

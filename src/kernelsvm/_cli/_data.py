@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelsvm._base.validation import MAX_FEATURES
+from kernelsvm._cli._cells import value_of
 from kernelsvm._cli._features import learn_columns, make_features, warn_of_lookalikes
 from kernelsvm._cli._report import caution, progress
 from kernelsvm._cli._table import Column, TableOptions, read_table
@@ -66,12 +67,8 @@ def load_data(
     with progress(f"reading {path}", quiet):
         if has_table_suffix or options.label is not None or options.drop or options.one_hot:
             table = read_table(file, options)
-            if table.bare_line and table.y is None:
-                # Spreadsheets write such a line for a gap, and pandas for a row whose values are all missing.
-                caution(
-                    f"{path}, line {table.bare_line}: a line of bare separators is skipped, and gets no prediction. "
-                    "If it is a row of missing values, write NA in a cell"
-                )
+            for doubt in table.doubts:
+                caution(f"{path}, {doubt}")
             columns = options.trained or learn_columns(table, options.fill, path)
             return Data(make_features(table, columns, path), table.y, columns, options.encoding)
         if options.fill is not None:
@@ -99,6 +96,15 @@ def require_labels(data: Data, path: str) -> Array:
     if data.y.dtype.kind == "U":
         warn_of_lookalikes(np.unique(data.y).tolist(), path, "labels")
     return data.y
+
+
+def as_numbers(y: Array) -> Array:
+    """Return text labels as numbers if they all have values, as True and 007 do."""
+    if y.dtype.kind != "U":
+        return y
+    texts, places = np.unique(y, return_inverse=True)
+    values = [None if "," in text else value_of(text) for text in texts.tolist()]
+    return y if None in values else np.array(values, np.float64)[places]
 
 
 def learn_ranges(X: Matrix, kernel: str, keeps_zeros: bool = False) -> Ranges:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from kernelsvm._base.estimator import Classifier, Regressor, check_params
-from kernelsvm._cli._data import Data, load_data, require_labels, table_options
+from kernelsvm._cli._data import Data, as_numbers, load_data, require_labels, table_options
 from kernelsvm._cli._options import COUNT, UsageError, add_probability, list_numbered, numbered
 from kernelsvm._cli._report import caution
 from kernelsvm._kernels.functions import KERNELS
@@ -126,7 +126,7 @@ def _targets(estimator: Any, data: Data, path: str) -> Array:
     if isinstance(estimator, OneClassSVM):
         return data.y if data.y is not None and data.y.dtype.kind == "f" else np.ones(data.X.shape[0])
     y = require_labels(data, path)
-    if isinstance(estimator, Regressor) and y.dtype.kind != "f":
+    if isinstance(estimator, Regressor) and (y := as_numbers(y)).dtype.kind != "f":
         raise ValueError(f"{path}: regression needs numeric labels, but these are text")
     if isinstance(estimator, Classifier) and y.dtype.kind == "f" and (y % 1).any():
         raise ValueError(f"{path}: the label {y[(y % 1).argmax()]:g} is not a class; for regression, use -s 3, 4 or 5")

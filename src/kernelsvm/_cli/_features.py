@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from kernelsvm._cli._cells import respell
 from kernelsvm._cli._report import caution
 from kernelsvm._cli._table import Column, Table
 from kernelsvm._runtime.memory import available_bytes
@@ -78,7 +79,8 @@ def make_features(table: Table, columns: Sequence[Column], path: str) -> Floats:
         if column.categories is None:
             X[:, start] = np.nan_to_num(next(numbers), nan=column.fill or 0.0)
             continue
-        cells, places = next(texts), {text: place for place, text in enumerate(column.categories, start)}
+        cells = respell(next(texts), column.categories)
+        places = {text: place for place, text in enumerate(column.categories, start)}
         found = np.array([places.get(cell, -1) for cell in cells])
         X[found >= 0, found[found >= 0]] = 1
         if unseen := sorted(set(cells) - places.keys()):

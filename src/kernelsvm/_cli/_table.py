@@ -17,6 +17,7 @@ from kernelsvm._cli._cells import (
     BOOLEANS,
     MISSING,
     NUMBER,
+    SAMPLE_LINES,
     Row,
     has_decimal_commas,
     is_value,
@@ -27,7 +28,8 @@ from kernelsvm._cli._cells import (
 from kernelsvm._types import Array, Floats
 from kernelsvm.io._streams import File, file_name, reading
 
-_PADDED_CODE = re.compile(r"0\d+")
+# As a number, a code would lose its leading zeros, or digits beyond those of a float64.
+_CODE = re.compile(r"0\d+|\d{16,}")
 
 
 class Column(NamedTuple):
@@ -90,15 +92,15 @@ class Table(NamedTuple):
     texts : list of lists
         The cells of each "category" in `columns`.
     y : ndarray of float64 or str, or None
-    bare_line : int
-        The first line of bare separators that was skipped above a row of data, or 0.
+    doubts : list of str
+        Lines that may have been misread, each with the reason.
     """
 
     columns: list[Column]
     numbers: Floats
     texts: list[list[str]]
     y: Array | None
-    bare_line: int = 0
+    doubts: Sequence[str] = ()
 
 
 def read_table(file: File, options: TableOptions) -> Table:
@@ -157,7 +159,19 @@ def _parse(text: TextIO, options: TableOptions) -> Table:
         raise ValueError("the file has no data rows")
     y = None if label is None else _labels(labels, lines, comma, options.text_labels)
     numbers = np.asarray(values).reshape(len(lines), len(numeric))
-    return Table(list(columns.values()), numbers, list(texts.values()), y, bare_line)
+    doubts = []
+    # Spreadsheets write such a line for a gap, and pandas for a row whose values are all missing.
+    if bare_line and label is None:
+        doubts.append(f"line {bare_line}: a line of empty cells is skipped; if it is a row, write NA in a cell")
+    if names is None and _may_number_columns(numbers):
+        doubts.append(f"line {first.line}: 0, 1, ... is read as a row; if it is a header, put names in its place")
+    return Table(list(columns.values()), numbers, list(texts.values()), y, doubts)
+
+
+def _may_number_columns(numbers: Floats) -> bool:
+    """Tell whether the first row counts up from 0, as pandas' default header does, above fractions."""
+    counts_up = numbers.shape[1] > 1 and (numbers[0] == np.arange(numbers.shape[1])).all()
+    return bool(counts_up and (numbers[1:SAMPLE_LINES] % 1 > 0).any())
 
 
 def _names(header: Row) -> list[str]:
@@ -287,6 +301,6 @@ def _labels(cells: list[str], lines: list[int], comma: bool, as_text: bool) -> A
             raise ValueError(f"line {lines[cells.index(word)]}, label: {why_not_a_number(word, comma)}")
         if "\n" in word or "\r" in word:
             raise ValueError(f"line {lines[cells.index(word)]}: a label spans lines; is a closing quote missing?")
-    if as_text or words or any(map(_PADDED_CODE.fullmatch, counts)):
+    if as_text or words or any(map(_CODE.fullmatch, counts)):
         return np.array(cells)
     return np.array([numbers[cell] for cell in cells])

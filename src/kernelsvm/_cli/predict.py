@@ -12,7 +12,8 @@ import scipy.sparse as sp
 
 from kernelsvm._base.estimator import fitted_model
 from kernelsvm._base.validation import check_matrix
-from kernelsvm._cli._data import Data, load_data, scale_in_memory, table_options
+from kernelsvm._cli._cells import respell
+from kernelsvm._cli._data import Data, as_numbers, load_data, scale_in_memory, table_options
 from kernelsvm._cli._files import as_in_training, check_output, read_any_model
 from kernelsvm._cli._options import add_probability, add_running, add_table_options
 from kernelsvm._cli._probabilities import inlier_probabilities
@@ -155,6 +156,10 @@ def _quoted(word: str) -> str:
 def _scores(model: FittedModel, y: Array | None, predicted: Array) -> list[str]:
     if y is None or predicted.size != len(y):
         return []
+    if not _has_text_labels(model):
+        y = as_numbers(y)
+    elif y.dtype.kind == "U":
+        y = np.array(respell(y.tolist(), list(map(str, model.readout.labels))))
     is_text = y.dtype.kind == "U"
     if is_text != _has_text_labels(model) and predicted.dtype != bool:
         theirs, ours = ("text", "numbers") if is_text else ("numbers", "text")
