@@ -291,8 +291,9 @@ def test_callables_in_the_grid_get_rows_that_the_default_kernel_would_refuse():
 
     words, y = ["abc", "xyz", "abd", "xyw", "bcd", "wyz", "acd", "wxz"], [0, 1] * 4
     assert KernelSearchCV(SVC(), {"kernel": [shared_letters]}, cv=2).fit(words, y).best_score_ == 1
-    with pytest.raises(ValueError, match="array of numbers"):
-        KernelSearchCV(SVC(), {"kernel": [shared_letters, "rbf"]}, cv=2).fit(words, y)
+    with pytest.warns(Warning, match="array of numbers"):
+        search = KernelSearchCV(SVC(), {"kernel": [shared_letters, "rbf"]}, cv=2).fit(words, y)
+    assert_array_equal(search.cv_results_["mean_test_score"], [1, np.nan])
 
 
 @pytest.mark.parametrize("library", ["pandas", "polars"])

@@ -1,6 +1,5 @@
 """All that Newton's method needs of the rows, as sums over them. Problems are known by their numbers."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
@@ -9,15 +8,13 @@ import numpy as np
 from kernelsvm._linalg.blocked import EPSILON, spans
 from kernelsvm._linalg.cholesky import workspace
 from kernelsvm._primal.losses import RowLosses
-from kernelsvm._primal.problem import Features, Objective, Problem, dot
+from kernelsvm._primal.problem import Features, Objective, Problem
 from kernelsvm._types import Array, Floats, Indices
 
 # The losses of this many rows are updated at once, which bounds the temporary arrays.
 SPAN_ROWS = 1 << 16
 # A Gram matrix is summed afresh once the rows that left it may have put this relative error into its diagonal.
 GRAM_ERROR = 1e-8
-# f is computed afresh once the weights are this many times shorter than some whose rounding it still holds.
-MOST_FALL = 1e3
 
 
 class Point(NamedTuple):
@@ -83,12 +80,9 @@ class LocalPasses:
         # This is the change in f along each line that is being searched.
         self._changes: dict[int, Floats] = {}
         self._grams: dict[int, _Gram] = {}
-        self._peak_lengths = [0.0] * len(problems)
 
     def measure(self, points: Mapping[int, Point]) -> dict[int, Sums]:
         """Do as `Passes.measure` says."""
-        for index, point in points.items():
-            self._forget_if_fallen(index, math.sqrt(dot(point.w, point.w)))
         self._f.update(self._project([(index, point.w) for index, point in points.items() if index not in self._f]))
         sums = {}
         for index, point in points.items():
@@ -104,12 +98,6 @@ class LocalPasses:
                 varying += combined[2]
             sums[index] = Sums(float(totals[0]), totals[1:], pulls.copy(), varying)
         return sums
-
-    def _forget_if_fallen(self, index: int, length: float) -> None:
-        if MOST_FALL * length < self._peak_lengths[index]:
-            del self._f[index], self._changes[index]
-            self._peak_lengths[index] = 0
-        self._peak_lengths[index] = max(self._peak_lengths[index], length)
 
     def beta(self, index: int) -> Floats:
         """Return a problem's dual variables at its point."""

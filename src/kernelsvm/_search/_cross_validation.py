@@ -67,10 +67,18 @@ class CrossValidation:
         self.record.add(params)
         others = {row: one for row, one in estimators.items() if not self.data.suits(kernel_of(one))}
         if others:
-            data = self.data.for_kernel(kernel_of(others[min(others)]))
-            CrossValidation(self.estimator, data, self.folds, self.scorer.scoring, self.record)._score(others)
+            self._score_on_another_form(others)
         self._score({row: one for row, one in estimators.items() if row not in others})
         return self.record.best()
+
+    def _score_on_another_form(self, estimators: dict[int, Any]) -> None:
+        """Do as `_score`, for kernels that take X in another form. If it has none, their fits fail."""
+        try:
+            data = self.data.for_kernel(kernel_of(estimators[min(estimators)]))
+        except ValueError as error:
+            self._fail(error, len(estimators) * len(self.folds))
+        else:
+            CrossValidation(self.estimator, data, self.folds, self.scorer.scoring, self.record)._score(estimators)
 
     def _score(self, estimators: dict[int, Any]) -> None:
         """Fit and score the candidates of some rows of the results."""

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from kernelsvm._base.estimator import Supervised, check_params, fitted_model, kernel_of, with_params
@@ -19,6 +18,7 @@ from kernelsvm._base.validation import (
     check_targets,
     check_training_input,
     check_weights,
+    one_per_row,
 )
 from kernelsvm._exceptions import NotFittedError, catchable
 from kernelsvm._prediction.model import FittedModel
@@ -207,8 +207,8 @@ class KernelSearchCV(Supervised):
             return None
         if self._estimator_type != "regressor":
             return check_labels(y, n_rows)
-        has_several = isinstance(self.estimator, Ridge) and np.shape(y)[1:] > (1,)
-        return check_targets(y, n_rows, many=has_several)
+        y = check_targets(y, n_rows, many=isinstance(self.estimator, Ridge))
+        return y if y.size > n_rows else one_per_row(y, n_rows)
 
     def score(self, X: ArrayLike, y: ArrayLike | None = None, sample_weight: ArrayLike | None = None) -> float:
         """Return the best estimator's score, as `scoring` defines it.
