@@ -2,7 +2,6 @@
 
 import io
 import math
-import re
 import shlex
 import sys
 from array import array
@@ -27,9 +26,6 @@ from kernelsvm._cli._cells import (
 )
 from kernelsvm._types import Array, Floats
 from kernelsvm.io._streams import File, file_name, reading
-
-# As a number, a code would lose its leading zeros, or digits beyond those of a float64.
-_CODE = re.compile(r"0\d+|\d{16,}")
 
 
 class Column(NamedTuple):
@@ -289,6 +285,11 @@ def _other_value(row: Row, place: int, column: Column, comma: bool, options: Tab
     raise ValueError(f"line {row.line}, column {where}: {why_not_a_number(cell, comma)}{hint}")
 
 
+def _is_code(cell: str, number: float | None) -> bool:
+    """Tell whether digits would change as a number, which has no leading zeros and only so much precision."""
+    return cell.isascii() and cell.isdecimal() and cell != f"{number:.0f}"
+
+
 def _labels(cells: list[str], lines: list[int], comma: bool, as_text: bool) -> Array:
     counts = Counter(cells)
     numbers = {cell: read_number(cell, comma) for cell in counts}
@@ -301,6 +302,6 @@ def _labels(cells: list[str], lines: list[int], comma: bool, as_text: bool) -> A
             raise ValueError(f"line {lines[cells.index(word)]}, label: {why_not_a_number(word, comma)}")
         if "\n" in word or "\r" in word:
             raise ValueError(f"line {lines[cells.index(word)]}: a label spans lines; is a closing quote missing?")
-    if as_text or words or any(map(_CODE.fullmatch, counts)):
+    if as_text or words or any(_is_code(cell, numbers[cell]) for cell in counts):
         return np.array(cells)
     return np.array([numbers[cell] for cell in cells])
