@@ -76,7 +76,7 @@ def test_any_form_classes_and_weights(kind, columns, n_classes, params, form, se
 
 
 def test_only_columns_that_outweigh_all_the_lighter_ones_are_heavy():
-    X = np.ones((4, 100))
+    X = np.ones((40, 100))
     assert lighten(Design(X, 1, Threads(1))) is None
     assert_array_equal(lighten(Design(X, 20, Threads(1))).heavy, [100])
     X[:, [3, 7, 9]] = 5, 30, 1e6
@@ -88,3 +88,22 @@ def test_a_fit_that_runs_out_of_iterations_keeps_the_better_of_its_two_attempts(
     with without("heavy_columns"), pytest.warns(ConvergenceWarning):
         model = LinearSVC(loss="hinge", C=1e4, max_iter=40).fit(X, y)
     assert objective(model, X, y) < 1e4 * len(y) / 100
+
+
+@pytest.mark.filterwarnings("ignore::kernelsvm.ConvergenceWarning")
+@pytest.mark.parametrize("size", [1e13, 1e15, 1e18])
+@pytest.mark.parametrize("twins", [False, True])
+def test_the_reported_objective_is_that_of_the_weights_however_large_the_columns(size, twins):
+    X, _, y = documents("squared hinge", "price")
+    large = size * np.random.default_rng(0).normal(size=(len(y), 2))
+    X = sp.hstack([X, sp.csr_array(large[:, [0, 0]] if twins else large)], format="csr")
+    model = LinearSVC(max_iter=200).fit(X, y)
+    assert model.fit_report_["primal_objective"] == pytest.approx(objective(model, X, y), rel=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::kernelsvm.ConvergenceWarning")
+def test_a_fit_that_ends_just_after_descent_starts_again_keeps_what_it_had():
+    X, _, y = documents("squared hinge", "price", n=1000)
+    X = X @ sp.diags(np.where(np.arange(X.shape[1]) == 400, 3e-4, 1))
+    before, after = (objective(LinearSVC(max_iter=n, tol=1e-9).fit(X, y), X, y) for n in (40, 44))
+    assert after <= before

@@ -295,14 +295,13 @@ def test_a_warm_fit_whose_targets_all_lie_in_the_tube_ends_at_zero(kind):
     assert not model.coef_.any()
 
 
-@pytest.mark.parametrize("kind", ["squared hinge", "hinge"])
 @pytest.mark.parametrize("scale", [255, 1e4])
 @pytest.mark.parametrize("seed", range(3))
-def test_unscaled_separable_rows_take_few_steps_to_the_hard_margin(kind, scale, seed):
+def test_unscaled_separable_rows_take_few_steps_to_the_hard_margin(scale, seed):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(500, 150))
     y = np.sign(X @ rng.normal(size=150) + 3 * rng.normal(size=500))
-    model = make(kind, fit_intercept=False).fit(scale * X, y)
+    model = LinearSVC(fit_intercept=False).fit(scale * X, y)
     # The widest margin through the origin is a least-distance problem (Lawson and Hanson, 1974, chapter 23).
     E = np.vstack([(X * y[:, None]).T, np.ones(500)])
     residual = E @ nnls(E, np.eye(151)[-1])[0] - np.eye(151)[-1]

@@ -2,8 +2,8 @@
 
 Such columns make all the rows nearly parallel, so that each step undoes the last. Here they are rotated to be
 orthogonal, and each is scaled down by a factor t. That leaves its weight v with the feeble penalty (t v)^2 / 2. The
-proximal point method (Rockafellar, 1976) adds (1 - t^2) (v - c)^2 / 2, and moves c to v before each epoch. The two make
-up the usual v^2 / 2, so an epoch is the usual one, except that v is (1 - t^2) c beyond the pull Z' beta of the rows.
+proximal point method (Rockafellar, 1976) adds the term (1 - t^2) (v - c)^2 / 2, and moves c to v before each epoch. The
+two have the curvature of the usual penalty. So an epoch is the usual one, but with v = Z' beta + (1 - t^2) c.
 """
 
 from collections.abc import Sequence
@@ -16,15 +16,18 @@ from kernelsvm._kernels.design import Design
 from kernelsvm._linalg.blocked import row_sum, thin_svd
 from kernelsvm._primal.descent import Descent
 from kernelsvm._primal.descent_budget import squared_norms
+from kernelsvm._primal.losses import SQUARED_SMOOTHING, RowLosses
 from kernelsvm._primal.problem import Objective, Problem, dot
 from kernelsvm._types import Floats, Indices
 
-# A column is heavy if it has this many times the squares of all the lighter ones together.
+# The heavy columns are the largest few, if the least of them has this many times the sum of squares of all the others.
 HEAVY = 2
-# At most so many columns are, and at most one in the second number.
-MOST_HEAVY, COLUMNS_PER_HEAVY = 128, 8
-# Once scaled, the heavy columns have this share of the others' squares.
+# Their number is limited, in itself and as a share of the rows or the columns.
+MOST_HEAVY, MOST_HEAVY_SHARE = 128, 1 / 8
+# Once scaled, the heavy columns have this share of the others' sum of squares.
 SCALED_SHARE = 0.03
+# A combination of them counts as zero if it is less than this share of its terms.
+LEAST_REMAINDER = 1e-11
 
 
 class Lightened(NamedTuple):
@@ -39,27 +42,40 @@ class Lightened(NamedTuple):
     scales: Floats
 
 
-def lighten(design: Design) -> Lightened | None:
-    """Return None if no column is heavy. Otherwise the constant one counts as heavy too, as the others may mimic it."""
+def _heavy_columns(design: Design) -> tuple[Indices, float]:
+    """Return the heavy columns, and the sum of squares of all the others."""
     X, (n, d) = design.X, design.X.shape
     is_dense = isinstance(X, np.ndarray)
     of_features = np.einsum("ij,ij->j", X, X, dtype=np.float64) if is_dense else np.bincount(X.indices, X.data**2, d)
     squares = np.append(of_features, n * design.bias**2)
     order = np.argsort(squares, kind="stable")
-    lighter = np.cumsum(squares[order])
-    places = np.arange(d + 1 - min(MOST_HEAVY, d // COLUMNS_PER_HEAVY), d + 1)
-    places = places[(squares[order[places]] > HEAVY * lighter[places - 1]) & (lighter[places - 1] > 0)]
-    if not (len(places) and np.isfinite(lighter[-1])):
+    with np.errstate(over="ignore"):
+        totals = np.cumsum(squares[order])
+    for count in range(min(MOST_HEAVY, int(MOST_HEAVY_SHARE * min(n, d))), 0, -1):
+        if 0 < totals[-count - 1] < squares[order[-count]] / HEAVY and np.isfinite(totals[-1]):
+            return order[-count:], totals[-count - 1]
+    return order[:0], totals[-1]
+
+
+def lighten(design: Design) -> Lightened | None:
+    """Return None if no column is heavy. Otherwise the constant one counts as heavy too, as the others may mimic it."""
+    heavy, light_squares = _heavy_columns(design)
+    if not len(heavy):
         return None
-    heavy, light = np.union1d(order[places[0] :], d), np.setdiff1d(order[: places[0]], d)
+    X, (n, d), is_dense = design.X, design.X.shape, isinstance(design.X, np.ndarray)
+    heavy, light = np.union1d(heavy, d), np.setdiff1d(np.arange(d), heavy)
     features = X[:, heavy[:-1]]
-    U, sizes, Vt = thin_svd(np.column_stack([features if is_dense else features.toarray(), np.full(n, design.bias)]))
-    size = np.sqrt(SCALED_SHARE * lighter[places[0] - 1] / len(heavy))
-    scales = size / np.maximum(sizes, size)
-    block = np.ascontiguousarray(U * (sizes * scales))
+    columns = np.column_stack([features if is_dense else features.toarray(), np.full(n, design.bias)])
+    turn = thin_svd(columns)[2].T
+    block = np.einsum("ij,jk->ik", columns, turn, order="C")
+    # Where columns repeat each other, their difference is mostly rounding error, and must not get a weight.
+    block *= np.linalg.norm(block, axis=0) > LEAST_REMAINDER * np.linalg.norm(turn.T * np.abs(columns).max(0), axis=1)
+    size = np.sqrt(SCALED_SHARE * light_squares / len(heavy))
+    scales = size / np.maximum(np.linalg.norm(block, axis=0), size)
+    block *= scales
     Z = np.hstack([X[:, light], block]) if is_dense else sp.hstack([X[:, light], sp.csr_array(block)], format="csr")
     Z = np.ascontiguousarray(Z) if is_dense else Z
-    return Lightened(design, Design(Z, 0, design.threads), light, heavy, Design(block, 0, design.threads), Vt.T, scales)
+    return Lightened(design, Design(Z, 0, design.threads), light, heavy, Design(block, 0, design.threads), turn, scales)
 
 
 class ProximalDescent:
@@ -69,7 +85,8 @@ class ProximalDescent:
         design, cold = lightened.design, [problem._replace(start=None) for problem in problems]
         self._lightened, self._objective, self._problems = lightened, objective, problems
         self._descent = Descent(design, objective, cold, squared_norms(design))
-        self._v = self._descent.weights[:, len(lightened.light) : -1]
+        # This is a view, through which the block's weights are read and set.
+        self._v, self.beta = self._descent.weights[:, len(lightened.light) : -1], self._descent.beta
         self._surplus = np.zeros(len(problems))
 
     @property
@@ -93,31 +110,30 @@ class ProximalDescent:
         return self._descent.epoch()
 
     def measure(self) -> tuple[Floats, Floats]:
-        """Do as `Descent.measure`, for the original problems."""
-        pulls = self._pulls()
-        self._move_to(self._v, pulls)
-        values, _ = self._descent.measure()
-        shortfalls = self._lightened.scales**2 * self._v - pulls
-        bounds = map(self._bound, self._problems, np.transpose(self._descent.beta), shortfalls)
-        return values, np.maximum(values - np.array(list(bounds)), 0)
+        """Do as `Descent.measure`, but on the original design, so that rounding in the block cannot mislead."""
+        # This brings back any rows that were wrongly set aside.
+        self._descent.measure()
+        original, misses = self._lightened.original, self._lightened.scales**2 * self._v - self._pulls()
+        values, bounds = [], []
+        for problem, w, beta, miss in zip(self._problems, self.weights, np.transpose(self.beta), misses, strict=True):
+            values.append(_primal(original, self._objective, problem, w))
+            bounds.append(_dual(original, self._objective, problem, self._repaired(problem, beta, miss)))
+        return np.array(values), np.maximum(np.subtract(values, bounds), 0)
 
-    def _bound(self, problem: Problem, beta: Floats, shortfall: Floats) -> float:
-        """Return the original dual at a point near beta, whose pull on the block has gained a shortfall.
+    def _repaired(self, problem: Problem, beta: Floats, miss: Floats) -> Floats:
+        """Return a feasible point near beta whose pull on the block is larger by `miss`.
 
-        At the optimum that pull is t^2 v. Any error in it counts 1 / t times, so the free variables make it up.
+        At the optimum that pull is t^2 v. The original dual magnifies an error in it 1 / t times, so the free variables
+        make up the difference, each in proportion to its distance from a bound.
         """
-        objective, sizes = self._objective, np.abs(beta)
-        most = np.where(problem.costs > 0, np.inf, 0) if objective.squared else problem.costs
-        room, block = np.minimum(sizes, most - sizes), self._lightened.block.X[problem.rows]
-        multipliers = np.linalg.lstsq(np.einsum("i,ij,ik->jk", room, block, block), shortfall, rcond=None)[0]
-        sizes = np.clip(sizes + np.sign(beta) * room * row_sum(multipliers, block.T), 0, most)
-        beta = np.copysign(sizes, beta)
-        w = self._lightened.original.combine(problem.rows, beta[None])[0]
-        prices = objective.epsilon + objective.squared * sizes / np.where(sizes > 0, 4 * problem.costs, 1)
-        return max(dot(beta, problem.y) - dot(sizes, prices) - dot(w, w) / 2, 0)
+        sizes, block = np.abs(beta), self._lightened.block.X[problem.rows]
+        bounds = np.inf if self._objective.squared else problem.costs
+        room = np.minimum(sizes, bounds - sizes)
+        multipliers = np.linalg.lstsq(np.einsum("i,ij,ik->jk", room, block, block), miss, rcond=None)[0]
+        return np.copysign(np.clip(sizes + np.sign(beta) * room * row_sum(multipliers, block.T), 0, bounds), beta)
 
     def _pulls(self) -> Floats:
-        betas = np.array(np.transpose(self._descent.beta), order="C")
+        betas = np.array(np.transpose(self.beta), order="C")
         return self._lightened.block.combine(self._problems[0].rows, betas)[:, :-1]
 
     def _move_to(self, v: Floats, pulls: Floats) -> None:
@@ -127,3 +143,19 @@ class ProximalDescent:
         counted = self._surplus - (self._v**2).sum(axis=1) / 2
         self._descent.add_to_duals(term - counted)
         self._v[:], self._surplus = v, term + (v**2).sum(axis=1) / 2
+
+
+def _primal(design: Design, objective: Objective, problem: Problem, w: Floats) -> float:
+    """Return the objective at w."""
+    f = design.project(problem.rows, w[None])[0]
+    (loss, *_), _, _ = RowLosses(objective, problem).update(f, SQUARED_SMOOTHING, 0, len(f))
+    return float(loss) + dot(w, w) / 2
+
+
+def _dual(design: Design, objective: Objective, problem: Problem, beta: Floats) -> float:
+    """Return the dual objective at a feasible beta, or at zero if that is higher."""
+    w, is_used = design.combine(problem.rows, beta[None])[0], beta != 0
+    value = dot(beta, problem.y) - objective.epsilon * np.abs(beta).sum() - dot(w, w) / 2
+    if objective.squared:
+        value -= dot(beta[is_used], beta[is_used] / problem.costs[is_used]) / 4
+    return value if value > 0 else 0.0

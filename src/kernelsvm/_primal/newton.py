@@ -15,7 +15,7 @@ from kernelsvm._primal.directions import direction
 from kernelsvm._primal.passes import Line, Passes, Point, Sums
 from kernelsvm._primal.penalty import add_slopes, value_and_gap
 from kernelsvm._primal.problem import OVERFLOW, Control, Objective, Shortfall, Solution
-from kernelsvm._primal.smoothing import Schedule
+from kernelsvm._primal.smoothing import HingeSchedule, SquaredSchedule
 from kernelsvm._runtime.core import OutOfTime
 from kernelsvm._types import Floats
 
@@ -32,18 +32,26 @@ class Newton:
     """One problem's course from a starting `point` to a relative duality gap of `aim`.
 
     A `rough` solution, which is only a start for another, needs no proof: it ends when steps promise less than that.
-    A course also ends at the minimum for its `least_smoothing`.
+    A course also ends at the minimum for its `least_smoothing`. One that `may_ease` a squared loss can make no
+    progress for a while, in order to finish sooner.
     """
 
     def __init__(
-        self, objective: Objective, point: Point, aim: float, rough: bool = False, least_smoothing: float = 0
+        self,
+        objective: Objective,
+        point: Point,
+        aim: float,
+        rough: bool = False,
+        least_smoothing: float = 0,
+        may_ease: bool = False,
     ) -> None:
         self.objective, self.point, self.aim, self.rough = objective, point, aim, rough
         self.best = Solution(point.w, math.inf, 0.0, 0)
         self.iterations = 0
         # This is what the quadratic model promised to gain by the last step.
         self._gain = math.inf
-        self._schedule = Schedule(objective, point, least_smoothing)
+        self.least_smoothing = least_smoothing
+        self._schedule = SquaredSchedule(may_ease) if objective.squared else HingeSchedule(least_smoothing)
         self._idle_steps = self._rescalings = 0
 
     def judge(self, sums: Sums) -> bool:
@@ -56,7 +64,7 @@ class Newton:
         self.best = Solution(*lowest, max(best.bound, value - gap), 0)
         is_idle = self.best.gap >= (1 - IDLE_GAP) * best.gap and value >= (1 - IDLE_OBJECTIVE) * best.objective
         self._idle_steps = self._idle_steps + 1 if is_idle else 0
-        self._schedule.record(self.point, sums, value, gap, self._gain)
+        self._schedule.record(self.point, sums, gap, self._gain)
         if self.rough and max(self._gain, self._schedule.gap) <= self.aim * value:
             return False
         patience = HOPELESS_STEPS if self._gain <= IDLE_OBJECTIVE * value else IDLE_STEPS
@@ -64,18 +72,16 @@ class Newton:
 
     def is_at_least_smoothing(self) -> bool:
         """Tell whether `point` is the minimum for the least smoothing, or for any, to within rounding."""
-        is_least = self.point.smoothing <= self._schedule.least and self._gain <= IDLE_OBJECTIVE * self.best.objective
+        is_least = self.point.smoothing <= self.least_smoothing and self._gain <= IDLE_OBJECTIVE * self.best.objective
         return is_least or self.best.gap == 0
 
     def line(self, passes: Passes, index: int, sums: Sums, control: Control) -> Line:
         """Choose the smoothing and the direction of the next step."""
         (w, smoothing, _), pull = self.point, sums.pulls[0] + sums.pulls[1]
-        factor = self._schedule.next_factor(self.point, sums, self.iterations, self.aim * self.best.objective)
+        factor = self._schedule.next_factor(self.point, self.iterations, self.aim * self.best.objective)
         if factor != 1:
             varying = pull if self.objective.squared else sums.varying
             smoothing, pull = smoothing / factor, pull + (factor - 1) * varying
-            # The true objective need not fall on the way back from an easing.
-            self._idle_steps = 0 if self._schedule.was_eased else self._idle_steps
         d = direction(self.objective, passes, index, Point(w, smoothing), pull, control.threads)
         self._rescalings = 0
         return Line(w, smoothing, d, 0.0, 1.0 if self.objective.l1 else FIRST_REACH)
@@ -96,9 +102,6 @@ class Newton:
         elif k == len(slopes) or (self.objective.l1 and high == 1 and slopes.sum() < slopes[:k].sum() / 2):
             # Only a whole step takes weights exactly to zero, which is worth half of the gain.
             step = high
-        elif abs((k - 0.5) * spacing - 1) < spacing:
-            # Under a large C, rows lie so near the end of their curve that a slightly longer step would lose them.
-            step = 1.0
         else:
             step = spacing * (k - slopes[k] / (slopes[k] - slopes[k - 1]))
         # A step that was meant for another smoothing shows nothing about how near the minimum is.

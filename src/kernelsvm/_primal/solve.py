@@ -12,7 +12,7 @@ from kernelsvm._linalg.blocked import spans
 from kernelsvm._primal.descent import GROUP_SIZE, Descent
 from kernelsvm._primal.descent_budget import Budget, descent_budget
 from kernelsvm._primal.directions import has_gram
-from kernelsvm._primal.heavy_columns import ProximalDescent, lighten
+from kernelsvm._primal.heavy_columns import Lightened, ProximalDescent, lighten
 from kernelsvm._primal.losses import SQUARED_SMOOTHING
 from kernelsvm._primal.newton import Newton, minimise
 from kernelsvm._primal.passes import LocalPasses, Point
@@ -35,6 +35,8 @@ WARM_SMOOTHING = 0.02
 USEFUL_GAP = 0.5
 # Descent that is within this factor of its aim may run for so many times the epochs that it was given.
 NEARLY_DONE, OVERTIME = 30, 1.8
+# Easing needs room for this many of Newton's steps.
+EASED_STEPS = 100
 # A sample's optimum is worse than the whole's by about width / rows of the objective. It is solved to this share of it.
 SAMPLE_ACCURACY = 0.3
 # The problems that share passes hold at most this many bytes: so many for each row, and two Gram matrices.
@@ -52,21 +54,16 @@ def solve_linear(
     if budget is None:
         return solve(design, objective, problem_of, count, control)
 
-    lightened = functools.cache(lambda: lighten(design) if is_on("heavy_columns") else None)
+    # Every group of problems shares one search for heavy columns, which is made only if descent is slow.
+    lightened = functools.cache(functools.partial(lighten, design))
 
     def work(problems: list[Problem], control: Control) -> list[Solution]:
-        def relief() -> ProximalDescent | None:
-            return ProximalDescent(light, objective, problems) if (light := lightened()) else None
-
-        # Descent gets half of the iterations and any OVERTIME. The rest are for Newton's method, where that was slow.
-        allowed = budget._replace(epochs=min(budget.epochs, control.max_iter / 2, costs.MOST_DESCENT_EPOCHS))
-        solutions = _descend(Descent(design, objective, problems, budget.squared_norms), relief, allowed, control)
+        solutions = _by_descent(design, lightened, objective, problems, budget, control)
         slow = [k for k, solution in enumerate(solutions) if solution.shortfall == "max_iter"]
-        control.max_iter -= solutions[0].iterations
         for k in slow if control.max_iter > 0 else ():
             start = solutions[k].w.copy() if solutions[k].gap < USEFUL_GAP else problems[k].start
             (second,) = _newton(design, objective, [problems[k]._replace(start=start)], control)
-            solutions[k] = _best_of(solutions[k], second, control.tol)
+            solutions[k] = _best_of(solutions[k], second, control)
         return solutions
 
     return _by_group(work, problem_of, spans(count, GROUP_SIZE), control, control.threads.size)
@@ -139,8 +136,17 @@ def _by_group(
 
 def _newton(features: Features, objective: Objective, problems: Sequence[Problem], control: Control) -> list[Solution]:
     points = starting_points(features, objective, problems, control)
-    courses = [Newton(objective, point, _aim(len(p.rows), control)) for p, point in zip(problems, points, strict=True)]
+    courses = [
+        Newton(objective, point, _aim(len(problem.rows), control), may_ease=_may_ease(objective, problem, control))
+        for problem, point in zip(problems, points, strict=True)
+    ]
     return minimise(LocalPasses(features, objective, problems), courses, control)
+
+
+def _may_ease(objective: Objective, problem: Problem, control: Control) -> bool:
+    # A tiny problem has too few rows to crawl over, and a brief fit might end before C had returned.
+    is_worthwhile = len(problem.rows) > TINY_ROWS and control.max_iter >= EASED_STEPS
+    return is_worthwhile and not objective.l1 and is_on("easing")
 
 
 def _aim(n_rows: int, control: Control) -> float:
@@ -161,7 +167,13 @@ def starting_points(
 def rough_points(features: Features, objective: Objective, samples: Sequence[Problem], control: Control) -> list[Point]:
     """Solve problems on a sample of the rows about as closely as they resemble the whole."""
     courses = [
-        Newton(objective, point, max(SAMPLE_ACCURACY * features.width / (len(sample.rows) + 1), control.tol), True)
+        Newton(
+            objective,
+            point,
+            max(SAMPLE_ACCURACY * features.width / (len(sample.rows) + 1), control.tol),
+            True,
+            may_ease=_may_ease(objective, sample, control),
+        )
         for sample, point in zip(samples, starting_points(features, objective, samples, control), strict=True)
     ]
     minimise(LocalPasses(features, objective, samples), courses, control)
@@ -200,28 +212,50 @@ def _first_point(objective: Objective, problem: Problem, width: int) -> Point:
     return Point(problem.start, SQUARED_SMOOTHING if objective.squared else WARM_SMOOTHING * smoothing)
 
 
-def _best_of(first: Solution, second: Solution, tol: float) -> Solution:
-    """Return the lower objective and the higher bound of two attempts, of which the second was the last."""
-    best = min(second, first, key=lambda solution: solution.objective)
-    best = best._replace(bound=max(first.bound, second.bound), iterations=first.iterations + second.iterations)
-    return best._replace(shortfall=second.shortfall if best.gap > tol else None)
-
-
-def _descend(
-    descent: Descent | ProximalDescent, relief: Callable[[], ProximalDescent | None], budget: Budget, control: Control
+def _by_descent(
+    design: Design,
+    lightened: Callable[[], Lightened | None],
+    objective: Objective,
+    problems: list[Problem],
+    budget: Budget,
+    control: Control,
 ) -> list[Solution]:
-    """Run coordinate descent within a budget. If it is slow, a `relief` may take its place."""
-    n_rows, epochs = descent.n_active, 0.0
-    relief_epoch = costs.HEAVY_COLUMN_EPOCHS if budget.epochs > 3 * costs.HEAVY_COLUMN_EPOCHS else math.inf
+    """Run coordinate descent within a budget. If heavy columns make it slow, start again with those scaled down."""
+    # Descent gets half of the iterations and any OVERTIME. The rest are for Newton's method, where that was slow.
+    epochs = min(budget.epochs, control.max_iter / 2, costs.MOST_DESCENT_EPOCHS)
+    descent: Descent | ProximalDescent = Descent(design, objective, problems, budget.squared_norms)
+    solutions = _descend(descent, min(epochs, costs.HEAVY_COLUMN_EPOCHS), budget.least, control)
+    epochs -= solutions[0].iterations
+    is_done = all(solution.gap <= _aim(len(problems[0].rows), control) for solution in solutions)
+    if is_done or epochs <= 0 or control.limit_reached(0):
+        return solutions
+    if is_on("heavy_columns") and (light := lightened()):
+        descent = ProximalDescent(light, objective, problems)
+    earlier = [solution._replace(w=solution.w.copy()) for solution in solutions]
+    later = _descend(descent, epochs, budget.least, control)
+    return [_best_of(first, second, control) for first, second in zip(earlier, later, strict=True)]
+
+
+def _best_of(first: Solution, second: Solution, control: Control) -> Solution:
+    """Return the lower objective and the higher bound of two attempts. The second says why the work stopped."""
+    w, value, *_ = min(second, first, key=lambda solution: solution.objective)
+    best = Solution(w, value, max(first.bound, second.bound), first.iterations + second.iterations)
+    return best._replace(shortfall=second.shortfall if best.gap > control.tol else None)
+
+
+def _descend(descent: Descent | ProximalDescent, n_epochs: float, least: float, control: Control) -> list[Solution]:
+    """Run coordinate descent for about `n_epochs`, and take those from the control's `max_iter`.
+
+    An epoch over a part of the rows counts as that part, or `least`.
+    """
+    n_rows, epochs = len(descent.beta), 0.0
     aim, measures = _aim(n_rows, control), [(math.inf, math.inf)] * len(descent.weights)
     try:
         while True:
-            if epochs >= relief_epoch:
-                descent, relief_epoch = relief() or descent, math.inf
-            epochs += max(descent.n_active / n_rows, budget.least)
+            epochs += max(descent.n_active / n_rows, least)
             gap = descent.epoch()
             control.show(gap, math.ceil(epochs))
-            allowed = budget.epochs * (OVERTIME if gap <= NEARLY_DONE * aim else 1)
+            allowed = n_epochs * (OVERTIME if gap <= NEARLY_DONE * aim else 1)
             limit = "max_iter" if epochs >= allowed else control.limit_reached(math.ceil(epochs))
             if limit or gap <= aim:
                 measures = list(zip(*descent.measure(), strict=True))
@@ -229,6 +263,7 @@ def _descend(
                     break
     except OutOfTime:
         limit, measures = "max_time", [(math.inf, math.inf)] * len(measures)
+    control.max_iter -= math.ceil(epochs)
     solutions = [
         Solution(w, float(value), float(value - gap) if gap < math.inf else 0.0, math.ceil(epochs))
         for w, (value, gap) in zip(descent.weights, measures, strict=True)

@@ -47,7 +47,7 @@ FAST_PATHS = {
     "descent": "dual coordinate descent before Newton's method, for wide data and small, easy problems",
     "momentum": "extrapolation between the epochs of that descent",
     "heavy_columns": "that descent with a few very large columns scaled down, by the proximal point method",
-    "easing": "a wider smoothing for a while, where Newton's steps stop short",
+    "easing": "a lower C for a while, where Newton's steps on a squared loss stop short",
     "lasso_columns": "steps under the 1-norm from sparse columns, without their Gram matrix",
     "samples": "a start from the solution for a sample of the rows",
     "centre_values": "stored kernel values against the centres",

@@ -40,7 +40,8 @@ def solve_linear(problem: Problem, solver: str) -> Solution:
     if is_auto and solver != "cg" and (solution := _by_brief_cg(problem)):
         return solution
     is_primal = solver == "primal" and problem.alphas.all() and d <= 2 * n
-    if solution := _by_normal_equations(problem) if is_primal else None:
+    solution = _by_normal_equations(problem) if is_primal else None
+    if solution:
         return solution
     if isinstance(problem.X, np.ndarray):
         problem = problem._replace(X=np.ascontiguousarray(problem.X))
