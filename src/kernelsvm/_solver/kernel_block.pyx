@@ -1,7 +1,7 @@
 """Square blocks of the kernel matrix: gathered from cached rows where that is faster, and otherwise computed."""
 
 from kernelsvm._kernels.columns cimport Sink
-from kernelsvm._runtime.primitives cimport LANES, pieces, prefetch, real, round_up
+from kernelsvm._runtime.primitives cimport LANES, pieces, real, round_up
 from kernelsvm._solver.kernel_cache cimport charged_sweep
 
 from kernelsvm._runtime import costs
@@ -11,8 +11,6 @@ cdef double GATHER_CYCLES = costs.CACHE_GATHER_CYCLES
 cdef enum:
     # One task fills this many rows of a block, so that their mirror images are whole cache lines.
     STRIPE = 16
-    # Each entry of a cached row is a miss in the CPU's caches, so it is asked for this many columns early.
-    AHEAD = 8
 
 
 cdef class BlockMaker:
@@ -66,25 +64,30 @@ cdef void assemble_task(void* maker, Index task, int thread) noexcept nogil:
 
 cdef void assemble(BlockMaker maker, real[:, ::1] cached, Index first) noexcept nogil:
     """Fill a stripe of the block from the diagonal on, and its mirror image. Each pair is read from one row."""
-    cdef Index i, j, count = maker.count, stride = maker.stride, last = min(first + <Index>STRIPE, count)
-    cdef real* out = <real*>maker.out
-    # This ring holds the addresses of the next columns' entries, which have been asked for already.
-    cdef const real* entries[AHEAD][STRIPE]
-    for j in range(first, count + AHEAD):
-        if j - AHEAD >= first:
-            for i in range(first, last):
-                out[i * stride + j - AHEAD] = out[(j - AHEAD) * stride + i] = entries[j % AHEAD][i - first][0]
-        if j < count:
-            for i in range(first, last):
-                entries[j % AHEAD][i - first] = entry_at(maker, cached, i, j)
-                prefetch(entries[j % AHEAD][i - first])
-
-
-cdef inline const real* entry_at(BlockMaker maker, real[:, ::1] cached, Index i, Index j) noexcept nogil:
-    """Return where the block's entry is: in the cached row of i, in that of j, or else among the fresh values."""
+    cdef Index i, j, count = maker.count, stride = maker.stride, last = min(first + <Index>STRIPE, count), n_missed = 0
+    cdef const Index* positions = maker.positions
     cdef const Index* number = maker.missed_number.data()
-    if number[i] < 0:
-        return &cached[maker.cache.slot_of[maker.positions[i]], maker.positions[j]]
-    if number[j] < 0:
-        return &cached[maker.cache.slot_of[maker.positions[j]], maker.positions[i]]
-    return <const real*>maker.fresh.data + number[j] * maker.stride + number[i]
+    cdef real* out = <real*>maker.out
+    cdef const real* row
+    cdef Index[STRIPE] missed
+    for i in range(first, last):
+        if number[i] < 0:
+            row = &cached[maker.cache.slot_of[positions[i]], 0]
+            for j in range(first, count):
+                out[i * stride + j] = row[positions[j]]
+        else:
+            missed[n_missed] = i
+            n_missed += 1
+    # The entries of the other rows lie in their columns' cached rows, or else among the fresh values.
+    for j in range(first, count if n_missed else 0):
+        if number[j] < 0:
+            row = &cached[maker.cache.slot_of[positions[j]], 0]
+            for i in missed[:n_missed]:
+                out[i * stride + j] = row[positions[i]]
+        else:
+            row = <const real*>maker.fresh.data + number[j] * stride
+            for i in missed[:n_missed]:
+                out[i * stride + j] = row[number[i]]
+    for j in range(first, count):
+        for i in range(first, min(j, last)):
+            out[j * stride + i] = out[i * stride + j]

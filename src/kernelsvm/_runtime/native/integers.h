@@ -54,19 +54,20 @@ INLINE void pin([[maybe_unused]] Words& sum) {
 
 // A panel is stored as strips of [word][STRIP], as a float32 one is. Spare lanes repeat the last point.
 inline void pack_words(const WordRows& points, int32_t* panel) {
-    constexpr Index W = STRIP<float>, SQUARE = 4;
+    // The points are read together, enough of them to write whole cache lines.
+    constexpr Index W = STRIP<float>, SQUARE = 4, LINE = W < 16 ? W : 16;
     const Index d = points.n_words;
-    for (Index lane = 0; lane < LANES; lane += SQUARE) {
-        const int32_t* rows[SQUARE];
-        UNROLL for (Index i = 0; i < SQUARE; ++i)
-            rows[i] = points.words + points.rows[smaller(lane + i, points.count - 1)] * d;
+    for (Index lane = 0; lane < LANES; lane += LINE) {
+        const int32_t* rows[LINE];
+        for (Index i = 0; i < LINE; ++i) rows[i] = points.words + points.rows[smaller(lane + i, points.count - 1)] * d;
         int32_t* to = panel + lane / W * W * d + lane % W;
-        for (Index k = 0; k < d; k += SQUARE) {
-            // The floats are only carriers of bits, for the sake of `transpose`.
-            float square[SQUARE][SQUARE];
-            UNROLL for (Index i = 0; i < SQUARE; ++i) std::memcpy(square[i], rows[i] + k, sizeof square[i]);
-            transpose(square[0], SQUARE, (float*)(to + k * W), W);
-        }
+        for (Index k = 0; k < d; k += SQUARE)
+            UNROLL for (Index first = 0; first < LINE; first += SQUARE) {
+                // The floats are only carriers of bits, for the sake of `transpose`.
+                float square[SQUARE][SQUARE];
+                UNROLL for (Index i = 0; i < SQUARE; ++i) std::memcpy(square[i], rows[first + i] + k, sizeof square[i]);
+                transpose(square[0], SQUARE, (float*)(to + k * W + first), W);
+            }
     }
 }
 
