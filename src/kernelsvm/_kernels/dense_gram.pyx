@@ -12,7 +12,7 @@ from libcpp.vector cimport vector
 
 from kernelsvm._kernels.points cimport Points
 from kernelsvm._linalg.cholesky cimport workspace_stride
-from kernelsvm._runtime.core cimport Buffer, Threads, count_shares, primitives
+from kernelsvm._runtime.core cimport Buffer, Scratch, Threads, count_shares, own_part, primitives
 from kernelsvm._runtime.primitives cimport (
     CACHE_LINE, LANES, REGISTER_ROWS, Index, Primitives, pieces, prefetch, real, round_up,
 )
@@ -77,10 +77,10 @@ cdef class DenseGram:
     # Each share has a sum, and its constant column apart, which could otherwise need blocks of its own.
     cdef double[:, :, ::1] sums
     cdef double[:, ::1] totals
-    # The slab holds the rows at the positions from `first` up to `stop`. Each thread has `scratch_size` values.
+    # The slab holds the rows at the positions from `first` up to `stop`.
     cdef double* slab
-    cdef double* scratch
-    cdef Index first, stop, scratch_size
+    cdef Index first, stop
+    cdef Scratch scratch
 
     def __init__(self, X, Y, centre, double bias, rows, weights, Threads threads):
         self.is_by_column, self.n_features = not X.flags.c_contiguous, X.shape[1]
@@ -101,13 +101,11 @@ cdef class DenseGram:
         """Add an equal share of the rows to the upper triangle of each of these Cholesky workspaces."""
         cdef Index j, share, n_shares = sums.shape[0]
         cdef Index slab_rows = LAYER * max(2, SLAB_VALUES // (LAYER * self.stride)) if n_shares == 1 else 0
-        cdef Buffer memory = Buffer()
+        cdef Buffer slab_memory = Buffer(), thread_memory = Buffer()
         self.sums, self.totals = sums, np.zeros((n_shares, self.stride))
-        self.scratch_size = LAYER * (BLOCK_WIDTH + (0 if slab_rows else self.stride))
-        self.slab = <double*>memory.reserve(
-            (slab_rows * self.stride + self.threads.size * self.scratch_size) * sizeof(double)
-        )
-        self.scratch = self.slab + slab_rows * self.stride
+        self.slab = <double*>slab_memory.reserve(slab_rows * self.stride * sizeof(double))
+        thread_memory.divide(&self.scratch, self.threads.size,
+                             LAYER * (BLOCK_WIDTH + (0 if slab_rows else self.stride)) * sizeof(double))
         with nogil:
             if slab_rows:
                 self.add_slabs(slab_rows)
@@ -175,9 +173,6 @@ cdef class DenseGram:
         ops.add_products(layer + block.row, self.stride, panel, BLOCK_WIDTH, count, block.height,
                          &self.sums[share, block.row, block.column], self.sums.shape[2], block.width)
 
-    cdef inline double* scratch_of(self, int thread) noexcept nogil:
-        return self.scratch + thread * self.scratch_size
-
 
 cdef void gather_features(DenseGram gram, const real* X, Index first, Index count, double* Z) noexcept nogil:
     cdef const Index* rows = &gram.rows[first]
@@ -207,7 +202,7 @@ cdef inline void scale(const double* x, double weight, double* out) noexcept nog
 
 
 cdef void share_task(void* gram, Index share, int thread) noexcept nogil:
-    (<DenseGram>gram).add_share(share, (<DenseGram>gram).scratch_of(thread))
+    (<DenseGram>gram).add_share(share, <double*>own_part((<DenseGram>gram).scratch, thread))
 
 
 cdef void gather_task(void* gram, Index task, int thread) noexcept nogil:
@@ -215,4 +210,4 @@ cdef void gather_task(void* gram, Index task, int thread) noexcept nogil:
 
 
 cdef void block_task(void* gram, Index block, int thread) noexcept nogil:
-    (<DenseGram>gram).add_slab_block(block, (<DenseGram>gram).scratch_of(thread))
+    (<DenseGram>gram).add_slab_block(block, <double*>own_part((<DenseGram>gram).scratch, thread))

@@ -11,7 +11,7 @@ from libc.string cimport memcpy, memset
 
 from kernelsvm._kernels.points cimport stored_values
 from kernelsvm._kernels.sparse_rows cimport add_values, sparse_add, sparse_dot
-from kernelsvm._runtime.core cimport Buffer, count_shares, primitives, share_size
+from kernelsvm._runtime.core cimport Buffer, Scratch, count_shares, own_part, primitives, share_size, spaced
 from kernelsvm._runtime.primitives cimport LANES, PRODUCT, Primitives, pieces, round_up
 
 from kernelsvm._kernels.csr import with_arrays
@@ -45,9 +45,7 @@ cdef struct Job:
     Index stride, share_stride
     # A product that is `in_place` keeps the numbers of its rows.
     bint in_place
-    # Each thread has `scratch_size` values of its own.
-    double* scratch
-    Index scratch_size
+    Scratch scratch
 
 
 ctypedef void (*JobTask)(void* job, Index task, int thread) noexcept nogil
@@ -87,13 +85,14 @@ cdef class Design:
         assert weights.shape[1] == rows.shape[0] and (rows.shape[0] < 2 or weights.strides[1] == sizeof(double))
         cdef double work = rows.shape[0] * self.row_size
         cdef Index n_shares = count_shares(work, SHARE_WORK * (self.width + SHARE_CYCLES), MAX_SHARES)
-        cdef double[:, :, ::1] sums = np.zeros((n_shares, weights.shape[0], self.width))
+        cdef Index size = weights.shape[0] * self.width
+        cdef double[:, ::1] sums = np.zeros((n_shares, size if n_shares == 1 else spaced(8 * size) // 8))
         cdef Job job = new_job(self, rows, pieces(rows.shape[0], n_shares))
         job.given, job.n_given = &weights[0, 0], weights.shape[0]
         job.given_stride = weights.strides[0] // <Index>sizeof(double)
-        job.out, job.share_stride = &sums[0, 0, 0], weights.shape[0] * self.width
+        job.out, job.share_stride = &sums[0, 0], sums.shape[1]
         run(self, &job, combine_task, self.width, self.row_size + ROW_CYCLES)
-        return sums.base[0] if n_shares == 1 else sums.base.sum(axis=0)
+        return (sums.base if n_shares == 1 else sums.base[:, :size].sum(axis=0)).reshape(-1, self.width)
 
     def add_gram(self, const Index[::1] rows, const double[::1] weights, gram, centre=None):
         """Add Z[rows]' diag(weights) Z[rows] to the upper triangle of `gram`, which is a Cholesky workspace.
@@ -169,10 +168,8 @@ cdef Job new_job(Design design, const Index[::1] rows, Index share) noexcept:
 
 
 cdef int run(Design design, Job* job, JobTask task, Index scratch_size, double row_cycles) except -1:
-    # The padding keeps the threads off one another's cache lines.
-    job.scratch_size = 16 + (0 if job.X.sparse else round_up(scratch_size, 8))
-    cdef Buffer scratch = Buffer()
-    job.scratch = <double*>scratch.reserve(design.threads.size * job.scratch_size * sizeof(double))
+    cdef Buffer memory = Buffer()
+    memory.divide(&job.scratch, design.threads.size, 0 if job.X.sparse else scratch_size * sizeof(double))
     with nogil:
         design.threads.run(task, job, pieces(job.count, job.share), job.count * row_cycles)
     return 0
@@ -186,7 +183,7 @@ cdef void project_task(void* context, Index share, int thread) noexcept nogil:
     cdef const double* w
     for i in range(share * job.share, min((share + 1) * job.share, job.count)):
         if not job.X.sparse:
-            x = dense_row(job.X, job.rows[i], job.scratch + thread * job.scratch_size)
+            x = dense_row(job.X, job.rows[i], <double*>own_part(job.scratch, thread))
         for v in range(job.n_given):
             w = job.given + v * (d + 1)
             if job.X.sparse:
@@ -204,7 +201,7 @@ cdef void combine_task(void* context, Index share, int thread) noexcept nogil:
     cdef const double* x = NULL
     for i in range(share * job.share, min((share + 1) * job.share, job.count)):
         if not job.X.sparse:
-            x = dense_row(job.X, job.rows[i], job.scratch + thread * job.scratch_size)
+            x = dense_row(job.X, job.rows[i], <double*>own_part(job.scratch, thread))
         for v in range(job.n_given):
             weight = job.given[v * job.given_stride + i]
             if weight != 0:
@@ -237,7 +234,7 @@ cdef void triangle_task(void* context, Index share, int thread) noexcept nogil:
     cdef const Job* job = <const Job*>context
     cdef Index first = share * GATHERED, count = min(<Index>GATHERED, job.count - first), d = job.X.n_features
     cdef Index i, j, row, panel, block, column, stop
-    cdef double* tile = job.scratch + thread * job.scratch_size
+    cdef double* tile = <double*>own_part(job.scratch, thread)
     cdef double* transposed = tile + GATHERED * LANES
     cdef const double* x
     for i in range(count):

@@ -13,7 +13,7 @@ from libcpp.vector cimport vector
 
 from kernelsvm._kernels.points cimport Matrix, Points
 from kernelsvm._kernels.tiles.tiler cimport Packed, Panel, Tiler
-from kernelsvm._runtime.core cimport Buffer, Threads
+from kernelsvm._runtime.core cimport Buffer, Scratch, Threads, own_part
 from kernelsvm._runtime.primitives cimport CACHE_LINE, LANES, TILE_ROWS, Index, pieces, round_up
 
 cdef enum:
@@ -29,9 +29,7 @@ cdef struct Run:
 cdef struct Call:
     void* evaluator
     const Matrix* queries
-    # Each thread has `thread_bytes` of the memory.
-    char* memory
-    Index thread_bytes
+    Scratch scratch
     # One of these two receives the result, and the other is NULL.
     double* values
     Index* winners
@@ -136,19 +134,19 @@ cdef class Evaluator:
         return result
 
     cdef int evaluate(self, Points queries, Threads threads, double* values, Index* winners) except -1:
-        cdef Call call = Call(<void*>self, &queries.matrix, NULL, 0, values, winners)
+        cdef Call call = Call(<void*>self, &queries.matrix, Scratch(NULL, 0), values, winners)
         cdef Buffer memory = Buffer.__new__(Buffer)
         cdef Index n_panels = pieces(call.queries.n_rows, LANES)
         cdef double panel_cycles = LANES * (self.tiler.entry_cycles * (self.tiler.count + TILE_ROWS) + self.n_sums)
         self.tiler.check_queries(call.queries)
         if threads is None:
             assert self.tiler.row_bytes()
-            call.memory = memory.reserve(self.tiler.row_bytes() + self.tally_bytes(1))
+            memory.divide(&call.scratch, 1, self.tiler.row_bytes() + self.tally_bytes(1))
             with nogil:
                 self.evaluate_rows(&call)
             return 0
-        call.thread_bytes = self.tiler.packed_bytes + self.tiler.scratch_bytes + self.tally_bytes(LANES)
-        call.memory = memory.reserve(threads.size * call.thread_bytes)
+        memory.divide(&call.scratch, threads.size,
+                      self.tiler.packed_bytes + self.tiler.scratch_bytes + self.tally_bytes(LANES))
         with nogil:
             threads.run(evaluate_task, &call, n_panels, panel_cycles * n_panels)
         return 0
@@ -158,12 +156,12 @@ cdef class Evaluator:
         return round_up((self.n_sums + 2 * self.n_classes) * lanes * sizeof(double), CACHE_LINE)
 
     cdef void evaluate_rows(self, const Call* call) noexcept nogil:
-        cdef double* sums = <double*>call.memory
+        cdef double* sums = <double*>call.scratch.data
         cdef const double* kernel_row
         cdef Index row, p, k
         cdef double total
         for row in range(call.queries.n_rows):
-            kernel_row = self.tiler.row(call.queries, row, call.memory + self.tally_bytes(1))
+            kernel_row = self.tiler.row(call.queries, row, call.scratch.data + self.tally_bytes(1))
             for p in range(self.n_outputs):
                 total = 0
                 for k in range(self.starts[p], self.starts[p + 1]):
@@ -172,7 +170,7 @@ cdef class Evaluator:
             self.deliver(call, row, 1, 1, sums, NULL)
 
     cdef void evaluate_panel(self, const Call* call, Index index, int thread) noexcept nogil:
-        cdef char* memory = call.memory + thread * call.thread_bytes
+        cdef char* memory = own_part(call.scratch, thread)
         cdef double* sums = <double*>(memory + self.tiler.packed_bytes + self.tiler.scratch_bytes)
         cdef Index[LANES] rows
         cdef Run run

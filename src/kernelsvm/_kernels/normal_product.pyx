@@ -9,7 +9,7 @@ import numpy as np
 from libc.string cimport memcpy
 
 from kernelsvm._kernels.tiles.tiler cimport DenseTiler, Packed, Panel, Tiler
-from kernelsvm._runtime.core cimport Buffer, Threads
+from kernelsvm._runtime.core cimport Buffer, Scratch, Threads, own_part
 from kernelsvm._runtime.primitives cimport CACHE_LINE, LANES, PRODUCT, TILE_ROWS, Index, pieces, real, round_up
 
 # Each task has sums of its own, so the points go in batches of this many tasks of so many panels.
@@ -26,9 +26,10 @@ cdef class NormalProduct:
     cdef bint writes_in_place
     cdef const Index[::1] rows, centres
     cdef const double[::1] weights
-    # Each thread has `thread_bytes` of memory: for a packed panel, scratch, the panel's tiles, and a value per centre.
+    # Each thread has room for a packed panel and the tiler's scratch, then the panel's tiles and a value per centre.
     cdef Buffer memory
-    cdef Index thread_bytes, padded_centres
+    cdef Scratch scratch
+    cdef Index tiler_bytes, padded_centres
     # These belong to the product under way. Its batch starts at panel `first`, and adds to `sums[task, vector]`.
     cdef const double[:, ::1] vectors
     cdef const double[:, :] offsets
@@ -43,10 +44,9 @@ cdef class NormalProduct:
         self.rows, self.centres, self.weights = rows, centres, weights
         tiler.load(&self.centres[0], centres.shape[0])
         self.padded_centres = round_up(round_up(centres.shape[0], TILE_ROWS), LANES)
-        self.thread_bytes = round_up(tiler.packed_bytes + tiler.scratch_bytes, CACHE_LINE)
-        self.thread_bytes += (LANES + 1) * self.padded_centres * tiler.ops.itemsize
-        self.memory = Buffer()
-        self.memory.reserve(threads.size * self.thread_bytes)
+        self.memory, self.tiler_bytes = Buffer(), round_up(tiler.packed_bytes + tiler.scratch_bytes, CACHE_LINE)
+        self.memory.divide(&self.scratch, threads.size,
+                           self.tiler_bytes + (LANES + 1) * self.padded_centres * tiler.ops.itemsize)
 
     def multiply(self, vectors, offsets):
         """Return ``((vectors @ K' + offsets) * weights) @ [K, 1]``, whose last column lets the caller centre K."""
@@ -68,9 +68,9 @@ cdef class NormalProduct:
 
     cdef void sweep_panel(self, Index position, Index task, int thread) noexcept nogil:
         cdef Index t, v, lane, first, size = self.tiler.ops.itemsize, m = self.centres.shape[0]
-        cdef char* memory = self.memory.data + thread * self.thread_bytes
-        cdef char* dots = memory + self.thread_bytes - self.padded_centres * size
-        cdef char* tiles = dots - LANES * self.padded_centres * size
+        cdef char* memory = own_part(self.scratch, thread)
+        cdef char* tiles = memory + self.tiler_bytes
+        cdef char* dots = tiles + LANES * self.padded_centres * size
         cdef double[LANES] values
         cdef float[LANES] floats
         cdef Panel panel = Panel(

@@ -11,8 +11,8 @@ from libc.string cimport memset
 
 from kernelsvm._kernels.points cimport Matrix, Points, values_per_row
 from kernelsvm._kernels.sparse_rows cimport sparse_dot, sparse_dots
-from kernelsvm._runtime.core cimport Buffer, Threads, primitives
-from kernelsvm._runtime.primitives cimport LANES, PRODUCT, SIDE_BY_SIDE, Index, Primitives, pieces, real, round_up
+from kernelsvm._runtime.core cimport Buffer, Scratch, Threads, own_part, primitives
+from kernelsvm._runtime.primitives cimport LANES, PRODUCT, SIDE_BY_SIDE, Index, Primitives, pieces, real
 
 from kernelsvm._runtime import costs
 
@@ -36,8 +36,7 @@ cdef struct Call:
     const double* lines
     double* values
     # Each thread has room for a product with each of a task's rows and, if those are float32, for their copy.
-    double* scratch
-    Index scratch_size
+    Scratch scratch
 
 
 # The state of a call on columns, which begin `stride` values apart. Each thread has COLUMN_ROWS sums per function.
@@ -47,7 +46,7 @@ cdef struct ColumnCall:
     const Primitives* ops
     Index n_rows, stride
     double* values
-    double* sums
+    Scratch sums
 
 
 @cython.final
@@ -76,14 +75,15 @@ cdef class WeightVectors:
         cdef double row_size = values_per_row(matrix)
         cdef double cycles = matrix.n_rows * self.W.shape[0] * (costs.LINEAR_ROW_CYCLES + row_size)
         cdef Index task_rows = min(matrix.n_rows, LEAST_TASK_ROWS + <Index>(TASK_VALUES / (SIDE_BY_SIDE + row_size)))
-        cdef Index scratch_size = round_up(task_rows * (1 if matrix.is_double else 1 + matrix.n_features), LANES)
-        cdef Buffer scratch = Buffer()
-        cdef Call call = Call(<void*>self, matrix, task_rows, NULL, &values[0, 0], NULL, scratch_size)
+        cdef Index row_values = 1 if matrix.is_double or matrix.sparse else 1 + matrix.n_features
+        cdef Buffer memory = Buffer()
+        cdef Scratch scratch
+        memory.divide(&scratch, threads.size, task_rows * row_values * sizeof(double))
+        cdef Call call = Call(<void*>self, matrix, task_rows, NULL, &values[0, 0], scratch)
         cdef const double[:, :, ::1] lines
         if matrix.sparse and 2 * self.W.shape[0] >= SIDE_BY_SIDE:
             lines = self.side_by_side()
             call.lines = &lines[0, 0, 0]
-        call.scratch = <double*>scratch.reserve(threads.size * scratch_size * sizeof(double))
         with nogil:
             threads.run(rows_task, &call, pieces(matrix.n_rows, task_rows), cycles)
         return values.base
@@ -149,10 +149,12 @@ cdef by_column(WeightVectors functions, const real[:, :] X, Threads threads):
     assert X.strides[0] == sizeof(real)
     cdef Index n = X.shape[0], n_functions = functions.W.shape[0]
     cdef double[:, ::1] values = np.empty((n, n_functions))
-    cdef Buffer sums = Buffer()
+    cdef Buffer memory = Buffer()
+    cdef Scratch sums
+    memory.divide(&sums, threads.size, n_functions * COLUMN_ROWS * sizeof(double))
     cdef ColumnCall call = ColumnCall(
         <void*>functions, <const char*>&X[0, 0], primitives(real is float), n, X.strides[1] // sizeof(real),
-        &values[0, 0], <double*>sums.reserve(threads.size * n_functions * COLUMN_ROWS * sizeof(double)),
+        &values[0, 0], sums,
     )
     with nogil:
         threads.run(columns_task, &call, pieces(n - n % LANES, COLUMN_ROWS) + 1, <double>n * n_functions * X.shape[1])
@@ -161,15 +163,14 @@ cdef by_column(WeightVectors functions, const real[:, :] X, Threads threads):
 
 cdef void columns_task(void* context, Index task, int thread) noexcept nogil:
     cdef const ColumnCall* call = <const ColumnCall*>context
-    cdef Index n_sums = (<WeightVectors>call.functions).W.shape[0] * COLUMN_ROWS
-    (<WeightVectors>call.functions).of_columns(call, task * COLUMN_ROWS, call.sums + thread * n_sums)
+    (<WeightVectors>call.functions).of_columns(call, task * COLUMN_ROWS, <double*>own_part(call.sums, thread))
 
 
 cdef void rows_task(void* context, Index task, int thread) noexcept nogil:
     cdef const Call* call = <const Call*>context
     cdef Index first = task * call.task_rows, count = min(call.task_rows, call.X.n_rows - first)
     if not call.X.sparse:
-        (<WeightVectors>call.functions).of_dense_rows(call, first, count, call.scratch + thread * call.scratch_size)
+        (<WeightVectors>call.functions).of_dense_rows(call, first, count, <double*>own_part(call.scratch, thread))
     elif call.lines:
         (<WeightVectors>call.functions).of_sparse_rows_in_groups(call, first, count)
     else:

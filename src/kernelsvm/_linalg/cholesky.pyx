@@ -11,7 +11,7 @@ from libc.math cimport sqrt
 from libc.string cimport memset
 
 from kernelsvm._runtime.primitives cimport LANES, PRODUCT, REGISTER_ROWS, Primitives, Task, pieces, round_up
-from kernelsvm._runtime.core cimport Buffer, primitives
+from kernelsvm._runtime.core cimport Buffer, Scratch, own_part, primitives
 
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import aligned_matrix
@@ -189,13 +189,12 @@ cdef struct Inversion:
     double* R
     Index stride, n
     double* squared_lengths
-    double* scratch
-    Index scratch_size
+    Scratch scratch
 
 
 cdef void invert_panel(void* context, Index task, int thread) noexcept nogil:
     cdef const Inversion* job = <const Inversion*>context
-    cdef double* negated = job.scratch + thread * job.scratch_size
+    cdef double* negated = <double*>own_part(job.scratch, thread)
     cdef double* columns = negated + LANES * PANEL_STRIDE
     cdef double* corner
     cdef Band band
@@ -253,9 +252,9 @@ cdef class Cholesky:
         assert not self.n_bad_pivots and self.threads is not None
         cdef double[::1] diagonal = np.zeros(round_up(self.n, LANES))
         cdef Buffer memory = Buffer()
-        cdef Inversion job = Inversion(&self.R[0, 0], self.R.shape[1], self.n, &diagonal[0], NULL,
-                                       (LANES + self.n + REGISTER_ROWS) * PANEL_STRIDE)
-        job.scratch = <double*>memory.reserve(self.threads.size * job.scratch_size * sizeof(double))
+        cdef Scratch scratch
+        memory.divide(&scratch, self.threads.size, (LANES + self.n + REGISTER_ROWS) * PANEL_STRIDE * sizeof(double))
+        cdef Inversion job = Inversion(&self.R[0, 0], self.R.shape[1], self.n, &diagonal[0], scratch)
         with nogil:
             self.threads.run(invert_panel, &job, pieces(self.n, LANES), factor_cycles(self.n))
         return diagonal.base[:self.n]

@@ -8,7 +8,7 @@ import numpy as np
 
 from libc.string cimport memcpy, memset
 
-from kernelsvm._runtime.core cimport Buffer, Threads, primitives
+from kernelsvm._runtime.core cimport Buffer, Scratch, Threads, own_part, primitives
 from kernelsvm._runtime.primitives cimport DEPTH, LANES, REGISTER_ROWS, TILE_ROWS, Task, pieces, round_up
 
 from kernelsvm._runtime import costs
@@ -30,8 +30,8 @@ cdef struct Job:
     Index depth, height, width
     bint float32, upper
     # Each thread has `scratch_size` values of its own.
-    void* scratch
     Index scratch_size
+    Scratch scratch
 
 
 def add_product(real[:, ::1] out, const real[:, ::1] left, const real[:, ::1] right, Threads threads, bint upper=False):
@@ -39,7 +39,7 @@ def add_product(real[:, ::1] out, const real[:, ::1] left, const real[:, ::1] ri
     if left.shape[0] != right.shape[0] or out.shape[0] != left.shape[1] or out.shape[1] != right.shape[1]:
         raise ValueError("The matrices do not match in size.")
     cdef Job job = Job(&left[0, 0], &right[0, 0], &out[0, 0], left.shape[0], out.shape[0], out.shape[1], real is float,
-                       upper, NULL, (TASK_ROWS + DEPTH) * LANES)
+                       upper, (TASK_ROWS + DEPTH) * LANES, Scratch(NULL, 0))
     run(product_task, &job, pieces(job.height, TASK_ROWS), threads)
 
 
@@ -48,16 +48,16 @@ def forward_substitute(R, real[:, ::1] B, Threads threads):
     if R.shape != (B.shape[0], B.shape[0]):
         raise ValueError("The matrices do not match in size.")
     cdef const real[:, ::1] negated = np.negative(R, order="C")
-    cdef Job job = Job(&negated[0, 0], NULL, &B[0, 0], B.shape[0], B.shape[0], B.shape[1], real is float, False, NULL,
-                       round_up(B.shape[0], BAND) * LANES)
+    cdef Job job = Job(&negated[0, 0], NULL, &B[0, 0], B.shape[0], B.shape[0], B.shape[1], real is float, False,
+                       round_up(B.shape[0], BAND) * LANES, Scratch(NULL, 0))
     run(substitution_task, &job, 1, threads)
 
 
 cdef run(Task task, Job* job, Index tasks_per_panel, Threads threads):
     cdef Index itemsize = primitives(job.float32).itemsize
-    cdef Buffer scratch = Buffer()
+    cdef Buffer memory = Buffer()
     cdef double cycles = CYCLES_PER_BYTE * itemsize * job.depth * job.height * job.width
-    job.scratch = scratch.reserve(threads.size * job.scratch_size * itemsize)
+    memory.divide(&job.scratch, threads.size, job.scratch_size * itemsize)
     with nogil:
         threads.run(task, job, tasks_per_panel * pieces(job.width, LANES), cycles)
 
@@ -65,9 +65,9 @@ cdef run(Task task, Job* job, Index tasks_per_panel, Threads threads):
 cdef void product_task(void* context, Index task, int thread) noexcept nogil:
     cdef const Job* job = <const Job*>context
     if job.float32:
-        add_block(job, task, <float*>job.scratch + thread * job.scratch_size)
+        add_block(job, task, <float*>own_part(job.scratch, thread))
     else:
-        add_block(job, task, <double*>job.scratch + thread * job.scratch_size)
+        add_block(job, task, <double*>own_part(job.scratch, thread))
 
 
 cdef void add_block(const Job* job, Index task, real* sums) noexcept nogil:
@@ -91,9 +91,9 @@ cdef void add_block(const Job* job, Index task, real* sums) noexcept nogil:
 cdef void substitution_task(void* context, Index task, int thread) noexcept nogil:
     cdef const Job* job = <const Job*>context
     if job.float32:
-        substitute_panel(job, task, <float*>job.scratch + thread * job.scratch_size)
+        substitute_panel(job, task, <float*>own_part(job.scratch, thread))
     else:
-        substitute_panel(job, task, <double*>job.scratch + thread * job.scratch_size)
+        substitute_panel(job, task, <double*>own_part(job.scratch, thread))
 
 
 cdef void substitute_panel(const Job* job, Index task, real* panel) noexcept nogil:

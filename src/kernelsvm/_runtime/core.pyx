@@ -8,7 +8,7 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 
 from kernelsvm._runtime.primitives cimport (
-    CACHE_LINE, LANES, Poll, monotonic_seconds, parallel_for, tier_name, tier_primitives,
+    CACHE_LINE, LANES, Poll, monotonic_seconds, parallel_for, round_up, tier_name, tier_primitives,
 )
 
 from kernelsvm._runtime import costs
@@ -25,6 +25,8 @@ PANEL_SIZE = LANES
 
 # Checking for Ctrl-C this often is prompt to a person, and seldom contends for the GIL.
 cdef double POLL_SECONDS = 0.05
+# A processor fetches ahead of its reads, and would take from another thread the lines that follow its own memory.
+cdef Index GAP_BYTES = 4096
 cdef double TASK_CYCLES = costs.TASK_CYCLES, GRAIN_CYCLES = costs.GRAIN_CYCLES
 
 
@@ -53,6 +55,11 @@ cdef double now() noexcept nogil:
 def clock():
     """Return the time in seconds on the clock that deadlines are set by."""
     return now()
+
+
+cdef Index spaced(Index n_bytes) noexcept nogil:
+    """Return how far apart to lay blocks of this size, if different threads write to them."""
+    return round_up(n_bytes, CACHE_LINE) + GAP_BYTES
 
 
 cdef Index share_size(double cycles_each) noexcept nogil:
@@ -92,6 +99,12 @@ cdef class Buffer:
             self.data = <char*>self.allocation + CACHE_LINE - <size_t>self.allocation % CACHE_LINE
             self.capacity = n_bytes
         return self.data
+
+    cdef int divide(self, Scratch* scratch, int n_threads, Index n_bytes) except -1 nogil:
+        """Make `scratch` a view of this buffer, with room for `n_bytes` on each thread."""
+        scratch.stride = spaced(n_bytes)
+        scratch.data = self.reserve((n_threads - 1) * scratch.stride + n_bytes)
+        return 0
 
     def __dealloc__(self):
         give_memory(self.allocation, self.capacity + CACHE_LINE)

@@ -2,7 +2,7 @@ from libc.stdint cimport int32_t
 from libcpp.vector cimport vector
 
 from kernelsvm._kernels.points cimport Matrix, Points
-from kernelsvm._runtime.core cimport Buffer, Threads
+from kernelsvm._runtime.core cimport Buffer, Scratch, Threads
 from kernelsvm._runtime.primitives cimport LANES, DenseRows, Index, KernelFormula, Primitives
 
 
@@ -77,7 +77,8 @@ cdef class Targets:
     cdef Index count, n_panels
     # Each panel has a flag and a part of `packed`, and each thread has a part of `scratch`.
     cdef vector[int32_t] is_packed
-    cdef Buffer packed, scratch
+    cdef Buffer packed, thread_memory
+    cdef Scratch scratch
 
     cdef int set(self, const Index* rows, Index count) except -1 nogil
     cdef int load_sources(self, const Index* sources, Index count) except -1 nogil

@@ -16,7 +16,7 @@ cimport cython
 from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
 
-from kernelsvm._runtime.core cimport primitives
+from kernelsvm._runtime.core cimport own_part, primitives
 from kernelsvm._runtime.primitives cimport (
     ABSOLUTE_DISTANCE, CACHE_LINE, CHI2_DISTANCE, DEPTH, EXP2, FEW_FEATURES, HARMONIC, IDENTITY, MATERN, MINIMUM,
     OVERLAP, POWER, PRODUCT, SQUARED_DISTANCE, TANH, TANIMOTO, TILE_ROWS, pieces, prefetch, real, round_up, shift_of,
@@ -144,7 +144,7 @@ cdef class Targets:
 
     def __cinit__(self, Tiler tiler, Threads threads):
         self.tiler, self.threads, self.points = tiler, threads, tiler.points
-        self.packed, self.scratch = Buffer(), Buffer()
+        self.packed, self.thread_memory = Buffer(), Buffer()
 
     cdef int set(self, const Index* rows, Index count) except -1 nogil:
         self.rows.resize(count)
@@ -157,16 +157,14 @@ cdef class Targets:
         """Load the tiler, and make room for the panels."""
         self.tiler.load(sources, count)
         self.packed.reserve(self.n_panels * self.tiler.packed_bytes)
-        self.scratch.reserve(self.threads.size * self.tiler.scratch_bytes)
-        return 0
+        return self.thread_memory.divide(&self.scratch, self.threads.size, self.tiler.scratch_bytes)
 
     cdef Panel panel(self, Index index, int thread) noexcept nogil:
         """Return a packed panel, for the use of the given thread alone."""
         cdef Index position = index * LANES
         cdef Panel panel = Panel(
             &self.points.matrix, &self.rows[position], min(<Index>LANES, self.count - position), position,
-            <Packed*>(self.packed.data + index * self.tiler.packed_bytes),
-            self.scratch.data + thread * self.tiler.scratch_bytes,
+            <Packed*>(self.packed.data + index * self.tiler.packed_bytes), own_part(self.scratch, thread),
         )
         if not self.is_packed[index]:
             self.tiler.pack(&panel)
