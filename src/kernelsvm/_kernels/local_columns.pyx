@@ -4,15 +4,15 @@ import numpy as np
 
 cimport cython
 from libc.stdint cimport int32_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 from libcpp.vector cimport vector
 
 from kernelsvm._kernels.cells cimport Axes, Cells
 from kernelsvm._kernels.columns cimport KernelColumns, Sink
 from kernelsvm._kernels.points cimport Points
 from kernelsvm._kernels.tiles.tiler cimport DenseTiler, Panel
-from kernelsvm._runtime.core cimport Buffer, Threads
-from kernelsvm._runtime.primitives cimport CACHE_LINE, LANES, TILE_ROWS, Index, Sources, pieces, round_up
+from kernelsvm._runtime.core cimport Buffer, Scratch, Threads, own_part
+from kernelsvm._runtime.primitives cimport LANES, TILE_ROWS, Index, Sources, pieces
 
 from kernelsvm._runtime import costs
 
@@ -41,8 +41,8 @@ cdef class LocalColumns(KernelColumns):
     # The sums under way have these sources, and skip terms up to `level`.
     cdef Sources sources
     cdef double level
-    cdef Buffer source_memory, scratch
-    cdef Index thread_bytes
+    cdef Buffer source_memory, thread_memory
+    cdef Scratch scratch
     # Source k has weights[starts[k]:starts[k + 1]], for those `outputs`. Without `starts`, each has one, for output 0.
     cdef const double* source_weights
     cdef const Index* starts
@@ -53,11 +53,14 @@ cdef class LocalColumns(KernelColumns):
     # Each panel used this many sources, and the terms that it skipped add up to at most this.
     cdef vector[Index] n_near
     cdef vector[double] errors
+    # Its sums wait here until every thread has finished.
+    cdef Buffer panel_sums
 
     def __init__(self, DenseTiler tiler, Threads threads, Points points, const Index[::1] targets, Axes axes,
                  double level):
         super().__init__(tiler, threads)
-        self.cells, self.source_memory, self.scratch = Cells(axes), Buffer(), Buffer()
+        self.cells = Cells(axes)
+        self.source_memory, self.thread_memory, self.panel_sums = Buffer(), Buffer(), Buffer()
         with nogil:
             self.cells.build(&points.matrix, &targets[0], targets.shape[0])
         self.targets.points, self.n_targets = points, targets.shape[0]
@@ -101,10 +104,13 @@ cdef class LocalColumns(KernelColumns):
         self.targets.load_sources(sources, count)
         self.sources = self.cells.axes.locate(&self.tiler.points.matrix, sources, sizes, count,
                                               self.source_memory.reserve(self.cells.axes.source_bytes(count)))
-        self.thread_bytes = round_up(self.cells.scratch_bytes(count) + self.n_outputs * sizeof(Output), CACHE_LINE)
-        self.scratch.reserve(self.threads.size * self.thread_bytes)
+        self.thread_memory.divide(&self.scratch, self.threads.size,
+                                  self.cells.scratch_bytes(count) + self.n_outputs * sizeof(Output))
+        self.panel_sums.reserve(self.cells.n_panels * self.n_outputs * LANES * sizeof(double))
         self.threads.run(sweep_cell, <void*>self, self.cells.n_cells, self.sweep_cycles(count, self.n_targets))
         for panel in range(self.cells.n_panels):
+            if self.n_near[panel]:
+                self.deliver(panel)
             computed += self.n_near[panel] * self.cells.filled[panel]
             self.skipped_error = max(self.skipped_error, self.weight_unit * self.errors[panel])
         self.evaluations += computed
@@ -113,15 +119,14 @@ cdef class LocalColumns(KernelColumns):
         return 0
 
     cdef void visit(self, Index cell, int thread) noexcept nogil:
-        self.cells.visit(cell, &self.sources, self.level, self.scratch.data + thread * self.thread_bytes, sweep_panel,
-                         <void*>self, thread)
+        self.cells.visit(cell, &self.sources, self.level, own_part(self.scratch, thread), sweep_panel, <void*>self,
+                         thread)
 
     cdef void add_near(self, Index index, const int32_t* near, Index n_near, int thread) noexcept nogil:
-        """Add the terms of the sources `near` to the sums of one panel."""
-        cdef Output* outputs = <Output*>(self.scratch.data + thread * self.thread_bytes
-                                         + self.cells.scratch_bytes(self.sources.count))
+        """Sum the terms of the sources `near` on one panel."""
+        cdef Output* outputs = <Output*>(own_part(self.scratch, thread) + self.cells.scratch_bytes(self.sources.count))
         cdef Panel panel = self.targets.panel(index, thread)
-        cdef Index t, p, lane, count
+        cdef Index t, p, count
         cdef const void* tile
         for p in range(self.n_outputs):
             memset(outputs[p].sums, 0, sizeof(outputs[p].sums))
@@ -135,10 +140,21 @@ cdef class LocalColumns(KernelColumns):
                     self.ops.add_rows(tile, LANES, outputs[p].rows, outputs[p].weights, outputs[p].count, LANES,
                                       outputs[p].sums)
                     outputs[p].count = 0
-        cdef const Index* places = &self.cells.places[index * LANES]
-        for lane in range(self.cells.filled[index]):
-            for p in range(self.n_outputs):
-                self.sums[places[lane] * self.n_outputs + p] += self.weight_unit * outputs[p].sums[lane]
+        for p in range(self.n_outputs):
+            memcpy(self.sums_of(index, p), outputs[p].sums, sizeof(outputs[p].sums))
+
+    cdef double* sums_of(self, Index panel, Index output) noexcept nogil:
+        return <double*>self.panel_sums.data + (panel * self.n_outputs + output) * LANES
+
+    cdef void deliver(self, Index panel) noexcept nogil:
+        """Add a panel's sums to its targets'. Those lie scattered, so threads would contend for their cache lines."""
+        cdef const Index* places = &self.cells.places[panel * LANES]
+        cdef const double* sums
+        cdef Index p, lane
+        for p in range(self.n_outputs):
+            sums = self.sums_of(panel, p)
+            for lane in range(self.cells.filled[panel]):
+                self.sums[places[lane] * self.n_outputs + p] += self.weight_unit * sums[lane]
 
     cdef void deal_weights(self, const int32_t* near, Index count, Output* outputs) noexcept nogil:
         cdef Index row, k
