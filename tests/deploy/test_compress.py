@@ -59,6 +59,17 @@ def test_training_rows_on_the_margin_do_not_flatter_it():
     assert agreement(K.compress(model, X, agreement=0.97), model, new) > 0.965
 
 
+@pytest.mark.parametrize(("n_features", "nu", "gamma"), [(10, 0.05, 0.3), (4, 0.002, "scale")])
+def test_training_rows_on_a_detectors_boundary_do_not_pass_for_inliers(n_features, nu, gamma):
+    X, more, new = np.split(np.random.default_rng(0).normal(size=(16_000, n_features)), [2000, 6000])
+    model = K.OneClassSVM(nu=nu, gamma=gamma).fit(X)
+    with pytest.warns(UserWarning, match="not trained on"):
+        assert agreement(K.compress(model, X), model, new) == 1
+    assert agreement(K.compress(model, more), model, new) > 0.992
+    smallest = K.compress(model, X, n_centers=1)
+    assert smallest.compression_report_["agreement"] == pytest.approx(agreement(smallest, model, new), abs=0.02)
+
+
 @pytest.mark.parametrize("name", zoo.MAKERS)
 def test_every_kind_of_model(name):
     model, rows = zoo.fitted(name), zoo.queries(name, 400)

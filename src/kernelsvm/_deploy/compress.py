@@ -126,12 +126,8 @@ def _search(
     total = model.expansion.centres.shape[0]
     if total <= (n_centers or 1):
         return None
-    if n_centers is None and held_out.count < (needed := held_out.rows_needed(agreement)):
-        warn(
-            f"The model was not compressed: it takes {2 * needed:,} rows to measure an agreement of {agreement:g}. "
-            "Pass more rows, a lower agreement, or n_centers.",
-            UserWarning,
-        )
+    if n_centers is None and (reason := held_out.why_unmeasurable(agreement)):
+        warn(f"The model was not compressed: {reason}", UserWarning)
         return None
     classes = centre_classes(parts.estimator) if ties_centres_to_pairs(parts.estimator) else None
     ranking = _rank_centres(model.expansion)

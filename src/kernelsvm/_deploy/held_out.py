@@ -12,6 +12,9 @@ from kernelsvm._prediction.model import FittedModel
 from kernelsvm._prediction.votes import count_votes
 from kernelsvm._types import Floats, Matrix
 
+# Two values are those of one row if they differ by less than this share of the boundary's width.
+SAME_VALUE = 1e-6
+
 
 class Agreement(NamedTuple):
     """A measured agreement, and that less its standard error.
@@ -29,6 +32,9 @@ class HeldOutRows:
     They are often among the model's training rows, which can flatter an imitation. A fit pins each free support vector
     to the margin, at a value of 1 or -1, whereas a new row like it could lie anywhere between the margins. So such a
     row counts by the chance that its error would change the label of a value drawn evenly from that range.
+
+    An outlier detector pins them to its boundary, whereas a new row like one would lie outside. Its own error says
+    nothing of that, so each counts as another of the outliers nearest to the boundary. Any left over count as changed.
     """
 
     def __init__(self, parts: Parts, X: Matrix) -> None:
@@ -38,15 +44,42 @@ class HeldOutRows:
         self._predictions = parts.model.predict(X, self._n_jobs)
         self._is_pinned = np.zeros(self._values.shape, bool)
         self.count = X.shape[0]
+        # Each row counts as the one that is named here, and -1 as a changed one.
+        self._stand_ins = np.arange(self.count)
+        if parts.model.readout.outputs == "inliers" and not parts.model.expansion.kernel.is_linear:
+            self._match_boundary_rows(2 * parts.estimator.tol)
         if parts.model.readout.outputs == "pairs":
             winners = count_votes(self._values).argmax(axis=1)[:, None]
             first, second = np.triu_indices(len(parts.model.readout.labels), 1)
             is_on_margin = np.abs(np.abs(self._values) - 1) <= 2 * parts.estimator.tol
             self._is_pinned = is_on_margin & ((winners == first) | (winners == second))
 
-    def rows_needed(self, agreement: float) -> int:
-        """Return how many rows it takes to expect one changed label at some agreement."""
-        return 0 if self._is_regressor or agreement == 1 else round(1 / (1 - agreement))
+    def _match_boundary_rows(self, width: float) -> None:
+        """Find stand-ins for the support vectors within `width` of the boundary. They are known by their values."""
+        expansion, values = self._model.expansion, self._values[:, 0]
+        # A fit scales its tolerance down with coefficients whose sum is below 1.
+        width *= min(1, abs(expansion.weights.sum()))
+        own, slack = np.sort(expansion.values(expansion.centres, self._n_jobs)[:, 0]), SAME_VALUE * width
+        is_pinned = (np.abs(values) <= width) & (own.searchsorted(values - slack) < own.searchsorted(values + slack))
+        pinned, outliers = np.flatnonzero(is_pinned), np.flatnonzero((values < 0) & ~is_pinned)
+        nearest = outliers[np.argsort(-values[outliers], kind="stable")[: len(pinned)]]
+        self._stand_ins[pinned] = np.pad(nearest, (0, len(pinned) - len(nearest)), constant_values=-1)
+
+    def why_unmeasurable(self, agreement: float) -> str | None:
+        """Say why these rows could not show some agreement, if that is so."""
+        # It takes this many rows to expect one changed label.
+        needed = 0 if self._is_regressor or agreement == 1 else round(1 / (1 - agreement))
+        if self.count < needed:
+            return (
+                f"it takes {2 * needed:,} rows to measure an agreement of {agreement:g}. "
+                "Pass more rows, a lower agreement, or n_centers."
+            )
+        if (self._stand_ins < 0).mean() > (1 - agreement) / 2:
+            return (
+                "more of these rows are support vectors on its boundary than lie outside it. "
+                "Pass rows that it was not trained on, or n_centers."
+            )
+        return None
 
     def agreement(self, expansion: Expansion) -> Agreement:
         """Measure the model with another expansion in place of its own."""
@@ -66,4 +99,5 @@ class HeldOutRows:
         has_own_ties = other.libsvm_order is not None and values.shape[1] > 1
         predictions = other.predict(self._X, self._n_jobs) if has_own_ties else other.readout.predictions(values)
         is_changed = predictions != self._predictions
-        return np.clip((errors * self._is_pinned).sum(axis=1) / 2, is_changed, 1)
+        losses = np.clip((errors * self._is_pinned).sum(axis=1) / 2, is_changed, 1)
+        return np.append(losses, 1)[self._stand_ins]
