@@ -66,6 +66,13 @@ def test_one_class_leaves_at_most_nu_outside(nu):
     assert nu - 0.04 <= outside <= nu
 
 
+@pytest.mark.parametrize(("shape", "nu", "gamma"), [((10, 2), 0.05, "scale"), ((3, 60), 0.5, 1), ((20, 5), 0.3, 10)])
+def test_rounding_puts_no_boundary_row_of_an_exact_fit_outside(shape, nu, gamma):
+    for seed in range(100):
+        X = np.random.default_rng(seed).normal(size=shape)
+        assert np.mean(OneClassSVM(nu=nu, gamma=gamma).fit_predict(X) == -1) <= nu
+
+
 def test_regression_without_support_vectors_is_constant():
     X, y = wave()
     for kernel in ("rbf", "linear", lambda A, B: A @ B.T):

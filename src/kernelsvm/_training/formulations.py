@@ -26,6 +26,8 @@ TIGHTENING = 1e-2
 ROUNDING_STALL = 1e3
 # Where nu fixes the coefficients' sum, the largest bound must be this large for their squares to keep their digits.
 LEAST_WEIGHT = 1e-140
+# A prediction rounds otherwise than the solver does, by less than this share of the largest sum that it could have.
+PREDICTION_ROUNDING = 1e-11
 
 CUT_SHORT = {Outcome.OUT_OF_ITERATIONS: Status.OUT_OF_ITERATIONS, Outcome.OUT_OF_TIME: Status.OUT_OF_TIME}
 
@@ -142,7 +144,8 @@ class OneClass:
         tol *= min(1, mass)
         solution = solver.solve(Dual(np.zeros(len(weights)), weights, (mass,)), tol, start)
         # Rows on the boundary are put just inside it, so that at most a share nu of the training weight is outside.
-        inside = solution.kkt_gap + solution.gap_error if solution.outcome == Outcome.CONVERGED else 0
+        rounding = min(PREDICTION_ROUNDING * mass * solver.largest_diagonal, tol / 10)
+        inside = max(solution.kkt_gap + solution.gap_error, rounding) if solution.outcome == Outcome.CONVERGED else 0
         return _scaled(solver, solution, solution.multipliers[0] + inside, tol)
 
 
