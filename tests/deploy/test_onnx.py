@@ -107,11 +107,20 @@ def test_probabilities_of_a_pipeline_from_scikit_learn():
     assert_same(skl2onnx.to_onnx(K.from_sklearn(pipeline), zoo.X[:1]), pipeline, zoo.queries("SVC"))
 
 
+@pytest.mark.parametrize("kind", [np.int64, np.uint8, np.float32, np.bool_, np.str_])
+def test_labels_that_are_numpy_objects(kind):
+    model = K.SVC().fit(zoo.X, np.array([kind(label) for label in zoo.CLASSES % 2], object))
+    exported = to_onnx(model, dtype=np.float64)
+    assert run(exported, zoo.X)["prediction"].tolist() == model.predict(zoo.X).tolist()
+    assert json.loads(exported.metadata_props[0].value) == model.classes_.tolist()
+
+
 def test_refusals():
     dates = np.array(["2020-01-01", "2021-01-01"], "datetime64[D]")[zoo.CLASSES % 2]
     for model, options, message in [
         (K.SVC(kernel=np.inner).fit(zoo.X, zoo.CLASSES), {}, "built-in kernel"),
         (K.SVC().fit(zoo.X, dates), {}, "text or numbers"),
+        (K.SVC().fit(zoo.X, np.array([5, 2**63 + 3], np.uint64)[zoo.CLASSES % 2]), {}, "exactly"),
         (zoo.fitted("SVC"), {"dtype": np.float16}, "float32 or float64"),
         (K.SVC(), {}, "not fitted"),
     ]:

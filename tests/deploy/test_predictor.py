@@ -57,9 +57,11 @@ def test_every_form_of_a_row():
     predictor, row = K.Predictor(K.SVR().fit(frame, zoo.TARGET)), np.array([1.0, 0, 2, 1, 0])
     forms = [list(row), row[None], row.astype(np.float32), row.astype(int), row.astype(">f8"), np.repeat(row, 2)[::2]]
     forms += [sp.csr_array(row[None]), pd.Series(row), pd.DataFrame([row], columns=list("abcde"))]
+    forms += [pd.Series(row, list("abcde"))]
     assert {predictor.predict_one(form) for form in forms} == {predictor.predict_one(row)}
-    with pytest.raises(ValueError, match="same order"):
-        predictor.predict_one(frame[list("badce")][:1])
+    for shuffled in frame[list("badce")][:1], frame[list("badce")].iloc[0]:
+        with pytest.raises(ValueError, match="same order"):
+            predictor.predict_one(shuffled)
 
 
 @pytest.mark.parametrize(

@@ -175,6 +175,7 @@ def test_order_of_ties_is_not_lost_in_silence():
         (K.from_sklearn, linear_model.Lasso(), "Lasso"),
         (K.from_sklearn, svm.SVC(kernel=np.inner).fit(X, CLASSES), "callable"),
         (K.from_sklearn, kernel_ridge.KernelRidge(100, kernel="poly", degree=1.5).fit(X, TARGET), "degree"),
+        (K.from_sklearn, svm.SVC().fit(X, CLASSES, sample_weight=CLASSES != 1), "no weight"),
     ],
 )
 def test_refusals(convert, model, message):

@@ -266,7 +266,11 @@ def feature_names(X: Any) -> Array | None:
     """Return the column names of a data frame or an Arrow table, unless none of them is text."""
     if type(X) is np.ndarray:
         return None
-    names = X.column_names if hasattr(type(X), "column_names") else getattr(X, "columns", None)
+    return text_names(X.column_names if hasattr(type(X), "column_names") else getattr(X, "columns", None))
+
+
+def text_names(names: Any) -> Array | None:
+    """Return some names as text, unless there are none or none of them is text."""
     if names is None or not any(isinstance(name, str) for name in names):
         return None
     return np.array(list(map(str, names)), dtype=object)

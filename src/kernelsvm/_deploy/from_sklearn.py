@@ -95,6 +95,8 @@ def _read_support_vector_machine(model: Any) -> Attributes:
         fitted.dual_coef = type(fitted.vectors)(as_form(fitted.dual_coef, sparse=False))
     if not hasattr(model, "classes_"):
         return fitted.attributes() | {"fit_status_": int(model.fit_status_)}
+    if len(model.n_support_) < len(model.classes_):
+        raise ValueError("a class had no weight in the fit, which leaves its classes and its functions out of step.")
     # scikit-learn votes and couples with LIBSVM's code, on its sorted classes.
     fitted.classes = fitted.label_order = model.classes_
     fitted.class_weights, fitted.sigmoids = model.class_weight_, (model._probA, model._probB)

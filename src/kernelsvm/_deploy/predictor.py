@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import numpy as np
 import scipy.sparse as sp
 
-from kernelsvm._base.validation import check_matrix, check_same_names, feature_names
+from kernelsvm._base.validation import check_matrix, check_same_names, feature_names, text_names
 from kernelsvm._deploy.layout import Layout
 from kernelsvm._deploy.one_row import OneRow
 from kernelsvm._deploy.parts import Parts
@@ -82,7 +82,7 @@ class Predictor(OneRow):
 
     def _as_row(self, x: Any) -> Floats:
         """Convert any other form of one row to a contiguous float64 vector."""
-        if self._feature_names is not None and (names := feature_names(x)) is not None:
+        if self._feature_names is not None and (names := _names_of_row(x)) is not None:
             check_same_names(names, self._feature_names)
         row = x if sp.issparse(x) else np.asanyarray(x)
         if row.ndim == 0 or row.shape[:-1] not in ((), (1,)):
@@ -97,6 +97,11 @@ class Predictor(OneRow):
         if is_negative:
             raise ValueError("Negative values in data: this model's kernel cannot take them.")
         raise ValueError("The kernel overflows on x, whose values are too large for this model.")
+
+
+def _names_of_row(x: Any) -> Array | None:
+    """Return the names of a row's features. A row of a pandas frame is a Series, which has them as its index."""
+    return text_names(x.index) if hasattr(x, "iloc") and x.ndim == 1 else feature_names(x)
 
 
 def get_include() -> str:

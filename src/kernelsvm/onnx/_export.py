@@ -71,7 +71,8 @@ def to_onnx(model: Any, *, dtype: DTypeLike = np.float32) -> onnx.ModelProto:
         producer_name="kernelsvm",
         producer_version=__version__,
     )
-    lists = {"feature_names": parts.feature_names, "classes": parts.model.readout.classes}
+    classes = parts.model.readout.classes
+    lists = {"feature_names": parts.feature_names, "classes": None if classes is None else storable_labels(classes)}
     onnx.helper.set_model_props(exported, {key: json.dumps(a.tolist()) for key, a in lists.items() if a is not None})
     return exported
 

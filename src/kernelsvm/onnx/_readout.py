@@ -11,12 +11,15 @@ from kernelsvm.onnx._graph import Graph
 
 def storable_labels(labels: Array) -> Array:
     """Return labels as a tensor can hold them: text, booleans, or 64-bit numbers."""
-    items = labels.tolist() if labels.dtype.kind not in "mM" else list(labels)
+    items = [label.item() if isinstance(label, np.bool_ | np.integer | np.floating) else label for label in labels]
     if all(isinstance(item, str) for item in items):
         return np.array(items, dtype=object)
-    if all(isinstance(item, Real) for item in items) and (numbers := np.array(items)).dtype.kind in "bif":
-        return numbers.astype(np.int64) if numbers.dtype.kind == "i" else numbers
-    raise ValueError(f"to_onnx can export labels that are text or numbers, but not {labels[0]!r}.")
+    if labels.dtype.kind in "mM" or not all(isinstance(item, Real) for item in items):
+        raise ValueError(f"to_onnx can export labels that are text or numbers, but not {labels[0]!r}.")
+    numbers = np.array(items)
+    if numbers.dtype.kind not in "bif" or numbers.tolist() != items:
+        raise ValueError(f"to_onnx cannot hold the label {max(items, key=abs)} exactly in 64 bits. Use text.")
+    return numbers.astype(np.int64) if numbers.dtype.kind == "i" else numbers
 
 
 def add_labels(graph: Graph, model: PlainModel, values: str) -> str:
