@@ -48,8 +48,9 @@ def test_regression_reads_flags_and_padded_codes_as_numbers(run, spellings):
     assert outputs[0] == outputs[1]
 
 
-def test_long_ids_keep_their_digits(run):
-    ids = 10**17 + FLAGS
+@pytest.mark.parametrize(("first", "step"), [(10**17, 1), (10**17, 1024), (-(2**53), -1)])
+def test_long_ids_keep_their_digits(run, first, step):
+    ids = first + step * FLAGS
     write("data.csv", a=np.sign(X[:, 0]), y=ids)
     run("train --label y data.csv model")
     run("predict --label y data.csv model out")

@@ -286,8 +286,9 @@ def _other_value(row: Row, place: int, column: Column, comma: bool, options: Tab
 
 
 def _is_code(cell: str, number: float | None) -> bool:
-    """Tell whether digits would change as a number, which has no leading zeros and only so much precision."""
-    return cell.isascii() and cell.isdecimal() and cell != f"{number:.0f}"
+    """Tell whether digits would come back changed from a float64, which is written unpadded, to 17 digits."""
+    digits = cell[1:].lstrip("0") if cell[0] in "+-\N{MINUS SIGN}" else cell
+    return digits.isascii() and digits.isdecimal() and digits != f"{abs(number or 0):.17g}"
 
 
 def _labels(cells: list[str], lines: list[int], comma: bool, as_text: bool) -> Array:
