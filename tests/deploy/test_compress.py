@@ -6,6 +6,7 @@ import model_zoo as zoo
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 from model_zoo import saved_and_loaded
 from sklearn.metrics import r2_score
 
@@ -57,6 +58,14 @@ def test_training_rows_on_the_margin_do_not_flatter_it():
     X, new = generator.normal(size=(1500, 10)), generator.normal(size=(10_000, 10))
     model = K.SVC(C=1e4, gamma=0.15).fit(X, X[:, 0] * X[:, 1] + X[:, 2] > 0)
     assert agreement(K.compress(model, X, agreement=0.97), model, new) > 0.965
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_centres_that_are_kept_do_not_vouch_for_themselves(n_classes, form):
+    X, new = np.split(np.random.default_rng(0).normal(size=(6000, 8)), [1000])
+    model = K.SVC(gamma=1, C=0.5).fit(X, X[:, :n_classes].argmax(axis=1))
+    assert agreement(K.compress(model, form(X), agreement=0.95), model, new) > 0.94
 
 
 @pytest.mark.parametrize(("n_features", "nu", "gamma"), [(10, 0.05, 0.3), (4, 0.002, "scale")])

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +11,7 @@ from kernelsvm._deploy.parts import Parts
 from kernelsvm._prediction.expansion import Expansion
 from kernelsvm._prediction.model import FittedModel
 from kernelsvm._prediction.votes import count_votes
-from kernelsvm._types import Floats, Matrix
-
-# Two values are those of one row if they differ by less than this share of the boundary's width.
-SAME_VALUE = 1e-6
+from kernelsvm._types import Array, Floats, Matrix
 
 
 class Agreement(NamedTuple):
@@ -29,38 +27,42 @@ class Agreement(NamedTuple):
 class HeldOutRows:
     """Some checked rows, and what a model predicts for them.
 
-    They are often among the model's training rows, which can flatter an imitation. A fit pins each free support vector
-    to the margin, at a value of 1 or -1, whereas a new row like it could lie anywhere between the margins. So such a
-    row counts by the chance that its error would change the label of a value drawn evenly from that range.
+    They are often among the model's training rows. Those that are its centres can flatter an imitation in three ways.
 
-    An outlier detector pins them to its boundary, whereas a new row like one would lie outside. Its own error says
-    nothing of that, so each counts as another of the outliers nearest to the boundary. Any left over count as changed.
+    - A classifier pins each free support vector to the margin, at a value of 1 or -1, whereas a new row like it could
+      lie anywhere between the margins. It counts by the chance that its error would change such a row's label.
+    - An outlier detector pins them to its boundary, whereas a new row like one would lie outside. Each counts as
+      another of the outliers nearest to the boundary, and any left over count as changed.
+    - A centre that the imitation keeps has its own term to hold it in place. It counts as no better than the centres
+      that were dropped.
     """
 
     def __init__(self, parts: Parts, X: Matrix) -> None:
-        self._model, self._X, self._n_jobs = parts.model, X, getattr(parts.estimator, "n_jobs", None)
-        self._values = parts.model.values(X, self._n_jobs)
-        self._is_regressor = parts.model.readout.outputs in ("target", "targets")
-        self._predictions = parts.model.predict(X, self._n_jobs)
-        self._is_pinned = np.zeros(self._values.shape, bool)
-        self.count = X.shape[0]
+        model, self._n_jobs = parts.model, getattr(parts.estimator, "n_jobs", None)
+        self._model, self._X, self.count = model, X, X.shape[0]
+        self._values, self._predictions = model.values(X, self._n_jobs), model.predict(X, self._n_jobs)
+        self._is_regressor = model.readout.outputs in ("target", "targets")
+        self._is_on_margin = np.zeros(self._values.shape, bool)
         # Each row counts as the one that is named here, and -1 as a changed one.
         self._stand_ins = np.arange(self.count)
-        if parts.model.readout.outputs == "inliers" and not parts.model.expansion.kernel.is_linear:
+        self._keys = _keys(X)
+        # A linear model is imitated exactly, whatever its centres.
+        self._is_centre = np.isin(
+            self._keys, [] if model.expansion.kernel.is_linear else _keys(model.expansion.centres)
+        )
+        if model.readout.outputs == "inliers":
             self._match_boundary_rows(2 * parts.estimator.tol)
-        if parts.model.readout.outputs == "pairs":
+        if model.readout.outputs == "pairs":
             winners = count_votes(self._values).argmax(axis=1)[:, None]
-            first, second = np.triu_indices(len(parts.model.readout.labels), 1)
-            is_on_margin = np.abs(np.abs(self._values) - 1) <= 2 * parts.estimator.tol
-            self._is_pinned = is_on_margin & ((winners == first) | (winners == second))
+            first, second = np.triu_indices(len(model.readout.labels), 1)
+            is_near_one = np.abs(np.abs(self._values) - 1) <= 2 * parts.estimator.tol
+            self._is_on_margin = is_near_one & ((winners == first) | (winners == second))
 
     def _match_boundary_rows(self, width: float) -> None:
-        """Find stand-ins for the support vectors within `width` of the boundary. They are known by their values."""
-        expansion, values = self._model.expansion, self._values[:, 0]
+        """Find stand-ins for the centres within `width` of the boundary."""
+        values = self._values[:, 0]
         # A fit scales its tolerance down with coefficients whose sum is below 1.
-        width *= min(1, abs(expansion.weights.sum()))
-        own, slack = np.sort(expansion.values(expansion.centres, self._n_jobs)[:, 0]), SAME_VALUE * width
-        is_pinned = (np.abs(values) <= width) & (own.searchsorted(values - slack) < own.searchsorted(values + slack))
+        is_pinned = self._is_centre & (np.abs(values) <= width * min(1, abs(self._model.expansion.weights.sum())))
         pinned, outliers = np.flatnonzero(is_pinned), np.flatnonzero((values < 0) & ~is_pinned)
         nearest = outliers[np.argsort(-values[outliers], kind="stable")[: len(pinned)]]
         self._stand_ins[pinned] = np.pad(nearest, (0, len(pinned) - len(nearest)), constant_values=-1)
@@ -84,6 +86,10 @@ class HeldOutRows:
     def agreement(self, expansion: Expansion) -> Agreement:
         """Measure the model with another expansion in place of its own."""
         losses = self._losses(replace(self._model, expansion=expansion))
+        is_kept = self._is_centre & np.isin(self._keys, _keys(expansion.centres))
+        if (is_dropped := self._is_centre & ~is_kept).any():
+            losses[is_kept] = np.maximum(losses[is_kept], losses[is_dropped].mean())
+        losses = np.append(losses, 1)[self._stand_ins]
         estimate = 1 - float(losses.mean())
         return Agreement(estimate, estimate - float(losses.std()) / math.sqrt(self.count))
 
@@ -99,5 +105,17 @@ class HeldOutRows:
         has_own_ties = other.libsvm_order is not None and values.shape[1] > 1
         predictions = other.predict(self._X, self._n_jobs) if has_own_ties else other.readout.predictions(values)
         is_changed = predictions != self._predictions
-        losses = np.clip((errors * self._is_pinned).sum(axis=1) / 2, is_changed, 1)
-        return np.append(losses, 1)[self._stand_ins]
+        return np.clip((errors * self._is_on_margin).sum(axis=1) / 2, is_changed, 1)
+
+
+def _keys(X: Matrix) -> Array:
+    """Return a hash of each row, which is the same whatever type or form holds its numbers."""
+    if not isinstance(X, np.ndarray):
+        rows = ((X.indices[start:stop], X.data[start:stop]) for start, stop in pairwise(X.indptr))
+    elif X.dtype.kind in "biuf":
+        rows = ((np.arange(row.size), row.ravel()) for row in X)
+    else:
+        return np.array([hash(repr(row)) for row in X.tolist()])
+    return np.array(
+        [hash(np.array([columns, values], np.float64)[:, values != 0].tobytes()) for columns, values in rows]
+    )
