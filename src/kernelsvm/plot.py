@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kernelsvm._base.validation import check_labels, check_matrix, check_targets
+from kernelsvm._kernels.functions import kernel_class
+from kernelsvm._kernels.matrix import as_form
 from kernelsvm._runtime.imports import import_late
 from kernelsvm._types import Array, Floats
 
@@ -48,9 +50,9 @@ def decision_boundary(model: Any, X: ArrayLike, y: ArrayLike | None = None, *, a
     points, final = _columns(X, 2, "decision_boundary"), _final(model)
     if getattr(final, "_estimator_type", None) == "regressor":
         raise ValueError("decision_boundary needs a classifier. For a regressor, use regression_fit.")
-    across, up = np.meshgrid(*(_span(column) for column in points.T))
+    across, up = np.meshgrid(*(_span(column, final) for column in points.T))
     mesh = _like(X, np.c_[across.ravel(), up.ravel()])
-    predicted = model.predict(mesh).reshape(across.shape)
+    predicted = _one_output(model, mesh, "decision_boundary").reshape(across.shape)
     labels = model.predict(X) if y is None else check_labels(y, len(points))
     classes = np.asarray(getattr(final, "classes_", [-1, 1]))
     if not np.isin(labels, classes).all():
@@ -69,7 +71,7 @@ def decision_boundary(model: Any, X: ArrayLike, y: ArrayLike | None = None, *, a
     for label, colour in zip(classes, palette, strict=True):
         members = points[labels == label]
         ax.scatter(members[:, 0], members[:, 1], s=14, color=colour, linewidths=0, label=_plain(label))
-    _ring(ax, points[_support(final, len(points))])
+    _ring(ax, points[_support(model, points)])
     if hasattr(X, "columns"):
         ax.set(xlabel=_plain(X.columns[0]), ylabel=_plain(X.columns[1]))
     return _with_legend(ax)
@@ -92,8 +94,11 @@ def regression_fit(model: Any, X: ArrayLike, y: ArrayLike, *, ax: Axes | None = 
     matplotlib.axes.Axes
     """
     x, final = _columns(X, 1, "regression_fit")[:, 0], _final(model)
-    targets, line = check_targets(y, len(x)), _span(x)
-    curve, support = np.ravel(model.predict(_like(X, line[:, None]))), _support(final, len(x))
+    if getattr(final, "_estimator_type", None) in ("classifier", "outlier_detector"):
+        raise ValueError("regression_fit needs a regressor. For this model, use decision_boundary.")
+    line = _span(x, final)
+    curve, targets = _one_output(model, _like(X, line[:, None]), "regression_fit"), check_targets(y, len(x))
+    support = _support(model, x[:, None])
     epsilon = getattr(final, "epsilon", None)
     if epsilon is None and len(support):  # NuSVR finds its own: no support vector is inside the tube
         epsilon = np.abs(model.predict(X) - targets)[support].min()
@@ -128,7 +133,11 @@ def search_heat_map(search: Any, x: str | None = None, y: str | None = None, *, 
     """
     if not hasattr(search, "best_params_"):
         raise ValueError("search_heat_map needs a fitted search.")
-    params, means = search.cv_results_["params"], search.cv_results_["mean_test_score"]
+    # A search with several metrics names the one that chose the best in `refit`.
+    metric = search.refit if getattr(search, "multimetric_", False) else "score"
+    if (means := search.cv_results_.get(f"mean_test_{metric}")) is None:
+        raise ValueError("search_heat_map needs a search with one metric, or whose refit names one.")
+    params = search.cv_results_["params"]
     names = _choose_names(params, x, y)
     (columns, across), (rows, up) = (_levels([point.get(name) for point in params]) for name in names)
     scores = np.full((len(rows), len(columns)), np.nan)
@@ -210,17 +219,35 @@ def _columns(X: Any, count: int, caller: str) -> Floats:
 
 def _like(X: Any, rows: Floats) -> Any:
     """Give rows the column names of X, which a model fitted to a data frame expects."""
+    if hasattr(X, "iloc"):
+        return type(X)(rows, columns=X.columns)
     return type(X)(dict(zip(X.columns, rows.T, strict=True))) if hasattr(X, "columns") else rows
 
 
-def _span(values: Floats) -> Floats:
+def _one_output(model: Any, rows: Any, caller: str) -> Array:
+    predicted = np.asarray(model.predict(rows))
+    if predicted.size != len(predicted):
+        raise ValueError(f"{caller} draws one output, but the model has {predicted.shape[1]}.")
+    return predicted.ravel()
+
+
+def _span(values: Floats, estimator: Any) -> Floats:
+    """Return evenly spaced values that cover the given ones, with a border that the kernel is sure to take."""
     border = _BORDER * (np.ptp(values) or 1)
-    return np.linspace(values.min() - border, values.max() + border, _RESOLUTION)
+    takes_negatives = kernel_class(getattr(estimator, "kernel", None)).takes_negatives
+    return np.linspace(values.min() - border * takes_negatives, values.max() + border, _RESOLUTION)
 
 
-def _support(model: Any, n_rows: int) -> Array:
+def _support(model: Any, points: Floats) -> Array:
     """Return the support vectors' rows: none, if these cannot be the rows that the model was fitted to."""
-    return model.support_ if getattr(model, "shape_fit_", (0,))[0] == n_rows else np.arange(0)
+    final = _final(model)
+    if getattr(final, "shape_fit_", (0,))[0] != len(points):
+        return np.arange(0)
+    # A pipeline's support vectors have been transformed, and so cannot be compared with the rows.
+    is_comparable = final in (model, getattr(model, "best_estimator_", None)) and final.support_vectors_.shape[0]
+    if is_comparable and not np.allclose(as_form(final.support_vectors_, sparse=False), points[final.support_]):
+        return np.arange(0)
+    return np.asarray(final.support_)
 
 
 def _ring(ax: Axes, points: Floats) -> None:
@@ -237,10 +264,13 @@ def _ring(ax: Axes, points: Floats) -> None:
 
 
 def _plain(value: Any) -> str:
-    """Return a label that matplotlib will not read as mathematics."""
-    is_fraction = isinstance(value, float | np.floating) and not value.is_integer()
-    text = f"{value:.3g}" if is_fraction else f"{value:g}" if isinstance(value, float) else str(value)
-    return text.replace("$", r"\$")
+    """Return a label that matplotlib will show as it is."""
+    text = str(value)
+    if isinstance(value, float | np.floating):
+        brief = f"{value:g}" if value.is_integer() else f"{value:.3g}"
+        text = f"{value:.0f}" if value.is_integer() and float(brief) != value else brief
+    # A legend leaves out any label that begins with an underscore.
+    return " " * text.startswith("_") + text.replace("$", r"\$")
 
 
 def _choose_names(params: list[dict[str, Any]], x: str | None, y: str | None) -> tuple[str, str]:

@@ -6,10 +6,11 @@ import pytest
 from matplotlib.contour import ContourSet
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from kernelsvm import SVC, SVR, KernelSearchCV, NuSVR, OneClassSVM, RidgeCV, plot
+from kernelsvm import SVC, SVR, KernelSearchCV, NuSVR, OneClassSVM, RidgeClassifier, RidgeCV, plot
 
 X = np.random.default_rng(0).normal(size=(80, 2))
 LABELS = X[:, 0] ** 2 > X[:, 1] + 0.5
@@ -80,6 +81,30 @@ def test_error_curve_stars_its_lowest_point(ax, options):
     assert_allclose(labelled(ax, "chosen").get_offsets(), [[model.alpha_, model.mse_path_.min()]])
 
 
+@pytest.mark.parametrize("kernel", ["chi2", "intersection"])
+def test_a_kernel_for_counts_is_not_drawn_below_zero(ax, kernel):
+    counts = pd.DataFrame(np.abs(X), columns=["twin", "twin"])
+    plot.decision_boundary(SVC(kernel=kernel).fit(counts, LABELS), counts, ax=ax)
+    assert_allclose(ax.images[0].get_extent()[::2], counts.min())
+
+
+def test_rows_in_another_order_get_no_rings_and_no_tube(ax):
+    plot.regression_fit(NuSVR().fit(LINE, TARGETS), LINE[::-1], TARGETS[::-1], ax=ax)
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["fit"]
+
+
+@pytest.mark.parametrize(("classes", "shown"), [([1e6, 1e6 + 1], ["1e+06", "1000001"]), (["_a", "b"], ["_a", "b"])])
+def test_every_class_has_its_own_name_in_the_legend(ax, classes, shown):
+    plot.decision_boundary(SVC().fit(X, np.take(classes, LABELS)), X, ax=ax)
+    assert [text.get_text().strip() for text in ax.get_legend().get_texts()][:2] == shown
+
+
+def test_a_search_with_several_metrics_shows_the_one_that_chose(ax):
+    search = GridSearchCV(SVC(), {"C": [0.1, 10]}, scoring=["accuracy", "f1"], refit="f1").fit(X, LABELS)
+    plot.search_heat_map(search, ax=ax)
+    assert_array_equal(ax.images[0].get_array(), [search.cv_results_["mean_test_f1"]])
+
+
 @pytest.mark.parametrize(
     ("draw", "message"),
     [
@@ -87,6 +112,9 @@ def test_error_curve_stars_its_lowest_point(ax, options):
         (lambda: plot.decision_boundary(SVR().fit(X, TARGETS), X), "use regression_fit"),
         (lambda: plot.decision_boundary(SVC().fit(X, LABELS), X, LABELS + 5), "not among"),
         (lambda: plot.regression_fit(SVR(), LINE, TARGETS), "not fitted"),
+        (lambda: plot.regression_fit(SVC().fit(LINE, LABELS), LINE, LABELS), "use decision_boundary"),
+        (lambda: plot.regression_fit(RidgeCV().fit(LINE, X), LINE, X), "one output"),
+        (lambda: plot.decision_boundary(RidgeClassifier().fit(X, X > 0), X), "one output"),
         (lambda: plot.search_heat_map(KernelSearchCV(SVC())), "fitted search"),
         (lambda: plot.search_heat_map(KernelSearchCV(SVC(), {"C": [1]}).fit(X, LABELS), "nu"), "were searched"),
         (lambda: plot.error_curve(RidgeCV()), "fitted RidgeCV"),
