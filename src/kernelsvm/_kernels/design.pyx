@@ -86,11 +86,12 @@ cdef class Design:
         cdef double work = rows.shape[0] * self.row_size
         cdef Index n_shares = count_shares(work, SHARE_WORK * (self.width + SHARE_CYCLES), MAX_SHARES)
         cdef Index size = weights.shape[0] * self.width
-        cdef double[:, ::1] sums = np.zeros((n_shares, size if n_shares == 1 else spaced(8 * size) // 8))
+        cdef Index share_stride = size if n_shares == 1 else spaced(size * sizeof(double)) // sizeof(double)
+        cdef double[:, ::1] sums = np.zeros((n_shares, share_stride))
         cdef Job job = new_job(self, rows, pieces(rows.shape[0], n_shares))
         job.given, job.n_given = &weights[0, 0], weights.shape[0]
         job.given_stride = weights.strides[0] // <Index>sizeof(double)
-        job.out, job.share_stride = &sums[0, 0], sums.shape[1]
+        job.out, job.share_stride = &sums[0, 0], share_stride
         run(self, &job, combine_task, self.width, self.row_size + ROW_CYCLES)
         return (sums.base if n_shares == 1 else sums.base[:, :size].sum(axis=0)).reshape(-1, self.width)
 

@@ -53,7 +53,7 @@ cdef class LocalColumns(KernelColumns):
     # Each panel used this many sources, and the terms that it skipped add up to at most this.
     cdef vector[Index] n_near
     cdef vector[double] errors
-    # Its sums wait here until every thread has finished.
+    # Each panel's sums wait here until every thread has finished.
     cdef Buffer panel_sums
 
     def __init__(self, DenseTiler tiler, Threads threads, Points points, const Index[::1] targets, Axes axes,
@@ -147,7 +147,7 @@ cdef class LocalColumns(KernelColumns):
         return <double*>self.panel_sums.data + (panel * self.n_outputs + output) * LANES
 
     cdef void deliver(self, Index panel) noexcept nogil:
-        """Add a panel's sums to its targets'. Those lie scattered, so threads would contend for their cache lines."""
+        """Scatter a panel's sums to its targets. One thread does this, as several would contend for cache lines."""
         cdef const Index* places = &self.cells.places[panel * LANES]
         cdef const double* sums
         cdef Index p, lane

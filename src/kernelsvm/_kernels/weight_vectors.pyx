@@ -35,7 +35,7 @@ cdef struct Call:
     # These are the weights `side_by_side`, or NULL.
     const double* lines
     double* values
-    # Each thread has room for a product with each of a task's rows and, if those are float32, for their copy.
+    # Each thread has room for a product with each of a task's rows and, if those are dense float32, for their copy.
     Scratch scratch
 
 

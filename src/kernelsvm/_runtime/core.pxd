@@ -4,7 +4,7 @@ cdef const Primitives* primitives(bint float32) noexcept nogil
 cdef double now() noexcept nogil
 
 
-# Memory in which each thread has a part of its own.
+# Memory in which each thread has a part of its own. The parts begin `stride` bytes apart.
 cdef struct Scratch:
     char* data
     Index stride

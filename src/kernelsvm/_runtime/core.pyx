@@ -25,7 +25,7 @@ PANEL_SIZE = LANES
 
 # Checking for Ctrl-C this often is prompt to a person, and seldom contends for the GIL.
 cdef double POLL_SECONDS = 0.05
-# A processor fetches ahead of its reads, and would take from another thread the lines that follow its own memory.
+# A core fetches past the end of what it reads. Without this gap, it would take the next thread's cache lines away.
 cdef Index GAP_BYTES = 4096
 cdef double TASK_CYCLES = costs.TASK_CYCLES, GRAIN_CYCLES = costs.GRAIN_CYCLES
 

@@ -64,29 +64,30 @@ cdef void assemble_task(void* maker, Index task, int thread) noexcept nogil:
 
 cdef void assemble(BlockMaker maker, real[:, ::1] cached, Index first) noexcept nogil:
     """Fill a stripe of the block from the diagonal on, and its mirror image. Each pair is read from one row."""
-    cdef Index i, j, count = maker.count, stride = maker.stride, last = min(first + <Index>STRIPE, count), n_missed = 0
+    cdef Index i, j, count = maker.count, stride = maker.stride, last = min(first + <Index>STRIPE, count)
     cdef const Index* positions = maker.positions
     cdef const Index* number = maker.missed_number.data()
     cdef real* out = <real*>maker.out
     cdef const real* row
-    cdef Index[STRIPE] missed
+    cdef Index[STRIPE] uncached
+    cdef Index n_uncached = 0
     for i in range(first, last):
         if number[i] < 0:
             row = &cached[maker.cache.slot_of[positions[i]], 0]
             for j in range(first, count):
                 out[i * stride + j] = row[positions[j]]
         else:
-            missed[n_missed] = i
-            n_missed += 1
+            uncached[n_uncached] = i
+            n_uncached += 1
     # The entries of the other rows lie in their columns' cached rows, or else among the fresh values.
-    for j in range(first, count if n_missed else 0):
+    for j in range(first, count if n_uncached else 0):
         if number[j] < 0:
             row = &cached[maker.cache.slot_of[positions[j]], 0]
-            for i in missed[:n_missed]:
+            for i in uncached[:n_uncached]:
                 out[i * stride + j] = row[positions[i]]
         else:
             row = <const real*>maker.fresh.data + number[j] * stride
-            for i in missed[:n_missed]:
+            for i in uncached[:n_uncached]:
                 out[i * stride + j] = row[number[i]]
     for j in range(first, count):
         for i in range(first, min(j, last)):
