@@ -111,11 +111,10 @@ class HeldOutRows:
 def _keys(X: Matrix) -> Array:
     """Return a hash of each row, which is the same whatever type or form holds its numbers."""
     if not isinstance(X, np.ndarray):
-        rows = ((X.indices[start:stop], X.data[start:stop]) for start, stop in pairwise(X.indptr))
+        indices, data = X.indices.astype(np.intp), X.data.astype(np.float64)
+        rows = ((indices[start:stop], data[start:stop]) for start, stop in pairwise(X.indptr.tolist()))
     elif X.dtype.kind in "biuf":
-        rows = ((np.arange(row.size), row.ravel()) for row in X)
+        rows = ((np.flatnonzero(row), row[row != 0].astype(np.float64)) for row in map(np.ravel, X))
     else:
         return np.array([hash(repr(row)) for row in X.tolist()])
-    return np.array(
-        [hash(np.array([columns, values], np.float64)[:, values != 0].tobytes()) for columns, values in rows]
-    )
+    return np.array([hash(columns.tobytes() + values.tobytes()) for columns, values in rows])
