@@ -99,9 +99,9 @@ TABLES = {
     "cluster": [Script("dask", "cluster.py --only svc ridge svr centers")],
     "sharing": [Script("crowded", "sharing.py")],
     "sweep": [
-        Script("seeded-problems", "sweep.py --seed 34"),
-        Script("seeded-from-python", "sweep.py --seed 34 --from-python"),
-        Script("seeded-linear", "sweep.py --seed 50 --linear"),
+        Script("seeded-problems", "sweep.py --seed 35"),
+        Script("seeded-from-python", "sweep.py --seed 35 --from-python"),
+        Script("seeded-linear", "sweep.py --seed 51 --linear"),
     ],
     "latency": [Script("small-calls", "latency.py")],
     "deploying": [Script("deploy", "deploy.py --data .")],
@@ -116,8 +116,9 @@ TABLES = {
     ],
     "limits": [Script("hardware", "limits.py ijcnn1.gz w7a.gz fashion.npz --rows 15000")],
     "ablation": [
-        Script("fast-paths", "ablation.py --skip amx"),
-        # This one needs a CPU with AMX.
+        Script("fast-paths", "ablation.py --skip one_pass bytes amx"),
+        # These need a CPU with AVX-512 and VNNI, and one with AMX.
+        Script("avx512-paths", "ablation.py one_pass bytes"),
         Script("amx-path", "ablation.py amx"),
     ],
 }
