@@ -45,11 +45,10 @@ class HeldOutRows:
         self._is_on_margin = np.zeros(self._values.shape, bool)
         # Each row counts as the one that is named here, and -1 as a changed one.
         self._stand_ins = np.arange(self.count)
-        self._keys = _keys(X)
+        self._keys, self._is_centre = _keys(X), np.zeros(self.count, bool)
         # A linear model is imitated exactly, whatever its centres.
-        self._is_centre = np.isin(
-            self._keys, [] if model.expansion.kernel.is_linear else _keys(model.expansion.centres)
-        )
+        if not model.expansion.kernel.is_linear:
+            self._is_centre = np.isin(self._keys, _keys(model.expansion.centres))
         if model.readout.outputs == "inliers":
             self._match_boundary_rows(2 * parts.estimator.tol)
         if model.readout.outputs == "pairs":

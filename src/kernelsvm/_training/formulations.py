@@ -26,7 +26,7 @@ TIGHTENING = 1e-2
 ROUNDING_STALL = 1e3
 # Where nu fixes the coefficients' sum, the largest bound must be this large for their squares to keep their digits.
 LEAST_WEIGHT = 1e-140
-# A prediction rounds otherwise than the solver does, by less than this share of the largest sum that it could have.
+# Rounding makes a prediction differ from the solver's value, by less than this share of the largest possible sum.
 PREDICTION_ROUNDING = 1e-11
 
 CUT_SHORT = {Outcome.OUT_OF_ITERATIONS: Status.OUT_OF_ITERATIONS, Outcome.OUT_OF_TIME: Status.OUT_OF_TIME}
