@@ -85,9 +85,10 @@ class HeldOutRows:
     def agreement(self, expansion: Expansion) -> Agreement:
         """Measure the model with another expansion in place of its own."""
         losses = self._losses(replace(self._model, expansion=expansion))
-        is_kept = self._is_centre & np.isin(self._keys, _keys(expansion.centres))
-        if (is_dropped := self._is_centre & ~is_kept).any():
-            losses[is_kept] = np.maximum(losses[is_kept], losses[is_dropped].mean())
+        if self._is_centre.any():
+            is_kept = self._is_centre & np.isin(self._keys, _keys(expansion.centres))
+            if (is_dropped := self._is_centre & ~is_kept).any():
+                losses[is_kept] = np.maximum(losses[is_kept], losses[is_dropped].mean())
         losses = np.append(losses, 1)[self._stand_ins]
         estimate = 1 - float(losses.mean())
         return Agreement(estimate, estimate - float(losses.std()) / math.sqrt(self.count))
