@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kernelsvm._base.estimator import kernel_of
-from kernelsvm._kernels.functions import Kernel, Linear, kernel_class, resolve_kernel
-from kernelsvm._kernels.gamma import MEAN_ERROR, moments, scale_gamma
-from kernelsvm._kernels.matrix import KernelMatrix
+from kernelsvm._kernels.functions import kernel_class
+from kernelsvm._kernels.gamma import moments
+from kernelsvm._search._units import draw_rows, gamma_unit, kernel_variance, mean_weight
 from kernelsvm._types import Floats, Matrix
 
 MAX_CANDIDATES = 1_000_000
@@ -18,6 +18,8 @@ MAX_CANDIDATES = 1_000_000
 COARSE_STEP = 2
 # The search moves this often at each step size. Later gains are within the noise of cross-validation.
 MAX_MOVES = 4
+# Beyond this unit, the ends of a grid would overflow.
+LARGEST_UNIT = 1e300
 
 
 def expand(param_grid: Any) -> list[dict[str, Any]]:
@@ -53,17 +55,23 @@ class Axis(NamedTuple):
 def choose_axes(estimator: Any, X: Matrix, y: Any, weights: Floats | None) -> list[Axis]:
     """Return the parameters worth searching, each in a unit that follows the scale of the data."""
     params, axes = estimator.get_params(deep=False), []
-    kind, spread = kernel_class(kernel_of(estimator)), 1.0
+    kind, rows, spread = kernel_class(kernel_of(estimator)), draw_rows(X.shape[0], weights), 1.0
+    # Larger weights or kernel values act as a larger C or a smaller alpha.
+    size = mean_weight(weights)
+    if "gamma" not in kind.parameters:
+        size *= kernel_variance(kernel_of(estimator), X, rows)
+    if not (1 / LARGEST_UNIT < size < LARGEST_UNIT and 1 / LARGEST_UNIT < spread / size < LARGEST_UNIT):
+        raise ValueError("The scale of X, y or sample_weight is too extreme to choose a grid. Scale them.")
     if estimator._estimator_type == "regressor":
         spread = math.sqrt(moments(y.reshape(len(y), -1), weights)[1]) or 1.0
     if "C" in params:
         # Flat kernels, small gamma for one, need a large C. The others are ill-conditioned there, and gain nothing.
         first, allowed = range(-2, 7, COARSE_STEP), range(-10, 15 if kind.is_distance else 11)
-        axes.append(Axis("C", _power_of_two(spread / _kernel_size(estimator, X)), first, allowed))
+        axes.append(Axis("C", _power_of_two(spread / size), first, allowed))
     if "alpha" in params:
         # The command line searches ridge regression on this first grid alone, so it is wide.
         wide = range(-14, 9, COARSE_STEP)
-        axes.append(Axis("alpha", _power_of_two(_kernel_size(estimator, X)), wide, wide))
+        axes.append(Axis("alpha", _power_of_two(size), wide, wide))
     if "epsilon" in params:
         axes.append(Axis("epsilon", _power_of_two(spread), range(-3, -2), range(-7, 1)))
     if "gamma" in kind.parameters:
@@ -71,33 +79,11 @@ def choose_axes(estimator: Any, X: Matrix, y: Any, weights: Floats | None) -> li
         first, allowed = (range(-6, 3, COARSE_STEP), range(-12, 9))
         if not kind.is_distance:
             first, allowed = range(-4, 1, COARSE_STEP), range(-10, 2)
-        axes.append(Axis("gamma", _power_of_two(_gamma_unit(kind, X, weights)), first, allowed))
+        axes.append(Axis("gamma", _power_of_two(gamma_unit(kind, X, rows)), first, allowed))
     if "nu" in params:
         first = range(-1, 0) if "C" in params else range(-7, 0, COARSE_STEP)
         axes.append(Axis("nu", 1.0, first, range(-10, 0)))
     return axes
-
-
-def _gamma_unit(kind: type[Kernel], X: Matrix, weights: Floats | None) -> float:
-    """Return the gamma at which the kernel's argument is about 1 for a typical row."""
-    K = KernelMatrix(Linear(), X, centre_linear=kind.is_radial)
-    d = X.shape[1]
-    size = float(np.average(K.norms, weights=weights))
-    # If the rows are all the same, any gamma will do.
-    if K.centre is not None and size <= MEAN_ERROR**2 * (K.centre @ K.centre):
-        return 1.0
-    if kind.norm == 1:
-        entries = X.nnz / X.shape[0] if K.sparse and not isinstance(X, np.ndarray) else d
-        size = math.sqrt(size * entries)
-    return scale_gamma(d, size / d)
-
-
-def _kernel_size(estimator: Any, X: Matrix) -> float:
-    """Return a typical K(x, x), which C multiplies."""
-    if "gamma" in kernel_class(kernel_of(estimator)).parameters:
-        return 1.0
-    K = KernelMatrix(resolve_kernel(kernel_of(estimator), None, 1, 0, X), X, centre_linear=True)
-    return float(np.mean(K.sqrt_diagonal**2)) or 1.0
 
 
 def _power_of_two(value: float) -> float:
