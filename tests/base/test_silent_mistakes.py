@@ -26,6 +26,13 @@ def test_r_squared_of_one_row_is_nan():
     assert model.score(X[:2], [1, 1]) == 0
 
 
+def test_r_squared_is_not_perfect_for_a_target_that_overflows():
+    model, huge = Ridge().fit(X, TARGET), np.r_[1e200, -TARGET[1:]]
+    assert model.score(X, huge, sample_weight=np.arange(24) > 0) == pytest.approx(model.score(X[1:], huge[1:]))
+    with np.errstate(all="ignore"):
+        assert np.isnan(model.score(X, huge))
+
+
 def test_a_search_complains_of_undefined_scores():
     def search(**options):
         return KernelSearchCV(SVR(), {"C": [0.01, 10]}, **options)

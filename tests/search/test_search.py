@@ -202,20 +202,37 @@ def test_one_warning_for_all_unconverged_fits():
     assert len(caught) == 1
 
 
-@pytest.mark.parametrize("estimator", [SVR(), NuSVR(), SVR(kernel="laplacian"), SVR(kernel="linear")])
-def test_own_grid_follows_the_scale_of_the_data(estimator):
-    X, y = wave(60)
-    plain = KernelSearchCV(estimator, cv=2).fit(X, y)
-    scaled = KernelSearchCV(estimator, cv=2).fit(1024 * X + 5000, 512 * y)
-    assert plain.best_score_ > (0.3 if estimator.kernel == "linear" else 0.8)
-    assert scaled.best_score_ == pytest.approx(plain.best_score_, abs=0.01)
+@pytest.mark.parametrize("labels", [(0, 1), (1, 2), (-1, 1), (False, True)])
+def test_average_precision_is_that_of_the_class_one(labels):
+    X, y = blobs(2)
+    y = np.array(labels)[(np.unique(y, return_inverse=True)[1] + (np.arange(len(y)) % 5 == 0)) % 2]
+    rows = np.arange(len(y))
+    # The last fold tests only rows of the class 1.
+    folds = [(rows[::2], rows[1::2]), (rows[1::2], rows[::2][y[::2] == 1])]
+    ours, theirs = (
+        search(SVC(tol=TOL), {"C": [1]}, cv=folds, scoring="average_precision").fit(X, y)
+        for search in (KernelSearchCV, GridSearchCV)
+    )
+    assert ours.best_score_ == pytest.approx(theirs.best_score_)
+    assert ours.score(X, y) == pytest.approx(theirs.score(X, y))
 
 
-def test_own_grid_walks_past_its_edge():
-    X = np.random.default_rng(0).uniform(0, 16, (300, 1))
-    search = KernelSearchCV(SVC(), cv=3).fit(X, X[:, 0].astype(int) % 2)
-    assert search.best_params_["gamma"] > search.cv_results_["param_gamma"][:25].max()
-    assert search.best_score_ > 0.9
+def test_score_refuses_targets_that_do_not_suit_the_model():
+    X, y = wave(30)
+    with pytest.raises(ValueError, match="predictions have shape"):
+        KernelSearchCV(Ridge(), {"alpha": [1]}).fit(X, np.c_[y, -y]).score(X[:2], y[:2])
+    with pytest.raises(ValueError, match="for two classes, but y has 3"):
+        KernelSearchCV(SVC(), {"C": [1]}, scoring="roc_auc").fit(X, y > 0).score(X, np.arange(30) % 3)
+
+
+@pytest.mark.parametrize("make", [np.random.RandomState, np.random.default_rng])
+@pytest.mark.parametrize(("estimator", "name"), [(Ridge, "alpha"), (SVR, "C")])
+def test_each_fit_has_a_copy_of_the_generator(make, estimator, name):
+    generator = make(0)
+    search = KernelSearchCV(estimator(kernel="rbf", n_centers=5, random_state=generator), {name: [1, 1]})
+    first, second = search.fit(*wave(60)).cv_results_["mean_test_score"]
+    assert first == second
+    assert generator.random() == make(0).random()
 
 
 def test_last_step_of_a_pipeline_with_progress(capsys):

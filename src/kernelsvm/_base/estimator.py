@@ -9,11 +9,10 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from kernelsvm._base.parameters import COMMON_RULES, Rule
-from kernelsvm._base.scores import accuracy, r_squared
+from kernelsvm._base.scores import accuracy, r_squared, shaped_like
 from kernelsvm._base.snapshot import Snapshot
 from kernelsvm._base.validation import (
     check_in_either_order,
@@ -275,8 +274,11 @@ def replace_fit(estimator: E, given: Any, X: Matrix, attributes: dict[str, Any])
 
 
 def with_params(estimator: Any, params: dict[str, Any]) -> Any:
-    """Return an unfitted copy of the estimator, with other parameters."""
-    return type(estimator)(**estimator.get_params(deep=False)).set_params(**params)
+    """Return an unfitted copy of the estimator, with other parameters and a random generator of its own."""
+    clone = type(estimator)(**estimator.get_params(deep=False)).set_params(**params)
+    if hasattr(clone, "random_state"):
+        clone.random_state = copy.deepcopy(clone.random_state)
+    return clone
 
 
 def without_feature_names(estimator: E) -> E:
@@ -359,10 +361,8 @@ class Regressor(Supervised):
         float
         """
         predicted = self.predict(X)
-        targets = check_targets(y, len(predicted), many=True)
-        if targets.size != np.size(predicted):
-            raise ValueError(f"y has shape {targets.shape}, but the predictions have shape {predicted.shape}.")
-        return r_squared(targets.reshape(predicted.shape), predicted, check_weights(sample_weight, len(predicted)))
+        targets = shaped_like(predicted, check_targets(y, len(predicted), many=True))
+        return r_squared(targets, predicted, check_weights(sample_weight, len(predicted)))
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import RegressorTags

@@ -20,6 +20,13 @@ def _label_type(label: object) -> str:
     return "numbers" if isinstance(label, Number | np.bool_) else "objects"
 
 
+def shaped_like(predicted: Array, y: Array) -> Array:
+    """Return y in the shape of the predictions for its rows, which it must not merely broadcast to."""
+    if y.size != np.size(predicted):
+        raise ValueError(f"y has shape {y.shape}, but the predictions have shape {predicted.shape}.")
+    return y.reshape(predicted.shape)
+
+
 def accuracy(y: Array, predicted: Array, weights: Floats | None = None) -> float:
     """Return the share of rows whose label is right, or all of whose labels are."""
     if y.ndim == 2:
@@ -33,8 +40,10 @@ def r_squared(y: Floats, predicted: Floats, weights: Floats | None = None) -> fl
 
     It is NaN for one row, which has no spread to explain. A constant target of several rows scores 1 or 0.
     """
-    if (len(y) if weights is None else np.count_nonzero(weights)) < 2:
+    if weights is not None:
+        y, predicted, weights = (part[weights > 0] for part in (y, predicted, weights))
+    if len(y) < 2:
         return math.nan
     error = np.atleast_1d(np.average((y - predicted) ** 2, axis=0, weights=weights))
     spread = np.atleast_1d(np.average((y - np.average(y, axis=0, weights=weights)) ** 2, axis=0, weights=weights))
-    return float(np.mean(1 - np.divide(error, spread, out=(error > 0).astype(float), where=spread > 0)))
+    return float(np.mean(1 - np.divide(error, spread, out=(error > 0).astype(float), where=spread != 0)))

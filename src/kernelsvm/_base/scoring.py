@@ -47,23 +47,25 @@ def _matthews(y: Array, predicted: Array, weights: Floats | None) -> float:
     return float((right.sum() * total - true @ given) / math.sqrt(variances)) if variances > 0 else 0.0
 
 
-def _ranked(y: Array, values: Floats, weights: Floats | None) -> tuple[Array, Array]:
+def _ranked(is_positive: Array, values: Floats, weights: Floats | None) -> tuple[Array, Array]:
     """Return the weight of the positive and of the negative rows at each distinct value, highest first."""
     level = np.unique(-values, return_inverse=True)[1]
-    weights = np.ones(len(y)) if weights is None else weights
-    is_positive = y == np.unique(y)[-1]
+    weights = np.ones(len(values)) if weights is None else weights
     return np.bincount(level, weights * is_positive), np.bincount(level, weights * ~is_positive)
 
 
 def _roc_auc(y: Array, values: Floats, weights: Floats | None) -> float:
-    positive, negative = _ranked(y, values, weights)
+    positive, negative = _ranked(y == np.unique(y)[-1], values, weights)
     pairs = positive.sum() * negative.sum()
     return float(negative @ (positive.cumsum() - positive / 2) / pairs) if pairs else math.nan
 
 
 def _average_precision(y: Array, values: Floats, weights: Floats | None) -> float:
-    positive, negative = _ranked(y, values, weights)
-    if not (positive.any() and negative.any()):
+    """Score the class 1 or, without one, the greater class. Decision values are high for the greater."""
+    classes = np.unique(y).tolist()
+    scored = 1 if 1 in classes or len(classes) == 1 else classes[-1]
+    positive, negative = _ranked(y == scored, values if scored == classes[-1] else -values, weights)
+    if not positive.any():
         return math.nan
     found = positive > 0
     return float(np.average(positive.cumsum()[found] / (positive + negative).cumsum()[found], weights=positive[found]))
@@ -100,8 +102,11 @@ FOR_NUMBERS = {
 }
 
 
-def find_metric(name: str | None, kind: str, y: Array) -> Metric:
-    """Return the named metric, or the default for this kind of estimator, if it suits the targets y."""
+def find_metric(name: str | None, kind: str, y: Array, known_classes: Array | tuple[()] = ()) -> Metric:
+    """Return the named metric, or the default for this kind of estimator, if it suits the targets y.
+
+    A fitted model has `known_classes`, which y need not all show.
+    """
     known = FOR_NUMBERS if kind == "regressor" else FOR_LABELS
     name = next(iter(known)) if name is None else name
     if name not in known:
@@ -111,9 +116,9 @@ def find_metric(name: str | None, kind: str, y: Array) -> Metric:
         raise ValueError("To score an outlier detector, y must be 1 for inliers and -1 for outliers.")
     if metric.binary:
         classes = np.unique(y).tolist()
-        if len(classes) > 2:
-            raise ValueError(f"scoring={name!r} is for two classes, but y has {len(classes)}. Try 'f1_macro'.")
-        if metric.response == "predict" and 1 not in classes:
+        if (n_classes := max(len(classes), len(known_classes))) > 2:
+            raise ValueError(f"scoring={name!r} is for two classes, but y has {n_classes}. Try 'f1_macro'.")
+        if metric.response == "predict" and 1 not in [*classes, *known_classes]:
             raise ValueError(f"scoring={name!r} scores the class 1, but y has {classes}. Try '{name}_macro'.")
     return metric
 

@@ -10,6 +10,7 @@ from kernelsvm._base.estimator import Supervised, check_params, fitted_model, ke
 from kernelsvm._base.folds import CV_RULE, make_folds
 from kernelsvm._base.optional_method import OptionalMethod
 from kernelsvm._base.parameters import COMMON_RULES, FLAG, NONE, Rule
+from kernelsvm._base.scores import shaped_like
 from kernelsvm._base.scoring import call_scorer, find_metric
 from kernelsvm._base.validation import (
     check_kernel_input,
@@ -228,8 +229,9 @@ class KernelSearchCV(Supervised):
         targets, weights = self._check_y(y, n_rows), check_weights(sample_weight, n_rows)
         if callable(self.scoring):
             return call_scorer(self.scoring, model, X, targets, weights)
-        metric = find_metric(self.scoring, self._estimator_type, getattr(model, "classes_", targets))
-        return metric.measure(targets, getattr(model, metric.response)(X), weights)
+        metric = find_metric(self.scoring, self._estimator_type, targets, getattr(model, "classes_", ()))
+        response = getattr(model, metric.response)(X)
+        return metric.measure(shaped_like(response, targets), response, weights)
 
     def _model(self, state: dict[str, Any]) -> FittedModel:
         return fitted_model(self._best())
