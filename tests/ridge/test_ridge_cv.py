@@ -124,6 +124,30 @@ def test_a_scorer_sees_each_folds_model_and_rows():
     assert (model.alpha_, model.best_score_) == (0.3, 5)
 
 
+def test_a_scorer_sees_a_model_for_each_target():
+    X, Y, _ = weighted_targets()
+    options = {"cv": 3, "scoring": lambda model, X, y: model.score(X, y) - np.abs(model.coef_).sum() / X.shape[1]}
+    together = RidgeCV(ALPHAS, alpha_per_target=True, **options).fit(X, Y)
+    apart = [RidgeCV(ALPHAS, **options).fit(X, y) for y in Y.T]
+    assert_allclose(together.best_score_, [model.best_score_ for model in apart])
+    assert_allclose(together.mse_path_, np.mean([model.mse_path_ for model in apart], axis=0))
+
+
+@pytest.mark.parametrize("cv", [None, 3])
+def test_gammas_share_their_centres(cv):
+    X, Y, _ = weighted_targets()
+    model = RidgeCV(ALPHAS, kernel="rbf", gammas=[0.1, 0.1], n_centers=5, cv=cv, random_state=np.random.default_rng(0))
+    assert_array_equal(*model.fit(X, Y).mse_path_)
+
+
+@pytest.mark.parametrize("gammas", [[0.1, 1], [1, 0.1]])
+def test_a_gamma_without_a_score_ranks_last(gammas):
+    X, Y, _ = weighted_targets()
+    model = RidgeCV(kernel="rbf", gammas=gammas, cv=3, scoring=lambda model, X, y: -1e9 if model.gamma == 1 else np.nan)
+    with pytest.warns(UserWarning, match="undefined"):
+        assert model.fit(X, Y).gamma_ == 1
+
+
 def test_folds_may_choose_no_penalty():
     X, _, _ = weighted_targets(d=3)
     model = RidgeCV([1, 0, 0.1], cv=3).fit(X, X @ [1, -2, 3] + 4)

@@ -12,7 +12,7 @@ from kernelsvm._base.parameters import FLAG, NONE, NOT_NEGATIVE, POSITIVE, Rule,
 from kernelsvm._exceptions import warn
 from kernelsvm._kernels.functions import Kernel, kernel_class, resolve_kernel
 from kernelsvm._runtime.threads import make_threads
-from kernelsvm._types import Floats
+from kernelsvm._types import Floats, Indices
 from kernelsvm.ridge import _late as late
 from kernelsvm.ridge._base import RIDGE_RULES, RidgeModel, RidgeRegressor, each
 from kernelsvm.ridge._problem import Problem, Solution
@@ -20,6 +20,9 @@ from kernelsvm.ridge._ridge import GivenAlpha, Ridge
 from kernelsvm.ridge._scoring import Scorer
 from kernelsvm.ridge._solve import solve, solve_for_each_alpha
 from kernelsvm.ridge._targets import Targets
+
+# This is a fold, and the positions of the centres among its training rows, if there are any.
+CentredFold = tuple[Fold, Indices | None]
 
 
 class Validation(NamedTuple):
@@ -93,24 +96,21 @@ class ChosenAlpha(RidgeModel):
         points, targets = self._check_data(X, y, sample_weight)
         Y, alphas = targets.Y, np.array(self.alphas, dtype=np.float64, ndmin=1)
         problem = Problem(points, Y, targets.weights, alphas, bool(self.fit_intercept), make_threads(self.n_jobs))
-        per_target, folds, scorer = getattr(self, "alpha_per_target", False), None, None
-        if self.cv is not None:
-            folds = make_folds(
-                self.cv, points, targets.y, None, len(Y), stratify=targets.is_classes and targets.y.ndim == 1
-            )
-        if folds or self.scoring is not None:
-            scorer = Scorer(self.scoring, targets, self._plain, per_target)
-        best, curves, fitted = -np.inf, [], dict[str, Any]()
+        per_target, folds = getattr(self, "alpha_per_target", False), self._folds(problem, targets)
+        scorer = Scorer(self.scoring, targets, self._plain, per_target) if folds or self.scoring is not None else None
+        # The gammas share their centres, or the choice among them would be partly luck.
+        drawn, best, curves, fitted = self._draw_centres(problem), (False, -np.inf), [], dict[str, Any]()
         for gamma in [self.gamma] if self.gammas is None else np.array(self.gammas, ndmin=1).tolist():
             kernel = resolve_kernel(self.kernel, gamma, self.degree, self.coef0, points, targets.weights)
             if folds and scorer:
-                validation = self._on_folds(X, kernel, problem, targets, scorer, folds)
+                validation = self._on_folds(X, kernel, problem, drawn, scorer, folds)
             else:
-                validation = self._on_each_row(kernel, problem, scorer)
+                validation = self._on_each_row(kernel, problem, drawn, scorer)
             curves.append(validation.mse.mean(axis=0))
             scores = _usable_scores(validation, per_target)
-            if (score := scores.max(axis=1).mean()) > best or not fitted:
-                best, chosen = score, alphas[scores.argmax(axis=1)]
+            # An error that stands in for a score cannot be compared with a true one, so it ranks below.
+            if (rank := (scores is validation.scores, scores.max(axis=1).mean())) > best or not fitted:
+                best, chosen = rank, alphas[scores.argmax(axis=1)]
                 solution = validation.fit(np.resize(chosen, Y.shape[1]))
                 fitted = targets.fitted_attributes(kernel, points, solution)
                 for name, values in ("alpha_", chosen), ("best_score_", scores.max(axis=1)):
@@ -122,9 +122,21 @@ class ChosenAlpha(RidgeModel):
         mse_path = curves[0] if self.gammas is None else np.array(curves)
         return self._replace_fit(X, points, mse_path_=mse_path, **fitted)
 
-    def _on_each_row(self, kernel: Kernel, problem: Problem, scorer: Scorer | None) -> Validation:
+    def _folds(self, problem: Problem, targets: Targets) -> list[CentredFold]:
+        """Return the folds of `cv`, which are none for leave-one-out."""
+        if self.cv is None:
+            return []
+        stratify = targets.is_classes and targets.y.ndim == 1
+        folds = make_folds(self.cv, problem.X, targets.y, None, len(targets.y), stratify=stratify)
+        if problem.weights is not None and not all(problem.weights[rows].any() for fold in folds for rows in fold):
+            raise ValueError("In one fold of cv, every training row or every test row has a sample_weight of zero.")
+        return [(fold, self._draw_centres(problem, fold.train)) for fold in folds]
+
+    def _on_each_row(
+        self, kernel: Kernel, problem: Problem, drawn: Indices | None, scorer: Scorer | None
+    ) -> Validation:
         """Leave out each row in turn. `problem.alphas` are the alphas to try."""
-        path = late.leave_one_out.leave_one_out(kernel, problem, self._draw_centres(problem))
+        path = late.leave_one_out.leave_one_out(kernel, problem, drawn)
         (n, n_targets), n_alphas = problem.Y.shape, len(problem.alphas)
         weights, mse = np.ones(n) if problem.weights is None else problem.weights, np.zeros((n_targets, n_alphas))
         results = np.empty((n, n_targets, n_alphas)) if scorer or self.store_cv_results else None
@@ -139,32 +151,37 @@ class ChosenAlpha(RidgeModel):
         return Validation(mse, np.transpose(scores), results, path.fit)
 
     def _on_folds(
-        self, given: Any, kernel: Kernel, problem: Problem, targets: Targets, scorer: Scorer, folds: list[Fold]
+        self,
+        given: Any,
+        kernel: Kernel,
+        problem: Problem,
+        drawn: Indices | None,
+        scorer: Scorer,
+        folds: list[CentredFold],
     ) -> Validation:
         """Refit on each fold. `problem.alphas` are the alphas to try, and `given` is X as the user has it."""
         Y, weights = problem.Y, np.ones(len(problem.Y)) if problem.weights is None else problem.weights
         scores, mse = [], []
-        for fold in folds:
+        for fold, centres in folds:
             train, test = fold
-            if not (weights[train].any() and weights[test].any()):
-                raise ValueError("In one fold of cv, every training row or every test row has a sample_weight of zero.")
             known, unseen = fold.split(problem.X, kernel.is_precomputed)
-            part = problem.on_rows(known, train)
-            drawn = self._draw_centres(part)
+            solutions = solve_for_each_alpha(kernel, problem.on_rows(known, train), centres)
             # A scorer gets the rows of a data frame, but a kernel matrix has lost columns too.
             shown = unseen if kernel.is_precomputed else rows_as_given(given, problem.X, test)
-            for alpha, solution in zip(problem.alphas, solve_for_each_alpha(kernel, part, drawn), strict=True):
-                fitted = targets.fitted_attributes(kernel, known, solution)
-                model = replace_fit(self._plain_model(alpha, kernel), shown, known, fitted)
-                values = fitted_model(model).values(unseen, self.n_jobs)
-                scores.append(scorer(test, values, model, shown))
+            for alpha, solution in zip(problem.alphas, solutions, strict=True):
+                models = [
+                    replace_fit(self._plain_model(alpha, kernel), shown, known, fitted)
+                    for fitted in scorer.fitted_attributes(kernel, known, solution)
+                ]
+                values = np.hstack([fitted_model(model).values(unseen, self.n_jobs) for model in models])
+                scores.append(scorer(test, values, models, shown))
                 mse.append(weights[test] @ (Y[test] - values) ** 2 / len(test))
 
         def mean_of_folds(figures: list[Floats]) -> Floats:
             return np.reshape(figures, (len(folds), len(problem.alphas), -1)).mean(axis=0).T
 
         def fit(chosen: Floats) -> Solution:
-            return solve(kernel, problem._replace(alphas=chosen), drawn=self._draw_centres(problem))
+            return solve(kernel, problem._replace(alphas=chosen), drawn=drawn)
 
         return Validation(mean_of_folds(mse), mean_of_folds(scores), None, fit)
 
