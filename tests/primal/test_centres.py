@@ -176,3 +176,22 @@ def test_model_files():
 @pytest.mark.parametrize("estimator", [SVC, SVR])
 def test_check_estimator(estimator):
     check_estimator(estimator(n_centers=100, random_state=0))
+
+
+@pytest.mark.parametrize("C", [1e-4, 1e-10])
+def test_the_intercept_moves_at_once_when_no_row_is_on_the_curve(C):
+    X, y = data(SVR)
+    weights = np.random.default_rng(0).random(len(y))
+    model = SVR(C=C, n_centers=5, random_state=0, warm_start=True, max_iter=30).fit(X, y, weights)
+    before = model.predict(X)
+    assert model.fit(X, y + 100, weights).fit_report_["converged"]
+    assert_allclose(model.predict(X), before + 100, atol=0.2)
+
+
+@pytest.mark.parametrize("n", [200, 20_000])
+@pytest.mark.parametrize("spread", [0, 0.1])
+def test_a_constant_that_keeps_every_row_in_the_tube_is_the_optimum(n, spread):
+    X, _ = data(SVR, n)
+    model = SVR(n_centers=10, epsilon=0.1, random_state=0).fit(X, 5 + spread * np.tanh(X[:, 0]))
+    assert model.fit_report_["converged"] and model.fit_report_["objective"] == 0
+    assert not model.dual_coef_.any()

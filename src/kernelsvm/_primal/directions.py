@@ -26,6 +26,9 @@ FORCING = 0.03
 CG_STEPS = 500
 # LIBLINEAR's preconditioner takes this share of the diagonal (Hsia, Chiang and Lin, 2018).
 JACOBI_SHARE = 0.01
+# With no row on a curve, the loss is linear in a free intercept. It is given the curvature of this share of the rows,
+# so that its step is long enough to reach the next row, and yet rounding alone does not move it.
+FLAT_SHARE = 1e-6
 
 
 def has_gram(objective: Objective, width: int) -> bool:
@@ -41,8 +44,10 @@ def _forms_gram(objective: Objective, features: Features) -> bool:
     return has_gram(objective, features.width) and not is_thin
 
 
-def direction(objective: Objective, passes: Passes, index: int, point: Point, pull: Floats, threads: Threads) -> Floats:
-    """Return the direction for a problem that was last measured at `point.w`."""
+def direction(
+    objective: Objective, passes: Passes, index: int, point: Point, pull: Floats, mass: float, threads: Threads
+) -> Floats:
+    """Return the direction for a problem that was last measured at `point.w`, where |beta| added up to `mass`."""
     w, smoothing, _ = point
     if isinstance(passes, LocalPasses) and not _forms_gram(objective, passes.features):
         assert isinstance(passes.features, Design)
@@ -53,6 +58,9 @@ def direction(objective: Objective, passes: Passes, index: int, point: Point, pu
     hessian = finite(np.divide(gram, smoothing, out=aligned_matrix(np.empty, *gram.shape)))
     if objective.l1:
         return lasso.from_gram(hessian, w, pull, threads)
+    last = len(w) - 1
+    if objective.free_intercept and not hessian[last, last] > 0:
+        hessian[last, last] = FLAT_SHARE * mass / smoothing or 1
     right = penalise_system(hessian, pull, w, objective.free_intercept)
     return Cholesky(hessian, len(w), threads).solve(right)
 

@@ -82,7 +82,8 @@ class Newton:
         if factor != 1:
             varying = pull if self.objective.squared else sums.varying
             smoothing, pull = smoothing / factor, pull + (factor - 1) * varying
-        d = direction(self.objective, passes, index, Point(w, smoothing), pull, control.threads)
+        mass = sums.pulls[0, -1] - sums.pulls[1, -1]
+        d = direction(self.objective, passes, index, Point(w, smoothing), pull, mass, control.threads)
         self._rescalings = 0
         return Line(w, smoothing, d, 0.0, 1.0 if self.objective.l1 else FIRST_REACH)
 

@@ -48,8 +48,7 @@ def penalise_system(double[:, ::1] hessian, const double[::1] pull, const double
         hessian[j, j] += DAMPING * hessian[j, j] + 1
         right[j] -= w[j]
     if free_intercept:
-        # With no row on a curve, any length will do for the intercept's step, as the line search scales it.
-        hessian[last, last] = (1 + DAMPING) * (hessian[last, last] if hessian[last, last] > 0 else 1)
+        hessian[last, last] *= 1 + DAMPING
     return right.base
 
 

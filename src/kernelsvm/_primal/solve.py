@@ -159,7 +159,8 @@ def starting_points(
     """Return where to start. With many rows, that is the solution for a random sample, which starts from its own."""
     n_rows = min(len(problem.rows) for problem in problems) // costs.SAMPLE_RATIO
     is_large = n_rows >= max(costs.SAMPLE_ROWS, costs.SAMPLE_ROWS_PER_FEATURE * features.width)
-    if not (is_large and is_on("samples")) or any(problem.start is not None for problem in problems):
+    has_start = (one.start is not None or _constant_in_tube(objective, one) is not None for one in problems)
+    if not (is_large and is_on("samples")) or any(has_start):
         return [_first_point(objective, problem, features.width) for problem in problems]
     return rough_points(features, objective, _samples(problems), control)
 
@@ -204,12 +205,24 @@ def _first_point(objective: Objective, problem: Problem, width: int) -> Point:
         with np.errstate(all="ignore"):
             deviations = np.abs(problem.y - dot(problem.costs, problem.y) / total)
             smoothing *= dot(problem.costs, deviations) / total or np.abs(problem.y).max() or 1
-    # If every target lies in the tube, the least objective is 0, and no other start could come within a share of it.
-    if problem.start is None or (
-        objective.two_sided and not problem.costs[np.abs(problem.y) > objective.epsilon].any()
-    ):
-        return Point(np.zeros(width), SQUARED_SMOOTHING if objective.squared else smoothing)
-    return Point(problem.start, SQUARED_SMOOTHING if objective.squared else WARM_SMOOTHING * smoothing)
+    constant = _constant_in_tube(objective, problem)
+    if problem.start is not None and constant is None:
+        return Point(problem.start, SQUARED_SMOOTHING if objective.squared else WARM_SMOOTHING * smoothing)
+    w = np.zeros(width)
+    w[-1] = constant or 0
+    return Point(w, SQUARED_SMOOTHING if objective.squared else smoothing)
+
+
+def _constant_in_tube(objective: Objective, problem: Problem) -> float | None:
+    """Return a constant function that has no loss and no penalty, if there is one.
+
+    The least objective is then 0, and no other start could come within a share of it.
+    """
+    if not objective.two_sided:
+        return None
+    y = problem.y[problem.costs > 0]
+    middle = float(y.min() / 2 + y.max() / 2) if objective.free_intercept and len(y) else 0.0
+    return middle if (np.abs(y - middle) <= objective.epsilon).all() else None
 
 
 def _by_descent(
