@@ -81,3 +81,13 @@ def test_any_magnitudes_give_an_optimum_a_warning_or_an_error(estimator, kernel,
     assert np.isfinite(getattr(model, "decision_function", model.predict)(X)).all()
     with np.errstate(all="ignore"):
         assert seen or gap(model, X, y, weights) <= 1.2e-3
+
+
+def test_a_one_class_fit_that_is_optimal_at_its_limit_keeps_the_boundary_inside():
+    X, weights = (
+        [[0], [2], [0], [0], [2], [0]],
+        [1.65476908, 2.29923467, 0.77145779, 1.31435697, 0.27959883, 1.95510915],
+    )
+    model = OneClassSVM(kernel="linear", nu=0.2, max_iter=0).fit(X, sample_weight=weights)
+    assert model.fit_report_["converged"]
+    assert np.average(model.predict(X) < 0, weights=weights) <= 0.2

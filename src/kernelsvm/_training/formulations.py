@@ -145,7 +145,8 @@ class OneClass:
         solution = solver.solve(Dual(np.zeros(len(weights)), weights, (mass,)), tol, start)
         # Rows on the boundary are put just inside it, so that at most a share nu of the training weight is outside.
         rounding = min(PREDICTION_ROUNDING * mass * solver.largest_diagonal, tol / 10)
-        inside = max(solution.kkt_gap + solution.gap_error, rounding) if solution.outcome == Outcome.CONVERGED else 0
+        is_solved = solution.outcome == Outcome.CONVERGED or _is_optimal(solution, tol)
+        inside = max(solution.kkt_gap + solution.gap_error, rounding) if is_solved else 0
         return _scaled(solver, solution, solution.multipliers[0] + inside, tol)
 
 
@@ -237,10 +238,14 @@ def _for_both_sides(start: Start) -> Start:
     return np.concatenate([start, start]) if isinstance(start, np.ndarray) else start
 
 
+def _is_optimal(dual: DualSolution, tol: float) -> bool:
+    return dual.kkt_gap <= tol and dual.kkt_gap + dual.gap_error <= GAP_SLACK * tol
+
+
 def _scaled(
     solver: DualSolver, dual: DualSolution, multiplier: float, tol: float, scale: float = 1.0
 ) -> ScaledSolution:
-    if dual.kkt_gap <= tol * scale and dual.kkt_gap + dual.gap_error <= GAP_SLACK * tol * scale:
+    if _is_optimal(dual, tol * scale):
         status = Status.OPTIMAL
     elif dual.outcome == Outcome.STALLED and dual.kkt_gap > ROUNDING_STALL * dual.gap_error:
         status = Status.STALLED
