@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_array_equal
 
-from kernelsvm._cli._table import Column, TableOptions, read_table
+from kernelsvm._cli._columns import Column, TableOptions
+from kernelsvm._cli._table import read_table
 
 CLEAN = "width,height,kind\n1.5,2,café\n-3,0.25,tea\n4,1e3,tea\n"
 X = [[1.5, 2], [-3, 0.25], [4, 1000]]

@@ -170,3 +170,88 @@ def test_predict_names_a_line_of_empty_cells_that_would_shift_its_output(run, te
     assert "empty cells" not in run("train --label y --fill mean known.csv model")
     assert ("line 3: a line of empty cells" in run("predict unknown.csv model out")) == warns
     assert Path("out").read_text().split() == ["no", "yes"]
+
+
+def sums(header, separator=","):
+    """Write a table whose last column is the sum of the two before it."""
+    rows = [[*range(header.count(separator) - 2), a, b, a + b] for a in range(5) for b in range(4)]
+    Path("sums.csv").write_text("\n".join([header, *(separator.join(map(str, row)) for row in rows)]))
+
+
+def predictions(run, text, options=""):
+    """Return what the model predicts for a file of this text, and what the command printed."""
+    Path("new.csv").write_text(text)
+    printed = run(f"predict {options} new.csv model out")
+    return np.loadtxt("out", ndmin=1).round(3).tolist(), printed
+
+
+RIDGE = "train -s ridge -t 0 --alpha 1e-9 --label y"
+
+
+def test_leading_rows_with_gaps_are_not_titles(run):
+    sums("c,a,b,y")
+    run(f"{RIDGE} --fill 0 sums.csv model")
+    assert predictions(run, "NA,,\n?,,\n0,2,3\n0,1,1\n0,1,3\n") == ([0, 0, 5, 2, 4], "")
+    assert predictions(run, "Sales,,\nc,a,b\n0,1,2\n0,2,3\n") == ([3, 5], "")
+    values, printed = predictions(run, "Sales,,\n0,2,1\n0,2,3\n")
+    assert values == [3, 5]
+    assert "line 1: this short line of text is skipped as a title" in printed
+
+
+def test_a_first_row_of_known_categories_is_data(run):
+    Path("text.csv").write_text("u,p,1\nv,q,2\nv,r,3\nu,q,4\n")
+    run("train -s 3 --label 3 --one-hot 1,2 text.csv model")
+    assert len(predictions(run, "u,p\nv,q\nv,r\n")[0]) == 3
+    assert len(predictions(run, "u,\nv,q\nv,r\n")[0]) == 3
+
+
+def test_one_column_is_not_split_at_its_commas_or_spaces(run):
+    Path("line.csv").write_text("id;x;y\n1;0,5;0,5\n2;1,5;1,5\n3;4;4\n")
+    run(f"{RIDGE} --drop id line.csv model")
+    for text in "x\n1,5\n2,25\n", '\n"x"\r\n"1,5"\r\n2,25\r\n', '"x"\n"1",1.5\n"2",2.25\n':
+        assert predictions(run, text) == ([1.5, 2.25], "")
+    Path("zones.csv").write_text("t,y\nZone 1,5\nZone 2,7\nZone 1,5\n")
+    run(f"{RIDGE} --one-hot t zones.csv model")
+    assert predictions(run, "t\nZone 2\nZone 1\n") == ([7, 5], "")
+
+
+def test_an_unquoted_separator_beside_an_empty_last_cell_is_noticed(run):
+    sums("a,b,y")
+    run(f"{RIDGE} sums.csv model")
+    assert "line 3: more cells" in predictions(run, "a,b,notes\n1234,7,\n1,234,7,\n1234,7,x\n")[1]
+    assert predictions(run, "a,b,notes\n1,7,,\n2,7,x,\n3,7,,\n") == ([8, 9, 10], "")
+
+
+def test_a_code_that_looks_like_a_huge_number_is_text(run):
+    Path("codes.csv").write_text("code,y\n3e12345678901234567890,1\nab,2\nab,2\n")
+    run(f"{RIDGE} --one-hot code codes.csv model")
+    values, printed = predictions(run, "code\n3e12345678901234567890\n4e12345678901234567890\nzz\n")
+    assert values == [1, 1.5, 1.5]
+    assert "'zz'" in printed
+
+
+@pytest.mark.parametrize("header", ["x,x,y", "c,,,y", "# a,a,y"])
+def test_repeated_names_match_in_their_order(run, header):
+    sums(header)
+    run(f"{RIDGE} sums.csv model")
+    run("predict --label y sums.csv model out")
+    assert_allclose(np.loadtxt("out"), [a + b for a in range(5) for b in range(4)], atol=1e-6)
+
+
+def test_a_name_that_begins_like_a_comment_matches_in_any_place(run):
+    for header in "# a,b,y", "b,# a,y":
+        sums(header)
+        run(f"{RIDGE} sums.csv model")
+        assert predictions(run, "# a,b\n1,2\n") == predictions(run, "b,# a\n1,2\n") == ([3], "")
+
+
+def test_a_first_column_without_a_name_is_used_if_asked_for(run):
+    Path("towns.csv").write_text(",b,y\nu,0,1\nv,0,2\nu,1,1\nv,1,2\n")
+    run(f"{RIDGE} --one-hot 1 towns.csv model")
+    assert predictions(run, ",b\nv,5\nu,5\n") == ([2, 1], "")
+
+
+def test_scale_refuses_one_file_for_both_outputs(run):
+    sums("a,b,y")
+    assert "a file of their own" in run("scale --label y -s same -o ./same sums.csv", status=2)
+    assert not Path("same").exists()

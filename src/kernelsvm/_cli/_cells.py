@@ -5,7 +5,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from itertools import chain, islice
 from typing import NamedTuple, TextIO
 
@@ -20,6 +20,7 @@ MISSING = frozenset(["", "?", "na", "n/a", "#n/a", "nan", "null"])
 BOOLEANS = {"false": 0.0, "true": 1.0}
 
 NUMBER = re.compile(r"[+\N{MINUS SIGN}-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
+_QUOTED_ID = re.compile(r'"[^"]*"[,; ]')
 _MAYBE_THOUSANDS = re.compile(r"[+\N{MINUS SIGN}-]?[1-9]\d{0,2},\d{3}")
 
 
@@ -39,13 +40,19 @@ class Row(NamedTuple):
         return self.cells[column] if column < len(self.cells) else ""
 
 
-def read_cells(text: TextIO) -> tuple[list[Row], Iterator[Row], str]:
-    """Return a sample of the first rows below any title, the rows after it, and the separator."""
+def read_cells(text: TextIO, lone_name: str | None = None) -> tuple[list[Row], Iterator[Row], str]:
+    """Return a sample of the first rows, the rows after it, and the separator.
+
+    A file whose first line is just the `lone_name` has one column, so its commas and spaces separate nothing.
+    """
     lines = _lines(text)
     head = list(islice(lines, SAMPLE_LINES))
-    separator = max(SEPARATORS, key=lambda candidate: _fitness(head, candidate))
+    first = next(filter(None, map(str.strip, head)), "")
+    # R puts no name above its row ids, but it quotes them.
+    is_one_column = first.strip('"') == lone_name and not any(_QUOTED_ID.match(line) for line in head)
+    separator = "\t" if is_one_column else max(SEPARATORS, key=lambda candidate: _fitness(head, candidate))
     rows = _rows(chain(head, lines), separator)
-    return _without_titles(list(islice(rows, SAMPLE_LINES))), rows, separator
+    return list(islice(rows, SAMPLE_LINES)), rows, separator
 
 
 def _lines(text: TextIO) -> Iterator[str]:
@@ -108,15 +115,15 @@ def _fitness(lines: list[str], separator: str) -> tuple[int, int]:
     return max(n_numbers.values(), default=0), max(n_rows.values(), default=0)
 
 
-def _without_titles(sample: list[Row]) -> list[Row]:
-    """Drop leading rows of text that are clearly narrower than the table."""
+def split_titles(sample: list[Row]) -> tuple[list[Row], list[Row]]:
+    """Return the leading rows of text that are clearly narrower than the table, and the others."""
     width = max((len(row.cells) for row in sample[len(sample) // 2 :]), default=0)
     for position, (_, cells, *_) in enumerate(sample):
         # A header that is one name short is not a title: R writes those, and its rows then start with an id.
         narrow = len(cells) < width - 1 or len(cells) == 1 < width
         if not narrow or any(map(is_value, cells)):
-            return sample[position:]
-    return []
+            return sample[:position], sample[position:]
+    return sample, []
 
 
 def is_value(cell: str) -> bool:
@@ -145,13 +152,18 @@ def value_of(text: str) -> Decimal | None:
     """Return the exact value of a text that `is_value`. True is 1."""
     if not is_value(text):
         return None
-    return Decimal(BOOLEANS.get(text.lower(), text.replace("\N{MINUS SIGN}", "-").replace(",", ".")))
+    try:
+        return Decimal(BOOLEANS.get(text.lower(), text.replace("\N{MINUS SIGN}", "-").replace(",", ".")))
+    except InvalidOperation:
+        # A hexadecimal code can look like a number with an exponent of twenty digits.
+        return None
 
 
 def respell(texts: list[str], known: Collection[str]) -> list[str]:
     """Replace each unknown text by the one known text of its value, if any. Programs write 2 or 2.0, True or TRUE."""
     counts = Counter(map(value_of, known))
-    by_value = {value_of(text): text for text in known if is_value(text) and counts[value_of(text)] == 1}
+    by_value = {value_of(text): text for text in known if counts[value_of(text)] == 1}
+    by_value.pop(None, None)
     spellings = {text: by_value.get(value_of(text), text) for text in set(texts).difference(known)}
     return [spellings.get(text, text) for text in texts]
 

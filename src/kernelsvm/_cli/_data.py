@@ -10,9 +10,10 @@ import numpy as np
 
 from kernelsvm._base.validation import MAX_FEATURES
 from kernelsvm._cli._cells import value_of
+from kernelsvm._cli._columns import Column, TableOptions
 from kernelsvm._cli._features import learn_columns, make_features, warn_of_lookalikes
 from kernelsvm._cli._report import caution, progress
-from kernelsvm._cli._table import Column, TableOptions, read_table
+from kernelsvm._cli._table import read_table
 from kernelsvm._kernels.functions import KERNELS
 from kernelsvm._runtime.memory import available_bytes
 from kernelsvm._types import Array, Matrix

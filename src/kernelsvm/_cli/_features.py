@@ -7,8 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from kernelsvm._cli._cells import respell
+from kernelsvm._cli._columns import Column
 from kernelsvm._cli._report import caution
-from kernelsvm._cli._table import Column, Table
+from kernelsvm._cli._table import Table
 from kernelsvm._runtime.memory import available_bytes
 from kernelsvm._types import Floats
 

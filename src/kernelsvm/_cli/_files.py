@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from kernelsvm._cli._columns import Column, TableOptions
 from kernelsvm._cli._data import Data
 from kernelsvm._cli._features import feature_names
-from kernelsvm._cli._table import Column, TableOptions
 from kernelsvm.io._container import MAGIC
 from kernelsvm.io._libsvm_models import dump_libsvm_model, libsvm_obstacle, read_libsvm_model
 from kernelsvm.io._models import read_model, save_model

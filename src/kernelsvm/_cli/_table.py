@@ -1,13 +1,13 @@
-"""A CSV or TSV file as columns: its header, its features and its labels."""
+"""A CSV or TSV file as values: its features and its labels."""
 
 import io
 import math
-import shlex
 import sys
 from array import array
 from collections import Counter
 from collections.abc import Sequence
 from itertools import chain
+from statistics import mode
 from typing import NamedTuple, TextIO
 
 import numpy as np
@@ -19,63 +19,14 @@ from kernelsvm._cli._cells import (
     SAMPLE_LINES,
     Row,
     has_decimal_commas,
-    is_value,
     read_cells,
     read_number,
+    split_titles,
     why_not_a_number,
 )
+from kernelsvm._cli._columns import Column, TableOptions, find_columns
 from kernelsvm._types import Array, Floats
 from kernelsvm.io._streams import File, file_name, reading
-
-
-class Column(NamedTuple):
-    """A column other than the labels. Model files hold these fields by name.
-
-    Attributes
-    ----------
-    name : str or None
-        It is None if the table has no header.
-    number : int
-        Its place in the training file, from 1.
-    kind : str
-        "number", "category" or "dropped".
-    categories : list of str, or None
-        The texts of a "category" column in training, each of which became a feature.
-    fill : float or None
-        What a missing number becomes, if that is allowed.
-    """
-
-    name: str | None
-    number: int
-    kind: str = "number"
-    categories: list[str] | None = None
-    fill: float | None = None
-
-    def __str__(self) -> str:
-        """Return the word that gives the column on a command line."""
-        return shlex.quote(self.name) if self.name and not self.name.isdecimal() else str(self.number)
-
-
-class TableOptions(NamedTuple):
-    """How to read a table. A column is given by its name, or by its number from 1.
-
-    Attributes
-    ----------
-    fill : str, float or None
-        "mean", "median" or a number, if numbers may be missing.
-    text_labels : bool
-        Whether labels stay text even if they all look like numbers.
-    trained : sequence of Column
-        The columns that a model was trained on. They take the place of `drop`, `one_hot` and `fill`.
-    """
-
-    label: str | None = None
-    drop: Sequence[str] = ()
-    one_hot: Sequence[str] = ()
-    fill: str | float | None = None
-    encoding: str | None = None
-    text_labels: bool = False
-    trained: Sequence[Column] = ()
 
 
 class Table(NamedTuple):
@@ -120,26 +71,29 @@ def read_table(file: File, options: TableOptions) -> Table:
 
 
 def _parse(text: TextIO, options: TableOptions) -> Table:
-    sample, rest, separator = read_cells(text)
+    used = [column.name for column in options.trained if column.kind != "dropped"]
+    sample, rest, separator = read_cells(text, used[0] if len(used) == 1 and options.label is None else None)
+    titles, sample = split_titles(sample)
     if not sample:
         raise ValueError("the file has no data rows")
-    first = sample[0]
-    # A first row of data may end in missing values, which the rows below it show to be columns.
-    padded = min(first.width, max(len(row.cells) for row in sample))
-    label = None if options.label is None else _find(first, options.label)
-    names = _names(first) if _is_header(sample, padded, label, options) else None
-    width, sample = (padded, sample) if names is None else (len(names), sample[1:])
-    columns = _choose_columns(first, width, names, label, options)
-    _check_count(first, list(columns.values()), options.trained)
+    columns, label, width, has_header = find_columns(sample, options)
+    first, sample = sample[0], sample[has_header:]
+    # Unless a header follows, what looks like a padded title may be a row whose last values are missing.
+    padded = [row for row in titles if row.width >= width and not has_header]
+    sample = [row for row in padded if _begins_like_data(row, sample, columns)] + sample
+    doubts = [f"line {row.line}: this short line of text is skipped as a title" for row in padded if row not in sample]
     numeric = [place for place, column in columns.items() if column.kind == "number"]
     texts: dict[int, list[str]] = {place: [] for place, column in columns.items() if column.kind == "category"}
     with_numbers = numeric if label is None else [*numeric, label]
     comma = separator != "," and has_decimal_commas(row.cell(place) for row in sample for place in with_numbers)
 
     values, labels, lines, needed = array("d"), [], [], 1 + max(chain(numeric, texts))
-    bare_line = 0
+    # Where the last column has gaps, an unquoted separator may push nothing past it but an empty cell.
+    has_gaps, bare_line, wide_line = any(len(row.cells) < width for row in sample), 0, 0
+    usual_width = max(first.width, mode(row.width for row in sample)) if has_gaps else math.inf
     for row in chain(sample, rest):
         bare_line = bare_line or row.bare_line
+        wide_line = wide_line or (row.line if row.width > usual_width else 0)
         if len(row.cells) > width or row.width < needed:
             raise ValueError(f"line {row.line}: {row.width} columns, but line {first.line} has {width}")
         cells = row.cells + [""] * (width - len(row.cells))
@@ -155,116 +109,27 @@ def _parse(text: TextIO, options: TableOptions) -> Table:
         raise ValueError("the file has no data rows")
     y = None if label is None else _labels(labels, lines, comma, options.text_labels)
     numbers = np.asarray(values).reshape(len(lines), len(numeric))
-    doubts = []
+    if wide_line:
+        doubts.append(f"line {wide_line}: more cells than the other rows have; if one holds {separator!r}, quote it")
     # Spreadsheets write such a line for a gap, and pandas for a row whose values are all missing.
     if bare_line and label is None:
         doubts.append(f"line {bare_line}: a line of empty cells is skipped; if it is a row, write NA in a cell")
-    if names is None and _may_number_columns(numbers):
+    if not has_header and _may_number_columns(numbers):
         doubts.append(f"line {first.line}: 0, 1, ... is read as a row; if it is a header, put names in its place")
     return Table(list(columns.values()), numbers, list(texts.values()), y, doubts)
+
+
+def _begins_like_data(row: Row, below: list[Row], columns: dict[int, Column]) -> bool:
+    """Tell whether a row's first text marks a missing value, recurs below, or is a category of the model."""
+    place, cell = next((place, cell) for place, cell in enumerate(row.cells) if cell)
+    categories = columns[place].categories if place in columns else None
+    return cell.lower() in MISSING or cell in (categories or ()) or any(other.cell(place) == cell for other in below)
 
 
 def _may_number_columns(numbers: Floats) -> bool:
     """Tell whether the first row counts up from 0, as pandas' default header does, above fractions."""
     counts_up = numbers.shape[1] > 1 and (numbers[0] == np.arange(numbers.shape[1])).all()
     return bool(counts_up and (numbers[1:SAMPLE_LINES] % 1 > 0).any())
-
-
-def _names(header: Row) -> list[str]:
-    # numpy.savetxt makes its header a comment.
-    return [header.cells[0].removeprefix("# "), *header.cells[1:]]
-
-
-def _find(first: Row, word: str) -> int:
-    """Return the place of the column that a word of the command line names or numbers."""
-    if not (word := word.strip()).isdecimal():
-        return _find_name(first, word)
-    if not 1 <= int(word) <= first.width:
-        raise ValueError(f"line {first.line}: there is no column {word}; they run from 1 to {first.width}")
-    return int(word) - 1
-
-
-def _find_name(header: Row, name: str) -> int:
-    names = _names(header)
-    if name not in names:
-        names = [name if other.casefold() == name.casefold() else other for other in names]
-    if name not in names:
-        shown = ", ".join(map(repr, names[:10])) + (", ..." if len(names) > 10 else "")
-        raise ValueError(f"line {header.line}: no column is named {name!r}; the line has {shown}")
-    if names.count(name) > 1:
-        raise ValueError(f"line {header.line}: several columns are named {name!r}")
-    return names.index(name)
-
-
-def _listed(first: Row, words: Sequence[str]) -> list[str]:
-    """Split lists of columns at their commas, unless a comma is part of a name."""
-    return [part.strip() for word in words for part in ([word] if word in first.cells else word.split(","))]
-
-
-def _is_header(sample: list[Row], width: int, label: int | None, options: TableOptions) -> bool:
-    first, below = sample[0], sample[1:]
-    line, cells, *_ = first
-    if options.label is not None and not (word := options.label.strip()).isdecimal():
-        if any(map(is_value, cells)) and any(word in row.cells for row in below):
-            raise ValueError(f"line {line}: {word!r} is a label, not the name of a column; give the column's number")
-        return True
-    if not all(word.isdecimal() for word in _listed(first, [*options.drop, *options.one_hot])):
-        return True
-    if options.trained and {c.name for c in options.trained if c.kind != "dropped"} <= set(_names(first)):
-        return True
-
-    columns = _choose_columns(first, width, None, label, options)
-    if not (numeric := [first.cell(place) for place, column in columns.items() if column.kind == "number"]):
-        return not any(first.cell(place) == row.cell(place) for place in columns for row in below)
-    known = [cell for cell in numeric if cell.lower() not in MISSING]
-    if not any(map(is_value, known)):
-        return bool(known)
-    if text := next((cell for cell in known if not is_value(cell)), None):
-        number = cells.index(text) + 1
-        raise ValueError(
-            f"line {line}: a mix of numbers and text may be a header or a row; if it is a header, give --label by "
-            f"name; if column {number} holds text, train with --one-hot {number} or --drop {number}"
-        )
-    # pandas numbers its columns from 0 unless they have names.
-    counts_up = len(known) > 1 and known == [str(number) for number in range(len(known))]
-    if counts_up and label is not None and not NUMBER.fullmatch(first.cell(label)):
-        return not any(first.cell(label) in row.cells for row in below)
-    if len(known) > 2 and cells[cells[0] == "" :] == [str(number) for number in range(len(cells) - (cells[0] == ""))]:
-        raise ValueError(f"line {line}: 0, 1, 2, ... may be a header or data; put names above the columns")
-    return False
-
-
-def _choose_columns(
-    first: Row, width: int, names: list[str] | None, label: int | None, options: TableOptions
-) -> dict[int, Column]:
-    """Return the columns by their place in the file, in the order of the features."""
-    used = [column for column in options.trained if column.kind != "dropped"]
-    if names and used and used[0].name is not None:
-        columns = {_find_name(first, str(column.name)): column for column in used}
-        if label in columns:
-            raise ValueError(f"column {names[label]!r} cannot be both the label and a feature")
-        return columns
-    # pandas and R write row ids in a first column with no name.
-    has_row_ids = names is not None and names[0] in ("", "Unnamed: 0")
-    places = [place for place in range(has_row_ids, width) if place != label]
-    for trained in options.trained, used:
-        if len(trained) == len(places):
-            return dict(zip(places, trained, strict=True))
-    kinds: dict[int, str] = {}
-    for kind, words in ("dropped", options.drop), ("category", options.one_hot):
-        for word in _listed(first, words):
-            if (place := _find(first, word)) == label or kinds.setdefault(place, kind) != kind:
-                raise ValueError(f"column {word} is given to more than one of --label, --drop and --one-hot")
-    return {place: Column(names[place] if names else None, place + 1, kinds.get(place, "number")) for place in places}
-
-
-def _check_count(first: Row, columns: list[Column], trained: Sequence[Column]) -> None:
-    found, expected = (sum(column.kind != "dropped" for column in some) for some in (columns, trained))
-    if not found:
-        raise ValueError(f"line {first.line}: there are no feature columns")
-    if trained and found != expected:
-        hint = "; name the column of labels with --label" * (found - 1 in (expected, len(trained)))
-        raise ValueError(f"line {first.line}: {found} feature columns, but {expected} are expected{hint}")
 
 
 def _other_value(row: Row, place: int, column: Column, comma: bool, options: TableOptions) -> float:

@@ -1,6 +1,7 @@
 """Scale each feature linearly, and print the data in LIBSVM format. Takes the options of svm-scale."""
 
 import argparse
+import os
 import sys
 from contextlib import nullcontext
 
@@ -37,6 +38,8 @@ def run(arguments: argparse.Namespace) -> None:
     path, restore, output = arguments.data_file, arguments.restore, arguments.output
     if arguments.save and restore:
         raise UsageError("-s and -r cannot be used together")
+    if arguments.save and output and os.path.realpath(arguments.save) == os.path.realpath(output):
+        raise UsageError("-s and -o each need a file of their own")
     for written in filter(None, (arguments.save, output)):
         check_output(written, path, restore or path)
     ranges = read_ranges(restore) if restore else None
