@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from kernelsvm._kernels.functions import Kernel
 from kernelsvm._kernels.matrix import KernelMatrix, as_form
 from kernelsvm._kernels.pivoted_cholesky import PartialCholesky
-from kernelsvm._linalg.blocked import require_memory, times
+from kernelsvm._linalg.blocked import require_memory, row_sum
 from kernelsvm._runtime.core import Threads
 from kernelsvm._runtime.imports import scipy_linalg
 from kernelsvm._types import Floats, Indices, Matrix
@@ -53,7 +53,7 @@ class Basis(NamedTuple):
         product = K.columns(rows, threads).multiply(rows, probe)
         if not F.size and not product.any():
             return cls(kernel, candidates[:1].copy(), np.ones((1, 1)), rows[:1])
-        misfit = product - times(F, times(F, probe[:, None], transpose=True))[:, 0] if F.size else product
+        misfit = product - row_sum(row_sum(probe, F), F.T)
         if not np.abs(misfit).max() <= MISFIT * np.abs(product).max():
             raise ValueError(
                 f"n_centers needs a positive semi-definite kernel, and this {kernel.name} kernel is not. "

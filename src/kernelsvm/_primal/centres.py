@@ -11,21 +11,25 @@ import numpy as np
 from kernelsvm._kernels.design import Design
 from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._kernels.nystrom import Basis
-from kernelsvm._linalg.blocked import slabs
+from kernelsvm._linalg.blocked import PANEL, slabs, spans
 from kernelsvm._linalg.cholesky import workspace
+from kernelsvm._linalg.products import forward_substitute
 from kernelsvm._prediction.expansion import Expansion
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import OutOfTime, Threads, clock
 from kernelsvm._runtime.fast_paths import is_on
-from kernelsvm._runtime.imports import scipy_linalg
 from kernelsvm._types import Floats, Indices, Matrix
 
 
-def whitener(basis: Basis) -> Floats:
+def whitener(basis: Basis, threads: Threads) -> Floats:
     """Return T, in a Cholesky workspace."""
     m = len(basis.root)
     T = workspace(m, m)
-    T[:m, :m] = np.tril(scipy_linalg.lapack.dtrtri(basis.root, lower=True)[0]).T
+    # These rows of T are zero before their diagonal, so the substitution starts there.
+    for rows in spans(m, PANEL):
+        columns = np.eye(m - rows.start, rows.stop - rows.start)
+        forward_substitute(basis.root.T[rows.start :, rows.start :], columns, threads)
+        T[rows, rows.start : m] = columns.T
     return T
 
 
@@ -63,8 +67,8 @@ class CentreFeatures:
         values = np.empty((len(W), len(rows)))
         if self._stored:
             is_whitened = self._is_whitened[rows]
-            values[:, is_whitened] = self._stored.project(rows[is_whitened], W)
-            values[:, ~is_whitened] = self._stored.project(rows[~is_whitened], coefficients)
+            for (positions,), vectors in (is_whitened.nonzero(), W), ((~is_whitened).nonzero(), coefficients):
+                values[:, positions] = self._stored.project(rows[positions], vectors)
             return values
         expansion = Expansion(self._basis.kernel, self._basis.centres, coefficients[:, :-1], coefficients[:, -1])
         for slab in self._slabs(rows, costs.PROJECTED_SLABS):

@@ -98,7 +98,7 @@ def fit_on_centres(estimator: SVC | SVR, X: Any, y: Any, sample_weight: Any) -> 
         centres = centres.take(_with_class_weights(plan, centres.y, centres.weights) > 0)
     kernel = resolve_kernel(estimator.kernel, facts.gamma, estimator.degree, estimator.coef0, centres.X)
     basis = Basis.of(kernel, centres.X, control.threads)
-    T, count = whitener(basis), max(1, len(plan.subproblems))
+    T, count = whitener(basis, control.threads), max(1, len(plan.subproblems))
     is_warm = estimator.warm_start and estimator.__sklearn_is_fitted__()
     starts = warm_starts(basis, T, fitted_model(estimator).expansion if is_warm else None, count, control)
     recipe = Recipe(objective, partial(CentreFeatures, basis, T, room=0), partial(_pair_problems, plan, C, starts))

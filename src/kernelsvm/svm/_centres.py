@@ -62,7 +62,7 @@ def fit_on_centres(
     has_room = 8 * n_rows * m <= room or n_rows <= 2 * m or len(drawn) == np.count_nonzero(plan.weights)
     is_short = max(len(part.rows) for part in plan.subproblems) <= costs.SMO_ROWS_PER_CENTRE * len(drawn)
     uses_smo = has_room and is_short and is_on("centre_smo")
-    T = whitener(basis)
+    T = whitener(basis, control.threads)
     features = CentreFeatures(basis, T, X, control.threads, 0 if uses_smo else room)
     labels = None if plan.classes is None else np.asarray(y).ravel()[support]
 
