@@ -4,7 +4,7 @@ import numpy as np
 
 cimport cython
 from libc.stdint cimport int32_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 from libcpp.vector cimport vector
 
 from kernelsvm._kernels.cells cimport Axes, Cells
@@ -22,9 +22,8 @@ BELOW_ROUNDING = 2.0 ** -56
 cdef double ALWAYS_NEGLIGIBLE = BELOW_ROUNDING, SIFT_SHARE = costs.SIFT_SHARE
 
 
-# These are the rows of one tile that count in one output, and that output's sums over all the tiles of a panel.
+# These are the rows of one tile that count in one output, and their weights.
 cdef struct Output:
-    double sums[LANES]
     double weights[TILE_ROWS]
     int32_t rows[TILE_ROWS]
     Index count
@@ -128,8 +127,8 @@ cdef class LocalColumns(KernelColumns):
         cdef Panel panel = self.targets.panel(index, thread)
         cdef Index t, p, count
         cdef const void* tile
+        memset(self.sums_of(index, 0), 0, self.n_outputs * LANES * sizeof(double))
         for p in range(self.n_outputs):
-            memset(outputs[p].sums, 0, sizeof(outputs[p].sums))
             outputs[p].count = 0
         for t in range(pieces(n_near, TILE_ROWS)):
             count = min(<Index>TILE_ROWS, n_near - t * TILE_ROWS)
@@ -138,10 +137,8 @@ cdef class LocalColumns(KernelColumns):
             for p in range(self.n_outputs):
                 if outputs[p].count:
                     self.ops.add_rows(tile, LANES, outputs[p].rows, outputs[p].weights, outputs[p].count, LANES,
-                                      outputs[p].sums)
+                                      self.sums_of(index, p))
                     outputs[p].count = 0
-        for p in range(self.n_outputs):
-            memcpy(self.sums_of(index, p), outputs[p].sums, sizeof(outputs[p].sums))
 
     cdef double* sums_of(self, Index panel, Index output) noexcept nogil:
         return <double*>self.panel_sums.data + (panel * self.n_outputs + output) * LANES
