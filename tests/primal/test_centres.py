@@ -195,3 +195,11 @@ def test_a_constant_that_keeps_every_row_in_the_tube_is_the_optimum(n, spread):
     model = SVR(n_centers=10, epsilon=0.1, random_state=0).fit(X, 5 + spread * np.tanh(X[:, 0]))
     assert model.fit_report_["converged"] and model.fit_report_["objective"] == 0
     assert not model.dual_coef_.any()
+
+
+def test_an_offset_or_a_wild_target_changes_nothing_else():
+    X, y = data(SVR, 2000)
+    model = SVR(C=100, n_centers=30, random_state=0, max_iter=60)
+    plain = model.fit(X, np.r_[100, y[1:]]).predict(X)
+    assert model.fit(X, np.r_[100, y[1:]] + 1.7e9).score(X, plain + 1.7e9) > 0.999
+    assert model.fit(X, np.r_[1e9, y[1:]]).score(X, plain) > 0.999

@@ -309,3 +309,36 @@ def test_unscaled_separable_rows_take_few_steps_to_the_hard_margin(scale, seed):
     assert model.n_iter_ < 100
     assert objective(model, scale * X, y) == pytest.approx(least, rel=1.01 * model.tol)
     assert model.fit_report_["primal_objective"] == pytest.approx(objective(model, scale * X, y), rel=1e-6)
+
+
+@pytest.mark.parametrize("form", ["tall", "text"])
+@pytest.mark.parametrize(("offset", "wild"), [(0, 1e6), (100, 1e8), (0, -1e12)])
+def test_a_wild_target_counts_no_more_than_a_mild_outlier(form, offset, wild):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 5)) if form == "tall" else sp.random(2000, 5000, 0.004, "csr", random_state=0)
+    y = offset + X @ rng.normal(size=X.shape[1]) + 0.1 * rng.normal(size=2000)
+    mild = LinearSVR(tol=1e-8).fit(X, np.r_[offset + 1000 * np.sign(wild), y[1:]])
+    assert LinearSVR().fit(X, np.r_[wild, y[1:]]).score(X, mild.predict(X)) > 0.999
+
+
+def test_two_heavy_rows_that_conflict_do_not_hide_the_others():
+    X = np.random.default_rng(0).normal(size=(2000, 5))
+    y = X[:, 0] > X[:, 1]
+    X[1], y[1] = X[0], ~y[0]
+    light, heavy = (LinearSVC(loss="hinge").fit(X, y, np.r_[w, w, np.ones(1998)]) for w in (1000, 1e8))
+    assert_allclose(heavy.coef_, light.coef_, atol=0.05 * np.abs(light.coef_).max())
+
+
+@pytest.mark.parametrize("C", [1e-9, 1e-20])
+def test_a_tiny_c_gives_the_difference_of_the_classes(C):
+    X = np.random.default_rng(0).normal(size=(2000, 5))
+    signs = np.sign(X[:, 0])
+    limit = 2 * C * signs @ X
+    assert np.linalg.norm(LinearSVC(C=C).fit(X, signs).coef_ - limit) < 1e-4 * np.linalg.norm(limit)
+
+
+@pytest.mark.parametrize("noise", [0, 1e-6])
+def test_a_constant_target_takes_few_steps(noise):
+    rng = np.random.default_rng(0)
+    X, y = np.exp(rng.normal(size=(3000, 60))), 3 + noise * rng.normal(size=3000)
+    assert LinearSVR(C=0.01, max_iter=100).fit(X, y).fit_report_["converged"]

@@ -60,7 +60,7 @@ def direction(
         return lasso.from_gram(hessian, w, pull, threads)
     last = len(w) - 1
     if objective.free_intercept and not hessian[last, last] > 0:
-        hessian[last, last] = FLAT_SHARE * mass / smoothing or 1
+        hessian[last, last] = FLAT_SHARE * mass / smoothing if mass else 1
     right = penalise_system(hessian, pull, w, objective.free_intercept)
     return Cholesky(hessian, len(w), threads).solve(right)
 

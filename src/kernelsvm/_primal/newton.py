@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kernelsvm._linalg.blocked import EPSILON
+from kernelsvm._primal.aim import Aim
 from kernelsvm._primal.directions import direction
 from kernelsvm._primal.passes import Line, Passes, Point, Sums
 from kernelsvm._primal.penalty import add_slopes, value_and_gap
@@ -29,7 +30,7 @@ FIRST_REACH, GROWTH, FEW_INTERVALS, RESCALINGS = 2.0, 64, 4, 8
 
 
 class Newton:
-    """One problem's course from a starting `point` to a relative duality gap of `aim`.
+    """One problem's course from a starting `point` to the duality gap that is its `aim`.
 
     A `rough` solution, which is only a start for another, needs no proof: it ends when steps promise less than that.
     A course also ends at the minimum for its `least_smoothing`. One that `may_ease` a squared loss can make no
@@ -40,7 +41,7 @@ class Newton:
         self,
         objective: Objective,
         point: Point,
-        aim: float,
+        aim: Aim,
         rough: bool = False,
         least_smoothing: float = 0,
         may_ease: bool = False,
@@ -51,7 +52,7 @@ class Newton:
         # This is what the quadratic model promised to gain by the last step.
         self._gain = math.inf
         self.least_smoothing = least_smoothing
-        self._schedule = SquaredSchedule(may_ease) if objective.squared else HingeSchedule(least_smoothing)
+        self._schedule = SquaredSchedule(may_ease) if objective.squared else HingeSchedule()
         self._idle_steps = self._rescalings = 0
 
     def judge(self, sums: Sums) -> bool:
@@ -65,10 +66,14 @@ class Newton:
         is_idle = self.best.gap >= (1 - IDLE_GAP) * best.gap and value >= (1 - IDLE_OBJECTIVE) * best.objective
         self._idle_steps = self._idle_steps + 1 if is_idle else 0
         self._schedule.record(self.point, sums, gap, self._gain)
-        if self.rough and max(self._gain, self._schedule.gap) <= self.aim * value:
+        aim = self.aim.relative(self.best.objective)
+        if self.rough and max(self._gain, self._schedule.gap) <= aim * value:
             return False
+        # Under a tiny C, zero weights are within any tolerance, but they tell no rows apart.
+        if gap > 0 and not (self.iterations or w.any()):
+            return True
         patience = HOPELESS_STEPS if self._gain <= IDLE_OBJECTIVE * value else IDLE_STEPS
-        return self.best.gap > self.aim and self._idle_steps < patience and not self.is_at_least_smoothing()
+        return self.best.gap > aim and self._idle_steps < patience and not self.is_at_least_smoothing()
 
     def is_at_least_smoothing(self) -> bool:
         """Tell whether `point` is the minimum for the least smoothing, or for any, to within rounding."""
@@ -78,8 +83,9 @@ class Newton:
     def line(self, passes: Passes, index: int, sums: Sums, control: Control) -> Line:
         """Choose the smoothing and the direction of the next step."""
         (w, smoothing, _), pull = self.point, sums.pulls[0] + sums.pulls[1]
-        factor = self._schedule.next_factor(self.point, self.iterations, self.aim * self.best.objective)
-        if factor != 1:
+        goal = self.aim.relative(self.best.objective) * self.best.objective
+        factor = self._schedule.next_factor(self.point, self.iterations, goal)
+        if factor != 1 and smoothing > self.least_smoothing:
             varying = pull if self.objective.squared else sums.varying
             smoothing, pull = smoothing / factor, pull + (factor - 1) * varying
         mass = sums.pulls[0, -1] - sums.pulls[1, -1]

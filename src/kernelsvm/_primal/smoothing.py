@@ -30,10 +30,10 @@ RETURN = 4
 
 
 class HingeSchedule:
-    """Shrinks the smoothing whenever its part of the duality gap outweighs the gradient's, down to a `least` one."""
+    """Shrinks the smoothing whenever its part of the duality gap outweighs the gradient's."""
 
-    def __init__(self, least: float) -> None:
-        self.gap, self._least, self._is_settled = 0.0, least, False
+    def __init__(self) -> None:
+        self.gap, self._is_settled = 0.0, False
 
     def record(self, point: Point, sums: Sums, whole_gap: float, gain: float) -> None:
         """Take note of a point's duality gap, and of what the step to it promised to `gain`."""
@@ -43,7 +43,7 @@ class HingeSchedule:
     def next_factor(self, point: Point, n_steps: int, goal: float) -> float:
         """Return what to divide the smoothing by, on the way to the duality gap that is the `goal`."""
         too_large = np.divide(self.gap, SMOOTHING_SHARE * goal)
-        if not (self._is_settled and too_large > 1 and point.smoothing > self._least):
+        if not (self._is_settled and too_large > 1):
             return 1
         # The gap grows as the square of the smoothing where rows are many, and in proportion where they are few.
         return min(LEAST_SHRINKING * math.sqrt(too_large), MOST_SHRINKING)

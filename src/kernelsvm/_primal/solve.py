@@ -9,6 +9,7 @@ import numpy as np
 
 from kernelsvm._kernels.design import Design
 from kernelsvm._linalg.blocked import spans
+from kernelsvm._primal.aim import TINY_ROWS, Aim, aim_of, ceiling
 from kernelsvm._primal.descent import GROUP_SIZE, Descent
 from kernelsvm._primal.descent_budget import Budget, descent_budget
 from kernelsvm._primal.directions import has_gram
@@ -23,10 +24,6 @@ from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._runtime.threads import parallel_map
 from kernelsvm._types import Floats, Indices
 
-# A problem of up to this many rows costs next to nothing to solve far past tol, so that a weighted row and a repeated
-# one give the same digits.
-TINY_ROWS = 48
-TINY_TIGHTENING = 1e-9
 # Past the deadline, work under way gets this share of max_time to finish.
 GRACE_SHARE = 0.1
 # A warm start begins with this share of the smoothing of a cold one.
@@ -58,8 +55,10 @@ def solve_linear(
     lightened = functools.cache(functools.partial(lighten, design))
 
     def work(problems: list[Problem], control: Control) -> list[Solution]:
-        solutions = _by_descent(design, lightened, objective, problems, budget, control)
-        slow = [k for k, solution in enumerate(solutions) if solution.shortfall == "max_iter"]
+        # The problems of a group have the same rows and differ little in their costs, so one aim serves for all.
+        aim = aim_of(objective, problems[0], control.tol)
+        solutions = _by_descent(design, lightened, objective, problems, budget, aim, control)
+        slow = [k for k, solution in enumerate(solutions) if _is_unfinished(solution, aim._replace(share=control.tol))]
         for k in slow if control.max_iter > 0 else ():
             start = solutions[k].w.copy() if solutions[k].gap < USEFUL_GAP else problems[k].start
             (second,) = _newton(design, objective, [problems[k]._replace(start=start)], control)
@@ -99,7 +98,7 @@ def dual_solution(
     passes = LocalPasses(design, objective, [problem])
     try:
         (point,) = starting_points(design, objective, [problem], control)
-        course = Newton(objective, point, 0, least_smoothing=smoothing)
+        course = Newton(objective, point, Aim(0), least_smoothing=smoothing)
         minimise(passes, [course], control)
     except ValueError:
         return None
@@ -137,7 +136,9 @@ def _by_group(
 def _newton(features: Features, objective: Objective, problems: Sequence[Problem], control: Control) -> list[Solution]:
     points = starting_points(features, objective, problems, control)
     courses = [
-        Newton(objective, point, _aim(len(problem.rows), control), may_ease=_may_ease(objective, problem, control))
+        Newton(
+            objective, point, aim_of(objective, problem, control.tol), may_ease=_may_ease(objective, problem, control)
+        )
         for problem, point in zip(problems, points, strict=True)
     ]
     return minimise(LocalPasses(features, objective, problems), courses, control)
@@ -147,10 +148,6 @@ def _may_ease(objective: Objective, problem: Problem, control: Control) -> bool:
     # A tiny problem has too few rows to crawl over, and a brief fit might end before C had returned.
     is_worthwhile = len(problem.rows) > TINY_ROWS and control.max_iter >= EASED_STEPS
     return is_worthwhile and not objective.l1 and is_on("easing")
-
-
-def _aim(n_rows: int, control: Control) -> float:
-    return control.tol * (TINY_TIGHTENING if n_rows <= TINY_ROWS else 1)
 
 
 def starting_points(
@@ -171,7 +168,9 @@ def rough_points(features: Features, objective: Objective, samples: Sequence[Pro
         Newton(
             objective,
             point,
-            max(SAMPLE_ACCURACY * features.width / (len(sample.rows) + 1), control.tol),
+            Aim(
+                max(SAMPLE_ACCURACY * features.width / (len(sample.rows) + 1), control.tol), ceiling(objective, sample)
+            ),
             True,
             may_ease=_may_ease(objective, sample, control),
         )
@@ -200,16 +199,16 @@ def _samples(problems: Sequence[Problem]) -> list[Problem]:
 
 def _first_point(objective: Objective, problem: Problem, width: int) -> Point:
     """Start with a smoothing so wide that most rows are on its curve."""
-    smoothing = 4.0
-    if objective.two_sided and (total := problem.costs.sum()):
+    w, smoothing, constant = np.zeros(width), 4.0, _constant_in_tube(objective, problem)
+    if constant is not None:
+        w[-1] = constant
+    elif objective.two_sided:
         with np.errstate(all="ignore"):
-            deviations = np.abs(problem.y - dot(problem.costs, problem.y) / total)
-            smoothing *= dot(problem.costs, deviations) / total or np.abs(problem.y).max() or 1
-    constant = _constant_in_tube(objective, problem)
+            shares = problem.costs / problem.costs.sum()
+            w[-1] = dot(shares, problem.y) if objective.free_intercept else 0
+            smoothing *= dot(shares, np.abs(problem.y - w[-1])) or 1
     if problem.start is not None and constant is None:
-        return Point(problem.start, SQUARED_SMOOTHING if objective.squared else WARM_SMOOTHING * smoothing)
-    w = np.zeros(width)
-    w[-1] = constant or 0
+        w, smoothing = problem.start, WARM_SMOOTHING * smoothing
     return Point(w, SQUARED_SMOOTHING if objective.squared else smoothing)
 
 
@@ -231,22 +230,27 @@ def _by_descent(
     objective: Objective,
     problems: list[Problem],
     budget: Budget,
+    aim: Aim,
     control: Control,
 ) -> list[Solution]:
     """Run coordinate descent within a budget. If heavy columns make it slow, start again with those scaled down."""
     # Descent gets half of the iterations and any OVERTIME. The rest are for Newton's method, where that was slow.
     epochs = min(budget.epochs, control.max_iter / 2, costs.MOST_DESCENT_EPOCHS)
     descent: Descent | ProximalDescent = Descent(design, objective, problems, budget.squared_norms)
-    solutions = _descend(descent, min(epochs, costs.HEAVY_COLUMN_EPOCHS), budget.least, control)
+    solutions = _descend(descent, min(epochs, costs.HEAVY_COLUMN_EPOCHS), budget.least, aim, control)
     epochs -= solutions[0].iterations
-    is_done = all(solution.gap <= _aim(len(problems[0].rows), control) for solution in solutions)
+    is_done = all(solution.gap <= aim.relative(solution.objective) for solution in solutions)
     if is_done or epochs <= 0 or control.limit_reached(0):
         return solutions
     if is_on("heavy_columns") and (light := lightened()):
         descent = ProximalDescent(light, objective, problems)
     earlier = [solution._replace(w=solution.w.copy()) for solution in solutions]
-    later = _descend(descent, epochs, budget.least, control)
+    later = _descend(descent, epochs, budget.least, aim, control)
     return [_best_of(first, second, control) for first, second in zip(earlier, later, strict=True)]
+
+
+def _is_unfinished(solution: Solution, aim: Aim) -> bool:
+    return solution.shortfall != "max_time" and solution.gap > aim.relative(solution.objective)
 
 
 def _best_of(first: Solution, second: Solution, control: Control) -> Solution:
@@ -256,23 +260,26 @@ def _best_of(first: Solution, second: Solution, control: Control) -> Solution:
     return best._replace(shortfall=second.shortfall if best.gap > control.tol else None)
 
 
-def _descend(descent: Descent | ProximalDescent, n_epochs: float, least: float, control: Control) -> list[Solution]:
+def _descend(
+    descent: Descent | ProximalDescent, n_epochs: float, least: float, aim: Aim, control: Control
+) -> list[Solution]:
     """Run coordinate descent for about `n_epochs`, and take those from the control's `max_iter`.
 
     An epoch over a part of the rows counts as that part, or `least`.
     """
     n_rows, epochs = len(descent.beta), 0.0
-    aim, measures = _aim(n_rows, control), [(math.inf, math.inf)] * len(descent.weights)
+    goal, measures = aim.share, [(math.inf, math.inf)] * len(descent.weights)
     try:
         while True:
             epochs += max(descent.n_active / n_rows, least)
             gap = descent.epoch()
             control.show(gap, math.ceil(epochs))
-            allowed = n_epochs * (OVERTIME if gap <= NEARLY_DONE * aim else 1)
+            allowed = n_epochs * (OVERTIME if gap <= NEARLY_DONE * goal else 1)
             limit = "max_iter" if epochs >= allowed else control.limit_reached(math.ceil(epochs))
-            if limit or gap <= aim:
+            if limit or gap <= goal:
                 measures = list(zip(*descent.measure(), strict=True))
-                if limit or all(gap <= aim * value for value, gap in measures):
+                goal = aim.relative(max(measures)[0])
+                if limit or all(gap <= goal * value for value, gap in measures):
                     break
     except OutOfTime:
         limit, measures = "max_time", [(math.inf, math.inf)] * len(measures)

@@ -19,6 +19,7 @@ from kernelsvm._kernels.design import Design
 from kernelsvm._kernels.functions import resolve_kernel
 from kernelsvm._kernels.nystrom import Basis, choose_centres
 from kernelsvm._linalg.blocked import spans
+from kernelsvm._primal.aim import Aim, ceiling
 from kernelsvm._primal.centres import CentreFeatures, whitener
 from kernelsvm._primal.newton import Newton, minimise
 from kernelsvm._primal.passes import Line, LocalPasses, Point, Sums
@@ -156,7 +157,8 @@ def _solve(recipe: Recipe, count: int, blocks: Blocks, sample: Rows, control: Co
         problems = [problem_of(index) for index in range(group.start, group.stop)]
         first_points = rough_points if problems[0].start is None else starting_points
         courses = [
-            Newton(objective, point, control.tol) for point in first_points(features, objective, problems, control)
+            Newton(objective, point, Aim(control.tol, ceiling(objective, problem)))
+            for problem, point in zip(problems, first_points(features, objective, problems, control), strict=True)
         ]
         solutions += minimise(BlockPasses(recipe, blocks, group), courses, control)
     return solutions
