@@ -74,6 +74,20 @@ def test_the_scale_of_the_weights_changes_no_score(estimator, weight):
     assert weighted.best_score_ == pytest.approx(plain.best_score_)
 
 
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_one_heavy_row_changes_nothing(estimator):
+    assert units(estimator, 1000 * X, np.r_[1e6, np.ones(59)]) == units(estimator, 1000 * X)
+
+
+def test_rare_rows_count_wherever_they_lie():
+    rare = np.zeros((5000, 2))
+    rare[:5] = 1000
+    gammas = {choose_axes(SVC(), np.roll(rare, k, axis=0), None, None)[-1].unit for k in range(0, 5000, 1000)}
+    assert gammas == {2.0**-11}
+
+
 def test_an_extreme_scale_is_refused():
     with pytest.raises(ValueError, match="too extreme"):
         KernelSearchCV(SVC(kernel="linear")).fit(X * 1e-100, LABELS, np.full(60, 1e-200))
+    with pytest.raises(ValueError, match="too extreme"):
+        KernelSearchCV(SVR()).fit(X, LABELS * 1e100, np.full(60, 1e-250))

@@ -217,6 +217,12 @@ def test_average_precision_is_that_of_the_class_one(labels):
     assert ours.score(X, y) == pytest.approx(theirs.score(X, y))
 
 
+def test_an_outlier_detector_is_scored_on_outliers_alone():
+    X, y = blobs()
+    search = KernelSearchCV(OneClassSVM(), {"nu": [0.1]}, scoring="f1").fit(X, 2 * y - 1)
+    assert search.score(X, np.full(len(X), -1)) == 0
+
+
 def test_score_refuses_targets_that_do_not_suit_the_model():
     X, y = wave(30)
     with pytest.raises(ValueError, match="predictions have shape"):

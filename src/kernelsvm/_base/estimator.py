@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from kernelsvm._base.parameters import COMMON_RULES, Rule
@@ -276,7 +277,7 @@ def replace_fit(estimator: E, given: Any, X: Matrix, attributes: dict[str, Any])
 def with_params(estimator: Any, params: dict[str, Any]) -> Any:
     """Return an unfitted copy of the estimator, with other parameters and a random generator of its own."""
     clone = type(estimator)(**estimator.get_params(deep=False)).set_params(**params)
-    if hasattr(clone, "random_state"):
+    if isinstance(getattr(clone, "random_state", None), np.random.RandomState | np.random.Generator):
         clone.random_state = copy.deepcopy(clone.random_state)
     return clone
 

@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -102,7 +102,7 @@ FOR_NUMBERS = {
 }
 
 
-def find_metric(name: str | None, kind: str, y: Array, known_classes: Array | tuple[()] = ()) -> Metric:
+def find_metric(name: str | None, kind: str, y: Array, known_classes: Collection[Any] = ()) -> Metric:
     """Return the named metric, or the default for this kind of estimator, if it suits the targets y.
 
     A fitted model has `known_classes`, which y need not all show.

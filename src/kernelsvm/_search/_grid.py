@@ -10,7 +10,7 @@ import numpy as np
 from kernelsvm._base.estimator import kernel_of
 from kernelsvm._kernels.functions import kernel_class
 from kernelsvm._kernels.gamma import moments
-from kernelsvm._search._units import draw_rows, gamma_unit, kernel_variance, mean_weight
+from kernelsvm._search._units import gamma_unit, kernel_variance, shuffled_rows
 from kernelsvm._types import Floats, Matrix
 
 MAX_CANDIDATES = 1_000_000
@@ -55,15 +55,15 @@ class Axis(NamedTuple):
 def choose_axes(estimator: Any, X: Matrix, y: Any, weights: Floats | None) -> list[Axis]:
     """Return the parameters worth searching, each in a unit that follows the scale of the data."""
     params, axes = estimator.get_params(deep=False), []
-    kind, rows, spread = kernel_class(kernel_of(estimator)), draw_rows(X.shape[0], weights), 1.0
+    kind, rows, spread = kernel_class(kernel_of(estimator)), shuffled_rows(X.shape[0], weights), 1.0
+    if estimator._estimator_type == "regressor":
+        spread = math.sqrt(moments(y[rows].reshape(len(rows), -1), None)[1]) or 1.0
     # Larger weights or kernel values act as a larger C or a smaller alpha.
-    size = mean_weight(weights)
+    size = 1.0 if weights is None else float(np.median(weights[rows]))
     if "gamma" not in kind.parameters:
         size *= kernel_variance(kernel_of(estimator), X, rows)
     if not (1 / LARGEST_UNIT < size < LARGEST_UNIT and 1 / LARGEST_UNIT < spread / size < LARGEST_UNIT):
         raise ValueError("The scale of X, y or sample_weight is too extreme to choose a grid. Scale them.")
-    if estimator._estimator_type == "regressor":
-        spread = math.sqrt(moments(y.reshape(len(y), -1), weights)[1]) or 1.0
     if "C" in params:
         # Flat kernels, small gamma for one, need a large C. The others are ill-conditioned there, and gain nothing.
         first, allowed = range(-2, 7, COARSE_STEP), range(-10, 15 if kind.is_distance else 11)

@@ -229,7 +229,7 @@ class KernelSearchCV(Supervised):
         targets, weights = self._check_y(y, n_rows), check_weights(sample_weight, n_rows)
         if callable(self.scoring):
             return call_scorer(self.scoring, model, X, targets, weights)
-        metric = find_metric(self.scoring, self._estimator_type, targets, getattr(model, "classes_", ()))
+        metric = find_metric(self.scoring, self._estimator_type, targets, getattr(model, "classes_", (-1, 1)))
         response = getattr(model, metric.response)(X)
         return metric.measure(shaped_like(response, targets), response, weights)
 

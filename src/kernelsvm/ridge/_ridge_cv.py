@@ -44,6 +44,11 @@ class Validation(NamedTuple):
     results: Floats | None
     fit: Callable[[Floats], Solution]
 
+    @property
+    def is_scored(self) -> bool:
+        """Whether there are `scores`, and none is undefined."""
+        return self.scores is not None and not np.isnan(self.scores).any()
+
 
 class ChosenAlpha(RidgeModel):
     """The search that `RidgeCV` and `RidgeClassifierCV` share."""
@@ -109,7 +114,7 @@ class ChosenAlpha(RidgeModel):
             curves.append(validation.mse.mean(axis=0))
             scores = _usable_scores(validation, per_target)
             # An error that stands in for a score cannot be compared with a true one, so it ranks below.
-            if (rank := (scores is validation.scores, scores.max(axis=1).mean())) > best or not fitted:
+            if (rank := (validation.is_scored, scores.max(axis=1).mean())) > best or not fitted:
                 best, chosen = rank, alphas[scores.argmax(axis=1)]
                 solution = validation.fit(np.resize(chosen, Y.shape[1]))
                 fitted = targets.fitted_attributes(kernel, points, solution)
@@ -198,7 +203,7 @@ def _usable_scores(validation: Validation, per_target: bool) -> Floats:
     if not np.isfinite(validation.mse).all():
         raise ValueError("The cross-validation errors overflow. Scale X and y, or raise the alphas.")
     if validation.scores is not None:
-        if not np.isnan(validation.scores).any():
+        if validation.is_scored:
             return validation.scores
         warn(
             "A score is undefined, as R squared is on a fold of one row, so the mean squared error chose alpha. "
