@@ -255,3 +255,59 @@ def test_scale_refuses_one_file_for_both_outputs(run):
     sums("a,b,y")
     assert "a file of their own" in run("scale --label y -s same -o ./same sums.csv", status=2)
     assert not Path("same").exists()
+
+
+@pytest.mark.parametrize(
+    "text", ["Town\nNew York\nRome\n", "# two towns\ntown\nNew York\nRome\n", "town\nNew York,\nRome,\n"]
+)
+def test_one_column_as_people_save_it(run, text):
+    Path("towns.csv").write_text("town,y\nNew York,5\nRome,7\nRome,7\n")
+    run(f"{RIDGE} --one-hot town towns.csv model")
+    assert predictions(run, text) == ([5, 7], "")
+
+
+def test_a_blank_line_in_one_column_may_be_a_missing_value(run):
+    Path("line.csv").write_text("x,y\n1,1\n2,2\n")
+    run(f"{RIDGE} --fill 0 line.csv model")
+    assert "line 3: a line of empty cells" in predictions(run, "x\n1\n\n2\n")[1]
+    assert predictions(run, "\nx\n1\n2\n\n") == ([1, 2], "")
+
+
+def test_a_spare_column_in_a_kernel_table_is_noticed(run):
+    X, y = np.arange(6.0)[:, None], np.array([0, 0, 0, 1, 1, 1])
+    np.savetxt("kernel.csv", np.c_[y, X @ X.T], delimiter=",")
+    run("train -t 4 --label 1 kernel.csv model")
+    assert "warning" not in run("predict --label 1 kernel.csv model out")
+    assert "give --label" in run("predict kernel.csv model out")
+
+
+@pytest.mark.parametrize("command", ["train -q --label y - sums.csv", "scale --label y -s sums.csv -"])
+def test_standard_input_is_not_overwritten(run, monkeypatch, command):
+    sums("a,b,y")
+    with open("sums.csv") as stream:
+        monkeypatch.setattr("sys.stdin", stream)
+        assert "also an input" in run(command, status=1)
+
+
+def test_scale_writes_a_dash_to_standard_output_and_notices_a_lost_column(run):
+    sums("a,b,y")
+    assert run("scale --label y -s ranges -o - sums.csv").startswith("0 1:-1 2:-1")
+    assert "has only 1" in run("scale --label y --drop a -r ranges sums.csv")
+
+
+def test_ridge_is_tuned_with_a_named_gamma(run):
+    sums("a,b,y")
+    assert "Best parameters" in run("tune -s ridge -g scale --label y sums.csv model")
+
+
+def test_a_fold_with_one_weighted_class_predicts_it(run):
+    Path("few.csv").write_text("x,y\n0,0\n0,0\n1,1\n1,1\n1,1\n1,1\n5,2\n")
+    assert "Accuracy = 57.1429%" in run("train -v 7 -w0 0 --label y few.csv")
+
+
+def test_compress_notices_features_that_the_model_lacks(run):
+    Path("narrow").write_text("".join(f"{k % 7} 1:{k % 7} 2:{k % 5}\n" for k in range(70)))
+    Path("wide").write_text(Path("narrow").read_text().replace("\n", " 3:1\n"))
+    run("train -s 3 narrow model")
+    assert "past the model's 2" not in run("compress narrow model small")
+    assert "past the model's 2" in run("compress wide model small")

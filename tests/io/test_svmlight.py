@@ -299,3 +299,10 @@ def test_rows_of_a_model_file():
         _rows.read_rows(BytesIO(b"0.5 1:3\n"), "model", n_leading=10**8, first_line=9)
     with pytest.raises(ValueError, match="'1:nan' is not finite"):
         _rows.read_rows(BytesIO(b"0.5 1:nan\n"), "model")
+
+
+@pytest.mark.parametrize(("value", "dtype"), [(300, np.int8), (300, np.uint8), (-1, np.uint8), (70000, np.int16)])
+def test_small_integers_do_not_wrap_round(value, dtype):
+    assert load_svmlight_file(BytesIO(b"1 1:100"), dtype=dtype)[0].data == 100
+    with pytest.raises(ValueError, match="do not fit"):
+        load_svmlight_file(BytesIO(b"1 1:%d" % value), dtype=dtype)

@@ -20,7 +20,8 @@ MISSING = frozenset(["", "?", "na", "n/a", "#n/a", "nan", "null"])
 BOOLEANS = {"false": 0.0, "true": 1.0}
 
 NUMBER = re.compile(r"[+\N{MINUS SIGN}-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
-_QUOTED_ID = re.compile(r'"[^"]*"[,; ]')
+# A line shows a second cell if it ends in a separator, or begins with a quoted row id, above which R puts no name.
+_SECOND_CELL = re.compile(r'[,;|]\s*$|^"[^"]*"[,; ]')
 _MAYBE_THOUSANDS = re.compile(r"[+\N{MINUS SIGN}-]?[1-9]\d{0,2},\d{3}")
 
 
@@ -47,12 +48,17 @@ def read_cells(text: TextIO, lone_name: str | None = None) -> tuple[list[Row], I
     """
     lines = _lines(text)
     head = list(islice(lines, SAMPLE_LINES))
-    first = next(filter(None, map(str.strip, head)), "")
-    # R puts no name above its row ids, but it quotes them.
-    is_one_column = first.strip('"') == lone_name and not any(_QUOTED_ID.match(line) for line in head)
+    is_one_column = lone_name is not None and _is_one_column(head, lone_name)
     separator = "\t" if is_one_column else max(SEPARATORS, key=lambda candidate: _fitness(head, candidate))
     rows = _rows(chain(head, lines), separator)
     return list(islice(rows, SAMPLE_LINES)), rows, separator
+
+
+def _is_one_column(head: list[str], name: str) -> bool:
+    lines = [line for line in map(str.strip, head) if line and not line.startswith("#")]
+    return (
+        bool(lines) and lines[0].strip('"').casefold() == name.casefold() and not any(map(_SECOND_CELL.search, lines))
+    )
 
 
 def _lines(text: TextIO) -> Iterator[str]:
@@ -68,7 +74,7 @@ def _lines(text: TextIO) -> Iterator[str]:
 def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
     """Yield the rows that are neither empty nor comments."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    line, bare_line = 1, 0
+    line, bare_line, blank_line = 1, 0, 0
     try:
         for raw in reader:
             cells = [cell.strip() for cell in raw]
@@ -77,10 +83,13 @@ def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
             if reader.line_num > line and _swallows_rows(cells, separator):
                 raise ValueError(f"line {line}: a cell spans several rows; is a closing quote missing?")
             if cells and not _is_comment(cells, len(raw)):
-                yield Row(line, cells, len(raw), bare_line)
-                bare_line = 0
+                # In a table of one column, a blank line is a line of empty cells too.
+                yield Row(line, cells, len(raw), bare_line or (blank_line if len(raw) == 1 else 0))
+                bare_line = blank_line = 0
             elif raw and not cells:
                 bare_line = bare_line or line
+            elif not raw:
+                blank_line = blank_line or line
             line = reader.line_num + 1
     except csv.Error as error:
         raise ValueError(f"line {line}: {error}") from None

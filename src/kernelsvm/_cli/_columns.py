@@ -65,6 +65,10 @@ class Layout(NamedTuple):
     width: int
     has_header: bool
 
+    def places(self, kind: str) -> list[int]:
+        """Return the places of the columns of one kind."""
+        return [place for place, column in self.columns.items() if column.kind == kind]
+
 
 def find_columns(sample: list[Row], options: TableOptions) -> Layout:
     """Work out the layout of a table from its first rows, below any title."""
@@ -153,10 +157,7 @@ def _choose_columns(
 ) -> dict[int, Column]:
     """Return the columns by their place in the file, in the order of the features."""
     used = [column for column in options.trained if column.kind != "dropped"]
-    # pandas and R write row ids in a first column with no name.
-    has_row_ids = names is not None and names[0] in ("", "Unnamed: 0")
-    has_row_ids = has_row_ids and all(_find(first, word) for word in _listed(first, options.one_hot))
-    places = [place for place in range(has_row_ids, width) if place != label]
+    places = [place for place in range(1 if _has_row_ids(first, names, options) else 0, width) if place != label]
     # Columns that have their trained names and order need no search, which repeated names would defeat.
     found = [names[place] for place in places] if names else []
     is_as_trained = any(found == [column.name for column in trained] for trained in (options.trained, used))
@@ -174,6 +175,12 @@ def _choose_columns(
             if (place := _find(first, word)) == label or kinds.setdefault(place, kind) != kind:
                 raise ValueError(f"column {word} is given to more than one of --label, --drop and --one-hot")
     return {place: Column(names[place] if names else None, place + 1, kinds.get(place, "number")) for place in places}
+
+
+def _has_row_ids(first: Row, names: list[str] | None, options: TableOptions) -> bool:
+    """Tell whether the first column has no name, as when pandas and R write their row ids, and is not asked for."""
+    is_unnamed = names is not None and names[0] in ("", "Unnamed: 0")
+    return is_unnamed and 0 not in [_find(first, word) for word in _listed(first, options.one_hot)]
 
 
 def _check_count(first: Row, columns: list[Column], trained: Sequence[Column]) -> None:

@@ -1,8 +1,9 @@
 """Where the command line writes, and its model files."""
 
 import os
+import sys
 from io import BytesIO
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 
@@ -25,8 +26,17 @@ def check_output(path: str, *inputs: str) -> None:
         raise ValueError(f"{path} is a folder")
     if not os.path.isdir(os.path.dirname(path) or "."):
         raise ValueError(f"{path}: its folder does not exist")
-    if os.path.isfile(path) and any(os.path.isfile(other) and os.path.samefile(path, other) for other in inputs):
+    if any(is_same_file(path, sys.stdin if other == "-" else other) for other in inputs):
         raise ValueError(f"{path} is also an input, and would be overwritten")
+
+
+def is_same_file(path: str, other: str | TextIO) -> bool:
+    """Tell whether a regular file is at `path`, and is the one at another path or behind a standard stream."""
+    try:
+        theirs = os.stat(other if isinstance(other, str) else other.fileno())
+        return os.path.isfile(path) and os.path.samestat(os.stat(path), theirs)
+    except OSError:
+        return False
 
 
 def default_model_path(data_path: str) -> str:

@@ -5,7 +5,7 @@ import math
 import sys
 from array import array
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from statistics import mode
 from typing import NamedTuple, TextIO
@@ -24,7 +24,7 @@ from kernelsvm._cli._cells import (
     split_titles,
     why_not_a_number,
 )
-from kernelsvm._cli._columns import Column, TableOptions, find_columns
+from kernelsvm._cli._columns import Column, Layout, TableOptions, find_columns
 from kernelsvm._types import Array, Floats
 from kernelsvm.io._streams import File, file_name, reading
 
@@ -72,31 +72,54 @@ def read_table(file: File, options: TableOptions) -> Table:
 
 def _parse(text: TextIO, options: TableOptions) -> Table:
     used = [column.name for column in options.trained if column.kind != "dropped"]
-    sample, rest, separator = read_cells(text, used[0] if len(used) == 1 and options.label is None else None)
-    titles, sample = split_titles(sample)
+    head, rest, separator = read_cells(text, used[0] if len(used) == 1 and options.label is None else None)
+    titles, below = split_titles(head)
+    if not below:
+        raise ValueError("the file has no data rows")
+    layout, first = find_columns(below, options), below[0]
+    # Unless a header follows, what looks like a padded title may be a row whose last values are missing.
+    padded = [] if layout.has_header else [row for row in titles if row.width >= layout.width]
+    with_gaps = [row for row in padded if _begins_like_data(row, below, layout.columns)]
+    sample = below[1:] if layout.has_header else with_gaps + below
     if not sample:
         raise ValueError("the file has no data rows")
-    columns, label, width, has_header = find_columns(sample, options)
-    first, sample = sample[0], sample[has_header:]
-    # Unless a header follows, what looks like a padded title may be a row whose last values are missing.
-    padded = [row for row in titles if row.width >= width and not has_header]
-    sample = [row for row in padded if _begins_like_data(row, sample, columns)] + sample
-    doubts = [f"line {row.line}: this short line of text is skipped as a title" for row in padded if row not in sample]
-    numeric = [place for place, column in columns.items() if column.kind == "number"]
-    texts: dict[int, list[str]] = {place: [] for place, column in columns.items() if column.kind == "category"}
-    with_numbers = numeric if label is None else [*numeric, label]
+    doubts = {row.line: "this short line of text is skipped as a title" for row in padded if row not in with_gaps}
+    with_numbers = layout.places("number") + ([] if layout.label is None else [layout.label])
     comma = separator != "," and has_decimal_commas(row.cell(place) for row in sample for place in with_numbers)
+    table = _read_values(_checked(first, sample, rest, layout, doubts), layout, comma, options)
+    if not layout.has_header and _may_number_columns(table.numbers):
+        doubts[first.line] = "0, 1, ... is read as a row; if it is a header, put names in its place"
+    return table._replace(doubts=[f"line {line}: {doubt}" for line, doubt in doubts.items()])
 
-    values, labels, lines, needed = array("d"), [], [], 1 + max(chain(numeric, texts))
+
+def _checked(
+    first: Row, sample: list[Row], rest: Iterator[Row], layout: Layout, doubts: dict[int, str]
+) -> Iterator[Row]:
+    """Yield the rows, refuse one of the wrong width, and add the first line of each doubtful kind to the `doubts`."""
+    needed = 1 + max(layout.places("number") + layout.places("category"))
     # Where the last column has gaps, an unquoted separator may push nothing past it but an empty cell.
-    has_gaps, bare_line, wide_line = any(len(row.cells) < width for row in sample), 0, 0
+    has_gaps = any(len(row.cells) < layout.width for row in sample)
     usual_width = max(first.width, mode(row.width for row in sample)) if has_gaps else math.inf
+    bare_line = wide_line = 0
     for row in chain(sample, rest):
+        if len(row.cells) > layout.width or row.width < needed:
+            raise ValueError(f"line {row.line}: {row.width} columns, but line {first.line} has {layout.width}")
         bare_line = bare_line or row.bare_line
         wide_line = wide_line or (row.line if row.width > usual_width else 0)
-        if len(row.cells) > width or row.width < needed:
-            raise ValueError(f"line {row.line}: {row.width} columns, but line {first.line} has {width}")
-        cells = row.cells + [""] * (width - len(row.cells))
+        yield row
+    if wide_line:
+        doubts[wide_line] = "more cells than the other rows have; if one holds the separator, quote it"
+    # Spreadsheets write such a line for a gap, and pandas for a row whose values are all missing.
+    if bare_line and layout.label is None:
+        doubts[bare_line] = "a line of empty cells is skipped; if it is a row, write NA in a cell"
+
+
+def _read_values(rows: Iterator[Row], layout: Layout, comma: bool, options: TableOptions) -> Table:
+    columns, label, numeric = layout.columns, layout.label, layout.places("number")
+    texts: dict[int, list[str]] = {place: [] for place in layout.places("category")}
+    values, labels, lines = array("d"), [], []
+    for row in rows:
+        cells = row.cells + [""] * (layout.width - len(row.cells))
         for place in numeric:
             if (number := read_number(cells[place], comma)) is None:
                 number = _other_value(row, place, columns[place], comma, options)
@@ -105,18 +128,8 @@ def _parse(text: TextIO, options: TableOptions) -> Table:
             seen.append(sys.intern(cells[place]))
         labels.append("" if label is None else cells[label])
         lines.append(row.line)
-    if not lines:
-        raise ValueError("the file has no data rows")
     y = None if label is None else _labels(labels, lines, comma, options.text_labels)
-    numbers = np.asarray(values).reshape(len(lines), len(numeric))
-    if wide_line:
-        doubts.append(f"line {wide_line}: more cells than the other rows have; if one holds {separator!r}, quote it")
-    # Spreadsheets write such a line for a gap, and pandas for a row whose values are all missing.
-    if bare_line and label is None:
-        doubts.append(f"line {bare_line}: a line of empty cells is skipped; if it is a row, write NA in a cell")
-    if not has_header and _may_number_columns(numbers):
-        doubts.append(f"line {first.line}: 0, 1, ... is read as a row; if it is a header, put names in its place")
-    return Table(list(columns.values()), numbers, list(texts.values()), y, doubts)
+    return Table(list(columns.values()), np.asarray(values).reshape(len(lines), len(numeric)), list(texts.values()), y)
 
 
 def _begins_like_data(row: Row, below: list[Row], columns: dict[int, Column]) -> bool:

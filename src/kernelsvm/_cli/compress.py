@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from kernelsvm._cli._data import load_data, table_options
 from kernelsvm._cli._files import as_in_training, check_output, read_any_model
 from kernelsvm._cli._options import COUNT, add_table_options
-from kernelsvm._cli._report import progress
+from kernelsvm._cli._report import caution, progress
 from kernelsvm._deploy.compress import compress
 from kernelsvm._deploy.parts import Parts
 from kernelsvm.io._container import MAGIC
@@ -45,6 +45,10 @@ def run(arguments: argparse.Namespace) -> None:
     if not isinstance(X, np.ndarray):
         # Neither file records its width. Features that no support vector has cannot tell the centres apart.
         X = sp.csr_array(X)
+        if X[:, parts.n_features :].count_nonzero():
+            caution(
+                f"{path} has features past the model's {parts.n_features:,}; the agreement is for rows without them"
+            )
         X.resize(X.shape[0], parts.n_features)
     with progress("compressing", quiet):
         smaller = compress(model, X, agreement=arguments.agreement, n_centers=arguments.centers)

@@ -96,6 +96,8 @@ def _fit_table(data: Data, model: FittedModel, needed: int, path: str) -> Matrix
     found = data.X.shape[1]
     # A LIBSVM model does not know of training rows after its last support vector.
     if model.expansion.kernel.is_precomputed and found >= needed:
+        if found > needed and data.y is None:
+            caution(f"{path}: the first {needed:,} of {found:,} columns are used; if one holds labels, give --label")
         return data.X[:, :needed]
     if found != needed:
         hint = "; name the column of labels with --label" * (data.y is None and found == needed + 1)

@@ -8,7 +8,7 @@ from contextlib import nullcontext
 import numpy as np
 
 from kernelsvm._cli._data import load_data, require_labels, table_options
-from kernelsvm._cli._files import check_output
+from kernelsvm._cli._files import check_output, is_same_file
 from kernelsvm._cli._options import UsageError, add_table_options
 from kernelsvm._cli._report import caution, progress
 from kernelsvm.io._range_files import read_ranges, write_ranges
@@ -35,11 +35,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     """Scale a file."""
-    path, restore, output = arguments.data_file, arguments.restore, arguments.output
+    path, restore = arguments.data_file, arguments.restore
+    output = None if arguments.output == "-" else arguments.output
     if arguments.save and restore:
         raise UsageError("-s and -r cannot be used together")
-    if arguments.save and output and os.path.realpath(arguments.save) == os.path.realpath(output):
-        raise UsageError("-s and -o each need a file of their own")
+    if arguments.save and _is_output(arguments.save, output):
+        raise UsageError("the ranges and the scaled data each need a file of their own")
     for written in filter(None, (arguments.save, output)):
         check_output(written, path, restore or path)
     ranges = read_ranges(restore) if restore else None
@@ -58,6 +59,8 @@ def run(arguments: argparse.Namespace) -> None:
         ranges = ranges.counted_from(data.first_index)
         if ranges.y is None and arguments.target_limits:
             ranges = ranges._replace(y=find_ranges(X, y, y_limits=arguments.target_limits).y)
+        if data.columns and len(ranges.columns) and ranges.columns[-1] >= X.shape[1]:
+            caution(f"{restore} has ranges for {ranges.columns[-1] + 1} features, and {path} has only {X.shape[1]}")
         if len(unseen := unseen_indices(X, ranges)):
             listed = ", ".join(map(str, unseen[:INDICES_NAMED])) + ", ..." * (len(unseen) > INDICES_NAMED)
             caution(f"{restore} has no range for these features, so they become 0: {listed}")
@@ -71,3 +74,7 @@ def run(arguments: argparse.Namespace) -> None:
     if not data.columns and n_written > (n_read := np.size(X.data)):
         advice = "; -l 0 keeps sparse, non-negative data sparse"
         caution(f"scaling turned {n_read:,} stored values into {n_written:,}{advice}")
+
+
+def _is_output(path: str, output: str | None) -> bool:
+    return os.path.realpath(path) == os.path.realpath(output) if output else is_same_file(path, sys.stdout)

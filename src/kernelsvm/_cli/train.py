@@ -129,11 +129,12 @@ def _held_out(estimator: Any, X: Matrix, y: Array, n_folds: int, arguments: argp
     if len(y) < 2:
         raise ValueError("cross-validation needs at least two rows")
     is_classifier, n_folds = isinstance(estimator, Classifier), min(n_folds, len(y))
-    predicted = np.empty_like(y)
+    predicted, weights = np.empty_like(y), getattr(estimator, "class_weight", None)
+    unweighted = [label for label in weights if not weights[label]] if isinstance(weights, dict) else y[:0]
     for number, fold in enumerate(shuffled_folds(y, n_folds, is_classifier, arguments.random_state), 1):
         train, test = fold
-        if is_classifier and len(np.unique(y[train])) == 1:
-            predicted[test] = y[train[0]]
+        if is_classifier and len(left := np.setdiff1d(y[train], unweighted)) == 1:
+            predicted[test] = left[0]
             continue
         known, unseen = fold.split(X, KERNELS[arguments.kernel].is_precomputed)
         with progress(f"fold {number}/{n_folds}", arguments.quiet):

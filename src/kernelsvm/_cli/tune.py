@@ -127,7 +127,9 @@ def _search_grid(estimator: Any, X: Matrix, y: Array, folds: list[Fold], argumen
 def _search_ridge(estimator: Any, X: Matrix, y: Array, folds: list[Fold], arguments: argparse.Namespace) -> Found:
     grid = _grid(_given_values(arguments), estimator, X, y)
     shared = {name: getattr(estimator, name) for name in ("kernel", "degree", "coef0", "n_jobs")}
-    search = RidgeCV(grid["alpha"], gammas=grid.get("gamma"), cv=folds, **shared)
+    # A gamma that is fixed may be "scale" or "auto", which `gammas` does not take.
+    gammas = {"gammas": grid.get("gamma")} if arguments.gamma is None else {"gamma": arguments.gamma}
+    search = RidgeCV(grid["alpha"], cv=folds, **shared, **gammas)
     if arguments.scoring:
         search.set_params(scoring=arguments.scoring)
     with progress("searching", arguments.quiet):

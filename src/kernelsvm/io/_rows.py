@@ -94,7 +94,10 @@ def read_rows(
     )
     try:
         with np.errstate(over="raise", invalid="raise"):
-            values = values.astype(dtype, copy=False)
+            given, values = values, values.astype(dtype, copy=False)
+        # NumPy lets a conversion to a small integer type wrap round.
+        if values.dtype.kind in "iu" and (values != np.trunc(given)).any():
+            raise FloatingPointError
     except FloatingPointError:
         raise ValueError(f"{name}: some values do not fit in {np.dtype(dtype)}") from None
     return Rows(leading, _offsets(leading_counts), values, indices, _offsets(counts), queries)
