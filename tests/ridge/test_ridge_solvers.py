@@ -310,3 +310,16 @@ def test_iterations_on_text_like_rows_reach_the_closed_form(seed, alpha, n_targe
     a = np.linalg.solve(weights[:, None] * (Z @ Z.T) + alpha * np.eye(n), weights[:, None] * centred)
     assert_allclose(model.coef_, a.T @ Z, atol=1e-8)
     assert_allclose(model.dual_coef_, a, atol=1e-7)
+
+
+@pytest.mark.parametrize("options", [{"solver": "cg"}, {"positive": True}])
+@pytest.mark.parametrize("span", [3e7, 1e9])
+def test_a_column_that_is_nearly_y_does_not_hide_the_others(options, span):
+    rng = np.random.default_rng(0)
+    words, start = sp.random(3000, 1100, 0.01, "csr", random_state=0), span * rng.random(3000)
+    duration = words @ rng.random(1100) + 0.1 * rng.normal(size=3000)
+    X = sp.hstack([words, start[:, None]], format="csr")
+    # The start's own coefficient is next to free, so taking the start out of y changes no other.
+    assert_allclose(
+        Ridge(**options).fit(X, start + duration).coef_[:-1], Ridge(**options).fit(X, duration).coef_[:-1], atol=0.01
+    )

@@ -6,13 +6,15 @@ The solution lies in the span of the rows, and so do plain CG's iterates. A prec
 alpha pulls it back. The smaller alpha is beside the columns, the smaller a residual it takes to see that pull.
 """
 
+import math
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from kernelsvm._linalg.blocked import column_dots, row_sum
 from kernelsvm._linalg.cg import MOST_ITERATIONS, CGResult, conjugate_gradients
-from kernelsvm._types import Floats
+from kernelsvm._types import Floats, Indices
 from kernelsvm.ridge._primal.design import CentredDesign
 from kernelsvm.ridge._primal.dominance import Dominance
 from kernelsvm.ridge._problem import Problem, by_alpha
@@ -29,6 +31,9 @@ DRIFT_RATIO = 1e9
 HEAVY_COLUMN_ROWS = 10
 # A row with more than this many times the squares of a typical one hides the others' part of the residual.
 DOMINANT_ROW = 1e4
+# A few columns may account for nearly all of y, as one timestamp does for another. If they leave less than this share
+# of its length, the tolerance shrinks in proportion, down to the least that float64 can be sure to reach.
+FEW_COLUMNS, VISIBLE_REST, LEAST_TOL = 10, 1e-3, 1e-14
 
 
 def iterate(problem: Problem, design: CentredDesign, dominance: Dominance) -> CGResult:
@@ -53,11 +58,32 @@ def iterate(problem: Problem, design: CentredDesign, dominance: Dominance) -> CG
             size = min(size, HEAVY_COLUMN_ROWS * (squares[is_ordinary] / n).sum() + alpha)
         equations = _Equations(design, alpha, 1 / np.sqrt(diagonal), diagonal / np.maximum(diagonal, size))
         result = equations.solve(B[:, targets], tol, max_iter)
-        if is_invisible and result.residual <= tol:
+        is_met, gains = result.residual <= tol, column_dots(result.X, B[:, targets])
+        if is_met and (finer := _finer_tol_of_all(tol, design, targets, result.X / equations.scale, gains)) < tol:
+            tol, result = finer, equations.solve(B[:, targets], finer, max_iter)
+        if is_invisible and is_met:
             result = _without_drift(result, equations, squares, B[:, targets], tol, max_iter)
         coef[:, targets] = result.X
         n_iter, residual = max(n_iter, result.n_iter), max(residual, strictness * result.residual)
     return CGResult(coef, n_iter, residual)
+
+
+def finer_tol(tol: float, parts: Floats, objective: float) -> float:
+    """Return `tol`, or less if a few columns make up nearly all of a fit to it.
+
+    `parts` are the columns' lengths times their coefficients. They and the objective are for a y of length 1.
+    """
+    rest = math.sqrt(max(objective, 0) + float(np.sort(parts**2)[:-FEW_COLUMNS].sum()))
+    return min(tol, max(tol * rest / VISIBLE_REST, LEAST_TOL))
+
+
+def _finer_tol_of_all(tol: float, design: CentredDesign, targets: Indices, parts: Floats, gains: Floats) -> float:
+    """Return the least `finer_tol` of some targets, whose objectives are ``y'y`` less the `gains`."""
+    totals = row_sum(design.weights, design.Y[:, targets] ** 2)
+    each = zip(parts.T, totals.tolist(), gains.tolist(), strict=True)
+    return min(
+        (finer_tol(tol, part / math.sqrt(total), 1 - gain / total) for part, total, gain in each if total), default=tol
+    )
 
 
 class _Equations(NamedTuple):

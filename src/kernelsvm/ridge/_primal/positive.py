@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -17,6 +18,7 @@ from kernelsvm._runtime.imports import LateModule
 from kernelsvm._types import Floats
 from kernelsvm.ridge._primal.condense import without_empty_columns
 from kernelsvm.ridge._primal.design import CentredDesign
+from kernelsvm.ridge._primal.iterative import finer_tol
 from kernelsvm.ridge._primal.least_squares import checked
 from kernelsvm.ridge._primal.normal_equations import solve_shifted
 from kernelsvm.ridge._primal.summary import summarise
@@ -116,11 +118,18 @@ def _by_lbfgs(problem: Problem, design: CentredDesign, y: Floats, alpha: float) 
         gradient = design.combine(weighted[:, None])[:, 0] + alpha * coef
         return float((weighted * residuals).sum() + alpha * (coef**2).sum()) / 2, scale * gradient
 
+    def minimise(start: Floats, tol: float, most: int) -> Any:
+        options = {"maxiter": most, "maxfun": math.inf, "gtol": tol, "ftol": 0}
+        bounds = optimize.Bounds(0, math.inf)
+        return optimize.minimize(objective, start, method="L-BFGS-B", jac=True, bounds=bounds, options=options)
+
     most = problem.max_iter or MOST_ITERATIONS
-    options = {"maxiter": most, "maxfun": math.inf, "gtol": problem.tol, "ftol": 0}
-    bounds = optimize.Bounds(0, math.inf)
-    result = optimize.minimize(objective, 0 * scale, method="L-BFGS-B", jac=True, bounds=bounds, options=options)
-    return size * scale * result.x, int(result.nit)
+    result = minimise(0 * scale, problem.tol, most)
+    n_iter = int(result.nit)
+    if n_iter < most and (finer := finer_tol(problem.tol, result.x, 2 * result.fun)) < problem.tol:
+        result = minimise(result.x, finer, most - n_iter)
+        n_iter += int(result.nit)
+    return size * scale * result.x, n_iter
 
 
 def _unit_scale(squares: Floats) -> Floats:
