@@ -342,3 +342,10 @@ def test_a_constant_target_takes_few_steps(noise):
     rng = np.random.default_rng(0)
     X, y = np.exp(rng.normal(size=(3000, 60))), 3 + noise * rng.normal(size=3000)
     assert LinearSVR(C=0.01, max_iter=100).fit(X, y).fit_report_["converged"]
+
+
+def test_wild_targets_at_regular_intervals_count_no_more():
+    rng = np.random.default_rng(0)
+    X, is_wild = rng.normal(size=(3500, 10)), np.arange(3500) % 7 == 0
+    y = X.sum(axis=1) + 0.2 * rng.normal(size=3500)
+    assert LinearSVR().fit(X, np.where(is_wild, 1e8, y)).score(X, y) > 0.99

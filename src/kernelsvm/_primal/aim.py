@@ -13,8 +13,10 @@ from kernelsvm._types import Floats
 TINY_ROWS = 48
 TINY_TIGHTENING = 1e-9
 # An objective is swollen beyond this many times the loss of a constant, were every row as costly and as far off
-# as a typical one. Those are judged from about the second number of rows.
-SWOLLEN, TYPICAL_ROWS = 10, 512
+# as a typical one.
+SWOLLEN = 10
+# Typical rows are sought at these shares of the way through. Steps of the golden ratio fall in with no period.
+TYPICAL_PLACES = np.arange(512) * (math.sqrt(5) - 1) / 2 % 1
 # Float64 cannot resolve a smaller share of the objective than this.
 LEAST_SHARE = 1e-13
 
@@ -44,13 +46,13 @@ def aim_of(objective: Objective, problem: Problem, tol: float) -> Aim:
 
 def ceiling(objective: Objective, problem: Problem) -> float:
     """Return the value beyond which a problem's objective is swollen."""
-    every = slice(None, None, 1 + len(problem.rows) // TYPICAL_ROWS)
-    loss = 1.0
+    n_rows, loss = len(problem.rows), 1.0
+    every = (n_rows * TYPICAL_PLACES).astype(np.intp) if n_rows > len(TYPICAL_PLACES) else slice(None)
     if objective.two_sided:
         distances = np.abs(problem.y[every] - _median(problem.y[every]))
         loss = _median(distances[distances > 0]) + objective.epsilon
         loss *= loss if objective.squared else 1
-    return SWOLLEN * len(problem.rows) * _median(problem.costs[every]) * loss or math.inf
+    return SWOLLEN * n_rows * _median(problem.costs[every]) * loss or math.inf
 
 
 def _median(values: Floats) -> float:
