@@ -143,3 +143,25 @@ def test_predict_proba_needs_the_flag():
     assert not hasattr(model, "predict_proba") and not hasattr(model, "predict_log_proba")
     with pytest.raises(NotFittedError, match="probability=False"):
         model.set_params(probability=True).predict_proba(blobs()[0])
+
+
+@pytest.mark.parametrize("scale", [1e-4, 1e-8])
+def test_tiny_targets_are_fitted_like_large_ones(scale):
+    X, y = wave(300)
+    for plain, tiny in (NuSVR(), NuSVR(C=scale)), (SVR(), SVR(C=scale, epsilon=0.1 * scale)):
+        assert_allclose(tiny.fit(X, scale * y).predict(X) / scale, plain.fit(X, y).predict(X), atol=0.05 * np.ptp(y))
+    with pytest.warns(UserWarning, match="tol is in the units of y"):
+        NuSVR().fit(X, scale * y)
+
+
+@pytest.mark.parametrize(("n", "share"), [(2000, 0.01), (250, 0.04)])
+def test_probabilities_follow_decision_values_that_barely_vary(n, share):
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(n, 5))
+    score = X.sum(axis=1) + 0.8 * rng.normal(size=n)
+    y = score > np.quantile(score, 1 - share)
+    model = SVC(kernel="linear", C=1e-3, probability=True, random_state=0).fit(X, y)
+    loss = -model.predict_log_proba(X)[np.arange(n), y.astype(int)].mean()
+    theirs = svmutil.svm_train(y.astype(int), X, "-q -t 0 -c 1e-3 -b 1")
+    chances = np.array(svmutil.svm_predict([], X, theirs, "-q -b 1")[2])
+    assert loss < 1.2 * -np.log(chances[np.arange(n), (y != theirs.get_labels()[0]).astype(int)]).mean()

@@ -7,11 +7,10 @@ from kernelsvm._solver.dual import DualSolver
 from kernelsvm._training.decision_function import ScaledSolution
 from kernelsvm._training.formulations import CUT_SHORT, Formulation, InfeasibleError
 from kernelsvm._training.plan import Pairs
+from kernelsvm._training.platt import fold_tol
 from kernelsvm._types import Floats, Indices
 
 FOLDS = 5
-# Decision values this close to those of the optimum are ample for fitting a sigmoid.
-FOLD_TOL = 0.05
 
 
 def deal_folds(y: Floats, keys: Indices) -> Indices:
@@ -45,6 +44,7 @@ def held_out_values(
     """
     folds = deal_folds(y, keys)
     values, is_cut_short = full.values, False
+    tol = fold_tol(values, y, tol)
     positives, negatives = (np.bincount(folds[side], minlength=FOLDS).tolist() for side in (y > 0, y < 0))
     for fold, (n_positive, n_negative) in enumerate(zip(positives, negatives, strict=True)):
         if n_positive + n_negative and n_positive < sum(positives) and n_negative < sum(negatives):
@@ -53,7 +53,7 @@ def held_out_values(
             held = folds == fold
             solver.limits.stats.iterations = 0
             try:
-                solution = formulation.solve(solver, y, weights * ~held, max(tol, FOLD_TOL), full.dual)
+                solution = formulation.solve(solver, y, weights * ~held, tol, full.dual)
             except InfeasibleError:
                 continue
             except OutOfTime:

@@ -20,6 +20,8 @@ LEAST_SEPARATION = 1e-12
 HARD_TUBE_BOUNDS = np.logspace(1, 9, 5)
 # Such a solve counts only if its KKT gap is within tol, or within this share of y's range.
 HARD_TUBE_GAP = 1e-4
+# Targets are small if their range is below this. One below the second share of their size may be only rounding.
+SMALL_TARGETS, LEAST_RANGE = 0.1, 1e-6
 # While the width of the margin is still unknown, each solve cuts the KKT gap by this factor.
 TIGHTENING = 1e-2
 # Rounding explains a stall only if the KKT gap is within this factor of its estimated error.
@@ -98,12 +100,13 @@ class EpsilonRegression:
     sums_to_zero: ClassVar[bool] = True
 
     def __init__(self, C: float, epsilon: float) -> None:
-        self.C, self.epsilon = C, epsilon
+        self.C, self.epsilon = C, float(epsilon)
 
     def solve(self, solver: DualSolver, y: Floats, weights: Floats, tol: float, start: Start) -> ScaledSolution:
         if math.isinf(self.C):
             return _hard_tube(solver, y, weights, self.epsilon, tol, start)
         bound = _bounds(self.C, weights)
+        tol = _tol_for_targets(tol, y, bound)
         dual = Dual(np.concatenate([y - self.epsilon, y + self.epsilon]), np.concatenate([bound, -bound]))
         solution = solver.solve(dual, tol, _for_both_sides(start))
         return _scaled(solver, solution, solution.multipliers[0], tol)
@@ -119,6 +122,7 @@ class NuRegression:
 
     def solve(self, solver: DualSolver, y: Floats, weights: Floats, tol: float, start: Start) -> ScaledSolution:
         bound = _bounds(self.C, weights)
+        tol = _tol_for_targets(tol, y, bound)
         mass = self.nu * _total(bound) / 2
         dual = Dual(np.concatenate([y, y]), np.concatenate([bound, -bound]), (mass, -mass))
         solution = solver.solve(dual, tol, _for_both_sides(start))
@@ -216,6 +220,21 @@ def _nearest_points(solver: DualSolver, bound: Floats, mass: float, tol: float, 
         )
     scaled = _scaled(solver, solution._replace(kkt_gap=2 * solution.kkt_gap), middle, tol, half_width)
     return scaled._replace(quality=scaled.quality._replace(objective=scaled.quality.objective - 2 * mass / half_width))
+
+
+def target_range(y: Floats) -> float:
+    """Return the range of the targets, which is 0 if it could be only rounding."""
+    least, most = float(y[y.argmin()]), float(y[y.argmax()])
+    return most - least if most - least > LEAST_RANGE * abs(most) else 0
+
+
+def _tol_for_targets(tol: float, y: Floats, bound: Floats) -> float:
+    """Tighten tol, which is in the units of y, where the targets and the bounds are both small.
+
+    That is an ordinary problem in other units. With small targets alone it is a very hard one, and draws a warning.
+    """
+    largest = float(bound[bound.argmax()])
+    return tol * min(1, max(largest, target_range(y) / SMALL_TARGETS)) if largest < 1 and target_range(y) else tol
 
 
 def _bounds(C: float, weights: Floats) -> Floats:

@@ -2,13 +2,16 @@
 
 import numpy as np
 
-from libc.math cimport exp, fabs, log, log1p
+from libc.math cimport exp, fabs, log, log1p, sqrt
 
 cdef int NEWTON_STEPS = 100, HALVINGS = 30
 # Newton's method stops once a step promises to lower the mean loss by less than this.
 cdef double LEAST_GAIN = 1e-12
 # With margins at -1 and 1, starting from this slope saves about half of the steps.
 cdef double TYPICAL_SLOPE = -3
+# Decision values this close to those of the optimum are ample for fitting a sigmoid, unless their standard deviation
+# is below the second number, as with a rare class or a small C.
+cdef double FOLD_TOL = 0.05, AMPLE_SPREAD = 0.5
 
 
 # Row i has x = values[i] / scale, a share weights[i] / total of the loss, and one of two smoothed targets.
@@ -23,6 +26,23 @@ cdef struct Sample:
 # The mean cross-entropy of the probabilities 1 / (1 + exp(a x + b)), and its derivatives.
 cdef struct Loss:
     double a, b, value, by_a, by_b, by_aa, by_ab, by_bb
+
+
+def fold_tol(values, sign, double tol):
+    """Return the KKT gap to solve the folds to, given the decision values of a fit to all the rows within `tol`."""
+    cdef const double[:, ::1] rows = np.array([values, sign], np.float64)
+    return tol_for_folds(&rows[0, 0], &rows[1, 0], rows.shape[1], tol)
+
+
+cdef double tol_for_folds(const double* values, const double* sign, Index count, double tol) noexcept nogil:
+    """Do as `fold_tol` does. A row whose sign is zero does not count."""
+    cdef double n = 0, total = 0, squares = 0
+    cdef Index i
+    for i in range(count):
+        if sign[i]:
+            n, total, squares = n + 1, total + values[i], squares + values[i] * values[i]
+    cdef double spread = sqrt(max(n * squares - total * total, 0)) / n
+    return max(tol, FOLD_TOL * min(spread / AMPLE_SPREAD, 1))
 
 
 def fit_sigmoid(values, sign, weights):

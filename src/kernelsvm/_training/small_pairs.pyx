@@ -9,14 +9,13 @@ from libcpp.vector cimport vector
 from kernelsvm._runtime.primitives cimport LANES, Index, round_up
 from kernelsvm._solver.limits cimport STEPS, Limits
 from kernelsvm._training.small_dual cimport Figures, SmallDual
-from kernelsvm._training.platt cimport Sigmoid, sigmoid_for
+from kernelsvm._training.platt cimport Sigmoid, sigmoid_for, tol_for_folds
 
 from kernelsvm._solver import dual
 from kernelsvm._training import calibration, dual_solver, formulations
 
 cdef Index FOLDS = calibration.FOLDS, TINY_ROWS = dual_solver.TINY_ROWS
-cdef double FOLD_TOL = calibration.FOLD_TOL, SNAP = dual.SNAP
-cdef double TINY_TIGHTENING = dual_solver.TINY_TIGHTENING
+cdef double SNAP = dual.SNAP, TINY_TIGHTENING = dual_solver.TINY_TIGHTENING
 cdef double TIGHTENING = formulations.TIGHTENING, LEAST_SEPARATION = formulations.LEAST_SEPARATION
 # Outside this range, the square of a coefficient could underflow or overflow.
 cdef double LEAST_MASS = 1e-100, MOST_MASS = 1e100
@@ -192,6 +191,7 @@ cdef class SmallPairSolver:
             self.folds[v] = (self.ranks[self.dual.rows[v]] + (n_negative if y[v] > 0 else 0)) % FOLDS
             self.held_out_values[v] = self.dual.K_beta[v] / self.scale + figures.intercept
             self.counts[v] = self.sample_weights[self.dual.rows[v]] if y[v] else 0
+        cdef double tol = tol_for_folds(self.held_out_values.data(), y, self.dual.count, self.tol)
         for fold in range(min(FOLDS, self.dual.n_first + n_negative)):
             held_positive = held_negative = 0
             for v in range(self.dual.count):
@@ -200,7 +200,7 @@ cdef class SmallPairSolver:
             if held_positive == self.dual.n_first or held_negative == n_negative:
                 continue
             self.set_bounds(fit, fold)
-            if not self.optimise(fit.nu, 0, max(self.tol, FOLD_TOL), &part):
+            if not self.optimise(fit.nu, 0, tol, &part):
                 return False
             for v in range(self.dual.count):
                 if self.folds[v] == fold:

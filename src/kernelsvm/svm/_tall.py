@@ -25,7 +25,7 @@ MOST_STEPS = 200
 def primal_form(formulation: Formulation) -> tuple[Objective, float] | None:
     """Return the objective and C, if the primal solver knows the formulation."""
     if isinstance(formulation, EpsilonRegression):
-        return Objective(two_sided=True, epsilon=float(formulation.epsilon), free_intercept=True), formulation.C
+        return Objective(two_sided=True, epsilon=formulation.epsilon, free_intercept=True), formulation.C
     if isinstance(formulation, CClassification) and math.inf > formulation.C:
         return Objective(free_intercept=True), formulation.C
     return None
