@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kernelsvm._base.validation import check_labels, check_matrix, check_targets
+from kernelsvm._base.labels import check_labels
+from kernelsvm._base.validation import check_matrix, check_targets
 from kernelsvm._kernels.functions import kernel_class
 from kernelsvm._kernels.matrix import as_form
 from kernelsvm._runtime.imports import import_late

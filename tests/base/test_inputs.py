@@ -1,5 +1,7 @@
 """Every form of good input gives the same model, and bad input is refused by name."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import blobs, dense, kernel_matrix
 
-from kernelsvm import SVC, SVR, NotFittedError, NuSVC, NuSVR, OneClassSVM
+from kernelsvm import SVC, SVR, LinearSVC, NotFittedError, NuSVC, NuSVR, OneClassSVM, Ridge
 
 ESTIMATORS = (SVC, NuSVC, SVR, NuSVR, OneClassSVM)
 
@@ -249,3 +251,31 @@ def test_the_model_does_not_share_memory_with_its_data():
     model = SVC().fit(data, Y)
     data[:] = 0
     assert_array_equal(model.decision_function(X), SVC().fit(X, Y).decision_function(X))
+
+
+@pytest.mark.parametrize("estimator", [LinearSVC, Ridge])
+def test_a_frame_of_sparse_columns_stays_sparse(estimator):
+    X, y = (sp.random(2000, 2000, 0.002, "csr", random_state=0) > 0).astype(int), np.arange(2000) % 2
+    frame, plain = pd.DataFrame.sparse.from_spmatrix(X), estimator().fit(X, y).predict(X)
+    tracemalloc.start()
+    predicted = estimator().fit(frame, y).predict(frame)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4 * 2000**2
+    assert (predicted == plain).all()
+
+
+def test_sparse_columns_whose_gaps_are_not_zeros_keep_their_values():
+    X, y = np.random.default_rng(0).integers(3, size=(30, 2)), np.arange(30.0)
+    frame = pd.DataFrame(X).astype(pd.SparseDtype(int, 1))
+    assert Ridge().fit(frame, y).coef_ == pytest.approx(Ridge().fit(X, y).coef_)
+
+
+def test_a_missing_object_among_numbers_is_a_value_error():
+    with pytest.raises(ValueError, match="array of numbers"):
+        SVC().fit(np.array([[1.0], [pd.NA]], object), [0, 1])
+
+
+def test_epsilon_may_be_any_real_number():
+    X, y = np.arange(10.0)[:, None], np.arange(10.0)
+    assert SVR(epsilon=np.longdouble(1)).fit(X, y).intercept_ == SVR(epsilon=1).fit(X, y).intercept_

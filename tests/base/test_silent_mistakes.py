@@ -125,3 +125,57 @@ def test_every_entry_of_a_kernel_is_checked(n, dtype, has_diagonal, data):
 def test_a_gamma_that_overflows_in_the_kernel_is_refused_though_the_features_make_up_for_it(kernel):
     with pytest.raises(ValueError, match="overflows with gamma"):
         SVC(kernel=kernel, gamma=1.5e308).fit([[1e-160], [2e-160]], [0, 1])
+
+
+@pytest.mark.parametrize("estimator", [SVC, Ridge])
+def test_a_batch_of_equally_long_lists_is_still_lists(estimator):
+    def shared(A, B):
+        return np.array([[len(a) + len(b) - len(set(a + b)) for b in B] for a in A], float)
+
+    lists = [[1, 2], [3, 4], [1, 2, 5], [3]]
+    model = estimator(kernel=shared).fit(lists, [0, 1, 0, 1])
+    assert model.predict(lists[:2]) == pytest.approx(model.predict(lists)[:2])
+
+
+def test_a_callable_gets_the_dates_of_a_polars_frame():
+    polars = pytest.importorskip("polars")
+    frame = polars.DataFrame({"day": np.arange(24).astype("M8[D]"), "x": X[:, 0]})
+
+    def same_month(A, B):
+        return 1.0 * (A["day"].dt.day().to_numpy()[:, None] // 12 == B["day"].dt.day().to_numpy() // 12)
+
+    assert SVC(kernel=same_month).fit(frame, np.arange(24) < 11).score(frame, np.arange(24) < 11) == 1
+
+
+@pytest.mark.parametrize("estimator", [SVC, Ridge])
+def test_rows_are_checked_for_the_kernel_that_was_fitted(estimator):
+    model = estimator(kernel="rbf").fit(X, Y)
+    before = model.predict(X.round())
+    model.set_params(kernel=lambda A, B: A @ B.T)
+    assert (model.predict(X.round().astype(int)) == before).all()
+    with pytest.raises(ValueError, match="NaN"):
+        model.predict(X * np.nan)
+
+
+@pytest.mark.parametrize("unit", ["D", "us", "ns"])
+def test_dates_are_the_same_labels_in_any_type_or_unit(unit):
+    days = Y.astype("M8[D]")
+    model = SVC(class_weight={np.datetime64(0, "D"): 5}).fit(X, days.astype(f"M8[{unit}]"))
+    plain = SVC(class_weight={0: 5}).fit(X, Y)
+    assert model.class_weight_.tolist() == plain.class_weight_.tolist()
+    for labels in days, days.astype("M8[ns]"), days.astype(object), pd.Series(days).astype(object):
+        assert model.score(X, labels) == plain.score(X, Y)
+        assert model.slack(X, labels) == pytest.approx(plain.slack(X, Y))
+
+
+def test_labels_that_would_merge_or_split_do_not():
+    huge = [[2**63 + 5, 2**63 + 6, -1][k % 3] for k in range(24)]
+    assert SVC().fit(X, huge).classes_.tolist() == sorted(set(huge))
+    with pytest.raises(ValueError, match="unsortable"):
+        SVC().fit(X, pd.Series([frozenset("ab"[label]) for label in Y]))
+
+
+@pytest.mark.skipif(not hasattr(np.dtypes, "StringDType"), reason="NumPy 2 brought these strings")
+def test_a_missing_string_is_no_label():
+    with pytest.raises(ValueError, match="missing values"):
+        SVC().fit(X, np.array(["a", "b", np.nan] * 8, np.dtypes.StringDType(na_object=np.nan)))

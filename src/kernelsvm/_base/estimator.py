@@ -12,13 +12,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kernelsvm._base.labels import check_labels
 from kernelsvm._base.parameters import COMMON_RULES, Rule
 from kernelsvm._base.scores import accuracy, r_squared, shaped_like
 from kernelsvm._base.snapshot import Snapshot
 from kernelsvm._base.validation import (
+    as_objects,
     check_in_either_order,
     check_kernel_input,
-    check_labels,
     check_same_names,
     check_targets,
     check_weights,
@@ -34,6 +35,12 @@ if TYPE_CHECKING:
 E = TypeVar("E", bound="Estimator")
 
 UNCHANGED = "$UNCHANGED$"  # scikit-learn's marker
+# A fit sets these attributes only in some cases, so an earlier fit's must go. Those of a subclass are left alone.
+OCCASIONAL = frozenset(
+    {"n_features_in_", "feature_names_in_", "first_index_", "table_", "compression_report_"}
+    | {"label_order_", "probA_", "density_marks_", "best_estimator_", "refit_time_"}
+    | {"coef_", "dual_coef_", "X_fit_", "gamma_", "cv_results_"}
+)
 
 
 class Estimator:
@@ -49,6 +56,8 @@ class Estimator:
 
     _rules: ClassVar[dict[str, Rule]] = COMMON_RULES
     _defaults: ClassVar[dict[str, Any]]
+    # These are the defaults of the library's own class, which need no check. A subclass may hide or change them.
+    _valid_defaults: ClassVar[dict[str, Any]] = {}
     _snapshot: Snapshot | None
     n_features_in_: int
 
@@ -58,6 +67,8 @@ class Estimator:
         parameters = [] if cls.__init__ is object.__init__ else [*inspect.signature(cls.__init__).parameters.values()]
         named = [p for p in parameters[1:] if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
         cls._defaults = {p.name: p.default for p in sorted(named, key=lambda p: p.name)}
+        if cls.__module__.partition(".")[0] == "kernelsvm":
+            cls._valid_defaults = cls._defaults
 
     def _set_initial(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments, given its `locals()`."""
@@ -130,8 +141,8 @@ class Estimator:
         self.__dict__ = defaults | self.__dict__ | state
 
     def _check_params(self) -> None:
-        for name, default in self._defaults.items():
-            value = getattr(self, name)
+        for name, default in self._valid_defaults.items():
+            value = getattr(self, name, default)
             if value is not default and (rule := self._rules.get(name)) and not rule.allows(value):
                 raise ValueError(
                     f"The {name!r} parameter of {type(self).__name__} must be {rule.wording}, not {value!r}."
@@ -144,9 +155,8 @@ class Estimator:
         so a thread that is predicting meanwhile sees all of the old fit or all of the new.
         """
         state = self.__dict__ | fitted
-        for name in self.__dict__.keys() - self._defaults.keys() - fitted.keys():
-            if name[-1] == "_" and name[0] != "_":
-                del state[name]
+        for name in OCCASIONAL.intersection(self.__dict__).difference(fitted):
+            del state[name]
         if X.ndim == 2:
             state["n_features_in_"] = X.shape[1]
         if (names := feature_names(given)) is not None:
@@ -183,7 +193,11 @@ class Estimator:
                 warn(f"X does not have valid feature names, but {name} was fitted with feature names", UserWarning)
             else:
                 check_same_names(names, state["feature_names_in_"])
-        X = check_in_either_order(given) if either_order else check_kernel_input(given, state.get("kernel"))
+        if "n_features_in_" not in state and isinstance(given, list | tuple):
+            # The fit took objects, and so must this batch, even if its lists happen to be of one length.
+            given = as_objects(given)
+        kernel = state.get("_kernel") and (state["_kernel"]["function"] or state["_kernel"]["name"])
+        X = check_in_either_order(given) if either_order else check_kernel_input(given, kernel)
         if X.ndim == 2 and X.shape[1] != (width := state.get("n_features_in_", X.shape[1])):
             raise ValueError(f"X has {X.shape[1]} features, but {name} is expecting {width} features as input.")
         return X

@@ -1,5 +1,6 @@
 """Measures of how good predictions are. Higher is better, and the names and edge cases are scikit-learn's."""
 
+import datetime
 import math
 from numbers import Number
 
@@ -8,10 +9,19 @@ import numpy as np
 from kernelsvm._types import Array, Floats
 
 
-def require_comparable(y: Array, predicted: Array) -> None:
-    """Refuse labels of a type that no prediction could equal, such as text against numbers."""
+def comparable(y: Array, predicted: Array) -> tuple[Array, Array]:
+    """Return labels and predictions `in_one_unit`. Refuse types that cannot be equal, such as text and numbers."""
     if (given := _label_type(y[0])) != (known := _label_type(predicted[0])):
         raise ValueError(f"y holds {given}, such as {y[0]!r}, but the model's labels are {known}. Convert y.")
+    return in_one_unit(y, predicted)
+
+
+def in_one_unit(labels: Array, others: Array) -> tuple[Array, Array]:
+    """Give two arrays of dates one type and unit, without which equal ones may compare as unequal. Leave any others."""
+    if not all(isinstance(array.flat[0], np.datetime64 | datetime.date) for array in (labels, others)):
+        return labels, others
+    both = np.concatenate([labels.astype("datetime64"), others.astype("datetime64")])
+    return both[: len(labels)], both[len(labels) :]
 
 
 def _label_type(label: object) -> str:
@@ -31,7 +41,7 @@ def accuracy(y: Array, predicted: Array, weights: Floats | None = None) -> float
     """Return the share of rows whose label is right, or all of whose labels are."""
     if y.ndim == 2:
         return float(np.average((y == predicted).all(axis=1), weights=weights))
-    require_comparable(y, predicted)
+    y, predicted = comparable(y, predicted)
     return float(np.average(y == predicted, weights=weights))
 
 

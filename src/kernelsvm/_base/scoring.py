@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kernelsvm._base.scores import accuracy, r_squared, require_comparable
+from kernelsvm._base.scores import accuracy, comparable, r_squared
 from kernelsvm._exceptions import warn
 from kernelsvm._types import Array, Floats
 
@@ -23,8 +23,7 @@ class Metric(NamedTuple):
 
 def _tallies(y: Array, predicted: Array, weights: Floats | None) -> tuple[Array, Array, Array, Array]:
     """Return the classes and, for each, the weight that is rightly given it, truly in it, and given it."""
-    require_comparable(y, predicted)
-    classes, codes = np.unique(np.concatenate([y, predicted]), return_inverse=True)
+    classes, codes = np.unique(np.concatenate(comparable(y, predicted)), return_inverse=True)
     true, given = codes.reshape(2, -1)
     weights = np.ones(len(y)) if weights is None else weights
     tally = partial(np.bincount, minlength=len(classes))

@@ -4,7 +4,7 @@ Some messages contain phrases that scikit-learn's estimator checks look for.
 """
 
 import math
-from numbers import Real
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,6 @@ from kernelsvm._exceptions import DataConversionWarning, WrongTypeError, warn
 from kernelsvm._kernels.frame_rows import FrameRows
 from kernelsvm._kernels.functions import kernel_class
 from kernelsvm._kernels.points import Points
-from kernelsvm._runtime.imports import import_late
 from kernelsvm._runtime.threads import make_threads
 from kernelsvm._types import Array, Floats, Matrix
 
@@ -34,7 +33,7 @@ def check_matrix(X: Any, name: str = "X") -> Matrix:
     """Return X as a finite, non-empty `Matrix`, copying only if its form must change."""
     X = _as_matrix(X, name)
     if not Points(X).all_finite():
-        _refuse_non_finite(X, name)
+        refuse_non_finite(X, name)
     return X
 
 
@@ -74,13 +73,15 @@ def _real_array(values: Any, name: str) -> Array:
             array = values.to_numpy(na_value=np.nan)
         if array.dtype.kind not in "cmM":
             return array.astype(np.float32 if array.dtype == np.float32 else np.float64, copy=False)
-    except ValueError as error:
-        raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from None
+    except (TypeError, ValueError) as error:
+        failure = WrongTypeError if isinstance(error, TypeError) else ValueError
+        raise failure(f"{name} must be a rectangular array of numbers: {error}") from None
     kind = "Complex data" if array.dtype.kind == "c" else "Dates and times are"
     raise ValueError(f"{kind} not supported: {name} must hold real numbers.")
 
 
-def _refuse_non_finite(values: Any, name: str) -> None:
+def refuse_non_finite(values: Any, name: str) -> None:
+    """Raise the error for values that hold NaN or infinity, which says where."""
     if sp.issparse(values):
         entries = values.tocoo()
         first = np.isfinite(entries.data).argmin()
@@ -94,11 +95,18 @@ def _refuse_non_finite(values: Any, name: str) -> None:
 
 def check_in_either_order(X: Any) -> Matrix:
     """Do as `check_matrix`, but leave column-major values where they are. Those of a data frame usually lie so."""
+    X = kept_sparse(X)
     if not (type(X) is np.ndarray or hasattr(X, "dtypes")):
         return check_matrix(X)
     X = _real_array(X, "X")
     is_kept = X.ndim == 2 and X.flags.fnc and X.flags.aligned
     return X if is_kept and Points(X.T).all_finite() else check_matrix(X)
+
+
+def kept_sparse(X: Any) -> Any:
+    """Return a pandas frame of sparse columns, whose gaps are zeros, as a sparse matrix, and anything else as it is."""
+    is_sparse_frame = hasattr(X, "iloc") and X.ndim == 2 and X.size and hasattr(X, "sparse")
+    return X.sparse.to_coo() if is_sparse_frame and all(dtype.fill_value == 0 for dtype in X.dtypes) else X
 
 
 def check_kernel_input(X: Any, kernel: Any) -> Matrix:
@@ -127,7 +135,10 @@ def _binary_bytes(X: Any) -> Array | None:
 def _rows_for_callable(X: Any) -> Matrix:
     """Return X in a form whose rows can be taken, with its values untouched. Only the kernel knows what they mean."""
     if isinstance(X, list | tuple) and not _is_table(X):
-        X = np.fromiter(X, dtype=object, count=len(X))
+        X = as_objects(X)
+    elif hasattr(X, "get_columns") and any(dtype.is_temporal() for dtype in X.dtypes):
+        # NumPy would turn the dates of a Polars frame into numbers.
+        X = FrameRows(X)
     elif hasattr(X, "dtypes") and len(X.shape) == 2 and np.asarray(X.head(1)).dtype.kind not in "biuf":
         # NumPy also makes objects of numbers that lie beside flags, or that may be missing.
         is_numeric = all(getattr(dtype, "kind", "O") in "biuf" for dtype in X.dtypes)
@@ -138,6 +149,11 @@ def _rows_for_callable(X: Any) -> Matrix:
         X = X.astype(object) if X.ndim == 1 and X.dtype.kind in "SU" else X
     check_shape((X.shape[0], math.prod(X.shape[1:])) if X.ndim else (), "X")
     return X
+
+
+def as_objects(items: Sequence[Any]) -> Array:
+    """Return a vector of the items as they are, even if they are lists."""
+    return np.fromiter(items, dtype=object, count=len(items))
 
 
 def _is_table(X: Any) -> bool:
@@ -201,47 +217,8 @@ def check_targets(y: Any, n_rows: int, many: bool = False) -> Floats:
     require_target(y)
     y = np.ascontiguousarray(one_per_row(_real_array(y, "y"), n_rows, many), dtype=np.float64)
     if not np.isfinite(y).all():
-        _refuse_non_finite(y, "y")
+        refuse_non_finite(y, "y")
     return y
-
-
-def check_labels(y: Any, n_rows: int) -> Array:
-    """Return a vector of class labels, of any one sortable type."""
-    require_target(y)
-    labels = np.asarray(y)
-    # NumPy turns a list into text if any item is, which would make a class of NaN.
-    if labels.dtype.kind in "SU" and isinstance(y, list | tuple):
-        _distinct_objects(np.asarray(y, dtype=object))
-    if labels is not y and np.ma.is_masked(y):
-        raise ValueError("y has masked values. Drop those rows.")
-    y = one_per_row(labels, n_rows)
-    if y.dtype.kind == "c":
-        raise ValueError("Complex data not supported: y must hold class labels.")
-    if y.dtype.kind == "f" and np.count_nonzero(np.isfinite(y)) < len(y):
-        _refuse_non_finite(y, "y")
-    if _is_continuous(y):
-        raise ValueError("Unknown label type: continuous. y holds fractions; use SVR or Ridge for regression.")
-    return y
-
-
-def _is_continuous(y: Array) -> bool:
-    if y.dtype.kind not in "OmM":
-        return y.dtype.kind == "f" and bool(np.count_nonzero(y != np.floor(y)))
-    classes = _distinct_objects(y)
-    # Decimals are exact, so they can name classes. They are measurements only if most rows have one of their own.
-    kinds = (Real, import_late("decimal").Decimal) if 2 * len(classes) > len(y) else Real
-    numbers = (label for label in classes if isinstance(label, kinds) and not isinstance(label, np.timedelta64))
-    return any(abs(number) == math.inf or number != math.floor(number) for number in numbers)
-
-
-def _distinct_objects(y: Array) -> Array:
-    try:
-        classes = np.unique(y)
-        if all(label is not None and label == label for label in classes):
-            return classes
-    except (TypeError, ArithmeticError):
-        pass
-    raise ValueError("Unknown label type: y has missing values (NaN or None), or labels of mixed types.")
 
 
 def check_weights(sample_weight: Any, n_rows: int) -> Floats | None:
@@ -254,7 +231,7 @@ def check_weights(sample_weight: Any, n_rows: int) -> Floats | None:
     if weights.shape != (n_rows,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} samples.")
     if not np.isfinite(weights).all():
-        _refuse_non_finite(weights, "sample_weight")
+        refuse_non_finite(weights, "sample_weight")
     if weights.min() < 0:
         raise ValueError(f"sample_weight cannot be negative, but is {weights.min():g} at row {weights.argmin()}.")
     if not weights.any():

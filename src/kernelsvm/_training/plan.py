@@ -112,6 +112,9 @@ def class_factors(class_weight: Any, classes: Array, totals: Array) -> Floats:
     if not isinstance(class_weight, Mapping):
         return totals.sum() / (np.count_nonzero(totals) * np.where(totals > 0, totals, np.inf))
     labels = classes.tolist()
+    if classes.dtype.kind in "mM":
+        # Equal dates of different types or units have different hashes.
+        class_weight = {np.array(label, classes.dtype).item(): weight for label, weight in class_weight.items()}
     # A fold may lack a class that is named, so that is an error only beside a class that is not.
     unknown = [label for label in class_weight if label not in labels]
     if unknown and any(label not in class_weight for label in labels):

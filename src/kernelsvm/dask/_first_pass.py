@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kernelsvm._base.estimator import kernel_of
+from kernelsvm._base.labels import check_labels
 from kernelsvm._base.parameters import one_of
-from kernelsvm._base.validation import check_labels, check_weights
+from kernelsvm._base.validation import check_weights
 from kernelsvm._kernels.functions import kernel_class
 from kernelsvm._kernels.gamma import moments, scale_gamma
 from kernelsvm._training.plan import MAX_CLASSES

@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kernelsvm._base.estimator import fitted_model, replace_fit
+from kernelsvm._base.labels import check_labels
 from kernelsvm._base.parameters import make_generator
-from kernelsvm._base.validation import check_labels, check_targets
+from kernelsvm._base.validation import check_targets
 from kernelsvm._exceptions import warn
 from kernelsvm._kernels.design import Design
 from kernelsvm._kernels.functions import resolve_kernel

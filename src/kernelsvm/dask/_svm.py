@@ -17,7 +17,8 @@ from typing import Any
 import numpy as np
 
 from kernelsvm._base.estimator import replace_fit
-from kernelsvm._base.validation import check_labels, check_targets
+from kernelsvm._base.labels import check_labels
+from kernelsvm._base.validation import check_targets
 from kernelsvm._exceptions import warn
 from kernelsvm._prediction.expansion import Expansion
 from kernelsvm._runtime.memory import available_bytes

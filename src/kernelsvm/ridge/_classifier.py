@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from kernelsvm._base.estimator import Classifier
@@ -27,7 +28,8 @@ class OneVsRest(Classifier, RidgeModel):
         return class_targets(y, n_rows, sample_weight, self.class_weight)
 
     def _readout(self, attributes: Mapping[str, Any], is_vector: bool) -> Readout:
-        return Readout("labels" if attributes.get("_is_multilabel") else "classes", attributes["classes_"])
+        classes = np.asarray(attributes["classes_"])
+        return Readout("labels" if attributes.get("_is_multilabel") else "classes", classes)
 
     def decision_function(self, X: ArrayLike) -> Floats:
         """Return the value of each class's regression.

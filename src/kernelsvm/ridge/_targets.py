@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kernelsvm._base.validation import check_labels, check_targets, check_weights, require_target
+from kernelsvm._base.labels import check_labels
+from kernelsvm._base.validation import check_targets, check_weights, require_target
 from kernelsvm._kernels.functions import Kernel
 from kernelsvm._types import Array, Floats, Matrix
 from kernelsvm.ridge import _late as late

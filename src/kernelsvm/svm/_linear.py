@@ -8,8 +8,9 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
 from kernelsvm._base.estimator import Classifier, Estimator, Regressor
+from kernelsvm._base.labels import check_labels
 from kernelsvm._base.parameters import FLAG, POSITIVE, Rule, one_of
-from kernelsvm._base.validation import check_labels, check_matrix, check_targets, check_weights
+from kernelsvm._base.validation import check_matrix, check_targets, check_weights, kept_sparse
 from kernelsvm._exceptions import warn
 from kernelsvm._prediction.expansion import Expansion
 from kernelsvm._prediction.model import FittedModel
@@ -60,7 +61,7 @@ class LinearMachine(Estimator):
         self
         """
         settings, control = linear_settings_of(self)
-        data = check_matrix(X)
+        data = check_matrix(kept_sparse(X))
         n_rows, n_features = data.shape
         weights = check_weights(sample_weight, n_rows)
         if isinstance(self, Classifier):

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kernelsvm._base.estimator import fitted_model
-from kernelsvm._base.validation import check_labels
+from kernelsvm._base.labels import check_labels
+from kernelsvm._base.scores import in_one_unit
 from kernelsvm._types import Array, Floats
 from kernelsvm.svm._base import SupportVectorMachine
 
@@ -41,11 +42,11 @@ class Margins(SupportVectorMachine):
             NaN where a row belongs to neither class of a pair.
         """
         values = self._values(X)
-        labels = check_labels(y, len(values))
-        is_class = labels[:, None].astype(object) == self.classes_.astype(object)
+        labels, classes = in_one_unit(check_labels(y, len(values)), np.asarray(self.classes_))
+        is_class = labels[:, None].astype(object) == classes.astype(object)
         if not is_class.any(axis=1).all():
             stranger = labels.tolist()[is_class.any(axis=1).argmin()]
-            raise ValueError(f"y has the label {stranger!r}, which is not among the classes {self.classes_.tolist()}.")
+            raise ValueError(f"y has the label {stranger!r}, which is not among the classes {classes.tolist()}.")
         first, second = np.triu_indices(len(self.classes_), 1)
         margins = np.where(is_class[:, first], values, np.where(is_class[:, second], -values, np.nan))
         return margins[:, 0] if len(self.classes_) == 2 else margins
