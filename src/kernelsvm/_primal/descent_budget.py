@@ -48,24 +48,22 @@ def descent_budget(
         budget = Budget(newton / epoch, LEAST_EPOCH, squared_norms(design))
         # Descent slows down as C grows, unless there are fewer rows than features. Then any budget is worth a try.
         return budget if len(problem.rows) < design.width else _if_enough(budget, objective, problem)
-    # Newton's method makes more of a warm start, and must be left all the iterations that it could need. Under a
-    # squared loss, only it gives a tiny problem every digit.
-    if is_warm or is_brief or (is_tiny and objective.squared):
+    # Newton's method makes more of a warm start, and must be left all the iterations that it could need.
+    if is_warm or is_tiny or is_brief:
         return None
     epoch += costs.DESCENT_EPOCH_CYCLES
     epochs = (newton + steps * costs.PRIMAL_STEP_CYCLES) / epoch
     if epochs < costs.EASY_DESCENT_EPOCHS:
         return None
     least = max(costs.DESCENT_EPOCH_CYCLES / epoch, LEAST_EPOCH)
-    digits = costs.TINY_DESCENT_EPOCHS if is_tiny else 1
-    return _if_enough(Budget(epochs, least, squared_norms(design)), objective, problem, digits)
+    return _if_enough(Budget(epochs, least, squared_norms(design)), objective, problem)
 
 
-def _if_enough(budget: Budget, objective: Objective, problem: Problem, digits: float = 1) -> Budget | None:
-    """Return the budget if it has the epochs that descent is likely to need, for so many times the usual `digits`."""
+def _if_enough(budget: Budget, objective: Objective, problem: Problem) -> Budget | None:
+    """Return the budget if it has the epochs that descent is likely to need."""
     hardness = float(problem.costs.max()) * float((budget.squared_norms / len(budget.squared_norms)).sum())
     rate = costs.HARD_DESCENT_EPOCHS * (costs.REGRESSION_HARDNESS if objective.two_sided else 1)
-    return None if budget.epochs < digits * (costs.EASY_DESCENT_EPOCHS + rate * math.sqrt(hardness)) else budget
+    return None if budget.epochs < costs.EASY_DESCENT_EPOCHS + rate * math.sqrt(hardness) else budget
 
 
 def _newton_cycles(design: Design, objective: Objective, n_rows: int, steps: int) -> float:

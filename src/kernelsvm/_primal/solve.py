@@ -30,8 +30,6 @@ GRACE_SHARE = 0.1
 WARM_SMOOTHING = 0.02
 # Newton's method goes on from where descent gave up, if the relative duality gap there is below this.
 USEFUL_GAP = 0.5
-# Descent that met tol, but not a tighter aim, is left to stand if its gap is below this.
-AMPLE_GAP = 1e-8
 # Descent that is within this factor of its aim may run for so many times the epochs that it was given.
 NEARLY_DONE, OVERTIME = 30, 1.8
 # Easing needs room for this many of Newton's steps.
@@ -60,7 +58,7 @@ def solve_linear(
         # The problems of a group have the same rows and differ little in their costs, so one aim serves for all.
         aim = aim_of(objective, problems[0], control.tol)
         solutions = _by_descent(design, lightened, objective, problems, budget, aim, control)
-        slow = [k for k, solution in enumerate(solutions) if _is_unfinished(solution, aim)]
+        slow = [k for k, solution in enumerate(solutions) if _is_unfinished(solution, aim._replace(share=control.tol))]
         for k in slow if control.max_iter > 0 else ():
             start = solutions[k].w.copy() if solutions[k].gap < USEFUL_GAP else problems[k].start
             (second,) = _newton(design, objective, [problems[k]._replace(start=start)], control)
@@ -252,8 +250,7 @@ def _by_descent(
 
 
 def _is_unfinished(solution: Solution, aim: Aim) -> bool:
-    is_short = solution.gap > max(aim.relative(solution.objective), AMPLE_GAP)
-    return solution.shortfall == "max_iter" or (is_short and not solution.shortfall)
+    return solution.shortfall != "max_time" and solution.gap > aim.relative(solution.objective)
 
 
 def _best_of(first: Solution, second: Solution, control: Control) -> Solution:

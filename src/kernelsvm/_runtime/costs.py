@@ -286,8 +286,6 @@ MOST_DESCENT_EPOCHS = 1000
 HEAVY_COLUMN_EPOCHS = 20
 # Descent needs about this many epochs, plus the second number times the root of C times a row's squared norm.
 EASY_DESCENT_EPOCHS, HARD_DESCENT_EPOCHS = 12, 12
-# A tiny problem under a plain hinge is solved to more digits, which takes this many times the epochs.
-TINY_DESCENT_EPOCHS = 3
 # In regression, where fewer rows rest at a bound, the second number is this many times as large.
 REGRESSION_HARDNESS = 3
 # Newton's method starts from the solution for one row in so many, if that leaves enough in all and for each feature.
