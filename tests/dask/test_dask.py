@@ -411,3 +411,12 @@ def test_prediction_is_lazy_but_checks_what_it_can():
 
 def test_importing_the_package_leaves_dask_alone():
     subprocess.run([sys.executable, "-c", "import sys, kernelsvm; assert 'dask' not in sys.modules"], check=True)
+
+
+def test_tiny_targets_are_treated_as_on_one_machine():
+    X, y = wave(400)
+    rows, model = da.from_array(X, (100, X.shape[1])), SVR(C=1e-5, epsilon=1e-6)
+    with dask.config.set(scheduler="threads"):
+        assert kd.fit(copy.copy(model), rows, 1e-5 * y).score(X, model.fit(X, 1e-5 * y).predict(X)) > 0.99
+        with pytest.warns(UserWarning, match="tol is in the units of y"):
+            kd.fit(SVR(epsilon=1e-6), rows, 1e-5 * y)

@@ -151,7 +151,7 @@ def test_tiny_targets_are_fitted_like_large_ones(scale):
     for plain, tiny in (NuSVR(), NuSVR(C=scale)), (SVR(), SVR(C=scale, epsilon=0.1 * scale)):
         assert_allclose(tiny.fit(X, scale * y).predict(X) / scale, plain.fit(X, y).predict(X), atol=0.05 * np.ptp(y))
     with pytest.warns(UserWarning, match="tol is in the units of y"):
-        NuSVR().fit(X, scale * y)
+        NuSVR().fit(X, np.r_[-999, scale * y[1:]], np.arange(300) > 0)
 
 
 @pytest.mark.parametrize(("n", "share"), [(2000, 0.01), (250, 0.04)])
@@ -165,3 +165,22 @@ def test_probabilities_follow_decision_values_that_barely_vary(n, share):
     theirs = svmutil.svm_train(y.astype(int), X, "-q -t 0 -c 1e-3 -b 1")
     chances = np.array(svmutil.svm_predict([], X, theirs, "-q -b 1")[2])
     assert loss < 1.2 * -np.log(chances[np.arange(n), (y != theirs.get_labels()[0]).astype(int)]).mean()
+
+
+@pytest.mark.parametrize(
+    ("options", "scale", "offset", "weight"),
+    [
+        ({"gamma": 5}, 1, 0, 1e-3),
+        ({"gamma": 3, "nu": 0.002}, 1, 0, 1),
+        ({}, 0.05, [40, -74, 0], 1),
+        ({"gamma": 1e-6}, 1, 0, 1),
+    ],
+)
+def test_outliers_are_found_when_scores_vary_by_less_than_tol(options, scale, offset, weight):
+    X, new = offset + scale * np.random.default_rng(0).normal(size=(2, 1000, 3))
+    usual, tight = (
+        OneClassSVM(**{"nu": 0.1} | options, tol=tol).fit(X, None, np.full(1000, weight)) for tol in (1e-3, 1e-7)
+    )
+    assert (tight.predict(new) < 0).mean() > 0.05
+    values = tight.decision_function(new)
+    assert_allclose(usual.decision_function(new), values, atol=5e-3 * min(tight.offset_[0], np.ptp(values)))

@@ -10,6 +10,7 @@ from kernelsvm._solver.dual import GAP_SLACK, SNAP, Dual, DualSolution, DualSolv
 from kernelsvm._solver.limits import Outcome
 from kernelsvm._training.decision_function import Quality, ScaledSolution, Status
 from kernelsvm._training.plan import FitPlan, Pairs
+from kernelsvm._training.small_targets import tol_for_targets
 from kernelsvm._types import Floats
 
 # Convex hulls whose squared distance is below this share of the largest K(x, x) are taken to meet. Coefficients
@@ -20,14 +21,14 @@ LEAST_SEPARATION = 1e-12
 HARD_TUBE_BOUNDS = np.logspace(1, 9, 5)
 # Such a solve counts only if its KKT gap is within tol, or within this share of y's range.
 HARD_TUBE_GAP = 1e-4
-# Targets are small if their range is below this. One below the second share of their size may be only rounding.
-SMALL_TARGETS, LEAST_RANGE = 0.1, 1e-6
 # While the width of the margin is still unknown, each solve cuts the KKT gap by this factor.
 TIGHTENING = 1e-2
 # Rounding explains a stall only if the KKT gap is within this factor of its estimated error.
 ROUNDING_STALL = 1e3
 # Where nu fixes the coefficients' sum, the largest bound must be this large for their squares to keep their digits.
 LEAST_WEIGHT = 1e-140
+# One-class scores that vary by less than this share of their size may differ only by rounding.
+LEAST_SCORE_RANGE = 1e-8
 # Rounding makes a prediction differ from the solver's value, by less than this share of the largest possible sum.
 PREDICTION_ROUNDING = 1e-11
 
@@ -106,7 +107,7 @@ class EpsilonRegression:
         if math.isinf(self.C):
             return _hard_tube(solver, y, weights, self.epsilon, tol, start)
         bound = _bounds(self.C, weights)
-        tol = _tol_for_targets(tol, y, bound)
+        tol = tol_for_targets(tol, y, bound)
         dual = Dual(np.concatenate([y - self.epsilon, y + self.epsilon]), np.concatenate([bound, -bound]))
         solution = solver.solve(dual, tol, _for_both_sides(start))
         return _scaled(solver, solution, solution.multipliers[0], tol)
@@ -122,7 +123,7 @@ class NuRegression:
 
     def solve(self, solver: DualSolver, y: Floats, weights: Floats, tol: float, start: Start) -> ScaledSolution:
         bound = _bounds(self.C, weights)
-        tol = _tol_for_targets(tol, y, bound)
+        tol = tol_for_targets(tol, y, bound)
         mass = self.nu * _total(bound) / 2
         dual = Dual(np.concatenate([y, y]), np.concatenate([bound, -bound]), (mass, -mass))
         solution = solver.solve(dual, tol, _for_both_sides(start))
@@ -144,14 +145,29 @@ class OneClass:
 
     def solve(self, solver: DualSolver, y: Floats, weights: Floats, tol: float, start: Start) -> ScaledSolution:
         mass = self.nu * _total(weights)
+        dual, most = Dual(np.zeros(len(weights)), weights, (mass,)), mass * solver.largest_diagonal
         # A smaller mass only scales the solution down, so it must not make the tolerance easier to meet.
-        tol *= min(1, mass)
-        solution = solver.solve(Dual(np.zeros(len(weights)), weights, (mass,)), tol, start)
+        goal = promised = tol * min(1, mass)
+        # The goal is tightened further if the scores turn out to vary by less than 1.
+        while True:
+            start = solution = solver.solve(dual, goal, start)
+            wanted = tol * _score_scale(-solution.multipliers[0], most, len(weights))
+            if solution.outcome != Outcome.CONVERGED or min(goal, solution.kkt_gap + solution.gap_error) <= wanted:
+                break
+            goal = wanted / 2
         # Rows on the boundary are put just inside it, so that at most a share nu of the training weight is outside.
-        rounding = min(PREDICTION_ROUNDING * mass * solver.largest_diagonal, tol / 10)
-        is_solved = solution.outcome == Outcome.CONVERGED or _is_optimal(solution, tol)
+        rounding = min(PREDICTION_ROUNDING * most, goal / 10)
+        is_solved = solution.outcome == Outcome.CONVERGED or _is_optimal(solution, promised)
         inside = max(solution.kkt_gap + solution.gap_error, rounding) if is_solved else 0
-        return _scaled(solver, solution, solution.multipliers[0] + inside, tol)
+        return _scaled(solver, solution, solution.multipliers[0] + inside, promised)
+
+
+def _score_scale(offset: float, most: float, n_rows: int) -> float:
+    """Return how far a one-class model's scores can differ from its offset, given the `most` that a score can be.
+
+    A narrow kernel leaves the offset near 0, though never below a row's own term. A wide one leaves it near the most.
+    """
+    return min(max(abs(offset), most / n_rows), max(most - offset, LEAST_SCORE_RANGE * most))
 
 
 def hard_margin_primal(squared_norm: float, kkt_gap: float) -> float:
@@ -220,21 +236,6 @@ def _nearest_points(solver: DualSolver, bound: Floats, mass: float, tol: float, 
         )
     scaled = _scaled(solver, solution._replace(kkt_gap=2 * solution.kkt_gap), middle, tol, half_width)
     return scaled._replace(quality=scaled.quality._replace(objective=scaled.quality.objective - 2 * mass / half_width))
-
-
-def target_range(y: Floats) -> float:
-    """Return the range of the targets, which is 0 if it could be only rounding."""
-    least, most = float(y[y.argmin()]), float(y[y.argmax()])
-    return most - least if most - least > LEAST_RANGE * abs(most) else 0
-
-
-def _tol_for_targets(tol: float, y: Floats, bound: Floats) -> float:
-    """Tighten tol, which is in the units of y, where the targets and the bounds are both small.
-
-    That is an ordinary problem in other units. With small targets alone it is a very hard one, and draws a warning.
-    """
-    largest = float(bound[bound.argmax()])
-    return tol * min(1, max(largest, target_range(y) / SMALL_TARGETS)) if largest < 1 and target_range(y) else tol
 
 
 def _bounds(C: float, weights: Floats) -> Floats:

@@ -25,6 +25,7 @@ from kernelsvm._runtime.memory import available_bytes
 from kernelsvm._runtime.progress import ProgressLine
 from kernelsvm._training.formulations import hard_margin_primal
 from kernelsvm._training.plan import plan_pairs
+from kernelsvm._training.small_targets import tol_for_targets, warn_if_swamped
 from kernelsvm._training.time_limit import is_nearly_optimal
 from kernelsvm._types import Floats, Indices
 from kernelsvm.dask._blocks import Blocks
@@ -67,6 +68,8 @@ def fit_by_chunks(estimator: SVC | SVR, X: Any, y: Any, sample_weight: Any, max_
     replace_fit(estimator, X, chunking.chunk.X, fitted.attributes())
     if shortfall:
         warn(shortfall)
+    elif not classifies:
+        warn_if_swamped(fitted.report["gap"], chunking.chunk.y)
 
 
 class Chunking:
@@ -116,10 +119,10 @@ class Chunking:
             if line:
                 counts = f"{len(fitted.support):,} support vectors, {int(self.violators.sum()):,} violators"
                 line.finish(f"{name} round {len(self.reports)}: gap {gap:.1e}, {counts}")
-            is_solved, limit = fitted.report["converged"], self._limit_reached()
+            is_solved, limit, goal = fitted.report["converged"], self._limit_reached(), self._goal()
             # Where rounding keeps the chunk from its own goal, more rows cannot do much better.
-            is_stuck = (own_gap > tol or not is_solved) and gap <= max(tol, 2 * own_gap)
-            if (gap <= tol and is_solved) or limit or is_stuck or not len(candidates.y):
+            is_stuck = (own_gap > goal or not is_solved) and gap <= max(goal, 2 * own_gap)
+            if (gap <= goal and is_solved) or limit or is_stuck or not len(candidates.y):
                 break
             violations[fitted.support] = np.inf
             self._admit(candidates, violations)
@@ -136,6 +139,12 @@ class Chunking:
             return result, f"{reached} The model was then fitted to a random sample of the rows. Raise max_time."
         remedy = f"Raise {limit}." if limit else "Standardise X, raise tol, or lower C."
         return result, f"{reached} The model may not be optimal. {remedy}"
+
+    def _goal(self) -> float:
+        """Return tol, tightened as the chunk's own fit has tightened it."""
+        if self.conditions.classes is not None:
+            return self.options.tol
+        return tol_for_targets(self.options.tol, self.chunk.y, self.conditions.C * self.chunk.weights)
 
     def _seconds_left(self, share: float) -> float:
         return self.started + share * (self.options.max_time or math.inf) - time.monotonic()

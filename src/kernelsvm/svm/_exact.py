@@ -7,20 +7,14 @@ import numpy as np
 
 from kernelsvm._base.parameters import make_generator
 from kernelsvm._base.validation import check_precomputed
-from kernelsvm._exceptions import warn
 from kernelsvm._kernels.functions import Kernel, kernel_class
 from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._runtime import costs
 from kernelsvm._training.diagnosis import explain
-from kernelsvm._training.formulations import (
-    EpsilonRegression,
-    Formulation,
-    NuClassification,
-    NuRegression,
-    target_range,
-)
+from kernelsvm._training.formulations import EpsilonRegression, Formulation, NuClassification, NuRegression
 from kernelsvm._training.function_table import FunctionTable
 from kernelsvm._training.scheduler import Scheduler
+from kernelsvm._training.small_targets import warn_if_swamped
 from kernelsvm._training.time_limit import train_within
 from kernelsvm._training.trainer import Trainer
 from kernelsvm._types import Array, Floats, Matrix
@@ -30,8 +24,6 @@ from kernelsvm.svm._settings import SVMSettings
 
 # Without centring, linear kernel values lose the ratio of the mean's square to the variance. This much is harmless.
 FAR_FROM_ORIGIN = 1e3
-# A KKT gap of more than this share of the targets' range leaves a regression little better than noise.
-SWAMPING_GAP = 0.25
 
 
 def fit_exactly(
@@ -43,18 +35,10 @@ def fit_exactly(
     fitted, table = fit_svm(settings, X, y, sample_weights, guesses)
     if fitted.report["converged"]:
         if isinstance(settings.formulation, EpsilonRegression | NuRegression):
-            _warn_if_swamped(fitted.report["gap"], np.asarray(y, np.float64).ravel())
+            targets = np.asarray(y, np.float64).ravel()
+            warn_if_swamped(fitted.report["gap"], targets if sample_weights is None else targets[sample_weights > 0])
         return fitted, None
     return fitted, explain(table, settings.formulation, settings.options, fitted.kernel, X, names)
-
-
-def _warn_if_swamped(gap: float, y: Floats) -> None:
-    if gap > SWAMPING_GAP * (span := target_range(y)) > 0:
-        warn(
-            f"tol is in the units of y, so it allowed errors of {gap:.1g} in targets whose range is {span:.1g}. "
-            "Standardise y, or scale C and epsilon down with it.",
-            UserWarning,
-        )
 
 
 def suggest_centres(settings: SVMSettings, n_rows: int) -> None:
