@@ -12,10 +12,11 @@ from kernelsvm._types import Floats
 # one give the same digits.
 TINY_ROWS = 48
 TINY_TIGHTENING = 1e-9
-# An objective is swollen beyond this many times the loss of a constant, were every row as costly and as far off
-# as a typical one.
+# An objective is swollen if it is this many times what it would be if every row had a typical loss.
 SWOLLEN = 10
-# Typical rows are sought at these shares of the way through. Steps of the golden ratio fall in with no period.
+# So many of the largest costs are left out of that, as they may be wild.
+WILD_COSTS = 10
+# Typical targets are sought at these shares of the way through. Steps of the golden ratio fall in with no period.
 TYPICAL_PLACES = np.arange(512) * (math.sqrt(5) - 1) / 2 % 1
 # Float64 cannot resolve a smaller share of the objective than this.
 LEAST_SHARE = 1e-13
@@ -47,12 +48,16 @@ def aim_of(objective: Objective, problem: Problem, tol: float) -> Aim:
 def ceiling(objective: Objective, problem: Problem) -> float:
     """Return the value beyond which a problem's objective is swollen."""
     n_rows, loss = len(problem.rows), 1.0
-    every = (n_rows * TYPICAL_PLACES).astype(np.intp) if n_rows > len(TYPICAL_PLACES) else slice(None)
+    if n_rows <= WILD_COSTS:
+        return math.inf
     if objective.two_sided:
-        distances = np.abs(problem.y[every] - _median(problem.y[every]))
+        y = problem.y[(n_rows * TYPICAL_PLACES).astype(np.intp)]
+        distances = np.abs(y - _median(y))
         loss = _median(distances[distances > 0]) + objective.epsilon
         loss *= loss if objective.squared else 1
-    return SWOLLEN * n_rows * _median(problem.costs[every]) * loss or math.inf
+    with np.errstate(over="ignore"):
+        total_cost = float(np.partition(problem.costs, -WILD_COSTS)[:-WILD_COSTS].sum())
+    return SWOLLEN * total_cost * loss or math.inf
 
 
 def _median(values: Floats) -> float:

@@ -22,11 +22,15 @@ LEAST_EPOCH = 0.02
 
 
 class Budget(NamedTuple):
-    """So many `epochs`, of which a brief one counts as at least the share `least`. The norms are those of Z's rows."""
+    """So many `epochs`, of which a brief one counts as at least the share `least`. The norms are those of Z's rows.
+
+    If `newton_is_cheap`, that method takes less time than the interpreter would spend on heavy columns.
+    """
 
     epochs: float
     least: float
     squared_norms: Floats
+    newton_is_cheap: bool = False
 
 
 def descent_budget(
@@ -56,7 +60,7 @@ def descent_budget(
     if epochs < costs.EASY_DESCENT_EPOCHS:
         return None
     least = max(costs.DESCENT_EPOCH_CYCLES / epoch, LEAST_EPOCH)
-    return _if_enough(Budget(epochs, least, squared_norms(design)), objective, problem)
+    return _if_enough(Budget(epochs, least, squared_norms(design), newton_is_cheap=True), objective, problem)
 
 
 def _if_enough(budget: Budget, objective: Objective, problem: Problem) -> Budget | None:

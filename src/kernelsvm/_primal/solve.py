@@ -242,7 +242,7 @@ def _by_descent(
     is_done = all(solution.gap <= aim.relative(solution.objective) for solution in solutions)
     if is_done or epochs <= 0 or control.limit_reached(0):
         return solutions
-    if is_on("heavy_columns") and (light := lightened()):
+    if not budget.newton_is_cheap and is_on("heavy_columns") and (light := lightened()):
         descent = ProximalDescent(light, objective, problems)
     earlier = [solution._replace(w=solution.w.copy()) for solution in solutions]
     later = _descend(descent, epochs, budget.least, aim, control)
