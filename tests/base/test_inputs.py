@@ -271,6 +271,13 @@ def test_sparse_columns_whose_gaps_are_not_zeros_keep_their_values():
     assert Ridge().fit(frame, y).coef_ == pytest.approx(Ridge().fit(X, y).coef_)
 
 
+def test_sparse_columns_may_differ_in_type():
+    X, y = np.random.default_rng(0).integers(2, size=(30, 3)), np.arange(30.0)
+    for last in pd.SparseDtype(np.float16, 0), pd.SparseDtype(float, pd.NA), pd.SparseDtype(object, 0):
+        frame = pd.DataFrame(X).astype({0: pd.SparseDtype(bool, False), 1: pd.SparseDtype(float, 0), 2: last})
+        assert Ridge().fit(frame, y).coef_ == pytest.approx(Ridge().fit(X, y).coef_)
+
+
 def test_a_missing_object_among_numbers_is_a_value_error():
     with pytest.raises(ValueError, match="array of numbers"):
         SVC().fit(np.array([[1.0], [pd.NA]], object), [0, 1])

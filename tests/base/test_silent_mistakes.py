@@ -137,6 +137,11 @@ def test_a_batch_of_equally_long_lists_is_still_lists(estimator):
     assert model.predict(lists[:2]) == pytest.approx(model.predict(lists)[:2])
 
 
+def test_a_list_is_numbers_if_the_fit_took_numbers():
+    model = SVC(kernel=lambda A, B: np.exp(-(np.subtract.outer(A.ravel(), B.ravel()) ** 2))).fit(X[:, 0], Y)
+    assert (model.predict(X[:, :1].tolist()) == model.predict(X[:, 0])).all()
+
+
 def test_a_callable_gets_the_dates_of_a_polars_frame():
     polars = pytest.importorskip("polars")
     frame = polars.DataFrame({"day": np.arange(24).astype("M8[D]"), "x": X[:, 0]})
@@ -166,6 +171,11 @@ def test_dates_are_the_same_labels_in_any_type_or_unit(unit):
     for labels in days, days.astype("M8[ns]"), days.astype(object), pd.Series(days).astype(object):
         assert model.score(X, labels) == plain.score(X, Y)
         assert model.slack(X, labels) == pytest.approx(plain.slack(X, Y))
+
+
+def test_dates_that_are_objects_keep_their_zones_and_nanoseconds():
+    for labels in pd.Series(pd.to_datetime(Y, unit="D", utc=True)), np.array([pd.Timestamp(int(k)) for k in Y], object):
+        assert SVC(C=0.1).fit(X, labels).score(X, labels[::-1]) == SVC(C=0.1).fit(X, Y).score(X, Y[::-1])
 
 
 def test_labels_that_would_merge_or_split_do_not():

@@ -208,7 +208,7 @@ def test_a_first_row_of_known_categories_is_data(run):
 def test_one_column_is_not_split_at_its_commas_or_spaces(run):
     Path("line.csv").write_text("id;x;y\n1;0,5;0,5\n2;1,5;1,5\n3;4;4\n")
     run(f"{RIDGE} --drop id line.csv model")
-    for text in "x\n1,5\n2,25\n", '\n"x"\r\n"1,5"\r\n2,25\r\n', '"x"\n"1",1.5\n"2",2.25\n':
+    for text in "x\n1,5\n2,25\n", '\n"x"\r\n"1,5"\r\n2,25\r\n', '"x"\n"1",1.5\n"2",2.25\n', "x\nz,x\n0,1.5\n0,2.25\n":
         assert predictions(run, text) == ([1.5, 2.25], "")
     Path("zones.csv").write_text("t,y\nZone 1,5\nZone 2,7\nZone 1,5\n")
     run(f"{RIDGE} --one-hot t zones.csv model")

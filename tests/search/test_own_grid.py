@@ -75,8 +75,9 @@ def test_the_scale_of_the_weights_changes_no_score(estimator, weight):
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
-def test_one_heavy_row_changes_nothing(estimator):
-    assert units(estimator, 1000 * X, np.r_[1e6, np.ones(59)]) == units(estimator, 1000 * X)
+def test_one_heavy_row_or_many_light_ones_change_nothing(estimator):
+    for weights in np.r_[1e6, np.ones(59)], 0.5 ** np.arange(60):
+        assert units(estimator, 1000 * X, weights) == units(estimator, 1000 * X)
 
 
 def test_rare_rows_count_wherever_they_lie():

@@ -193,11 +193,7 @@ class Estimator:
                 warn(f"X does not have valid feature names, but {name} was fitted with feature names", UserWarning)
             else:
                 check_same_names(names, state["feature_names_in_"])
-        if "n_features_in_" not in state and isinstance(given, list | tuple):
-            # The fit took objects, and so must this batch, even if its lists happen to be of one length.
-            given = as_objects(given)
-        kernel = state.get("_kernel") and (state["_kernel"]["function"] or state["_kernel"]["name"])
-        X = check_in_either_order(given) if either_order else check_kernel_input(given, kernel)
+        X = check_in_either_order(given) if either_order else _check_as_in_fit(given, state)
         if X.ndim == 2 and X.shape[1] != (width := state.get("n_features_in_", X.shape[1])):
             raise ValueError(f"X has {X.shape[1]} features, but {name} is expecting {width} features as input.")
         return X
@@ -258,6 +254,18 @@ class Estimator:
         if alias != UNCHANGED:
             self._weight_requests: dict[str, Any] = {**self.__dict__.get("_weight_requests", {}), method: alias}
         return self
+
+
+def _check_as_in_fit(X: Any, state: dict[str, Any]) -> Matrix:
+    """Check X for the kernel that was fitted, which the parameter may no longer name."""
+    if "_kernel" not in state:
+        return check_kernel_input(X, None)
+    function = state["_kernel"]["function"]
+    if function and isinstance(X, list | tuple):
+        known: Any = state.get("support_vectors_", state.get("X_fit_"))
+        # If the fit took objects, so must this batch, even if its lists happen to be of one length.
+        X = as_objects(X) if np.ndim(known) == 1 and known.dtype == object else X
+    return check_kernel_input(X, function or state["_kernel"]["name"])
 
 
 # The layers above the estimators use these functions, and never an estimator's private members.

@@ -20,7 +20,7 @@ def check_labels(y: Any, n_rows: int) -> Array:
         _distinct_objects(np.asarray(y, dtype=object))
     # It turns integers that fit no one type into floats, which would merge their classes.
     if labels.dtype.kind == "f" and isinstance(y, list | tuple) and np.abs(labels).max(initial=0) >= 2.0**63:
-        labels = np.asarray(y, dtype=object)
+        labels = labels if isinstance(y[0], float) else np.asarray(y, dtype=object)
     if labels is not y and np.ma.is_masked(y):
         raise ValueError("y has masked values. Drop those rows.")
     y = one_per_row(labels, n_rows)

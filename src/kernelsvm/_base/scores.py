@@ -18,7 +18,8 @@ def comparable(y: Array, predicted: Array) -> tuple[Array, Array]:
 
 def in_one_unit(labels: Array, others: Array) -> tuple[Array, Array]:
     """Give two arrays of dates one type and unit, without which equal ones may compare as unequal. Leave any others."""
-    if not all(isinstance(array.flat[0], np.datetime64 | datetime.date) for array in (labels, others)):
+    are_dates = all(isinstance(array.flat[0], np.datetime64 | datetime.date) for array in (labels, others))
+    if not are_dates or labels.dtype == others.dtype:
         return labels, others
     both = np.concatenate([labels.astype("datetime64"), others.astype("datetime64")])
     return both[: len(labels)], both[len(labels) :]

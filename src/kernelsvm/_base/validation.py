@@ -105,8 +105,12 @@ def check_in_either_order(X: Any) -> Matrix:
 
 def kept_sparse(X: Any) -> Any:
     """Return a pandas frame of sparse columns, whose gaps are zeros, as a sparse matrix, and anything else as it is."""
-    is_sparse_frame = hasattr(X, "iloc") and X.ndim == 2 and X.size and hasattr(X, "sparse")
-    return X.sparse.to_coo() if is_sparse_frame and all(dtype.fill_value == 0 for dtype in X.dtypes) else X
+    if not (hasattr(X, "iloc") and X.ndim == 2 and X.size and hasattr(X, "sparse")):
+        return X
+    dtypes = set(X.dtypes)
+    if not all(one.subtype.kind in "biuf" and np.isscalar(one.fill_value) and one.fill_value == 0 for one in dtypes):
+        return X
+    return X.astype(type(dtypes.pop())(np.float64, 0.0)).sparse.to_coo()
 
 
 def check_kernel_input(X: Any, kernel: Any) -> Matrix:

@@ -56,9 +56,10 @@ def read_cells(text: TextIO, lone_name: str | None = None) -> tuple[list[Row], I
 
 def _is_one_column(head: list[str], name: str) -> bool:
     lines = [line for line in map(str.strip, head) if line and not line.startswith("#")]
-    return (
-        bool(lines) and lines[0].strip('"').casefold() == name.casefold() and not any(map(_SECOND_CELL.search, lines))
-    )
+    if not lines or lines[0].strip('"').casefold() != name.casefold():
+        return False
+    # If the name comes again among other cells, the first line was only a title.
+    return not any(_SECOND_CELL.search(line) or name in re.split("[,;|\t]", line) for line in lines[1:] if line != name)
 
 
 def _lines(text: TextIO) -> Iterator[str]:

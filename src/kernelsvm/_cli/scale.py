@@ -77,4 +77,6 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _is_output(path: str, output: str | None) -> bool:
-    return os.path.realpath(path) == os.path.realpath(output) if output else is_same_file(path, sys.stdout)
+    if not output:
+        return is_same_file(path, sys.stdout)
+    return path != os.devnull and os.path.realpath(path) == os.path.realpath(output)

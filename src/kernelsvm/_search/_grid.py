@@ -58,8 +58,9 @@ def choose_axes(estimator: Any, X: Matrix, y: Any, weights: Floats | None) -> li
     kind, rows, spread = kernel_class(kernel_of(estimator)), shuffled_rows(X.shape[0], weights), 1.0
     if estimator._estimator_type == "regressor":
         spread = math.sqrt(moments(y[rows].reshape(len(rows), -1), None)[1]) or 1.0
-    # Larger weights or kernel values act as a larger C or a smaller alpha.
-    size = 1.0 if weights is None else float(np.median(weights[rows]))
+    # Larger weights or kernel values act as a larger C or a smaller alpha. Of widely spread weights, neither the mean
+    # nor the median is typical, so weights count only if all of them lie on one side of 1.
+    size = 1.0 if weights is None else float(np.clip(1, weights[rows].min(), weights.max()))
     if "gamma" not in kind.parameters:
         size *= kernel_variance(kernel_of(estimator), X, rows)
     if not (1 / LARGEST_UNIT < size < LARGEST_UNIT and 1 / LARGEST_UNIT < spread / size < LARGEST_UNIT):

@@ -45,7 +45,7 @@ def kernel_variance(kernel_parameter: Any, X: Matrix, rows: Indices) -> float:
 
 
 def _mean_size(X: Matrix, rows: Indices, power: int, of_differences: bool) -> float:
-    """Return the mean over the rows of ``sum(|x| ** power)``, or the like for each row's difference from the last."""
+    """Return the mean of ``sum(|x| ** power)``, where x is a row or its difference from the previous one."""
 
     def take(chosen: Indices) -> Matrix:
         return as_form(X[chosen], sp.issparse(X)).astype(np.float64, copy=False)
