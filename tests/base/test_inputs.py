@@ -271,6 +271,10 @@ def test_sparse_columns_whose_gaps_are_not_zeros_keep_their_values():
     assert Ridge().fit(frame, y).coef_ == pytest.approx(Ridge().fit(X, y).coef_)
 
 
+def test_a_dense_column_may_be_named_sparse():
+    assert Ridge(0).fit(pd.DataFrame({"sparse": [0.0, 1.0]}), [0, 2]).coef_ == pytest.approx(2)
+
+
 def test_sparse_columns_may_differ_in_type():
     X, y = np.random.default_rng(0).integers(2, size=(30, 3)), np.arange(30.0)
     for last in pd.SparseDtype(np.float16, 0), pd.SparseDtype(float, pd.NA), pd.SparseDtype(object, 0):

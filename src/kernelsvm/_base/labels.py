@@ -19,8 +19,9 @@ def check_labels(y: Any, n_rows: int) -> Array:
     if labels.dtype.kind == "T" or (labels.dtype.kind in "SU" and isinstance(y, list | tuple)):
         _distinct_objects(np.asarray(y, dtype=object))
     # It turns integers that fit no one type into floats, which would merge their classes.
-    if labels.dtype.kind == "f" and isinstance(y, list | tuple) and np.abs(labels).max(initial=0) >= 2.0**63:
-        labels = labels if isinstance(y[0], float) else np.asarray(y, dtype=object)
+    is_huge = labels.dtype.kind == "f" and isinstance(y, list | tuple) and np.abs(labels).max(initial=0) >= 2.0**63
+    if is_huge and not isinstance(y[0], float):
+        labels = np.asarray(y, dtype=object)
     if labels is not y and np.ma.is_masked(y):
         raise ValueError("y has masked values. Drop those rows.")
     y = one_per_row(labels, n_rows)

@@ -108,9 +108,12 @@ def kept_sparse(X: Any) -> Any:
     if not (hasattr(X, "iloc") and X.ndim == 2 and X.size and hasattr(X, "sparse")):
         return X
     dtypes = set(X.dtypes)
-    if not all(one.subtype.kind in "biuf" and np.isscalar(one.fill_value) and one.fill_value == 0 for one in dtypes):
-        return X
-    return X.astype(type(dtypes.pop())(np.float64, 0.0)).sparse.to_coo()
+    return X.astype(type(dtypes.pop())(np.float64, 0.0)).sparse.to_coo() if all(map(_omits_zeros, dtypes)) else X
+
+
+def _omits_zeros(dtype: Any) -> bool:
+    gap = getattr(dtype, "fill_value", None)
+    return np.isscalar(gap) and gap == 0 and dtype.subtype.kind in "biuf"
 
 
 def check_kernel_input(X: Any, kernel: Any) -> Matrix:

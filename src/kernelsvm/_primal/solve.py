@@ -135,12 +135,10 @@ def _by_group(
 
 def _newton(features: Features, objective: Objective, problems: Sequence[Problem], control: Control) -> list[Solution]:
     points = starting_points(features, objective, problems, control)
-    courses = [
-        Newton(
-            objective, point, aim_of(objective, problem, control.tol), may_ease=_may_ease(objective, problem, control)
-        )
-        for problem, point in zip(problems, points, strict=True)
-    ]
+    courses = []
+    for problem, point in zip(problems, points, strict=True):
+        aim = aim_of(objective, problem, control.tol)
+        courses.append(Newton(objective, point, aim, may_ease=_may_ease(objective, problem, control)))
     return minimise(LocalPasses(features, objective, problems), courses, control)
 
 
@@ -164,18 +162,11 @@ def starting_points(
 
 def rough_points(features: Features, objective: Objective, samples: Sequence[Problem], control: Control) -> list[Point]:
     """Solve problems on a sample of the rows about as closely as they resemble the whole."""
-    courses = [
-        Newton(
-            objective,
-            point,
-            Aim(
-                max(SAMPLE_ACCURACY * features.width / (len(sample.rows) + 1), control.tol), ceiling(objective, sample)
-            ),
-            True,
-            may_ease=_may_ease(objective, sample, control),
-        )
-        for sample, point in zip(samples, starting_points(features, objective, samples, control), strict=True)
-    ]
+    courses = []
+    for sample, point in zip(samples, starting_points(features, objective, samples, control), strict=True):
+        share = max(SAMPLE_ACCURACY * features.width / (len(sample.rows) + 1), control.tol)
+        aim = Aim(share, ceiling(objective, sample))
+        courses.append(Newton(objective, point, aim, rough=True, may_ease=_may_ease(objective, sample, control)))
     minimise(LocalPasses(features, objective, samples), courses, control)
     return [Point(course.point.w, course.point.smoothing) for course in courses]
 
