@@ -99,9 +99,9 @@ TABLES = {
     "cluster": [Script("dask", "cluster.py --only svc ridge svr centers")],
     "sharing": [Script("crowded", "sharing.py")],
     "sweep": [
-        Script("seeded-problems", "sweep.py --seed 35"),
-        Script("seeded-from-python", "sweep.py --seed 35 --from-python"),
-        Script("seeded-linear", "sweep.py --seed 51 --linear"),
+        Script("seeded-problems", "sweep.py --seed 37"),
+        Script("seeded-from-python", "sweep.py --seed 37 --from-python"),
+        Script("seeded-linear", "sweep.py --seed 53 --linear"),
     ],
     "latency": [Script("small-calls", "latency.py")],
     "deploying": [Script("deploy", "deploy.py --data .")],
