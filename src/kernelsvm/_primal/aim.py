@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelsvm._primal.problem import Objective, Problem
+from kernelsvm._solver.dual import scattered
 from kernelsvm._types import Floats
 
 # A problem of up to this many rows costs next to nothing to solve far past tol, so that a weighted row and a repeated
@@ -16,8 +17,8 @@ TINY_TIGHTENING = 1e-9
 SWOLLEN = 10
 # So many of the largest costs are left out of that, as they may be wild.
 WILD_COSTS = 10
-# Typical targets are sought at these shares of the way through. Steps of the golden ratio fall in with no period.
-TYPICAL_PLACES = np.arange(512) * (math.sqrt(5) - 1) / 2 % 1
+# Typical targets are sought at these shares of the way through.
+TYPICAL_PLACES = scattered(512)
 # Float64 cannot resolve a smaller share of the objective than this.
 LEAST_SHARE = 1e-13
 

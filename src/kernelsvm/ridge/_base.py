@@ -69,13 +69,11 @@ class RidgeModel(Supervised):
     def _targets(self, y: Any, n_rows: int, sample_weight: Any) -> Targets:
         return regression_targets(y, n_rows, sample_weight)
 
-    def _draw_centres(self, problem: Problem, rows: Indices | slice = slice(None)) -> Indices | None:
-        """Return the positions of the centres among some rows, if there are to be any."""
+    def _draw_centres(self, problem: Problem) -> Indices | None:
         if self.n_centers is None:
             return None
-        weights = None if problem.weights is None else problem.weights[rows]
         generator = make_generator(self.random_state)
-        return late.nystrom.choose_centres(len(problem.Y[rows]), self.n_centers, weights, generator)
+        return late.nystrom.choose_centres(len(problem.Y), self.n_centers, problem.weights, generator)
 
     def _readout(self, attributes: Mapping[str, Any], is_vector: bool) -> Readout:
         return Readout("target" if is_vector else "targets")

@@ -135,7 +135,8 @@ class ChosenAlpha(RidgeModel):
         folds = make_folds(self.cv, problem.X, targets.y, None, len(targets.y), stratify=stratify)
         if problem.weights is not None and not all(problem.weights[rows].any() for fold in folds for rows in fold):
             raise ValueError("In one fold of cv, every training row or every test row has a sample_weight of zero.")
-        return [(fold, self._draw_centres(problem, fold.train)) for fold in folds]
+        # A draw reads only the rows' count and weights, so X need not be cut.
+        return [(fold, self._draw_centres(problem.on_rows(problem.X, fold.train))) for fold in folds]
 
     def _on_each_row(
         self, kernel: Kernel, problem: Problem, drawn: Indices | None, scorer: Scorer | None
