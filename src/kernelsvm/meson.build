@@ -31,9 +31,19 @@ compiled = [
   '_base/canonical',
   '_base/symmetry',
   '_primal/descent',
-  '_primal/quadratic',
+  '_primal/directions',
+  '_primal/features',
+  '_primal/gram',
+  '_primal/inner_cg',
+  '_primal/lasso',
   '_primal/losses',
+  '_primal/newton_method',
+  '_primal/passes',
   '_primal/penalty',
+  '_primal/quadratic',
+  '_primal/smoothing',
+  '_primal/state',
+  '_primal/wide',
   '_solver/block_newton',
   '_solver/cache_completion',
   '_solver/extrapolation',
@@ -69,7 +79,9 @@ memoryviews = custom_target(
 )
 py.extension_module('_memoryviews', memoryviews, install: true, subdir: 'kernelsvm')
 
-unshipped = ['meson.build', '_runtime/primitives.pxd', '_kernels/sparse_rows.pxd', '_solver/ranking.pxd']
+unshipped = [
+  'meson.build', '_runtime/primitives.pxd', '_kernels/sparse_rows.pxd', '_primal/vectors.pxd', '_solver/ranking.pxd',
+]
 foreach module : compiled
   py.extension_module(
     fs.name(module),

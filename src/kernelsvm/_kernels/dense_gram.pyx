@@ -7,14 +7,13 @@ rows together, and then take blocks of the one sum. Either way, results do not d
 import numpy as np
 
 cimport cython
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 from libcpp.vector cimport vector
 
-from kernelsvm._kernels.points cimport Points
 from kernelsvm._linalg.cholesky cimport workspace_stride
-from kernelsvm._runtime.core cimport Buffer, Scratch, Threads, count_shares, own_part, primitives
+from kernelsvm._runtime.core cimport Buffer, Scratch, count_shares, own_part, primitives
 from kernelsvm._runtime.primitives cimport (
-    CACHE_LINE, LANES, REGISTER_ROWS, Index, Primitives, pieces, prefetch, real, round_up,
+    CACHE_LINE, LANES, REGISTER_ROWS, Primitives, pieces, prefetch, real, round_up,
 )
 
 cdef const Primitives* ops = primitives(False)
@@ -46,20 +45,36 @@ cdef struct Block:
 
 def add_dense_gram(X, rows, weights, gram, double bias, Threads threads, centre=None, Y=None):
     """Add ``Z[rows]' diag(weights) Z[rows]`` to the upper triangle of `gram`, which is a Cholesky workspace."""
-    cdef DenseGram task = DenseGram(X, Y, centre, bias, rows, weights, threads)
-    assert len(weights) == len(rows)
+    is_by_column = not X.flags.c_contiguous
+    assert Y is None or len(Y) == len(X)
+    add_gram_of(Points(X.T if is_by_column else X), is_by_column, Y, centre, bias, rows, weights, gram, threads)
+
+
+cdef add_gram_of(Points points, bint is_by_column, const double[:, ::1] Y, const double[::1] centre, double bias,
+                 const Index[::1] rows, const double[::1] weights, double[:, ::1] gram, Threads threads):
+    """Do as `add_dense_gram`, where the points are X's rows or its columns."""
+    cdef DenseGram task = DenseGram.__new__(DenseGram)
+    task.points, task.is_by_column, task.Y, task.bias = points, is_by_column, Y, bias
+    task.rows, task.weights, task.threads = rows, weights, threads
+    task.lay_out()
+    assert weights.shape[0] == rows.shape[0] and (centre is None or centre.shape[0] == task.d)
     assert gram.shape[0] > task.d + REGISTER_ROWS and gram.shape[1] >= round_up(task.d + 1, LANES)
-    cdef Index most_shares = MOST_SHARES if task.d < SHARED_WIDTH else 1
-    cdef Index n_shares = count_shares(len(rows) * task.row_cycles, CYCLES_PER_ENTRY * gram.size, most_shares)
-    sums = gram[None] if n_shares == 1 else np.zeros((n_shares, *gram.shape))
-    task.add_to(sums)
-    if n_shares > 1:
-        gram += sums.sum(axis=0)
+    task.centre.assign(task.d, 0)
+    if centre is not None:
+        memcpy(task.centre.data(), &centre[0], task.d * sizeof(double))
+    cdef Index size = gram.shape[0] * gram.shape[1], most_shares = MOST_SHARES if task.d < SHARED_WIDTH else 1
+    cdef Index n_shares = count_shares(rows.shape[0] * task.row_cycles, CYCLES_PER_ENTRY * size, most_shares)
+    if n_shares == 1:
+        task.add_to(gram[None, :, :])
+    else:
+        sums = np.zeros((n_shares, gram.shape[0], gram.shape[1]))
+        task.add_to(sums)
+        np.asarray(gram)[:] += sums.sum(axis=0)
 
 
 @cython.final
 cdef class DenseGram:
-    """Z[rows]' diag(weights) Z[rows]. Y and the centre may be None."""
+    """Z[rows]' diag(weights) Z[rows]. Y may be None."""
 
     # The points are the columns of X, if it is column-major.
     cdef Points points
@@ -67,7 +82,8 @@ cdef class DenseGram:
     cdef const double[:, ::1] Y
     cdef Threads threads
     cdef const Index[::1] rows
-    cdef const double[::1] weights, centre
+    cdef const double[::1] weights
+    cdef vector[double] centre
     cdef double bias, row_cycles
     # X has `n_features` columns and [X, Y] has `d`. Gathered rows are `stride` apart.
     cdef Index n_features, d, stride
@@ -75,21 +91,17 @@ cdef class DenseGram:
     # and BLOCK_WIDTH, but what spills from a block falls below the diagonal or is zero, and meets no other block.
     cdef vector[Block] blocks
     # Each share has a sum, and its constant column apart, which could otherwise need blocks of its own.
-    cdef double[:, :, ::1] sums
-    cdef double[:, ::1] totals
+    cdef double[:, :, :] sums
+    cdef vector[double] totals
     # The slab holds the rows at the positions from `first` up to `stop`.
     cdef double* slab
     cdef Index first, stop
     cdef Scratch scratch
 
-    def __init__(self, X, Y, centre, double bias, rows, weights, Threads threads):
-        self.is_by_column, self.n_features = not X.flags.c_contiguous, X.shape[1]
-        self.points, self.Y, self.bias = Points(X.T if self.is_by_column else X), Y, bias
-        self.d = self.n_features + (0 if Y is None else Y.shape[1])
-        self.centre = np.zeros(self.d) if centre is None else centre
-        self.rows, self.weights, self.threads = rows, weights, threads
+    cdef lay_out(self):
+        self.n_features = self.points.matrix.n_rows if self.is_by_column else self.points.matrix.n_features
+        self.d = self.n_features + (0 if self.Y is None else self.Y.shape[1])
         self.stride, self.row_cycles = workspace_stride(self.d), (self.d + BLOCK_WIDTH) * self.d / 16.0
-        assert len(self.centre) == self.d and (Y is None or len(Y) == len(X))
         cdef Index row, column, end
         self.blocks.push_back(Block(0, self.d, self.d, 0))
         for column in range(0, self.d, BLOCK_WIDTH):
@@ -97,13 +109,14 @@ cdef class DenseGram:
             for row in range(0, end, BLOCK_ROWS):
                 self.blocks.push_back(Block(row, column, min(<Index>BLOCK_ROWS, end - row), end - column))
 
-    cdef add_to(self, double[:, :, ::1] sums):
+    cdef add_to(self, double[:, :, :] sums):
         """Add an equal share of the rows to the upper triangle of each of these Cholesky workspaces."""
         cdef Index j, share, n_shares = sums.shape[0]
         cdef Index slab_rows = LAYER * max(2, SLAB_VALUES // (LAYER * self.stride)) if n_shares == 1 else 0
         cdef Buffer slab_memory = Buffer(), thread_memory = Buffer()
-        self.sums, self.totals = sums, np.zeros((n_shares, self.stride))
-        self.slab = <double*>slab_memory.reserve(slab_rows * self.stride * sizeof(double))
+        self.sums = sums
+        self.totals.assign(n_shares * self.stride, 0)
+        self.slab = <double*>slab_memory.reserve(min(slab_rows, self.rows.shape[0]) * self.stride * sizeof(double))
         thread_memory.divide(&self.scratch, self.threads.size,
                              LAYER * (BLOCK_WIDTH + (0 if slab_rows else self.stride)) * sizeof(double))
         with nogil:
@@ -112,9 +125,8 @@ cdef class DenseGram:
             else:
                 self.threads.run(share_task, <void*>self, n_shares, self.rows.shape[0] * self.row_cycles)
         for share in range(n_shares):
-            for j in range(self.d):
-                sums[share, j, self.d] += self.bias * self.totals[share, j]
-        sums[0, self.d, self.d] += self.bias * self.bias * np.sum(self.weights)
+            for j in range(self.d + 1):
+                sums[share, j, self.d] += self.bias * self.totals[share * self.stride + j]
 
     cdef int add_slabs(self, Index slab_rows) except -1 nogil:
         cdef Index slab, count
@@ -165,8 +177,13 @@ cdef class DenseGram:
         """Add to one block of a share's sum the layer of gathered rows that begins at the position `first`."""
         cdef Index i, count = min(<Index>LAYER, stop - first)
         cdef const double* weights = &self.weights[first]
+        cdef double* totals = &self.totals[share * self.stride]
+        cdef double weight = 0
         if not block.width:
-            ops.add_rows(layer, self.stride, NULL, weights, count, round_up(self.d, LANES), &self.totals[share, 0])
+            ops.add_rows(layer, self.stride, NULL, weights, count, round_up(self.d, LANES), totals)
+            for i in range(count):
+                weight += weights[i]
+            totals[self.d] += self.bias * weight
             return
         for i in range(count):
             scale(layer + i * self.stride + block.column, weights[i], panel + i * BLOCK_WIDTH)
@@ -176,7 +193,7 @@ cdef class DenseGram:
 
 cdef void gather_features(DenseGram gram, const real* X, Index first, Index count, double* Z) noexcept nogil:
     cdef const Index* rows = &gram.rows[first]
-    cdef const double* centre = &gram.centre[0]
+    cdef const double* centre = gram.centre.data()
     cdef Index i, j, d = gram.n_features, stride = gram.stride, length = gram.points.matrix.n_features
     cdef Index per_line = CACHE_LINE // sizeof(real), last = gram.rows.shape[0] - 1 - first
     cdef const real* x

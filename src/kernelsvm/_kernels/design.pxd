@@ -11,6 +11,10 @@ cdef class Design:
     cdef readonly Index width
     cdef readonly double row_size
 
+    cdef project_into(self, const Index[::1] rows, const double[:, ::1] W, double[:, :] out)
+    cdef combine_into(self, const Index[::1] rows, const double[:, :] weights, double[:, ::1] out)
+    cpdef add_gram(self, const Index[::1] rows, const double[::1] weights, double[:, ::1] gram, centre=*)
+
 
 cdef inline const double* dense_row(const Matrix* X, Index row, double* scratch) noexcept nogil:
     """Return a dense row in float64, converting it into `scratch` if need be."""

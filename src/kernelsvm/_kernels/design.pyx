@@ -9,13 +9,13 @@ import numpy as np
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
+from kernelsvm._kernels.dense_gram cimport add_gram_of
 from kernelsvm._kernels.points cimport stored_values
 from kernelsvm._kernels.sparse_rows cimport add_values, sparse_add, sparse_dot
 from kernelsvm._runtime.core cimport Buffer, Scratch, count_shares, own_part, primitives, share_size, spaced
 from kernelsvm._runtime.primitives cimport LANES, PRODUCT, Primitives, pieces, round_up
 
 from kernelsvm._kernels.csr import with_arrays
-from kernelsvm._kernels.dense_gram import add_dense_gram
 
 cdef const Primitives* ops = primitives(False)
 
@@ -72,47 +72,51 @@ cdef class Design:
 
     def project(self, const Index[::1] rows, const double[:, ::1] W):
         """Return W Z[rows]'."""
-        assert W.shape[1] == self.width
-        cdef double cycles = W.shape[0] * (self.row_size + ROW_CYCLES)
-        cdef double[:, ::1] out = np.empty((W.shape[0], rows.shape[0]))
-        cdef Job job = new_job(self, rows, share_size(cycles))
-        job.given, job.n_given, job.out = &W[0, 0], W.shape[0], &out[0, 0]
-        run(self, &job, project_task, self.width, cycles)
-        return out.base
+        out = np.empty((W.shape[0], rows.shape[0]))
+        self.project_into(rows, W, out)
+        return out
 
     def combine(self, const Index[::1] rows, const double[:, :] weights):
         """Return weights Z[rows]. Each row of the weights must be contiguous."""
+        out = np.empty((weights.shape[0], self.width))
+        self.combine_into(rows, weights, out)
+        return out
+
+    cdef project_into(self, const Index[::1] rows, const double[:, ::1] W, double[:, :] out):
+        """Do as `project`. Each row of `out` must be contiguous."""
+        assert W.shape[1] == self.width
+        cdef double cycles = W.shape[0] * (self.row_size + ROW_CYCLES)
+        cdef Job job = new_job(self, rows, share_size(cycles))
+        job.given, job.n_given = &W[0, 0], W.shape[0]
+        job.out, job.stride = &out[0, 0], out.strides[0] // <Index>sizeof(double)
+        run(self, &job, project_task, self.width, cycles)
+
+    cdef combine_into(self, const Index[::1] rows, const double[:, :] weights, double[:, ::1] out):
         assert weights.shape[1] == rows.shape[0] and (rows.shape[0] < 2 or weights.strides[1] == sizeof(double))
         cdef double work = rows.shape[0] * self.row_size
         cdef Index n_shares = count_shares(work, SHARE_WORK * (self.width + SHARE_CYCLES), MAX_SHARES)
         cdef Index size = weights.shape[0] * self.width
-        cdef Index share_stride = size if n_shares == 1 else spaced(size * sizeof(double)) // sizeof(double)
-        cdef double[:, ::1] sums = np.zeros((n_shares, share_stride))
         cdef Job job = new_job(self, rows, pieces(rows.shape[0], n_shares))
         job.given, job.n_given = &weights[0, 0], weights.shape[0]
         job.given_stride = weights.strides[0] // <Index>sizeof(double)
-        job.out, job.share_stride = &sums[0, 0], share_stride
-        run(self, &job, combine_task, self.width, self.row_size + ROW_CYCLES)
-        return (sums.base if n_shares == 1 else sums.base[:, :size].sum(axis=0)).reshape(-1, self.width)
+        memset(&out[0, 0], 0, size * sizeof(double))
+        add_shares(self, &job, combine_task, self.row_size + ROW_CYCLES, n_shares, &out[0, 0], size)
 
-    def add_gram(self, const Index[::1] rows, const double[::1] weights, gram, centre=None):
+    cpdef add_gram(self, const Index[::1] rows, const double[::1] weights, double[:, ::1] gram, centre=None):
         """Add Z[rows]' diag(weights) Z[rows] to the upper triangle of `gram`, which is a Cholesky workspace.
 
         A dense X may first have a `centre` taken off.
         """
         if not self.points.matrix.sparse:
-            add_dense_gram(self.points.arrays, rows, weights, gram, self.bias, self.threads, centre)
+            add_gram_of(self.points, False, None, centre, self.bias, rows, weights, gram, self.threads)
             return
         assert weights.shape[0] == rows.shape[0] and gram.shape[0] >= self.width and gram.shape[1] >= self.width
         cdef double cycles = self.row_size ** 2
-        cdef Index n_shares = count_shares(rows.shape[0] * cycles, SHARE_WORK * 2 * gram.size, MAX_SHARES)
-        cdef double[:, :, ::1] sums = gram[None] if n_shares == 1 else np.zeros((n_shares, *gram.shape))
+        cdef Index size = gram.shape[0] * gram.shape[1]
+        cdef Index n_shares = count_shares(rows.shape[0] * cycles, SHARE_WORK * 2 * size, MAX_SHARES)
         cdef Job job = new_job(self, rows, pieces(rows.shape[0], n_shares))
-        job.given, job.out = &weights[0], &sums[0, 0, 0]
-        job.stride, job.share_stride = gram.shape[1], gram.size
-        run(self, &job, sparse_gram_task, 0, cycles)
-        if n_shares > 1:
-            gram += sums.base.sum(axis=0)
+        job.given, job.stride = &weights[0], gram.shape[1]
+        add_shares(self, &job, sparse_gram_task, cycles, n_shares, &gram[0, 0], size)
 
     def weighted_columns(self, const Index[::1] rows, const double[::1] scales, const Index[::1] columns):
         """Return ``(scales[:, None] * Z[rows][:, [*columns, -1]]).T`` as CSR, for a sparse X."""
@@ -176,6 +180,21 @@ cdef int run(Design design, Job* job, JobTask task, Index scratch_size, double r
     return 0
 
 
+cdef int add_shares(Design design, Job* job, JobTask task, double row_cycles, Index n_shares, double* total,
+                    Index size) except -1:
+    """Run a job whose shares each add to a sum of their own, and add those to the `total`."""
+    if n_shares == 1:
+        job.out, job.share_stride = total, 0
+        return run(design, job, task, design.width, row_cycles)
+    cdef double[:, ::1] sums = np.zeros((n_shares, spaced(size * sizeof(double)) // sizeof(double)))
+    job.out, job.share_stride = &sums[0, 0], sums.shape[1]
+    run(design, job, task, design.width, row_cycles)
+    cdef Index share
+    for share in range(n_shares):
+        ops.add_multiple(total, &sums[share, 0], size, 1)
+    return 0
+
+
 cdef void project_task(void* context, Index share, int thread) noexcept nogil:
     cdef const Job* job = <const Job*>context
     cdef Index i, v, d = job.X.n_features
@@ -191,7 +210,7 @@ cdef void project_task(void* context, Index share, int thread) noexcept nogil:
                 dot = sparse_dot(job.X, job.rows[i], w)
             else:
                 ops.dense_row(PRODUCT, w, x, 1, d, &dot)
-            job.out[v * job.count + i] = dot + job.bias * w[d]
+            job.out[v * job.stride + i] = dot + job.bias * w[d]
 
 
 cdef void combine_task(void* context, Index share, int thread) noexcept nogil:

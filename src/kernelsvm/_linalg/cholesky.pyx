@@ -216,6 +216,28 @@ cdef void invert_panel(void* context, Index task, int thread) noexcept nogil:
                          columns + (first + band.height) * PANEL_STRIDE, PANEL_STRIDE, LANES)
 
 
+cdef Index factorise_workspace(double[:, ::1] A, Index n, Threads threads) except -1:
+    """Do as `factorise`, where a pivot is too small if it is within the rounding of its diagonal entry."""
+    cdef Buffer memory = Buffer()
+    cdef Index i, n_bad, scratch_size = min(n, <Index>LANES) * A.shape[1]
+    cdef double* scratch = <double*>memory.reserve((scratch_size + n) * sizeof(double))
+    cdef double* least_pivot = scratch + scratch_size
+    memset(scratch, 0, scratch_size * sizeof(double))
+    for i in range(n):
+        least_pivot[i] = DBL_EPSILON * A[i, i]
+    with nogil:
+        n_bad = factorise(&A[0, 0], A.shape[1], n, least_pivot, scratch, threads)
+    return n_bad
+
+
+cdef int solve_once(double[:, ::1] A, Index n, double* x, Threads threads) except -1:
+    """x = A^-1 x, as a `Cholesky` would find it."""
+    cdef Solves job = Solves(&A[0, 0], A.shape[1], n, x, 1)
+    factorise_workspace(A, n, threads)
+    solve_group(&job, 0, 0)
+    return 0
+
+
 cdef class Cholesky:
     """Solves with the first n rows and columns of a `workspace`, which it overwrites. Dependent unknowns get zero."""
 
@@ -227,15 +249,7 @@ cdef class Cholesky:
 
     def __init__(self, matrix, Index n, Threads threads):
         self.R, self.n, self.threads = matrix, n, threads
-        cdef Buffer memory = Buffer()
-        cdef Index i, scratch_size = min(n, <Index>LANES) * self.R.shape[1]
-        cdef double* scratch = <double*>memory.reserve((scratch_size + n) * sizeof(double))
-        cdef double* least_pivot = scratch + scratch_size
-        memset(scratch, 0, scratch_size * sizeof(double))
-        for i in range(n):
-            least_pivot[i] = DBL_EPSILON * self.R[i, i]
-        with nogil:
-            self.n_bad_pivots = factorise(&self.R[0, 0], self.R.shape[1], n, least_pivot, scratch, threads)
+        self.n_bad_pivots = factorise_workspace(self.R, n, threads)
 
     def solve(self, B):
         """Return A^-1 B, for a vector or a matrix."""

@@ -11,13 +11,18 @@ cdef enum:
 
 def mirrored(const double[:, :] upper):
     """Return a new symmetric matrix that has the upper triangle of this square one."""
-    cdef Index band, i, j, first, n = upper.shape[0]
-    assert upper.shape[1] == n
-    cdef double[:, ::1] whole = np.empty((n, n))
+    assert upper.shape[0] == upper.shape[1]
+    cdef double[:, ::1] whole = np.empty((upper.shape[0], upper.shape[0]))
     with nogil:
-        for band in range(pieces(n, BAND)):
-            first = band * BAND
-            for j in range(first, n):
-                for i in range(first, min(first + BAND, j + 1)):
-                    whole[i, j] = whole[j, i] = upper[i, j]
+        mirror(upper, 1, whole)
     return whole.base
+
+
+cdef void mirror(const double[:, :] upper, double scale, double[:, ::1] whole) noexcept nogil:
+    """Fill a symmetric matrix with a multiple of the upper triangle of another, which is at least as large."""
+    cdef Index band, i, j, first, n = whole.shape[0]
+    for band in range(pieces(n, BAND)):
+        first = band * BAND
+        for j in range(first, n):
+            for i in range(first, min(first + BAND, j + 1)):
+                whole[i, j] = whole[j, i] = scale * upper[i, j]

@@ -6,11 +6,12 @@ Each function is f = Z w, where Z has a row of features for each row of the data
 
 Every answer comes with a point of the dual problem, so its distance from the optimum has a proven bound.
 
-    problem     the data that go in and come out
-    solve       chooses the method, and which problems share their passes
-    newton      Newton's method with its `smoothing` of the loss, its `directions` and the `penalty`'s part
-    lasso       the direction under the 1-norm, found on a `quadratic`
-    passes      what Newton's method needs of the rows, from their `losses`
-    descent     dual coordinate descent, for wide data, with a remedy for `heavy_columns`
-    centres     Z for a kernel model. That of a linear model is in _kernels/design.pyx.
+    problem         the data that go in and come out
+    solve           chooses the method, and which problems share their passes
+    newton_method   with its `smoothing` of the loss and the `penalty`'s part
+    directions      of its steps: by a linear solve, by a `lasso` on a `quadratic`, or without a Gram matrix if `wide`
+    state           what that method and the passes tell each other
+    passes          what it needs of the rows: their `losses`, their `gram` matrix and products with their `features`
+    descent         dual coordinate descent, for wide data, with a remedy for `heavy_columns`
+    centres         Z for a kernel model. That of a linear model is in _kernels/design.pyx.
 """

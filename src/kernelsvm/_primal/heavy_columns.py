@@ -16,7 +16,6 @@ from kernelsvm._kernels.design import Design
 from kernelsvm._linalg.blocked import row_sum, thin_svd
 from kernelsvm._primal.descent import Descent
 from kernelsvm._primal.descent_budget import squared_norms
-from kernelsvm._primal.losses import SQUARED_SMOOTHING, RowLosses
 from kernelsvm._primal.problem import Objective, Problem, dot
 from kernelsvm._types import Floats, Indices
 
@@ -147,9 +146,9 @@ class ProximalDescent:
 
 def _primal(design: Design, objective: Objective, problem: Problem, w: Floats) -> float:
     """Return the objective at w."""
-    f = design.project(problem.rows, w[None])[0]
-    (loss, *_), _, _ = RowLosses(objective, problem).update(f, SQUARED_SMOOTHING, 0, len(f))
-    return float(loss) + dot(w, w) / 2
+    residuals = problem.y - design.project(problem.rows, w[None])[0]
+    losses = np.maximum(np.abs(residuals) - objective.epsilon if objective.two_sided else problem.y * residuals, 0)
+    return dot(problem.costs * losses if objective.squared else problem.costs, losses) + dot(w, w) / 2
 
 
 def _dual(design: Design, objective: Objective, problem: Problem, beta: Floats) -> float:

@@ -51,6 +51,13 @@ class Problem(NamedTuple):
     start: Floats | None = None
 
 
+class Point(NamedTuple):
+    """Weights, and the smoothing of the loss."""
+
+    w: Floats
+    smoothing: float
+
+
 class Solution(NamedTuple):
     """Weights, their objective, and a lower `bound` on the least one. A `shortfall` says why tol was not met."""
 
@@ -144,13 +151,6 @@ class Control:
 
     def _describe(self, gap: float, iterations: int) -> str:
         return f"{self.title}: duality gap {gap:.1e}, {iterations:,} iterations"
-
-
-def finite(curvature: Floats) -> Floats:
-    """Return a Hessian or its diagonal, unless it has overflowed."""
-    if not np.isfinite(curvature.diagonal() if curvature.ndim == 2 else curvature).all():
-        raise ValueError(OVERFLOW)
-    return curvature
 
 
 def dot(a: Floats, b: Floats) -> float:

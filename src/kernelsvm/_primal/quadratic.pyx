@@ -3,12 +3,15 @@
 import numpy as np
 
 cimport cython
-from libc.math cimport copysign, fabs
+from libc.math cimport isfinite
+from libc.string cimport memset
 
-from kernelsvm._kernels.points cimport Matrix, Points
+from kernelsvm._kernels.points cimport sparse_norm
 from kernelsvm._kernels.sparse_rows cimport sparse_add, sparse_dot
-from kernelsvm._runtime.core cimport Threads, primitives
-from kernelsvm._runtime.primitives cimport Index, Primitives
+from kernelsvm._runtime.core cimport primitives
+from kernelsvm._runtime.primitives cimport Primitives
+
+from kernelsvm._primal.problem import OVERFLOW
 
 cdef const Primitives* ops = primitives(False)
 
@@ -21,76 +24,73 @@ cdef class Quadratic:
     It gives any entry of H d quickly, and is quick to update when an entry of d changes.
     """
 
-    cdef Points points
-    cdef const Matrix* matrix
-    cdef Threads threads
-    cdef const double[::1] pull
-    cdef double[::1] image
-    cdef readonly object w, diagonal
+    def __init__(self, matrix, Threads threads):
+        self.points, self.threads = Points(matrix), threads
+        self.matrix = &self.points.matrix
+        assert self.matrix.is_double
+        cdef double[:, ::1] by_row = np.empty((2, self.matrix.n_rows)), images = np.empty((2, self.matrix.n_features))
+        self.w, self.diagonal, self.image, self.other_image = by_row[0], by_row[1], images[0], images[1]
 
-    def __init__(self, matrix, start, pull, Threads threads):
-        self.points, self.w, self.pull, self.threads = Points(matrix), np.array(start), pull, threads
-        self.matrix, self.image = &self.points.matrix, np.zeros(matrix.shape[1])
-        assert self.matrix.is_double and len(start) == len(pull) == self.matrix.n_rows
-        self.diagonal = self.points.norms(None) if self.matrix.sparse else matrix.diagonal().copy()
+    cdef begin(self, const double[::1] start, const double[::1] pull):
+        """Go to d = 0, for the matrix as it now is."""
+        cdef const Matrix* H = self.matrix
+        cdef Index j
+        assert start.shape[0] == pull.shape[0] == H.n_rows
+        self.pull = pull
+        memset(&self.image[0], 0, H.n_features * sizeof(double))
+        for j in range(H.n_rows):
+            self.w[j] = start[j]
+            self.diagonal[j] = sparse_norm(H, j, False) if H.sparse else (<const double*>H.dense)[j * (H.n_rows + 1)]
+            if not isfinite(self.diagonal[j]):
+                raise ValueError(OVERFLOW)
 
-    def sweep(self, Index n_sweeps):
+    cdef double sweep(self, Index n_sweeps) except -1 nogil:
         """Minimise over each weight in turn. Return the largest violation that the last sweep met."""
-        cdef double[::1] w = self.w
-        cdef const double[::1] diagonal = self.diagonal
-        cdef double* image = &self.image[0]
+        cdef double* w = &self.w[0]
+        cdef const double* diagonal = &self.diagonal[0]
         cdef Index _sweep, j
         cdef double pull, new, largest = 0
-        with nogil:
-            for _sweep in range(n_sweeps):
-                self.threads.poll()
-                largest = 0
-                for j in range(w.shape[0]):
-                    pull = self.pull[j] - self.entry(j, image)
-                    largest = max(largest, fabs(pull - copysign(1, w[j])) if w[j] else fabs(pull) - 1)
-                    pull += diagonal[j] * w[j]
-                    new = copysign(fabs(pull) - 1, pull) / diagonal[j] if fabs(pull) > 1 and diagonal[j] > 0 else 0
-                    if new != w[j]:
-                        self.add(j, new - w[j], image)
-                        w[j] = new
+        for _sweep in range(n_sweeps):
+            self.threads.poll()
+            largest = 0
+            for j in range(self.matrix.n_rows):
+                pull = self.pull_on(j)
+                largest = max(largest, violation(w[j], pull))
+                pull += diagonal[j] * w[j]
+                new = copysign(fabs(pull) - 1, pull) / diagonal[j] if fabs(pull) > 1 and diagonal[j] > 0 else 0
+                if new != w[j]:
+                    add(self.matrix, j, new - w[j], &self.image[0])
+                    w[j] = new
         return largest
 
-    def pulls(self, const Index[::1] chosen):
-        """Return minus the quadratic's gradient at w, for some weights."""
-        cdef double[::1] pulls = np.empty(chosen.shape[0])
+    cdef double pull_on(self, Index j) noexcept nogil:
+        """Return minus an entry of the quadratic's gradient at w."""
+        return self.pull[j] - entry(self.matrix, j, &self.image[0])
+
+    cdef int multiply(self, const Index* chosen, Index count, const double* v, double* product) except -1 nogil:
+        """Set `product` to ``H[chosen][:, chosen] @ v``."""
+        cdef double* image = &self.other_image[0]
         cdef Index k
-        with nogil:
-            for k in range(chosen.shape[0]):
-                pulls[k] = self.pull[chosen[k]] - self.entry(chosen[k], &self.image[0])
-        return pulls.base
+        self.threads.poll()
+        memset(image, 0, self.matrix.n_features * sizeof(double))
+        for k in range(count):
+            add(self.matrix, chosen[k], v[k], image)
+        for k in range(count):
+            product[k] = entry(self.matrix, chosen[k], image)
+        return 0
 
-    def times(self, const Index[::1] chosen, const double[::1] v):
-        """Return ``H[chosen][:, chosen] @ v``."""
-        cdef double[::1] product = np.empty(chosen.shape[0]), image = np.zeros(self.image.shape[0])
-        cdef Index k
-        with nogil:
-            self.threads.poll()
-            for k in range(chosen.shape[0]):
-                self.add(chosen[k], v[k], &image[0])
-            for k in range(chosen.shape[0]):
-                product[k] = self.entry(chosen[k], &image[0])
-        return product.base
+    cdef void move(self, Index j, double step) noexcept nogil:
+        """Add a step to one weight."""
+        add(self.matrix, j, step, &self.image[0])
+        self.w[j] += step
 
-    def move(self, const Index[::1] chosen, const double[::1] step):
-        """Add a step to some weights."""
-        cdef double[::1] w = self.w
-        cdef Index k
-        with nogil:
-            for k in range(chosen.shape[0]):
-                self.add(chosen[k], step[k], &self.image[0])
-                w[chosen[k]] += step[k]
 
-    cdef inline double entry(self, Index j, const double* image) noexcept nogil:
-        return sparse_dot(self.matrix, j, image) if self.matrix.sparse else image[j]
+cdef inline double entry(const Matrix* matrix, Index j, const double* image) noexcept nogil:
+    return sparse_dot(matrix, j, image) if matrix.sparse else image[j]
 
-    cdef inline void add(self, Index j, double amount, double* image) noexcept nogil:
-        cdef Index n = self.matrix.n_features
-        if self.matrix.sparse:
-            sparse_add(self.matrix, j, amount, image)
-        else:
-            ops.add_multiple(image, <const double*>self.matrix.dense + j * n, n, amount)
+
+cdef inline void add(const Matrix* matrix, Index j, double amount, double* image) noexcept nogil:
+    if matrix.sparse:
+        sparse_add(matrix, j, amount, image)
+    else:
+        ops.add_multiple(image, <const double*>matrix.dense + j * matrix.n_features, matrix.n_features, amount)

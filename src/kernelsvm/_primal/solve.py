@@ -14,10 +14,10 @@ from kernelsvm._primal.descent import GROUP_SIZE, Descent
 from kernelsvm._primal.descent_budget import Budget, descent_budget
 from kernelsvm._primal.directions import has_gram
 from kernelsvm._primal.heavy_columns import Lightened, ProximalDescent, lighten
-from kernelsvm._primal.losses import SQUARED_SMOOTHING
-from kernelsvm._primal.newton import Newton, minimise
-from kernelsvm._primal.passes import LocalPasses, Point
-from kernelsvm._primal.problem import Control, Features, Objective, Problem, Solution, dot
+from kernelsvm._primal.newton_method import Newton, minimise
+from kernelsvm._primal.passes import LocalPasses
+from kernelsvm._primal.problem import Control, Features, Objective, Point, Problem, Solution, dot
+from kernelsvm._primal.state import SQUARED_SMOOTHING
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import OutOfTime, clock
 from kernelsvm._runtime.fast_paths import is_on
@@ -168,7 +168,7 @@ def rough_points(features: Features, objective: Objective, samples: Sequence[Pro
         aim = Aim(share, ceiling(objective, sample))
         courses.append(Newton(objective, point, aim, rough=True, may_ease=_may_ease(objective, sample, control)))
     minimise(LocalPasses(features, objective, samples), courses, control)
-    return [Point(course.point.w, course.point.smoothing) for course in courses]
+    return [course.point for course in courses]
 
 
 def _samples(problems: Sequence[Problem]) -> list[Problem]:

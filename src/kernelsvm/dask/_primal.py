@@ -4,7 +4,7 @@ The client holds a sample of the rows, whose solution is the start, and a square
 step takes two passes: one for the gradient and that matrix, and one for the line search.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -22,10 +22,11 @@ from kernelsvm._kernels.nystrom import Basis, choose_centres
 from kernelsvm._linalg.blocked import spans
 from kernelsvm._primal.aim import Aim, ceiling
 from kernelsvm._primal.centres import CentreFeatures, whitener
-from kernelsvm._primal.newton import Newton, minimise
-from kernelsvm._primal.passes import Line, LocalPasses, Point, Sums
+from kernelsvm._primal.newton_method import Newton, minimise
+from kernelsvm._primal.passes import LocalPasses, Passes
 from kernelsvm._primal.problem import Control, Features, Objective, Problem, Solution
 from kernelsvm._primal.solve import group_size, rough_points, starting_points
+from kernelsvm._primal.state import State
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import Threads
 from kernelsvm._training.plan import FitPlan, plan_pairs
@@ -165,30 +166,35 @@ def _solve(recipe: Recipe, count: int, blocks: Blocks, sample: Rows, control: Co
     return solutions
 
 
-class BlockPasses:
-    """The `Passes` over all the blocks, for a group of problems. The workers keep nothing from one to the next."""
+class BlockPasses(Passes):
+    """The passes over all the blocks, for a group of problems. The workers keep nothing from one to the next."""
 
     def __init__(self, recipe: Recipe, blocks: Blocks, group: slice) -> None:
         self._blocks, self._local = blocks, partial(_local_passes, recipe, group)
         self._grams: dict[int, Floats] = {}
 
-    def measure(self, points: Mapping[int, Point]) -> dict[int, Sums]:
+    def measure(self, states: list[State]) -> None:
         """Do as `Passes.measure` says. The Gram matrices come with the same pass."""
-        totals = self._blocks.reduce(partial(_measure, self._local, points), _add)
-        self._grams = {index: gram for index, (gram, *_) in totals.items()}
-        return {index: Sums(*sums) for index, (_, *sums) in totals.items()}
+        self._grams = {state.index: gram for state, gram in zip(states, self._run(_measure, states), strict=True)}
 
-    def gram(self, index: int) -> Floats:
+    def gram(self, state: State) -> Floats:
         """Do as `Passes.gram` says."""
-        return self._grams[index]
+        return self._grams[state.index]
 
-    def slopes(self, lines: Mapping[int, Line]) -> dict[int, Floats]:
-        """Do as `Passes.slopes` says."""
-        totals = self._blocks.reduce(partial(_slopes, self._local, lines), _add)
-        return {index: slopes for index, (slopes,) in totals.items()}
+    def set_slopes(self, states: list[State]) -> None:
+        """Do as `Passes.set_slopes` says."""
+        self._run(_set_slopes, states)
+
+    def _run(self, work: "Work", states: list[State]) -> list[Floats]:
+        """Add up each state's findings over the blocks, and return the sums of what else the work gives."""
+        arguments = [state.arguments() for state in states]
+        totals = self._blocks.reduce(partial(_on_block, work, self._local, arguments), _add)
+        for state, findings in zip(states, totals, strict=False):
+            state.findings[:] = findings
+        return totals[len(states) :]
 
 
-Totals = dict[int, list[Any]]
+Work = Callable[[LocalPasses, list[State]], list[Floats]]
 
 
 def _local_passes(recipe: Recipe, group: slice, block: Rows) -> LocalPasses:
@@ -198,16 +204,23 @@ def _local_passes(recipe: Recipe, group: slice, block: Rows) -> LocalPasses:
     return LocalPasses(recipe.features(block.X, Threads(1)), recipe.objective, problems)
 
 
-def _measure(local: Callable[[Rows], LocalPasses], points: Mapping[int, Point], block: Rows) -> Totals:
-    passes = local(block)
+def _on_block(work: Work, local: Callable[[Rows], LocalPasses], arguments: list[Any], block: Rows) -> list[Floats]:
+    states = [State(*each) for each in arguments]
     with np.errstate(all="ignore"):
-        return {index: [passes.gram(index), *sums] for index, sums in passes.measure(points).items()}
+        matrices = work(local(block), states)
+    return [state.findings for state in states] + matrices
 
 
-def _slopes(local: Callable[[Rows], LocalPasses], lines: Mapping[int, Line], block: Rows) -> Totals:
-    return {index: [slopes] for index, slopes in local(block).slopes(lines).items()}
+def _measure(passes: LocalPasses, states: list[State]) -> list[Floats]:
+    passes.measure(states)
+    return [np.asarray(passes.gram(state)) for state in states]
 
 
-def _add(one: Totals, other: Totals) -> Totals:
+def _set_slopes(passes: LocalPasses, states: list[State]) -> list[Floats]:
+    passes.set_slopes(states)
+    return []
+
+
+def _add(one: list[Floats], other: list[Floats]) -> list[Floats]:
     with np.errstate(all="ignore"):
-        return {index: [a + b for a, b in zip(one[index], other[index], strict=True)] for index in one}
+        return [a + b for a, b in zip(one, other, strict=True)]

@@ -1,0 +1,3 @@
+from kernelsvm._primal.problem import Objective
+
+def has_gram(objective: Objective, width: int) -> bool: ...
