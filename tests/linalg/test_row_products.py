@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from kernelsvm._kernels.dense_gram import add_dense_gram
 from kernelsvm._kernels.design import Design
+from kernelsvm._kernels.submatrices import submatrix, weighted_transpose
 from kernelsvm._linalg.cholesky import Cholesky, workspace
 from kernelsvm._runtime.core import Threads
 from kernelsvm.ridge._primal.sparse_product import SparseProduct
@@ -81,13 +82,18 @@ def test_a_gram_matrix_of_centred_rows_loses_nothing_to_their_offset(d):
 
 @few
 @given(SEEDS, st.sampled_from([0, 1, 40]), st.sampled_from([1, 7, 30]))
-def test_weighted_columns_are_a_transposed_block(seed, n_rows, n_columns):
+def test_submatrices_and_their_transposes(seed, n_rows, n_columns):
     rng = np.random.default_rng(seed)
     X, rows, scales = sparse_rows(rng, 50, 30, 0.1), rng.integers(50, size=n_rows, dtype=np.intp), rng.random(n_rows)
-    columns = rng.permutation(30)[:n_columns].astype(np.intp)
-    B = Design(X, 2.5, Threads(1)).weighted_columns(rows, scales, columns)
+    columns, dense = np.sort(rng.permutation(30)[:n_columns]).astype(np.intp), X.toarray()
+    for form in dense, dense.astype(np.float32):
+        assert_array_equal(submatrix(Design(form, 2.5, Threads(1)), rows, columns), form[rows][:, columns])
+    design = Design(X, 2.5, Threads(1))
+    block, B = submatrix(design, rows, columns), weighted_transpose(design, rows, scales)
+    block.check_format(full_check=True)
     B.check_format(full_check=True)
-    assert_array_equal(B.toarray(), scales * np.c_[X.toarray()[rows][:, columns], np.full(n_rows, 2.5)].T)
+    assert_array_equal(block.toarray(), dense[rows][:, columns])
+    assert_array_equal(B.toarray(), scales * np.c_[dense[rows], np.full(n_rows, 2.5)].T)
 
 
 @pytest.mark.parametrize("n", [1, 5, 63, 64, 65, 128, 333])

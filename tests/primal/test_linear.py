@@ -128,6 +128,17 @@ def test_lasso_with_more_weights_than_one_factorisation_takes(form, monkeypatch)
     assert_certified(model, X, y)
 
 
+@pytest.mark.parametrize("form", [sp.csr_array, sp.csr_array.toarray])
+def test_lasso_that_moves_few_of_its_weights_meets_the_one_that_moves_all(form, monkeypatch):
+    X, y = data("l1", 400, 300, 0.3)
+    # Up to 1 / 1.3 of this C, every weight is zero.
+    X, C = form(sp.csr_array(X)), 1.3 / np.abs(2 * X.T @ np.where(y == y[0], 1, -1)).max()
+    model = make("l1", C=C, tol=1e-9).fit(X, y)
+    assert 0 < np.count_nonzero(model.coef_) < 30
+    monkeypatch.setattr(costs, "LASSO_FEW_SHARE", 0)
+    assert_allclose(model.coef_, make("l1", C=C, tol=1e-9).fit(X, y).coef_, atol=1e-6)
+
+
 @pytest.mark.parametrize("off", [(), ("lasso_columns",)], ids=["columns", "gram"])
 @pytest.mark.parametrize("C", [1, 30])
 def test_lasso_on_sparse_rows_meets_the_kkt_conditions(C, off, monkeypatch):
@@ -211,12 +222,17 @@ def test_a_try_of_descent_leaves_newton_its_iterations(max_iter):
 
 @pytest.mark.parametrize("kind", [LinearSVC, LinearSVR])
 def test_small_easy_problems_need_no_newton_step(kind, monkeypatch):
-    X, y = wave(150, 10)
-    X, y = X / 4, y > 0 if kind is LinearSVC else y
+    X, y = wave(150, 100)
+    X, y = X / 12, y > 0 if kind is LinearSVC else y
     with without("descent"):
         least = kind(C=0.1, tol=1e-9).fit(X, y).fit_report_["primal_objective"]
     monkeypatch.delattr("kernelsvm._primal.solve.minimise")
     assert kind(C=0.1).fit(X, y).fit_report_["primal_objective"] == pytest.approx(least, rel=1e-4)
+
+
+def test_many_narrow_rows_start_from_a_sample_however_small_c_is(monkeypatch):
+    monkeypatch.delattr("kernelsvm._primal.solve.Descent")
+    assert LinearSVR(C=1e-4).fit(*wave(20_000, 5)).fit_report_["converged"]
 
 
 def test_a_tolerance_past_float64_warns():

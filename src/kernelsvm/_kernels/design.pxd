@@ -1,6 +1,10 @@
 from kernelsvm._kernels.points cimport Matrix, Points
 from kernelsvm._runtime.core cimport Threads
-from kernelsvm._runtime.primitives cimport Index
+from kernelsvm._runtime.primitives cimport PRODUCT, Index, Primitives
+
+cdef enum:
+    # On a dense row of fewer features than this, a plain loop takes less time than a call of a vector primitive.
+    NARROW = 8
 
 
 cdef class Design:
@@ -24,3 +28,14 @@ cdef inline const double* dense_row(const Matrix* X, Index row, double* scratch)
     for j in range(d):
         scratch[j] = (<const float*>X.dense)[row * d + j]
     return scratch
+
+
+cdef inline double dense_dot(const Primitives* ops, const double* x, const double* w, Index d) noexcept nogil:
+    cdef double dot = 0
+    cdef Index j
+    if d < NARROW:
+        for j in range(d):
+            dot += x[j] * w[j]
+    else:
+        ops.dense_row(PRODUCT, x, w, 1, d, &dot)
+    return dot

@@ -6,16 +6,13 @@ do not depend on the number of threads.
 
 import numpy as np
 
-from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
 from kernelsvm._kernels.dense_gram cimport add_gram_of
 from kernelsvm._kernels.points cimport stored_values
 from kernelsvm._kernels.sparse_rows cimport add_values, sparse_add, sparse_dot
 from kernelsvm._runtime.core cimport Buffer, Scratch, count_shares, own_part, primitives, share_size, spaced
-from kernelsvm._runtime.primitives cimport LANES, PRODUCT, Primitives, pieces, round_up
-
-from kernelsvm._kernels.csr import with_arrays
+from kernelsvm._runtime.primitives cimport LANES, pieces, round_up
 
 cdef const Primitives* ops = primitives(False)
 
@@ -68,7 +65,7 @@ cdef class Design:
         self.bias = bias
         self.threads = threads
         self.width = X.shape[1] + 1
-        self.row_size = 1 + stored_values(&self.points.matrix) / <double>X.shape[0]
+        self.row_size = 1 + stored_values(&self.points.matrix) / <double>max(X.shape[0], 1)
 
     def project(self, const Index[::1] rows, const double[:, ::1] W):
         """Return W Z[rows]'."""
@@ -117,38 +114,6 @@ cdef class Design:
         cdef Job job = new_job(self, rows, pieces(rows.shape[0], n_shares))
         job.given, job.stride = &weights[0], gram.shape[1]
         add_shares(self, &job, sparse_gram_task, cycles, n_shares, &gram[0, 0], size)
-
-    def weighted_columns(self, const Index[::1] rows, const double[::1] scales, const Index[::1] columns):
-        """Return ``(scales[:, None] * Z[rows][:, [*columns, -1]]).T`` as CSR, for a sparse X."""
-        cdef const Matrix* X = &self.points.matrix
-        cdef Index i, k, place, n = columns.shape[0], n_rows = rows.shape[0]
-        assert X.sparse and scales.shape[0] == n_rows
-        # A column that is not wanted has the place -1. Counting those too, in ends[1], saves a branch.
-        cdef int32_t[::1] places = np.full(X.n_features, -1, np.int32)
-        cdef int64_t[::1] ends = np.zeros(n + 3, np.int64)
-        with nogil:
-            for k in range(n):
-                places[columns[k]] = <int32_t>k
-            for i in range(n_rows):
-                for k in range(X.starts[rows[i]], X.starts[rows[i] + 1]):
-                    ends[places[X.columns[k]] + 2] += 1
-        ends[1], ends[n + 2] = 0, n_rows
-        # Each ends[place + 1] now begins at its column's start, and advances to its end.
-        np.cumsum(ends.base, out=ends.base)
-        cdef double[::1] values = np.empty(ends[n + 2])
-        cdef int32_t[::1] positions = np.empty(ends[n + 2], np.int32)
-        with nogil:
-            for i in range(n_rows):
-                for k in range(X.starts[rows[i]], X.starts[rows[i] + 1]):
-                    place = places[X.columns[k]] + 1
-                    if place:
-                        values[ends[place]], positions[ends[place]] = scales[i] * X.values[k], <int32_t>i
-                        ends[place] += 1
-                values[ends[n + 1]], positions[ends[n + 1]] = scales[i] * self.bias, <int32_t>i
-                ends[n + 1] += 1
-        starts = ends.base[:n + 2].astype(np.int32 if ends[n + 2] < 2 ** 31 else np.int64)
-        indices = positions.base.astype(starts.dtype, copy=False)
-        return with_arrays(self.X, values.base, indices, starts, (n + 1, n_rows))
 
     def times_triangle(self, const Index[::1] rows, const double[:, ::1] triangle, bint in_place=False):
         """Return X[rows] T, for a dense X and an upper triangular T in a Cholesky workspace.
@@ -206,10 +171,7 @@ cdef void project_task(void* context, Index share, int thread) noexcept nogil:
             x = dense_row(job.X, job.rows[i], <double*>own_part(job.scratch, thread))
         for v in range(job.n_given):
             w = job.given + v * (d + 1)
-            if job.X.sparse:
-                dot = sparse_dot(job.X, job.rows[i], w)
-            else:
-                ops.dense_row(PRODUCT, w, x, 1, d, &dot)
+            dot = sparse_dot(job.X, job.rows[i], w) if job.X.sparse else dense_dot(ops, x, w, d)
             job.out[v * job.stride + i] = dot + job.bias * w[d]
 
 

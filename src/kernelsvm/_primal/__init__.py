@@ -9,6 +9,7 @@ Every answer comes with a point of the dual problem, so its distance from the op
     problem         the data that go in and come out
     solve           chooses the method, and which problems share their passes
     newton_method   with its `smoothing` of the loss and the `penalty`'s part
+    starts          where that method begins
     directions      of its steps: by a linear solve, by a `lasso` on a `quadratic`, or without a Gram matrix if `wide`
     state           what that method and the passes tell each other
     passes          what it needs of the rows: their `losses`, their `gram` matrix and products with their `features`

@@ -1,6 +1,7 @@
 """How small a duality gap a solver aims for, which can be well below tol."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -44,6 +45,13 @@ def aim_of(objective: Objective, problem: Problem, tol: float) -> Aim:
     if len(problem.rows) <= TINY_ROWS:
         return Aim(tol * TINY_TIGHTENING)
     return Aim(tol, ceiling(objective, problem))
+
+
+def aims_of(objective: Objective, problems: Sequence[Problem], tol: float) -> list[Aim]:
+    """Return each problem's aim. Classes that have the same costs share one, which spares many small ones the work."""
+    first = aim_of(objective, problems[0], tol)
+    shared = None if objective.two_sided else problems[0].costs
+    return [first, *(first if one.costs is shared else aim_of(objective, one, tol) for one in problems[1:])]
 
 
 def ceiling(objective: Objective, problem: Problem) -> float:

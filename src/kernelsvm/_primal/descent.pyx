@@ -14,11 +14,11 @@ from libc.math cimport INFINITY, copysign, fabs
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
-from kernelsvm._kernels.design cimport Design, dense_row
+from kernelsvm._kernels.design cimport Design, dense_dot, dense_row
 from kernelsvm._kernels.points cimport Matrix
 from kernelsvm._kernels.sparse_rows cimport sparse_add, sparse_adds, sparse_dot, sparse_dots
 from kernelsvm._runtime.core cimport primitives
-from kernelsvm._runtime.primitives cimport CACHE_LINE, PRODUCT, SIDE_BY_SIDE, Index, Primitives, pieces, prefetch
+from kernelsvm._runtime.primitives cimport CACHE_LINE, SIDE_BY_SIDE, Index, Primitives, pieces, prefetch, round_up
 
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.fast_paths import is_on
@@ -95,8 +95,8 @@ cdef class Descent:
         self.beta = np.zeros_like(self.y)
         interleaved = self.X.sparse and self.n_problems > 1
         self.feature_stride = SIDE_BY_SIDE if interleaved else 1
-        self.problem_stride = 1 if interleaved else design.width
-        size = design.width * (SIDE_BY_SIDE if interleaved else self.n_problems)
+        self.problem_stride = 1 if interleaved else round_up(design.width, SIDE_BY_SIDE)
+        size = design.width * SIDE_BY_SIDE if interleaved else self.problem_stride * self.n_problems
         room = np.zeros(size + SIDE_BY_SIDE)
         self.w = room[-room.ctypes.data // 8 % SIDE_BY_SIDE:][:size]
         self.scratch = np.empty(1 if self.X.sparse else design.width)
@@ -135,7 +135,7 @@ cdef class Descent:
         """A view of w, with a row for each problem."""
         w = np.asarray(self.w)
         if self.feature_stride == 1:
-            return w.reshape(self.n_problems, -1)
+            return w.reshape(self.n_problems, -1)[:, :self.design.width]
         return w.reshape(-1, SIDE_BY_SIDE).T[:self.n_problems]
 
     def add_to_duals(self, const double[::1] changes):
@@ -249,18 +249,20 @@ cdef class Descent:
             self.add(&self.old_w[0], row, x, shifts)
 
     cdef void extrapolate_w(self, const double* momenta) noexcept nogil:
-        cdef Index p, j, place
-        cdef double[SIDE_BY_SIDE] falls = [0, 0, 0, 0, 0, 0, 0, 0]
-        cdef double weight, step
-        for j in range(self.design.width):
+        cdef Index p, k
+        cdef double[SIDE_BY_SIDE] same, falls
+        if self.feature_stride > 1:
+            extrapolate_lines(&self.w[0], &self.old_w[0], self.w.shape[0], momenta, falls)
             for p in range(self.n_problems):
-                place = j * self.feature_stride + p * self.problem_stride
-                weight = self.w[place]
-                step = momenta[p] * (weight - self.old_w[place])
-                self.w[place], self.old_w[place] = weight + step, weight
-                falls[p] += step * (weight + step / 2)
+                self.dual[p] -= falls[p]
+            return
         for p in range(self.n_problems):
-            self.dual[p] -= falls[p]
+            for k in range(SIDE_BY_SIDE):
+                same[k] = momenta[p]
+            k = p * self.problem_stride
+            extrapolate_lines(&self.w[k], &self.old_w[k], self.problem_stride, same, falls)
+            for k in range(SIDE_BY_SIDE):
+                self.dual[p] -= falls[k]
 
     cdef inline void fetch(self, Index i) noexcept nogil:
         cdef const Matrix* X = self.X
@@ -316,7 +318,7 @@ cdef class Descent:
         if not X.sparse:
             x = dense_row(X, row, &self.scratch[0])
             for p in range(self.n_problems):
-                ops.dense_row(PRODUCT, x, w + p * self.problem_stride, 1, d, &f[p])
+                f[p] = dense_dot(ops, x, w + p * self.problem_stride, d)
                 f[p] += self.design.bias * w[p * self.problem_stride + d]
         elif self.n_problems == 1:
             f[0] = sparse_dot(X, row, w) + self.design.bias * w[d]
@@ -346,3 +348,21 @@ cdef class Descent:
             self.random = self.random * 6364136223846793005ULL + 1442695040888963407ULL
             other = (self.random >> 32) * <uint64_t>(k + 1) >> 32
             self.order[k], self.order[other] = self.order[other], self.order[k]
+
+
+cdef void extrapolate_lines(double* w, double* old_w, Index size, const double* momenta, double* rises) noexcept nogil:
+    """Move lines of SIDE_BY_SIDE weights, each place by its own momentum. Set the rise in half of their squares."""
+    cdef double[SIDE_BY_SIDE] shares, weights, steps, sums
+    cdef Index _line, k
+    for k in range(SIDE_BY_SIDE):
+        shares[k], sums[k] = momenta[k], 0
+    for _line in range(size // SIDE_BY_SIDE):
+        # A line is read before any of it is written, which lets the compiler use vectors.
+        for k in range(SIDE_BY_SIDE):
+            weights[k], steps[k] = w[k], shares[k] * (w[k] - old_w[k])
+        for k in range(SIDE_BY_SIDE):
+            w[k] = weights[k] + steps[k]
+            sums[k] += steps[k] * (weights[k] + steps[k] / 2)
+        memcpy(old_w, weights, sizeof(weights))
+        w, old_w = w + SIDE_BY_SIDE, old_w + SIDE_BY_SIDE
+    memcpy(rises, sums, sizeof(sums))

@@ -1,7 +1,7 @@
 """Whether to try coordinate descent before Newton's method, and for how long: for as long as Newton's would take.
 
-That is many epochs on wide data, where Newton's matrix is costly. It is fewer on a small problem, where Newton's steps
-are mostly the interpreter's time, but those are enough if C times a row's squared norm is small.
+That is many epochs on wide data, where Newton's matrix is costly. On narrow data it is about one for each of Newton's
+steps, which is enough only if C times a row's squared norm is small.
 """
 
 import math
@@ -11,8 +11,10 @@ import numpy as np
 
 from kernelsvm._kernels.design import Design
 from kernelsvm._kernels.points import Points
+from kernelsvm._primal.aim import TINY_ROWS
 from kernelsvm._primal.directions import has_gram
 from kernelsvm._primal.problem import OVERFLOW, Control, Objective, Problem
+from kernelsvm._primal.starts import has_sample
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._types import Floats
@@ -33,10 +35,8 @@ class Budget(NamedTuple):
     newton_is_cheap: bool = False
 
 
-def descent_budget(
-    design: Design, objective: Objective, problem: Problem, control: Control, is_tiny: bool
-) -> Budget | None:
-    """Return None if Newton's method should begin at once. A tiny problem is to be solved far past tol."""
+def descent_budget(design: Design, objective: Objective, problem: Problem, control: Control) -> Budget | None:
+    """Return None if Newton's method should begin at once."""
     is_warm = problem.start is not None
     is_brief = control.max_iter < 2 * costs.DESCENT_EPOCHS
     # Descent first moves the weights away from a warm start, so a fit that is cut short could lose ground.
@@ -46,21 +46,17 @@ def descent_budget(
     is_cached = isinstance(design.X, np.ndarray) and design.X.size <= costs.DESCENT_CACHED_VALUES
     value = costs.DESCENT_DENSE_CYCLES if is_cached else costs.DESCENT_SPARSE_CYCLES
     epoch = len(problem.rows) * (costs.DESCENT_ROW_CYCLES + value * design.row_size)
-    steps = costs.PRIMAL_STEPS * (1 if objective.squared else 3)
-    newton = _newton_cycles(design, objective, len(problem.rows), steps)
+    newton = _newton_cycles(design, objective, len(problem.rows), epoch)
     if newton >= costs.DESCENT_EPOCHS * epoch:
         budget = Budget(newton / epoch, LEAST_EPOCH, squared_norms(design))
         # Descent slows down as C grows, unless there are fewer rows than features. Then any budget is worth a try.
         return budget if len(problem.rows) < design.width else _if_enough(budget, objective, problem)
-    # Newton's method makes more of a warm start, and must be left all the iterations that it could need.
-    if is_warm or is_tiny or is_brief:
+    # Newton's method makes more of a start, gives a tiny problem its many digits sooner, and needs its iterations.
+    if is_warm or has_sample(len(problem.rows), design.width) or len(problem.rows) <= TINY_ROWS or is_brief:
         return None
     epoch += costs.DESCENT_EPOCH_CYCLES
-    epochs = (newton + steps * costs.PRIMAL_STEP_CYCLES) / epoch
-    if epochs < costs.EASY_DESCENT_EPOCHS:
-        return None
     least = max(costs.DESCENT_EPOCH_CYCLES / epoch, LEAST_EPOCH)
-    return _if_enough(Budget(epochs, least, squared_norms(design), newton_is_cheap=True), objective, problem)
+    return _if_enough(Budget(newton / epoch, least, squared_norms(design), newton_is_cheap=True), objective, problem)
 
 
 def _if_enough(budget: Budget, objective: Objective, problem: Problem) -> Budget | None:
@@ -70,15 +66,17 @@ def _if_enough(budget: Budget, objective: Objective, problem: Problem) -> Budget
     return None if budget.epochs < costs.EASY_DESCENT_EPOCHS + rate * math.sqrt(hardness) else budget
 
 
-def _newton_cycles(design: Design, objective: Objective, n_rows: int, steps: int) -> float:
-    """Return the cost of the arithmetic in Newton's method."""
+def _newton_cycles(design: Design, objective: Objective, n_rows: int, epoch: float) -> float:
+    """Return the cost of Newton's method, in which each step's passes over the rows cost as much as an `epoch`."""
     if not has_gram(objective, design.width):
         return math.inf
     product = (
         costs.INTERIOR_PRODUCT_CYCLES if isinstance(design.X, np.ndarray) else costs.INTERIOR_SPARSE_PRODUCT_CYCLES
     )
     grams = costs.PRIMAL_GRAMS * product * n_rows * design.row_size**2 / 2
-    return grams + steps * costs.INTERIOR_PRODUCT_CYCLES * design.width**3 / 3
+    entry = costs.PRIMAL_ENTRY_CYCLES + costs.INTERIOR_PRODUCT_CYCLES * design.width / 3
+    step = costs.PRIMAL_STEP_CYCLES + entry * design.width**2 + epoch
+    return grams + costs.PRIMAL_STEPS * (1 if objective.squared else 3) * step
 
 
 def squared_norms(design: Design) -> Floats:

@@ -14,10 +14,12 @@ cdef class Directions:
     cdef Threads threads
     # The caller sets this before each call of `find`.
     cdef double[::1] pull
-    # This is None unless the design is too wide for a Gram matrix of all its features.
-    cdef Design wide
+    # This is None unless the passes are over a design in memory, which may be too wide for a whole Gram matrix.
+    cdef Design design
+    cdef bint is_wide
     cdef double[:, ::1] hessian
     cdef Lasso lasso
 
     cdef find(self, State state)
+    cdef bint moves_few(self, State state) except -1
     cdef solve_system(self, State state)

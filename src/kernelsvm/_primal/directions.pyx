@@ -11,6 +11,7 @@ from libc.math cimport isfinite
 from kernelsvm._linalg.cholesky cimport solve_once
 from kernelsvm._primal.passes cimport LocalPasses
 from kernelsvm._primal.penalty cimport penalise_system
+from kernelsvm._primal.quadratic cimport violation
 from kernelsvm._primal.state cimport terms_of
 from kernelsvm._primal.wide cimport by_conjugate_gradients, on_some_features
 from kernelsvm._runtime.primitives cimport Index
@@ -42,27 +43,35 @@ cdef class Directions:
 
     def __init__(self, Passes passes, objective, Index width, Threads threads):
         self.passes, self.terms, self.threads, self.pull = passes, terms_of(objective), threads, np.empty(width)
-        cdef Design design = (<LocalPasses>passes).products.design if isinstance(passes, LocalPasses) else None
-        if design is not None and not forms_gram(objective, design):
-            self.wide = design
-        elif self.terms.l1:
+        self.design = (<LocalPasses>passes).products.design if isinstance(passes, LocalPasses) else None
+        self.is_wide = self.design is not None and not forms_gram(objective, self.design)
+        if self.terms.l1 and not self.is_wide:
             self.lasso = Lasso(np.empty((width, width)), threads)
-        else:
+        elif not self.is_wide:
             self.hessian = workspace(width, width)
 
     cdef find(self, State state):
         """Set the direction of a state, whose point was the last that its problem was measured at."""
-        if self.wide is not None:
+        if self.is_wide or (self.terms.l1 and self.moves_few(state)):
             rows, weights = (<LocalPasses>self.passes).curved(state)
             if self.terms.l1:
-                on_some_features(self.wide, rows, weights, state.w, self.pull, state.direction)
+                on_some_features(self.design, rows, weights, state.w, self.pull, state.direction)
             else:
-                by_conjugate_gradients(self.wide, rows, weights, state.w, self.pull, state.direction)
+                by_conjugate_gradients(self.design, rows, weights, state.w, self.pull, state.direction)
         elif self.terms.l1:
             self.lasso.set_hessian(self.passes.gram(state), 1 / state.smoothing, self.pull)
             self.lasso.find(state.w, self.pull, state.direction)
         else:
             self.solve_system(state)
+
+    cdef bint moves_few(self, State state) except -1:
+        """Tell whether a step under the 1-norm can move so few of many weights that the others are best left out."""
+        if self.design is None or state.width <= costs.LASSO_NEW_FEATURES:
+            return False
+        cdef Index j, count = 0
+        for j in range(state.width):
+            count += state.w[j] != 0 or violation(0, self.pull[j]) > 0
+        return count < costs.LASSO_FEW_SHARE * state.width
 
     cdef solve_system(self, State state):
         cdef const double[:, ::1] gram = self.passes.gram(state)

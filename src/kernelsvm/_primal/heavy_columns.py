@@ -47,13 +47,14 @@ def _heavy_columns(design: Design) -> tuple[Indices, float]:
     is_dense = isinstance(X, np.ndarray)
     of_features = np.einsum("ij,ij->j", X, X, dtype=np.float64) if is_dense else np.bincount(X.indices, X.data**2, d)
     squares = np.append(of_features, n * design.bias**2)
-    order = np.argsort(squares, kind="stable")
+    most = min(MOST_HEAVY, int(MOST_HEAVY_SHARE * min(n, d)))
+    small, large = np.split(np.argpartition(squares, -most - 1), [len(squares) - most])
+    large = large[np.argsort(squares[large])]
     with np.errstate(over="ignore"):
-        totals = np.cumsum(squares[order])
-    for count in range(min(MOST_HEAVY, int(MOST_HEAVY_SHARE * min(n, d))), 0, -1):
-        if 0 < totals[-count - 1] < squares[order[-count]] / HEAVY and np.isfinite(totals[-1]):
-            return order[-count:], totals[-count - 1]
-    return order[:0], totals[-1]
+        totals = np.cumsum(np.append(squares[small].sum(), squares[large]))
+    (places,) = ((totals[:-1] > 0) & (totals[:-1] < squares[large] / HEAVY) & np.isfinite(totals[-1])).nonzero()
+    first = places[0] if len(places) else most
+    return large[first:], totals[first]
 
 
 def lighten(design: Design) -> Lightened | None:

@@ -30,6 +30,3 @@ cdef class Lasso:
     cdef bint iterate(self, Index n_steps) except -1
     cdef factor(self)
     cdef bint advance(self) except -1 nogil
-
-
-cdef double[:, ::1] times_transpose(B, const Index[::1] chosen, Threads threads)

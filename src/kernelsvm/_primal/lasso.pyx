@@ -18,6 +18,7 @@ from kernelsvm._linalg.triangles cimport mirror
 from kernelsvm._primal.quadratic cimport violation
 from kernelsvm._runtime.primitives cimport REGISTER_ROWS
 
+from kernelsvm._kernels.submatrices import weighted_transpose
 from kernelsvm._linalg.cholesky import workspace
 from kernelsvm._runtime import costs
 
@@ -177,9 +178,8 @@ cdef class Lasso:
 
 cdef double[:, ::1] times_transpose(B, const Index[::1] chosen, Threads threads):
     """Return a Cholesky workspace that holds the product of some rows of a sparse B with their transpose."""
-    cdef Index n = chosen.shape[0]
+    cdef Index n = chosen.shape[0], depth = B.shape[1]
     cdef double[:, ::1] upper = workspace(n + 1, n + 1)
-    depths = np.arange(B.shape[1], dtype=np.intp)
-    transposed = Design(B, 0, threads).weighted_columns(chosen, np.ones(n), depths)
-    Design(transposed, 0, threads).add_gram(depths, np.ones(len(depths)), upper)
+    transposed = weighted_transpose(Design(B, 0, threads), chosen, np.ones(n))
+    Design(transposed, 0, threads).add_gram(np.arange(depth, dtype=np.intp), np.ones(depth), upper)
     return upper

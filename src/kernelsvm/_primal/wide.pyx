@@ -11,12 +11,13 @@ from libcpp.utility cimport pair
 from libcpp.vector cimport vector
 
 from kernelsvm._kernels.design cimport dense_row
-from kernelsvm._kernels.points cimport Matrix
+from kernelsvm._kernels.points cimport Matrix, stored_values
 from kernelsvm._primal.inner_cg cimport InnerCg
-from kernelsvm._primal.lasso cimport Lasso, times_transpose
+from kernelsvm._primal.lasso cimport Lasso
 from kernelsvm._primal.quadratic cimport violation
 from kernelsvm._runtime.primitives cimport Index
 
+from kernelsvm._kernels.submatrices import submatrix, weighted_transpose
 from kernelsvm._linalg.blocked import slabs
 from kernelsvm._linalg.cholesky import workspace
 from kernelsvm._primal.problem import OVERFLOW
@@ -81,27 +82,44 @@ cdef set_gram_diagonal(Design design, const Index[::1] rows, const double[::1] w
 
 cdef on_some_features(Design design, rows, weights, const double[::1] w, const double[::1] pull, double[::1] direction):
     """Under the 1-norm, move only the intercept, the weights in use, and the zeros that most want to change."""
-    cdef bint is_sparse = design.points.matrix.sparse, may_be_many = is_sparse and is_on("lasso_columns")
+    cdef bint may_be_many = design.points.matrix.sparse and is_on("lasso_columns")
     cdef Index[::1] chosen = choose(w, pull, design.width if may_be_many else costs.GRAM_FEATURES)
     cdef Index k, n = chosen.shape[0]
-    cdef double[:, ::1] part = np.empty((3, n)), upper = None
-    cdef Lasso lasso
+    cdef double[:, ::1] part = np.empty((3, n))
     for k in range(n):
         part[0, k], part[1, k] = w[chosen[k]], pull[chosen[k]]
-    if is_sparse:
-        B = design.weighted_columns(rows, np.sqrt(weights), chosen[:n - 1])
-        is_thin = costs.LASSO_GRAM_ENTRIES * len(B.data) < n * n or n > costs.GRAM_FEATURES + 1
-        if not (is_thin and may_be_many):
-            upper = times_transpose(B, np.arange(n, dtype=np.intp), design.threads)
-    else:
-        upper = dense_gram(design, rows, weights, chosen[:n - 1])
-    lasso = Lasso(B if upper is None else np.empty((n, n)), design.threads)
-    if upper is not None:
-        lasso.set_hessian(upper, 1, part[1])
-    lasso.find(part[0], part[1], part[2])
+    lasso_on(design, rows, weights, chosen[:n - 1], part[1], may_be_many).find(part[0], part[1], part[2])
     direction[:] = 0
     for k in range(n):
         direction[chosen[k]] = part[2, k]
+
+
+cdef Lasso lasso_on(Design design, rows, weights, features, const double[::1] pull, bint may_be_many):
+    """Return the lasso of some features and the constant: on their Gram matrix, or on their columns if that is less."""
+    cdef Index n = len(features) + 1
+    cdef Design block = None
+    if may_be_many:
+        block = block_of(design, rows, features)
+        n_values = stored_values(&block.points.matrix) + len(rows)
+        if costs.LASSO_GRAM_ENTRIES * n_values < n * n or n > costs.GRAM_FEATURES + 1:
+            return Lasso(weighted_transpose(block, every(rows), np.sqrt(weights)), design.threads)
+    upper = workspace(n, n)
+    if block is not None:
+        block.add_gram(every(rows), weights, upper)
+    else:
+        for span in slabs(len(rows), n):
+            block_of(design, rows[span], features).add_gram(every(rows[span]), weights[span], upper)
+    cdef Lasso lasso = Lasso(np.empty((n, n)), design.threads)
+    lasso.set_hessian(upper, 1, pull)
+    return lasso
+
+
+cdef Design block_of(Design design, rows, features):
+    return Design(submatrix(design, rows, features), design.bias, design.threads)
+
+
+cdef every(rows):
+    return np.arange(len(rows), dtype=np.intp)
 
 
 cdef Index[::1] choose(const double[::1] w, const double[::1] pull, Index most):
@@ -131,22 +149,3 @@ cdef void keep_worst(vector[Candidate]& candidates, Index count) noexcept:
     if <Index>candidates.size() > count:
         nth_element(candidates.begin(), candidates.begin() + count, candidates.end())
         candidates.erase(candidates.begin() + count, candidates.end())
-
-
-cdef double[:, ::1] dense_gram(Design design, rows, weights, const Index[::1] features):
-    """Return a Cholesky workspace that holds the Gram matrix of some features of a dense design, and its constant."""
-    cdef const Matrix* X = &design.points.matrix
-    cdef Index i, k, place, n = features.shape[0]
-    cdef double[:, ::1] block, upper = workspace(n + 1, n + 1)
-    cdef const Index[::1] slab
-    for span in slabs(len(rows), n + 1):
-        slab = rows[span]
-        block = np.empty((slab.shape[0], n))
-        with nogil:
-            for i in range(slab.shape[0]):
-                for k in range(n):
-                    place = slab[i] * X.n_features + features[k]
-                    block[i, k] = (<const double*>X.dense)[place] if X.is_double else (<const float*>X.dense)[place]
-        positions = np.arange(slab.shape[0], dtype=np.intp)
-        Design(block.base, design.bias, design.threads).add_gram(positions, weights[span], upper)
-    return upper

@@ -254,12 +254,14 @@ THREADED_ENTRIES = 200_000
 GRAM_FEATURES = 4096
 LASSO_FEATURES = 512
 LASSO_NEW_FEATURES = 128
+# Between those two widths it does so too, if less than this share of the weights can move.
+LASSO_FEW_SHARE = 0.2
 # Their Gram matrix is not formed if it would have this many entries for each stored value of their sparse columns.
 LASSO_GRAM_ENTRIES = 8
 # That of all the features, which later steps need only update, may have this many for each stored value of the data.
 LASSO_WHOLE_GRAM_ENTRIES = 24
-# A step of conjugate gradients on those features costs this much in the interpreter, and so much for each value read.
-LASSO_STEP_CYCLES = 5e4
+# A step of conjugate gradients on those features has this fixed cost, and costs so much for each value read.
+LASSO_STEP_CYCLES = 500
 LASSO_DENSE_CYCLES, LASSO_SPARSE_CYCLES = 0.5, 4
 # A linear solve on them costs this much for each entry that is gathered, and for each of n cubed.
 LASSO_GATHER_CYCLES, LASSO_FACTOR_CYCLES = 10, 0.04
@@ -267,25 +269,25 @@ LASSO_GATHER_CYCLES, LASSO_FACTOR_CYCLES = 10, 0.04
 THREADED_LASSO_VALUES = 100_000
 # Newton's method costs about this many Gram matrices of all the rows, and this many steps for a squared loss.
 PRIMAL_GRAMS = 3
-PRIMAL_STEPS = 10
-# Each step also spends this long in the interpreter.
-PRIMAL_STEP_CYCLES = 2e5
+PRIMAL_STEPS = 6
+# Beside its passes and its factorisation, a step has this fixed cost, and the second for each entry of its matrix.
+PRIMAL_STEP_CYCLES, PRIMAL_ENTRY_CYCLES = 8000, 14
 # Dual coordinate descent has a cost for each epoch, for each row that it visits, and for each dense or sparse value.
-DESCENT_EPOCH_CYCLES = 8000
-DESCENT_ROW_CYCLES = 40
+DESCENT_EPOCH_CYCLES = 4000
+DESCENT_ROW_CYCLES = 120
 DESCENT_DENSE_CYCLES = 1.5
 DESCENT_SPARSE_CYCLES = 4
 # Dense rows of more than this many values in all come from memory, and then cost as much as sparse ones.
 DESCENT_CACHED_VALUES = 1 << 21
 # Descent's momentum costs this much for each weight, and is left out while that is more than an epoch costs.
-MOMENTUM_WEIGHT_CYCLES = 3
+MOMENTUM_WEIGHT_CYCLES = 5
 # Descent is tried first if Newton's method would cost this many of its epochs, and gives way after the second number.
 DESCENT_EPOCHS = 200
 MOST_DESCENT_EPOCHS = 1000
 # After this many epochs it looks for heavy columns, which takes as long as two or three more.
 HEAVY_COLUMN_EPOCHS = 20
 # Descent needs about this many epochs, plus the second number times the root of C times a row's squared norm.
-EASY_DESCENT_EPOCHS, HARD_DESCENT_EPOCHS = 12, 12
+EASY_DESCENT_EPOCHS, HARD_DESCENT_EPOCHS = 4, 18
 # In regression, where fewer rows rest at a bound, the second number is this many times as large.
 REGRESSION_HARDNESS = 3
 # Newton's method starts from the solution for one row in so many, if that leaves enough in all and for each feature.

@@ -25,7 +25,8 @@ from kernelsvm._primal.centres import CentreFeatures, whitener
 from kernelsvm._primal.newton_method import Newton, minimise
 from kernelsvm._primal.passes import LocalPasses, Passes
 from kernelsvm._primal.problem import Control, Features, Objective, Problem, Solution
-from kernelsvm._primal.solve import group_size, rough_points, starting_points
+from kernelsvm._primal.solve import group_size
+from kernelsvm._primal.starts import rough_points, starting_points
 from kernelsvm._primal.state import State
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import Threads
