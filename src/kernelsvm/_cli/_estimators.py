@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from kernelsvm._base.estimator import Classifier, Regressor, check_params
+from kernelsvm._base.estimator import check_params
+from kernelsvm._base.supervised import Classifier, Regressor
 from kernelsvm._cli._data import Data, as_numbers, load_data, require_labels, table_options
 from kernelsvm._cli._options import COUNT, UsageError, add_probability, list_numbered, numbered
 from kernelsvm._cli._report import caution

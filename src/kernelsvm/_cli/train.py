@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from kernelsvm._base.estimator import Classifier, Regressor
 from kernelsvm._base.folds import shuffled_folds
+from kernelsvm._base.supervised import Classifier, Regressor
 from kernelsvm._cli._data import Data, learn_ranges, scale_in_memory
 from kernelsvm._cli._estimators import (
     add_model_options,

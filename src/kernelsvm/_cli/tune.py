@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kernelsvm._base.estimator import Classifier, Regressor
 from kernelsvm._base.folds import Fold, shuffled_folds
+from kernelsvm._base.supervised import Classifier, Regressor
 from kernelsvm._cli._data import learn_ranges, scale_in_memory
 from kernelsvm._cli._estimators import (
     add_model_options,

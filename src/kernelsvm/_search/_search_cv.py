@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from numpy.typing import ArrayLike
 
-from kernelsvm._base.estimator import Supervised, check_params, fitted_model, kernel_of, with_params
+from kernelsvm._base.estimator import check_params, fitted_model, kernel_of, with_params
 from kernelsvm._base.folds import CV_RULE, make_folds
 from kernelsvm._base.labels import check_labels
 from kernelsvm._base.optional_method import OptionalMethod
 from kernelsvm._base.parameters import COMMON_RULES, FLAG, NONE, Rule
 from kernelsvm._base.scores import shaped_like
 from kernelsvm._base.scoring import call_scorer, find_metric
+from kernelsvm._base.supervised import Supervised
 from kernelsvm._base.validation import (
     check_kernel_input,
     check_precomputed,

@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kernelsvm._base.estimator import Regressor, Supervised
 from kernelsvm._base.parameters import COMMON_RULES, FLAG, NONE, NOT_NEGATIVE, Rule, integer, make_generator
+from kernelsvm._base.supervised import Regressor, Supervised
 from kernelsvm._base.validation import check_in_either_order, check_matrix, check_precomputed, check_training_input
 from kernelsvm._kernels.functions import Linear, kernel_class, kernel_from_dict
 from kernelsvm._prediction.readout import Readout

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kernelsvm._base.estimator import Classifier
 from kernelsvm._base.scores import accuracy
+from kernelsvm._base.supervised import Classifier
 from kernelsvm._base.validation import check_weights
 from kernelsvm._prediction.readout import Readout
 from kernelsvm._types import Array, Floats

@@ -6,10 +6,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kernelsvm._base.estimator import Classifier
 from kernelsvm._base.labels import check_labels
 from kernelsvm._base.optional_method import OptionalMethod
 from kernelsvm._base.parameters import FLAG, Rule, one_of
+from kernelsvm._base.supervised import Classifier
 from kernelsvm._exceptions import NotFittedError, catchable
 from kernelsvm._prediction.readout import Readout
 from kernelsvm._types import Array, Floats

@@ -7,9 +7,10 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from kernelsvm._base.estimator import Classifier, Estimator, Regressor
+from kernelsvm._base.estimator import Estimator
 from kernelsvm._base.labels import check_labels
 from kernelsvm._base.parameters import FLAG, POSITIVE, Rule, one_of
+from kernelsvm._base.supervised import Classifier, Regressor
 from kernelsvm._base.validation import check_matrix, check_targets, check_weights, kept_sparse
 from kernelsvm._exceptions import warn
 from kernelsvm._prediction.expansion import Expansion

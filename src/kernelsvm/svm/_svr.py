@@ -5,8 +5,8 @@ from typing import Any, ClassVar, Self
 
 from numpy.typing import ArrayLike
 
-from kernelsvm._base.estimator import Regressor
 from kernelsvm._base.parameters import Rule
+from kernelsvm._base.supervised import Regressor
 from kernelsvm._base.validation import check_targets
 from kernelsvm._prediction.readout import Readout
 from kernelsvm._types import Floats
