@@ -188,6 +188,24 @@ def test_a_fork_waits_for_another_threads_late_imports(model):
     assert set(run(code).split()) == {"0"}
 
 
+def test_a_fit_works_after_ctrl_c_in_the_middle_of_its_imports():
+    code = """
+        import sys
+        class Interrupter:
+            def find_spec(self, name, *_):
+                if name.startswith("scipy.linalg.") and hasattr(sys.modules["scipy.linalg"], "lapack"):
+                    sys.meta_path.remove(self)
+                    raise KeyboardInterrupt
+        sys.meta_path.insert(0, Interrupter())
+        for _ in range(2):
+            try:
+                print(kernelsvm.Ridge(kernel="rbf", n_centers=5).fit(np.eye(9), np.arange(9)).n_features_in_)
+            except KeyboardInterrupt:
+                print("interrupted")
+    """
+    assert run(code).split() == ["interrupted", "9"]
+
+
 @pytest.mark.parametrize("n_started", [0, 1])
 def test_threads_that_cannot_start_leave_their_work_to_the_others(monkeypatch, n_started):
     X, y = blobs(2500, d=40, n_classes=6, spread=4)

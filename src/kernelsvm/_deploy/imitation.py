@@ -13,7 +13,7 @@ from kernelsvm._linalg.triangles import mirrored
 from kernelsvm._prediction.expansion import Expansion
 from kernelsvm._prediction.model import FittedModel
 from kernelsvm._prediction.votes import count_votes
-from kernelsvm._runtime.imports import scipy_linalg
+from kernelsvm._runtime.imports import blas
 from kernelsvm._types import Floats, Indices, Matrix
 
 # Labels change only near a boundary, so this share of the rows, those nearest to it, count the most.
@@ -107,7 +107,7 @@ class Imitation:
             shift = block.mean(axis=0) * has_intercept if shift is None else shift
             block -= shift
             block *= roots[rows]
-            gram = scipy_linalg.blas.dsyrk(1, block.T, 1, gram, overwrite_c=True)
+            gram = blas.dsyrk(1, block.T, 1, gram, overwrite_c=True)
             products += block.T @ (roots[rows] * targets[rows])
             total += roots[rows, 0] @ block
         mean_row = total / weights.sum() * has_intercept

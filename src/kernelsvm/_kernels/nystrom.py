@@ -13,7 +13,7 @@ from kernelsvm._kernels.matrix import KernelMatrix, as_form
 from kernelsvm._kernels.pivoted_cholesky import PartialCholesky
 from kernelsvm._linalg.blocked import require_memory, row_sum
 from kernelsvm._runtime.core import Threads
-from kernelsvm._runtime.imports import scipy_linalg
+from kernelsvm._runtime.imports import blas
 from kernelsvm._types import Floats, Indices, Matrix
 
 # The factor, a solver's scatter matrix and their copies make this many matrices of centres by centres.
@@ -79,8 +79,8 @@ class Basis(NamedTuple):
 
     def whiten(self, values: Floats) -> Floats:
         """Turn rows of kernel values, which may be overwritten, into features."""
-        return scipy_linalg.blas.dtrsm(1, self.root, values.T, lower=True, overwrite_b=True).T
+        return blas.dtrsm(1, self.root, values.T, lower=True, overwrite_b=True).T
 
     def dual(self, coef: Floats) -> Floats:
         """Turn weights on the features into weights on the centres."""
-        return scipy_linalg.blas.dtrsm(1, self.root, coef, lower=True, trans_a=True)
+        return blas.dtrsm(1, self.root, coef, lower=True, trans_a=True)

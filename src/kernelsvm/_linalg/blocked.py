@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from kernelsvm._runtime import costs
-from kernelsvm._runtime.imports import scipy_linalg
+from kernelsvm._runtime.imports import blas, lapack, scipy_linalg
 from kernelsvm._runtime.memory import available_bytes
 from kernelsvm._types import Array, Floats
 
@@ -147,7 +147,6 @@ class PanelCholesky:
 
     def factor(self, shift: float) -> bool:
         """Add `shift` to the diagonal and become the Cholesky factor. Tell whether that succeeded."""
-        blas = scipy_linalg.blas
         for index, (rows, panel) in enumerate(self.panels):
             for columns, above in self.panels[:index]:
                 block, done = panel[:, columns], slice(columns.start)
@@ -158,7 +157,7 @@ class PanelCholesky:
             np.einsum("ii->i", corner)[:] += shift
             if rows.start:
                 blas.dsyrk(-1, panel[:, : rows.start], 1, corner, lower=True, overwrite_c=True)
-            if scipy_linalg.lapack.dpotrf(corner, lower=True, overwrite_a=True)[1]:
+            if lapack.dpotrf(corner, lower=True, overwrite_a=True)[1]:
                 return False
         return True
 
@@ -168,7 +167,7 @@ class PanelCholesky:
 
     def forward(self, B: Floats) -> Floats:
         """Return the solution of L X = B."""
-        X, trsm = np.array(B, order="C"), scipy_linalg.blas.dtrsm
+        X, trsm = np.array(B, order="C"), blas.dtrsm
         for rows, panel in self.panels:
             if rows.start:
                 X[rows] -= times(panel[:, : rows.start], X[: rows.start])
@@ -177,7 +176,7 @@ class PanelCholesky:
 
     def backward(self, B: Floats) -> Floats:
         """Return the solution of L' X = B."""
-        X, trsm = np.array(B, order="C"), scipy_linalg.blas.dtrsm
+        X, trsm = np.array(B, order="C"), blas.dtrsm
         for rows, panel in reversed(self.panels):
             X[rows] = trsm(1, panel[:, rows], X[rows], lower=True, trans_a=True)
             if rows.start:

@@ -42,3 +42,5 @@ class LateModule:
 
 # This takes longer to import than the whole package, and an exact SVM never needs it.
 scipy_linalg = LateModule("scipy.linalg")
+# An import that Ctrl-C cuts short leaves these loaded, and the next one then does not make them attributes of it.
+blas, lapack = LateModule("scipy.linalg.blas"), LateModule("scipy.linalg.lapack")

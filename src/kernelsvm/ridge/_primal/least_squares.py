@@ -9,7 +9,7 @@ import numpy as np
 
 from kernelsvm._linalg.blocked import EPSILON, column_dots, interruptible, thin_svd
 from kernelsvm._runtime.core import Threads
-from kernelsvm._runtime.imports import scipy_linalg
+from kernelsvm._runtime.imports import lapack, scipy_linalg
 from kernelsvm._types import Floats
 from kernelsvm.ridge._primal.normal_equations import LEAST_EIGENVALUE, by_normal_equations
 from kernelsvm.ridge._primal.summary import Summary, add_to_root
@@ -151,6 +151,6 @@ class FullRankProblem(NamedTuple):
         U, values, _ = thin_svd(self.root)
         if len(values) and values[0] > SVD_RANGE * math.sqrt(values[-1] ** 2 + least_alpha):
             # Jacobi's method is slower, but loses nothing to the columns' sizes (Drmac and Veselic, 2008).
-            values, U, _, work, _, _ = scipy_linalg.lapack.dgejsv(self.root, joba=2, jobv=3)
+            values, U, _, work, _, _ = lapack.dgejsv(self.root, joba=2, jobv=3)
             values *= work[0] / work[1]
         return self.whitener @ U, U.T @ self.Y, values

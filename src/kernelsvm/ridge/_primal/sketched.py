@@ -24,7 +24,7 @@ from kernelsvm._linalg.cg import MOST_ITERATIONS, CGResult, NotDefiniteError, co
 from kernelsvm._linalg.matvec import MatVec
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import PANEL_SIZE
-from kernelsvm._runtime.imports import scipy_linalg
+from kernelsvm._runtime.imports import blas
 from kernelsvm._types import Floats, Indices
 from kernelsvm.ridge._primal.sketch import Sketch
 from kernelsvm.ridge._problem import Problem, Solution, by_alpha, mean_row
@@ -120,7 +120,7 @@ class _System:
         # The means are known only now, so the sketch is centred after it has been squared.
         means = basis.whiten(self.means[None].copy())[0] if self._whitens else self.means
         cross = square[:-1, -1] - square[-1, -1] / 2 * means
-        self._scatter = scipy_linalg.blas.dsyr2(-1, means, cross, a=square[:-1, :-1]).T
+        self._scatter = blas.dsyr2(-1, means, cross, a=square[:-1, :-1]).T
         self._whole = self._products(np.arange(len(weights), dtype=np.intp), weights)
         # Float32's error is measured on these rows.
         some = sketch.order[:size]

@@ -18,7 +18,7 @@ from kernelsvm._linalg.cholesky import workspace
 from kernelsvm._linalg.triangles import mirrored
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import Threads
-from kernelsvm._runtime.imports import scipy_linalg
+from kernelsvm._runtime.imports import blas, lapack
 from kernelsvm._types import Array, Floats, Matrix
 from kernelsvm.ridge._problem import Solution, mean_row
 
@@ -138,8 +138,8 @@ def add_to_scatter(scatter: Floats, Z: Floats) -> Floats:
     """Add Z' Z to the upper half of `scatter`, which is overwritten. Z is not copied, in either order."""
     A, transposed = (Z, True) if Z.flags.f_contiguous else (Z.T, False)
     if len(scatter) > LARGEST_SYRK:
-        return scipy_linalg.blas.dgemm(1, A, A, 1, scatter, transposed, not transposed, overwrite_c=True)
-    return scipy_linalg.blas.dsyrk(1, A, 1, scatter, transposed, overwrite_c=True)
+        return blas.dgemm(1, A, A, 1, scatter, transposed, not transposed, overwrite_c=True)
+    return blas.dsyrk(1, A, 1, scatter, transposed, overwrite_c=True)
 
 
 def add_to_root(root: Floats, Z: Floats) -> Floats:
@@ -151,7 +151,7 @@ def add_to_root(root: Floats, Z: Floats) -> Floats:
     if len(root) != width:
         root, Z = np.zeros((width, width), order="F"), np.vstack([root, Z])
     for rows in slabs_to_square(len(Z), width):
-        root = scipy_linalg.lapack.dtpqrt(0, min(QR_BLOCK, width), root, Z[rows], overwrite_a=True)[0]
+        root = lapack.dtpqrt(0, min(QR_BLOCK, width), root, Z[rows], overwrite_a=True)[0]
     return root
 
 
