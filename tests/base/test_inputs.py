@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import blobs, dense, kernel_matrix
 
-from kernelsvm import SVC, SVR, LinearSVC, NotFittedError, NuSVC, NuSVR, OneClassSVM, Ridge
+from kernelsvm import SVC, SVR, LinearSVC, NotFittedError, NuSVC, NuSVR, OneClassSVM, Ridge, RidgeClassifier
 
 ESTIMATORS = (SVC, NuSVC, SVR, NuSVR, OneClassSVM)
 
@@ -290,3 +290,12 @@ def test_a_missing_object_among_numbers_is_a_value_error():
 def test_epsilon_may_be_any_real_number():
     X, y = np.arange(10.0)[:, None], np.arange(10.0)
     assert SVR(epsilon=np.longdouble(1)).fit(X, y).intercept_ == SVR(epsilon=1).fit(X, y).intercept_
+
+
+@pytest.mark.parametrize("estimator", [LinearSVC, RidgeClassifier])
+def test_strings_as_objects_give_the_model_of_their_ranks(estimator):
+    X, y = blobs(90, n_classes=3)
+    names = np.array(["", "Z", "a"], dtype=object)
+    model = estimator().fit(X, pd.Series(names[y]))
+    assert model.classes_.dtype == object and model.classes_.tolist() == names.tolist()
+    assert_array_equal(model.coef_, estimator().fit(X, y).coef_)

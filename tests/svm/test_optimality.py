@@ -161,6 +161,15 @@ def test_an_offset_in_float32_changes_nothing():
     assert_allclose(SVC(gamma=0.5, tol=1e-6).fit(far, y).decision_function(far), want, atol=1e-4)
 
 
+@pytest.mark.parametrize("width", [4, 10**6])
+def test_the_warning_names_a_sparse_column(width):
+    X, y = blobs(300, d=4, spread=1.5)
+    X = sp.csr_array(X * [1, 1, 1e5, 1])
+    X.resize(300, width)
+    with pytest.warns(ConvergenceWarning, match="column 2 is far out"):
+        SVC(kernel="linear", max_iter=5).fit(X, y)
+
+
 def test_beyond_float64_the_model_is_usable_and_the_warning_names_the_column():
     X, y = blobs(300, spread=1.5)
     plain = SVC(kernel="linear").fit(X, y).score(X, y)

@@ -34,6 +34,13 @@ def check_labels(y: Any, n_rows: int) -> Array:
     return y
 
 
+def distinct_labels(y: Array) -> Array:
+    """Do as `np.unique`, which would take longer than a linear fit to sort all the strings of a pandas column."""
+    if y.dtype.kind == "O" and set(map(type, y.flat)) == {str}:
+        return np.array(sorted(set(y.flat)), dtype=object)
+    return np.unique(y)
+
+
 def _is_continuous(y: Array) -> bool:
     if y.dtype.kind not in "OmM":
         return y.dtype.kind == "f" and bool(np.count_nonzero(y != np.floor(y)))
@@ -46,7 +53,7 @@ def _is_continuous(y: Array) -> bool:
 
 def _distinct_objects(y: Array) -> Array:
     try:
-        classes = np.unique(y)
+        classes = distinct_labels(y)
         # Sets can be compared, but not sorted.
         if all(label is not None and label == label for label in classes) and (classes[:-1] < classes[1:]).all():
             return classes

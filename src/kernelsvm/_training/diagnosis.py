@@ -90,7 +90,9 @@ def _column_sizes(X: Matrix) -> tuple[Any, Any]:
     if isinstance(X, np.ndarray):
         columns, sizes = np.arange(X.shape[1]), np.maximum(X.max(axis=0), -X.min(axis=0))
     else:
-        columns, inverse = np.unique(X.indices, return_inverse=True)
+        # Sorting takes seconds on large data, so it is only for a matrix with more columns than values.
+        is_thin = X.shape[1] > X.nnz
+        columns, inverse = np.unique(X.indices, return_inverse=True) if is_thin else (np.arange(X.shape[1]), X.indices)
         sizes = np.zeros(len(columns))
         np.maximum.at(sizes, inverse, np.abs(X.data))
     return columns[sizes > 0], sizes[sizes > 0]

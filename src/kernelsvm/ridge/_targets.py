@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kernelsvm._base.labels import check_labels
+from kernelsvm._base.labels import check_labels, distinct_labels
 from kernelsvm._base.validation import check_targets, check_weights, require_target
 from kernelsvm._kernels.functions import Kernel
 from kernelsvm._types import Array, Floats, Matrix
@@ -57,7 +57,8 @@ def class_targets(y: Any, n_rows: int, sample_weight: Any, class_weight: Any) ->
         y = check_indicators(y, n_rows)
         return Targets(y, 2.0 * y - 1, weights, {"classes_": np.arange(shape[1]), "_is_multilabel": True})
     y = check_labels(y, n_rows)
-    classes, codes = np.unique(y, return_inverse=True)
+    classes = distinct_labels(y)
+    codes = classes.searchsorted(y)
     if len(classes) < 2:
         raise ValueError("The number of classes has to be greater than one, but y has 1 class.")
     if len(classes) > max(late.plan.MAX_CLASSES, n_rows / 2):

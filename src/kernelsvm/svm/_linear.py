@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
 from kernelsvm._base.estimator import Estimator
-from kernelsvm._base.labels import check_labels
+from kernelsvm._base.labels import check_labels, distinct_labels
 from kernelsvm._base.parameters import FLAG, POSITIVE, Rule, one_of
 from kernelsvm._base.supervised import Classifier, Regressor
 from kernelsvm._base.validation import check_matrix, check_targets, check_weights, kept_sparse
@@ -67,7 +67,7 @@ class LinearMachine(Estimator):
         weights = check_weights(sample_weight, n_rows)
         if isinstance(self, Classifier):
             targets = check_labels(y, n_rows)
-            labels = np.unique(targets)
+            labels = distinct_labels(targets)
             settings = settings.with_classes(labels, np.bincount(labels.searchsorted(targets), weights), n_rows)
         else:
             targets = check_targets(y, n_rows)
