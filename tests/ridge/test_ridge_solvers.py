@@ -121,6 +121,24 @@ def test_nothing_to_learn(kernel, solver):
     assert_allclose(model.fit(X[:1], Y[:1]).predict(X[:1]), Y[:1])
 
 
+@pytest.mark.parametrize("model", [Ridge(), Ridge(0), Ridge(solver="cg"), RidgeCV(), KernelRidge()], ids=repr)
+def test_empty_columns_cost_only_their_weights_and_too_many_are_refused(model, monkeypatch):
+    X, Y, _ = weighted_targets(30)
+    narrow, y, width = sp.csr_array(np.c_[X, np.eye(30)]), Y[:, 0], 2_000_000
+    wide = sp.csr_array((narrow.data, narrow.indices * 1000, narrow.indptr), shape=(30, width))
+    want = model.fit(narrow, y).predict(narrow)
+    tracemalloc.start()
+    model.fit(wide, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 3 * 8 * width
+    assert_allclose(model.predict(wide), want, atol=1e-6)
+    monkeypatch.setattr(costs, "UNASKED_SOLVER_BYTES", 0)
+    monkeypatch.setattr(blocked, "available_bytes", lambda: 8 * width)
+    with pytest.raises(ValueError, match="2,000,000 features needs"):
+        model.fit(wide, y)
+
+
 def test_short_memory_changes_the_solver_or_is_named(monkeypatch):
     X, Y, _ = weighted_targets(300)
     want = Ridge(kernel="rbf").fit(X, Y).predict(X)

@@ -254,7 +254,7 @@ THREADED_ENTRIES = 200_000
 GRAM_FEATURES = 4096
 LASSO_FEATURES = 512
 LASSO_NEW_FEATURES = 128
-# Between those two widths it does so too, if less than this share of the weights can move.
+# From LASSO_NEW_FEATURES up to LASSO_FEATURES a step does so too, if less than this share of the weights can move.
 LASSO_FEW_SHARE = 0.2
 # Their Gram matrix is not formed if it would have this many entries for each stored value of their sparse columns.
 LASSO_GRAM_ENTRIES = 8
@@ -287,9 +287,11 @@ MOST_DESCENT_EPOCHS = 1000
 # After this many epochs it looks for heavy columns, which takes as long as two or three more.
 HEAVY_COLUMN_EPOCHS = 20
 # Descent needs about this many epochs, plus the second number times the root of C times a row's squared norm.
-EASY_DESCENT_EPOCHS, HARD_DESCENT_EPOCHS = 4, 18
+EASY_DESCENT_EPOCHS, HARD_DESCENT_EPOCHS = 8, 12
 # In regression, where fewer rows rest at a bound, the second number is this many times as large.
 REGRESSION_HARDNESS = 3
+# Where Newton's method is costly, descent that seems to need more than its budget still gets this share of it.
+DOUBTFUL_DESCENT_SHARE = 0.25
 # Newton's method starts from the solution for one row in so many, if that leaves enough in all and for each feature.
 SAMPLE_RATIO = 8
 SAMPLE_ROWS = 2000
@@ -321,6 +323,8 @@ CG_ITERATION_FLOPS = 1.5e6
 SPARSE_SQUARE_FLOPS = 1000
 # With fewer stored values than this to a column, iterations leave out the empty columns.
 CG_VALUES_PER_COLUMN = 4
+# With fewer than this, so does the one product that turns dual coefficients into weights.
+DUAL_VALUES_PER_COLUMN = 0.25
 # An easy problem takes this many iterations, times the root of its condition number. If they cost less than a direct
 # solver, they are tried first, for up to this share of its cost.
 BRIEF_CG_ITERATIONS = 45

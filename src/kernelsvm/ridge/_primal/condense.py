@@ -11,7 +11,7 @@ from kernelsvm._runtime import costs
 from kernelsvm._types import Floats
 from kernelsvm.ridge._dual.direct import Spectrum
 from kernelsvm.ridge._dual.system import KernelSystem
-from kernelsvm.ridge._primal.design import CentredDesign
+from kernelsvm.ridge._primal.design import CentredDesign, require_columns
 from kernelsvm.ridge._primal.least_squares import PRIMAL_MATRICES
 from kernelsvm.ridge._problem import Problem
 
@@ -24,6 +24,8 @@ DOMINANCE = 1e4
 def without_empty_columns(problem: Problem) -> tuple[Problem, Callable[[Floats], Floats]]:
     """Return the problem on the columns in use, if enough are empty, and the map from its w to the whole."""
     X, (n, d) = problem.X, problem.X.shape
+    # The estimator copies the whole w into its own layout.
+    require_columns(d, 2 * problem.Y.shape[1])
     if isinstance(X, np.ndarray):
         is_used = X.any(axis=0)
     else:

@@ -11,6 +11,7 @@ from kernelsvm._linalg.blocked import EPSILON, has_room, require_memory, row_sum
 from kernelsvm._linalg.cg import MOST_ITERATIONS, STALL, NotDefiniteError, warn_if_short
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.fast_paths import is_on
+from kernelsvm._types import Floats
 from kernelsvm.ridge._dual.direct import by_cholesky, cholesky_doubles
 from kernelsvm.ridge._dual.system import KernelSystem
 from kernelsvm.ridge._primal.condense import without_empty_columns
@@ -112,9 +113,7 @@ def _by_brief_cg(problem: Problem) -> Solution | None:
 
 def _by_cg(problem: Problem, dominance: Dominance, has_fallback: Callable[[], bool]) -> Solution | None:
     """Return None if the iterations fail, and another solver could take over."""
-    # The vectors of a very sparse problem would take longer than its products.
-    is_thin = problem.X.size < costs.CG_VALUES_PER_COLUMN * problem.X.shape[1]
-    narrow, widen = without_empty_columns(problem) if is_thin else (problem, lambda coef: coef)
+    narrow, widen = _narrowed(problem, costs.CG_VALUES_PER_COLUMN)
     design = CentredDesign(narrow)
     try:
         result = iterate(narrow, design, dominance)
@@ -131,11 +130,19 @@ def _by_cg(problem: Problem, dominance: Dominance, has_fallback: Callable[[], bo
     return with_dual(narrow, design.solution("cg", result.X, n_iter=result.n_iter))._replace(coef=widen(result.X))
 
 
+def _narrowed(problem: Problem, least_values: float) -> tuple[Problem, Callable[[Floats], Floats]]:
+    """Leave out the empty columns if a column has so few values that vectors of them would outweigh X."""
+    is_thin = problem.X.size < least_values * problem.X.shape[1]
+    return without_empty_columns(problem) if is_thin else (problem, lambda coef: coef)
+
+
 def with_coef(problem: Problem, solution: Solution) -> Solution:
     """Add w = X'a to a dual solution."""
     assert solution.dual is not None
-    design = CentredDesign(problem)
-    return design.solution(solution.solver, design.combine(solution.dual), solution.dual)
+    narrow, widen = _narrowed(problem, costs.DUAL_VALUES_PER_COLUMN)
+    design = CentredDesign(narrow)
+    coef = design.combine(solution.dual)
+    return design.solution(solution.solver, coef, solution.dual)._replace(coef=widen(coef))
 
 
 def with_dual(problem: Problem, solution: Solution) -> Solution:
