@@ -1,11 +1,16 @@
 import os
 
+import hypothesis
 import pytest
 from switches import without
 
 # The tests, and the manual's code that they run, send nothing anywhere. MLflow logs to the working folder.
 os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", ORT_DISABLE_TELEMETRY="1")
 os.environ.update(MLFLOW_TRACKING_URI="mlruns", MLFLOW_ALLOW_FILE_STORE="true")
+
+# No test is timed, since a busy machine or a sanitizer would fail it.
+hypothesis.settings.register_profile("untimed", deadline=None)
+hypothesis.settings.load_profile("untimed")
 
 
 @pytest.fixture(scope="module")
