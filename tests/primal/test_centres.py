@@ -11,11 +11,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import blobs, kernel_matrix
+from sklearn.base import clone
 from sklearn.metrics import log_loss
 from sklearn.utils.estimator_checks import check_estimator
 
 from kernelsvm import SVC, SVR, ConvergenceWarning, dump_libsvm_model, load_libsvm_model, load_model, save_model
+from kernelsvm._primal.centres import whitener
 from kernelsvm._runtime import fast_paths
+from kernelsvm._runtime.core import OutOfTime
 
 
 @pytest.fixture(params=["smo", "newton"])
@@ -144,6 +147,44 @@ def test_limits_warn(method, limit):
     with pytest.warns(ConvergenceWarning, match=f"stopped at {next(iter(limit))}"):
         model = SVC(n_centers=60, probability=True, **limit).fit(*data(SVC, 600))
     assert model.fit_status_ == 1 and np.isfinite(model.predict_proba([[0] * 4])).all()
+
+
+@pytest.mark.parametrize("estimator", [SVC, SVR])
+def test_ample_time_changes_nothing(method, estimator):
+    X, y = data(estimator, 1100)
+    model = estimator(n_centers=140, random_state=0, **{"probability": True} if estimator is SVC else {})
+    expected = dict(vars(model.fit(X, y)))
+    model.set_params(max_time=1000).fit(X, y)
+    for name in {"dual_coef_", "support_", "probA_"} & expected.keys():
+        assert_array_equal(getattr(model, name), expected[name])
+
+
+@pytest.mark.parametrize("estimator", [SVC, SVR])
+def test_time_that_runs_out_in_the_setup_leaves_the_model_on_fewer_centres(method, estimator, monkeypatch):
+    def slow_on_many(basis, threads):
+        if len(basis.root) > 25:
+            raise OutOfTime
+        return whitener(basis, threads)
+
+    monkeypatch.setattr("kernelsvm.svm._centres.whitener", slow_on_many)
+    X, y = data(estimator, 1000)
+    model = estimator(n_centers=200, random_state=0, max_time=1000, **{"probability": True} if estimator is SVC else {})
+    with pytest.warns(ConvergenceWarning, match="fitted on 25 of the 200 centres"):
+        model.fit(X, y)
+    assert len(model.support_) == 25 and model.fit_status_ == 1 and model.fit_report_["gap"] == np.inf
+    monkeypatch.setattr("kernelsvm.svm._centres.choose_centres", lambda *_: np.sort(model.support_).astype(np.intp))
+    unhurried = clone(model).set_params(max_time=None).fit(X, y)
+    assert_array_equal(values(model, X), values(unhurried, X))
+    assert estimator is SVR or np.allclose(model.predict_proba(X), unhurried.predict_proba(X), atol=0.05)
+
+
+def test_sigmoids_that_are_late_come_from_a_sample(monkeypatch):
+    X, y = data(SVC, 6000)
+    model = SVC(n_centers=30, random_state=0, probability=True, max_time=1000)
+    expected = log_loss(y, model.fit(X, y).predict_proba(X))
+    monkeypatch.setattr("kernelsvm.svm._centre_sigmoids.clock", lambda: np.inf)
+    with pytest.warns(ConvergenceWarning, match="max_time in the folds"):
+        assert log_loss(y, model.fit(X, y).predict_proba(X)) == pytest.approx(expected, rel=0.05)
 
 
 @pytest.mark.parametrize(

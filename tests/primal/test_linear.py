@@ -230,6 +230,15 @@ def test_small_easy_problems_need_no_newton_step(kind, monkeypatch):
     assert kind(C=0.1).fit(X, y).fit_report_["primal_objective"] == pytest.approx(least, rel=1e-4)
 
 
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+def test_separable_rows_that_barely_outnumber_their_features_need_no_newton_step(loss, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = sp.csr_array(1.0 * (rng.random((1000, 900)) < np.arange(1, 901) ** -0.7))
+    scores = X @ rng.normal(size=900)
+    monkeypatch.delattr("kernelsvm._primal.solve.minimise")
+    assert LinearSVC(C=1e4, loss=loss).fit(X, scores > np.median(scores)).fit_report_["converged"]
+
+
 def test_many_narrow_rows_start_from_a_sample_however_small_c_is(monkeypatch):
     monkeypatch.delattr("kernelsvm._primal.solve.Descent")
     assert LinearSVR(C=1e-4).fit(*wave(20_000, 5)).fit_report_["converged"]
@@ -346,8 +355,11 @@ def test_two_heavy_rows_that_conflict_do_not_hide_the_others():
 
 
 @pytest.mark.parametrize("C", [1e-9, 1e-20])
-def test_a_tiny_c_gives_the_difference_of_the_classes(C):
-    X = np.random.default_rng(0).normal(size=(2000, 5))
+@pytest.mark.parametrize("off", [set(), {"descent"}], ids=["any", "newton"])
+@pytest.mark.parametrize("n_rows", [2000, 20_000])
+def test_a_tiny_c_gives_the_difference_of_the_classes(C, off, n_rows, monkeypatch):
+    monkeypatch.setattr("kernelsvm._runtime.fast_paths.TURNED_OFF", off)
+    X = np.random.default_rng(0).normal(size=(n_rows, 5))
     signs = np.sign(X[:, 0])
     limit = 2 * C * signs @ X
     assert np.linalg.norm(LinearSVC(C=C).fit(X, signs).coef_ - limit) < 1e-4 * np.linalg.norm(limit)

@@ -249,20 +249,21 @@ cdef class Descent:
             self.add(&self.old_w[0], row, x, shifts)
 
     cdef void extrapolate_w(self, const double* momenta) noexcept nogil:
-        cdef Index p, k
-        cdef double[SIDE_BY_SIDE] same, falls
+        """Move the weights. Each dual falls by the rise in half of their squared length."""
+        cdef Index p, k, first
+        cdef double[SIDE_BY_SIDE] same, rises
         if self.feature_stride > 1:
-            extrapolate_lines(&self.w[0], &self.old_w[0], self.w.shape[0], momenta, falls)
+            extrapolate_lines(&self.w[0], &self.old_w[0], self.w.shape[0], momenta, rises)
             for p in range(self.n_problems):
-                self.dual[p] -= falls[p]
+                self.dual[p] -= rises[p]
             return
         for p in range(self.n_problems):
             for k in range(SIDE_BY_SIDE):
                 same[k] = momenta[p]
-            k = p * self.problem_stride
-            extrapolate_lines(&self.w[k], &self.old_w[k], self.problem_stride, same, falls)
+            first = p * self.problem_stride
+            extrapolate_lines(&self.w[first], &self.old_w[first], self.problem_stride, same, rises)
             for k in range(SIDE_BY_SIDE):
-                self.dual[p] -= falls[k]
+                self.dual[p] -= rises[k]
 
     cdef inline void fetch(self, Index i) noexcept nogil:
         cdef const Matrix* X = self.X

@@ -49,21 +49,24 @@ def descent_budget(design: Design, objective: Objective, problem: Problem, contr
     newton = _newton_cycles(design, objective, len(problem.rows), epoch)
     if newton >= costs.DESCENT_EPOCHS * epoch:
         budget = Budget(newton / epoch, LEAST_EPOCH, squared_norms(design))
-        # Descent slows down as C grows, unless there are fewer rows than features. Then any budget is worth a try.
-        return budget if len(problem.rows) < design.width else _if_enough(budget, objective, problem)
+        # Descent slows down as C grows, unless some weights fit every row, as they do for fewer rows than features.
+        # That is worth a short try on any data, because it is also where Newton's method takes hundreds of steps.
+        is_likely = len(problem.rows) < design.width or _is_enough(budget, objective, problem)
+        return budget if is_likely else budget._replace(epochs=costs.DOUBTFUL_DESCENT_SHARE * budget.epochs)
     # Newton's method makes more of a start, gives a tiny problem its many digits sooner, and needs its iterations.
     if is_warm or has_sample(len(problem.rows), design.width) or len(problem.rows) <= TINY_ROWS or is_brief:
         return None
     epoch += costs.DESCENT_EPOCH_CYCLES
     least = max(costs.DESCENT_EPOCH_CYCLES / epoch, LEAST_EPOCH)
-    return _if_enough(Budget(newton / epoch, least, squared_norms(design), newton_is_cheap=True), objective, problem)
+    budget = Budget(newton / epoch, least, squared_norms(design), newton_is_cheap=True)
+    return budget if _is_enough(budget, objective, problem) else None
 
 
-def _if_enough(budget: Budget, objective: Objective, problem: Problem) -> Budget | None:
-    """Return the budget if it has the epochs that descent is likely to need."""
+def _is_enough(budget: Budget, objective: Objective, problem: Problem) -> bool:
+    """Tell whether a budget has the epochs that descent is likely to need."""
     hardness = float(problem.costs.max()) * float((budget.squared_norms / len(budget.squared_norms)).sum())
     rate = costs.HARD_DESCENT_EPOCHS * (costs.REGRESSION_HARDNESS if objective.two_sided else 1)
-    return None if budget.epochs < costs.EASY_DESCENT_EPOCHS + rate * math.sqrt(hardness) else budget
+    return budget.epochs >= costs.EASY_DESCENT_EPOCHS + rate * math.sqrt(hardness)
 
 
 def _newton_cycles(design: Design, objective: Objective, n_rows: int, epoch: float) -> float:

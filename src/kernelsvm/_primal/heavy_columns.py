@@ -48,13 +48,11 @@ def _heavy_columns(design: Design) -> tuple[Indices, float]:
     of_features = np.einsum("ij,ij->j", X, X, dtype=np.float64) if is_dense else np.bincount(X.indices, X.data**2, d)
     squares = np.append(of_features, n * design.bias**2)
     most = min(MOST_HEAVY, int(MOST_HEAVY_SHARE * min(n, d)))
-    small, large = np.split(np.argpartition(squares, -most - 1), [len(squares) - most])
-    large = large[np.argsort(squares[large])]
+    small, large = np.split(np.sort(squares), [len(squares) - most])
     with np.errstate(over="ignore"):
-        totals = np.cumsum(np.append(squares[small].sum(), squares[large]))
-    (places,) = ((totals[:-1] > 0) & (totals[:-1] < squares[large] / HEAVY) & np.isfinite(totals[-1])).nonzero()
-    first = places[0] if len(places) else most
-    return large[first:], totals[first]
+        totals = np.cumsum(np.append(small.sum(), large))
+    (places,) = ((totals[:-1] > 0) & (totals[:-1] < large / HEAVY) & np.isfinite(totals[-1])).nonzero()
+    return (np.flatnonzero(squares >= large[places[0]]), totals[places[0]]) if len(places) else (places, totals[-1])
 
 
 def lighten(design: Design) -> Lightened | None:
@@ -63,7 +61,8 @@ def lighten(design: Design) -> Lightened | None:
     if not len(heavy):
         return None
     X, (n, d), is_dense = design.X, design.X.shape, isinstance(design.X, np.ndarray)
-    heavy, light = np.union1d(heavy, d), np.setdiff1d(np.arange(d), heavy)
+    heavy = np.union1d(heavy, d)
+    light = np.delete(np.arange(d + 1), heavy)
     features = X[:, heavy[:-1]]
     columns = np.column_stack([features if is_dense else features.toarray(), np.full(n, design.bias)])
     turn = thin_svd(columns)[2].T

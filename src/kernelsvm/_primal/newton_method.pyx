@@ -18,7 +18,6 @@ from kernelsvm._primal.passes cimport Passes
 from kernelsvm._primal.penalty cimport add_slopes, value_and_gap
 from kernelsvm._primal.smoothing cimport Schedule, schedule_for
 from kernelsvm._primal.state cimport INTERVALS, State, Terms, terms_of
-from kernelsvm._primal.vectors cimport is_zero
 from kernelsvm._runtime.primitives cimport Index
 
 from kernelsvm._primal.problem import OVERFLOW, Point, Solution
@@ -68,7 +67,6 @@ cdef class Newton:
         self.state, self.schedule = State(0, point.w, point.smoothing), schedule_for(self.terms.squared, may_ease)
         self.best_w = np.array(point.w)
         self.best_value = self.gap = self.gain = INFINITY
-        self.stop = "max_time"
 
     @property
     def point(self):
@@ -86,7 +84,8 @@ cdef class Newton:
         value, gap = value_and_gap(self.terms, self.state)
         if not isfinite(value):
             raise ValueError(OVERFLOW)
-        if value <= self.best_value * (1 + 16 * DBL_EPSILON):
+        # Rounding may make even a point without a gap look worse than the last.
+        if value <= self.best_value * (1 + 16 * DBL_EPSILON) or gap <= IDLE_OBJECTIVE * value:
             self.best_value = value
             memcpy(&self.best_w[0], &self.state.w[0], self.state.width * sizeof(double))
         self.bound = max(self.bound, value - gap)
@@ -97,8 +96,8 @@ cdef class Newton:
         self.goal = self.aim.relative(self.best_value)
         if self.rough and max(self.gain, self.schedule.gap) <= self.goal * value:
             return False
-        # Under a tiny C, zero weights are within any tolerance, but they tell no rows apart.
-        if gap > 0 and not self.iterations and is_zero(self.state.w):
+        # Under a tiny C, any start is within the tolerance, though it may be zero or know only a sample of the rows.
+        if gap > 0 and not self.iterations:
             return True
         cdef Index patience = HOPELESS_STEPS if self.gain <= IDLE_OBJECTIVE * value else IDLE_STEPS
         return self.gap > self.goal and self.idle_steps < patience and not self.is_at_least_smoothing()
@@ -160,11 +159,11 @@ cdef class Newton:
 
 def minimise(Passes passes, list courses, control):
     """Run the courses side by side, so that they share each pass. Return their solutions."""
-    cdef Newton course
+    cdef Newton course, first = courses[0]
     cdef Index index
     for index, course in enumerate(courses):
         course.state.index = index
-    cdef Directions directions = Directions(passes, course.objective, course.state.width, control.threads)
+    cdef Directions directions = Directions(passes, first.objective, first.state.width, control.threads)
     active = courses
     try:
         with np.errstate(all="ignore"):
@@ -178,7 +177,8 @@ def minimise(Passes passes, list courses, control):
                     passes.set_slopes([course.state for course in searching])
                     searching = [course for course in searching if not course.search()]
     except OutOfTime:
-        pass
+        for course in courses:
+            course.stop = course.stop or "max_time"
     return [course.solution(control.tol) for course in courses]
 
 

@@ -39,7 +39,8 @@ cdef (double, double) value_and_gap(Terms terms, State state) noexcept:
     for side in range(2):
         share = scales[side] - terms.squared * scales[side] * scales[side] / (4 * state.smoothing)
         dual_loss += share * state.sums.excesses[side]
-    return loss + penalty if is_finite else NAN, (loss - dual_loss) + gap
+    # The loss's part is never negative but for rounding, which under a tiny C would swamp the penalty's.
+    return loss + penalty if is_finite else NAN, max(loss - dual_loss, 0.0) + gap
 
 
 cdef void penalise_system(Terms terms, State state, double[:, ::1] hessian, double* right) noexcept:

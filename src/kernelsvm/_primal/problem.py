@@ -2,7 +2,8 @@
 
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
@@ -13,6 +14,9 @@ from kernelsvm._runtime.threads import make_threads
 from kernelsvm._types import Floats, Indices
 
 Shortfall = Literal["max_iter", "max_time", "rounding"]
+
+# Past the deadline, work under way gets this share of max_time to finish.
+GRACE_SHARE = 0.1
 
 OVERFLOW = "The objective overflows. Scale X and y, or lower C or the weights."
 
@@ -110,6 +114,15 @@ class Control:
         if iterations >= self.max_iter:
             return "max_iter"
         return "max_time" if clock() > self.deadline else None
+
+    @contextmanager
+    def abandoning_late_work(self) -> Iterator[None]:
+        """Make products on the threads raise `OutOfTime`, once the deadline and a little more have passed."""
+        before, self.threads.deadline = self.threads.deadline, self.deadline + GRACE_SHARE * (self.max_time or 0)
+        try:
+            yield
+        finally:
+            self.threads.deadline = before
 
     def show(self, gap: float, iterations: int) -> None:
         """Update the progress line."""

@@ -4,9 +4,9 @@ from libc.math cimport sqrt
 
 from kernelsvm._primal.vectors cimport dot
 
-from kernelsvm._primal.state import SQUARED_SMOOTHING
+from kernelsvm._primal.state import SQUARED_SMOOTHING as _SQUARED_SMOOTHING
 
-cdef double UNEASED = SQUARED_SMOOTHING
+cdef double SQUARED_SMOOTHING = _SQUARED_SMOOTHING
 
 # A hinge's smoothing shrinks once a step promises less than this share of its gap.
 cdef double SETTLED = 0.1
@@ -68,15 +68,15 @@ cdef class SquaredSchedule(Schedule):
         self.easings_left = MOST_EASINGS * may_ease
 
     cdef void record(self, State state, double whole_gap, double gain) noexcept:
-        cdef double share_of_C = UNEASED / state.smoothing
+        cdef double share_of_C = SQUARED_SMOOTHING / state.smoothing
         self.gap = (1 - share_of_C) * (1 - share_of_C) * state.sums.loss
         self.loss, self.penalty = share_of_C * state.sums.loss, dot(&state.w[0], &state.w[0], state.width) / 2
         self.is_settled = state.step > LONG_STEP or gain <= SMALL_GAIN * (self.loss + self.penalty)
 
     cdef double next_factor(self, State state, Index n_steps, double goal) noexcept:
-        if self.is_settled and state.smoothing > UNEASED:
+        if self.is_settled and state.smoothing > SQUARED_SMOOTHING:
             self.easings_left = 0
-            return min(state.smoothing / UNEASED, RETURN)
+            return min(state.smoothing / SQUARED_SMOOTHING, RETURN)
         # The first step's length shows only how poor the start was.
         cdef bint is_crawling = n_steps > 1 and state.step < SHORT_STEP and not self.is_settled
         if not (is_crawling and self.easings_left and self.penalty):

@@ -22,8 +22,6 @@ from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._runtime.threads import parallel_map
 from kernelsvm._types import Floats
 
-# Past the deadline, work under way gets this share of max_time to finish.
-GRACE_SHARE = 0.1
 # Newton's method goes on from where descent gave up, if the relative duality gap there is below this.
 USEFUL_GAP = 0.5
 # Descent that is within this factor of its aim may run for so many times the epochs that it was given.
@@ -111,15 +109,14 @@ def _by_group(
     """Work on each group of problems. One that is slow cannot take the time of those that follow."""
     started = clock()
     seconds = max(control.deadline - started, 0)
-    control.threads.deadline = control.deadline + GRACE_SHARE * (control.deadline - control.started)
 
     def run(number: int) -> list[Solution]:
         own = copy.copy(control)
         own.deadline = started + seconds * min(1, (number + n_at_once) / len(groups))
         return work([problem_of(k) for k in range(groups[number].start, groups[number].stop)], own)
 
-    results = parallel_map(control.threads, run, range(len(groups)), n_at_once)
-    control.threads.deadline = math.inf
+    with control.abandoning_late_work():
+        results = parallel_map(control.threads, run, range(len(groups)), n_at_once)
     return [solution for solutions in results for solution in solutions]
 
 

@@ -30,7 +30,9 @@ cdef class State:
     cdef readonly Index index
     cdef Index width
     cdef double[::1] w, direction
-    cdef double smoothing, step, reach
+    cdef double smoothing, reach
+    # The weights lie this far along the last line that was searched, if any was.
+    cdef double step
     cdef Sums* sums
     # These are Z' beta over the positive and the negative beta, and its term that varies as 1 / smoothing.
     cdef double[:, ::1] pulls

@@ -19,7 +19,7 @@ cdef class State:
     index : int
         The problem's number in the passes.
     w : ndarray
-        The weights. They lie a `step` along the last line that was searched, if any was.
+        The weights.
     smoothing : float
     direction : ndarray, optional
     reach : float
@@ -28,7 +28,8 @@ cdef class State:
     Attributes
     ----------
     findings : ndarray
-        The memory of `sums`, `pulls` and `slopes`, all of which add up over the rows.
+        The memory of `sums`, `pulls` and `slopes`, all of which add up over the rows. A pass may overwrite what the
+        last one found.
     """
 
     def __init__(self, Index index, w, double smoothing, direction=None, double reach=0):

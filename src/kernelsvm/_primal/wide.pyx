@@ -1,4 +1,4 @@
-"""The direction of a Newton step, where a Gram matrix of all the features would be too large.
+"""The direction of a Newton step, where a Gram matrix of all the features would be too large, or mostly unused.
 
 The loss's Hessian is given as some rows of the design, and their weights.
 """

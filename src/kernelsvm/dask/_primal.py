@@ -167,16 +167,20 @@ def _solve(recipe: Recipe, count: int, blocks: Blocks, sample: Rows, control: Co
     return solutions
 
 
+ByProblem = dict[int, Floats]
+Work = Callable[[LocalPasses, list[State]], ByProblem]
+
+
 class BlockPasses(Passes):
     """The passes over all the blocks, for a group of problems. The workers keep nothing from one to the next."""
 
     def __init__(self, recipe: Recipe, blocks: Blocks, group: slice) -> None:
         self._blocks, self._local = blocks, partial(_local_passes, recipe, group)
-        self._grams: dict[int, Floats] = {}
+        self._grams: ByProblem = {}
 
     def measure(self, states: list[State]) -> None:
         """Do as `Passes.measure` says. The Gram matrices come with the same pass."""
-        self._grams = {state.index: gram for state, gram in zip(states, self._run(_measure, states), strict=True)}
+        self._grams = self._run(_measure, states)
 
     def gram(self, state: State) -> Floats:
         """Do as `Passes.gram` says."""
@@ -186,16 +190,13 @@ class BlockPasses(Passes):
         """Do as `Passes.set_slopes` says."""
         self._run(_set_slopes, states)
 
-    def _run(self, work: "Work", states: list[State]) -> list[Floats]:
-        """Add up each state's findings over the blocks, and return the sums of what else the work gives."""
+    def _run(self, work: Work, states: list[State]) -> ByProblem:
+        """Add up each state's findings over the blocks, and return the sums of any matrices that the work gives."""
         arguments = [state.arguments() for state in states]
-        totals = self._blocks.reduce(partial(_on_block, work, self._local, arguments), _add)
-        for state, findings in zip(states, totals, strict=False):
-            state.findings[:] = findings
-        return totals[len(states) :]
-
-
-Work = Callable[[LocalPasses, list[State]], list[Floats]]
+        findings, matrices = self._blocks.reduce(partial(_on_block, work, self._local, arguments), _add)
+        for state in states:
+            state.findings[:] = findings[state.index]
+        return matrices
 
 
 def _local_passes(recipe: Recipe, group: slice, block: Rows) -> LocalPasses:
@@ -205,23 +206,23 @@ def _local_passes(recipe: Recipe, group: slice, block: Rows) -> LocalPasses:
     return LocalPasses(recipe.features(block.X, Threads(1)), recipe.objective, problems)
 
 
-def _on_block(work: Work, local: Callable[[Rows], LocalPasses], arguments: list[Any], block: Rows) -> list[Floats]:
+def _on_block(work: Work, local: Callable[[Rows], LocalPasses], arguments: list[Any], block: Rows) -> list[ByProblem]:
     states = [State(*each) for each in arguments]
     with np.errstate(all="ignore"):
         matrices = work(local(block), states)
-    return [state.findings for state in states] + matrices
+    return [{state.index: state.findings for state in states}, matrices]
 
 
-def _measure(passes: LocalPasses, states: list[State]) -> list[Floats]:
+def _measure(passes: LocalPasses, states: list[State]) -> ByProblem:
     passes.measure(states)
-    return [np.asarray(passes.gram(state)) for state in states]
+    return {state.index: np.asarray(passes.gram(state)) for state in states}
 
 
-def _set_slopes(passes: LocalPasses, states: list[State]) -> list[Floats]:
+def _set_slopes(passes: LocalPasses, states: list[State]) -> ByProblem:
     passes.set_slopes(states)
-    return []
+    return {}
 
 
-def _add(one: list[Floats], other: list[Floats]) -> list[Floats]:
+def _add(one: list[ByProblem], other: list[ByProblem]) -> list[ByProblem]:
     with np.errstate(all="ignore"):
-        return [a + b for a, b in zip(one, other, strict=True)]
+        return [{index: a[index] + b[index] for index in a} for a, b in zip(one, other, strict=True)]

@@ -1,8 +1,9 @@
 """SVC and SVR with `n_centers`: the same loss and penalty, with every function confined to a few shared centres."""
 
-import copy
-from collections.abc import Sequence
-from typing import Any
+import math
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,24 +14,26 @@ from kernelsvm._kernels.functions import kernel_class
 from kernelsvm._kernels.nystrom import Basis, choose_centres
 from kernelsvm._prediction.expansion import Expansion
 from kernelsvm._primal.centres import CentreFeatures, whitener
-from kernelsvm._primal.problem import Control, Objective, Problem, Solution
+from kernelsvm._primal.problem import Control, Objective, Problem, Shortfall
 from kernelsvm._primal.solve import solve
 from kernelsvm._runtime import costs
-from kernelsvm._runtime.core import clock
+from kernelsvm._runtime.core import OutOfTime, clock
 from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._runtime.memory import MEGABYTE, available_bytes
-from kernelsvm._training.calibration import FOLDS, deal_folds
 from kernelsvm._training.diagnosis import explain
 from kernelsvm._training.plan import FitPlan
-from kernelsvm._training.platt import fit_sigmoid
 from kernelsvm._types import Array, Floats, Indices, Matrix
+from kernelsvm.svm._centre_sigmoids import fit_sigmoids
 from kernelsvm.svm._exact import fit_svm
 from kernelsvm.svm._fitted import FittedSVM
 from kernelsvm.svm._settings import SVMSettings
 from kernelsvm.svm._tall import primal_form
 
-# A relative duality gap this small gives decision values that are ample for fitting a sigmoid.
-FOLD_GAP = 0.01
+# Under max_time, each set of centres is so many times the size of the last, and the first has at least so many.
+CENTRE_GROWTH, FEWEST_CENTRES = 8, 16
+
+# This makes a model from the weights on the features, and the iterations that they took.
+MakeModel = Callable[[Floats, Array], FittedSVM]
 
 
 def primal_terms(settings: SVMSettings) -> tuple[Objective, float, Control]:
@@ -44,64 +47,125 @@ def primal_terms(settings: SVMSettings) -> tuple[Objective, float, Control]:
     return *form, control
 
 
+class Outcome(NamedTuple):
+    """A model, and a warning if it is not optimal. If it still lacks its sigmoids, a call of `calibrate` adds them."""
+
+    fitted: FittedSVM
+    warning: str | None
+    calibrate: Callable[[], Shortfall | None] | None = None
+
+
 def fit_on_centres(
     settings: SVMSettings, X: Matrix, y: Any, sample_weights: Floats | None, last: FittedSVM | None
 ) -> tuple[FittedSVM, str | None]:
     """Fit checked rows, perhaps starting from the `last` fit. Return the model, and a warning if it is not optimal."""
-    assert settings.n_centers is not None
-    objective, C, control = primal_terms(settings)
-    n_rows, generator = X.shape[0], make_generator(settings.random_state)
-    plan = settings.plan(y, n_rows, sample_weights)
-    drawn = choose_centres(n_rows, settings.n_centers, plan.weights if np.ptp(plan.weights) else None, generator)
-    basis = Basis.of(settings.kernel(X, sample_weights), X[drawn], control.threads)
-    m, support, cache_size = len(basis.root), drawn[basis.kept], settings.options.cache_size
-    room = (
-        min(costs.CENTRE_CACHE_BYTES, available_bytes() / 4) if isinstance(cache_size, str) else cache_size * MEGABYTE
-    )
-    # A few matrices of centres by centres are needed in any case.
-    has_room = 8 * n_rows * m <= room or n_rows <= 2 * m or len(drawn) == np.count_nonzero(plan.weights)
-    is_short = max(len(part.rows) for part in plan.subproblems) <= costs.SMO_ROWS_PER_CENTRE * len(drawn)
-    uses_smo = has_room and is_short and is_on("centre_smo")
-    T = whitener(basis, control.threads)
-    features = CentreFeatures(basis, T, X, control.threads, 0 if uses_smo else room)
-    labels = None if plan.classes is None else np.asarray(y).ravel()[support]
-
-    if uses_smo:
-        Z = features.whitened(np.arange(n_rows, dtype=np.intp))
-        options = settings.options._replace(max_time=control.max_time and max(control.deadline - clock(), 0))
-        linear = SVMSettings(settings.formulation, ("linear", 0.0, 1, 0.0), lambda *_: plan, options)
-        inner, table = fit_svm(linear._replace(probability=settings.probability, random_state=generator), Z, y, None)
-        W = np.column_stack([inner.weight_vectors(), inner.intercept])
-        fitted = lay_out(basis, T, W, support, labels, plan, X.shape, inner.iterations)
-        fitted.sigmoids, fitted.report = inner.sigmoids, inner.report
-        fitted.report["seconds"]["total"] = clock() - control.started
-        if fitted.report["converged"]:
-            return fitted, None
-        return fitted, explain(table, settings.formulation, settings.options, basis.kernel, X, None)
-
-    starts = warm_starts(basis, T, last.expansion() if last else None, len(plan.subproblems), control)
-
-    def problem(index: int) -> Problem:
-        rows, targets, _ = plan.subproblems[index]
-        return Problem(rows, targets, C * plan.weights[rows], starts[index])
-
-    solutions = solve(features, objective, problem, len(plan.subproblems), control)
-    W, iterations = np.array([s.w for s in solutions]), np.array([s.iterations for s in solutions])
-    fitted = lay_out(basis, T, W, support, labels, plan, X.shape, iterations)
-    warning = control.explain(solutions)
-    if settings.probability:
-        keys, sigmoids = generator.permutation(n_rows), []
-        for index, solution in enumerate(solutions):
-            whole = problem(index)._replace(start=solution.w)
-            values, folds = _held_out_values(features, objective, whole, keys[whole.rows], control)
-            counts = np.ones(len(values)) if sample_weights is None else sample_weights[whole.rows]
-            sigmoids.append(fit_sigmoid(values, whole.y, counts))
-            if not warning and (limit := next((fold.shortfall for fold in folds if fold.shortfall), None)):
-                warning = f"{control.title} stopped at {limit} in the folds for its probabilities, which may be off."
-        A, B = np.array(sigmoids).T.copy()
-        fitted.sigmoids = A, B
-    fitted.report = control.report(solutions) | {"converged": not warning}
+    job = _Job(settings, X, y, sample_weights, last)
+    control = job.control
+    fitted, warning, calibrate = job.fit(job.drawn) if control.max_time is None or last else _fit_in_time(job)
+    if calibrate and (limit := calibrate()) and not warning:
+        warning = f"{control.title} stopped at {limit} in the folds for its probabilities, which may be off."
+    fitted.report["converged"], fitted.report["seconds"]["total"] = not warning, clock() - control.started
     return fitted, warning
+
+
+class _Job:
+    """All of a fit but its centres, which may be any of the rows that were `drawn`."""
+
+    def __init__(
+        self, settings: SVMSettings, X: Matrix, y: Any, sample_weights: Floats | None, last: FittedSVM | None
+    ) -> None:
+        assert settings.n_centers is not None
+        self.settings, self.X, self.y, self.sample_weights, self.last = settings, X, y, sample_weights, last
+        self.objective, self.C, self.control = primal_terms(settings)
+        self.generator, self.plan = make_generator(settings.random_state), settings.plan(y, X.shape[0], sample_weights)
+        chances = self.plan.weights if np.ptp(self.plan.weights) else None
+        self.drawn = choose_centres(X.shape[0], settings.n_centers, chances, self.generator)
+        self.kernel = settings.kernel(X, sample_weights)
+
+    def fit(self, drawn: Indices) -> Outcome:
+        """Fit on some rows as centres."""
+        X, plan, threads, cache_size = self.X, self.plan, self.control.threads, self.settings.options.cache_size
+        basis = Basis.of(self.kernel, X[drawn], threads)
+        n_rows, m, support = X.shape[0], len(basis.root), drawn[basis.kept]
+        is_auto = isinstance(cache_size, str)
+        room = min(costs.CENTRE_CACHE_BYTES, available_bytes() / 4) if is_auto else float(cache_size) * MEGABYTE
+        # A few matrices of centres by centres are needed in any case.
+        has_room = 8 * n_rows * m <= room or n_rows <= 2 * m or len(drawn) == np.count_nonzero(plan.weights)
+        is_short = max(len(part.rows) for part in plan.subproblems) <= costs.SMO_ROWS_PER_CENTRE * len(drawn)
+        uses_smo = has_room and is_short and is_on("centre_smo")
+        T = whitener(basis, threads)
+        features = CentreFeatures(basis, T, X, threads, 0 if uses_smo else room)
+        labels = None if plan.classes is None else np.asarray(self.y).ravel()[support]
+
+        def model(W: Floats, iterations: Array) -> FittedSVM:
+            return lay_out(basis, T, W, support, labels, plan, X.shape, iterations)
+
+        if uses_smo:
+            # The generator advances only for the whole set of centres, whose folds so do not depend on max_time.
+            return self._by_smo(features, model, self.generator if drawn is self.drawn else deepcopy(self.generator))
+        last = self.last.expansion() if self.last else None
+        return self._by_newton(features, model, warm_starts(basis, T, last, len(plan.subproblems), self.control))
+
+    def _by_smo(self, features: CentreFeatures, model: MakeModel, generator: "np.random.Generator") -> Outcome:
+        settings, control = self.settings, self.control
+        Z = features.whitened(np.arange(self.X.shape[0], dtype=np.intp))
+        options = settings.options._replace(max_time=control.max_time and max(control.deadline - clock(), 0))
+        linear = SVMSettings(settings.formulation, ("linear", 0.0, 1, 0.0), lambda *_: self.plan, options)
+        linear = linear._replace(probability=settings.probability, random_state=generator)
+        inner, table = fit_svm(linear, Z, self.y, None)
+        fitted = model(np.column_stack([inner.weight_vectors(), inner.intercept]), inner.iterations)
+        fitted.sigmoids, fitted.report = inner.sigmoids, inner.report
+        if fitted.report["converged"]:
+            return Outcome(fitted, None)
+        return Outcome(fitted, explain(table, settings.formulation, settings.options, self.kernel, self.X, None))
+
+    def _by_newton(self, features: CentreFeatures, model: MakeModel, starts: Sequence[Floats | None]) -> Outcome:
+        plan, control = self.plan, self.control
+
+        def problem(index: int) -> Problem:
+            rows, targets, _ = plan.subproblems[index]
+            return Problem(rows, targets, self.C * plan.weights[rows], starts[index])
+
+        solutions = solve(features, self.objective, problem, len(plan.subproblems), control)
+        fitted = model(np.array([s.w for s in solutions]), np.array([s.iterations for s in solutions]))
+        fitted.report = control.report(solutions)
+
+        def calibrate() -> Shortfall | None:
+            solved = (problem(index)._replace(start=solution.w) for index, solution in enumerate(solutions))
+            keys = self.generator.permutation(self.X.shape[0])
+            fitted.sigmoids, limit = fit_sigmoids(features, self.objective, solved, keys, self.sample_weights, control)
+            return limit
+
+        return Outcome(fitted, control.explain(solutions), calibrate if self.settings.probability else None)
+
+
+def _fit_in_time(job: _Job) -> Outcome:
+    """Fit on ever more of the centres, and keep the best model.
+
+    On all of them, max_time could run out before the first step, which would leave a constant function.
+    """
+    control, sets = job.control, [job.drawn]
+    while len(sets[0]) >= CENTRE_GROWTH * FEWEST_CENTRES:
+        sets.insert(0, sets[0][::CENTRE_GROWTH])
+    best, used = job.fit(sets[0]), sets[0]
+    for drawn in sets[1:]:
+        if clock() > control.deadline:
+            break
+        try:
+            with control.abandoning_late_work():
+                outcome = job.fit(drawn)
+        except OutOfTime:
+            break
+        if not outcome.warning or outcome.fitted.report["primal_objective"] <= best.fitted.report["primal_objective"]:
+            best, used = outcome, drawn
+    if used is job.drawn:
+        return best
+    # The bound of a smaller model says nothing about the one that was asked for.
+    best.fitted.report |= {"gap": math.inf, "objective": 0.0, "duality_gap": math.inf}
+    return best._replace(
+        warning=f"{control.title} stopped at max_time={control.max_time} s, and was fitted on {len(used):,} of the "
+        f"{len(job.drawn):,} centres. The model is usable but not optimal. Raise max_time, or lower n_centers."
+    )
 
 
 def warm_starts(
@@ -141,26 +205,3 @@ def lay_out(
         fitted.classes, fitted.class_weights = plan.classes, plan.class_weights
         fitted.squared_norms = (W[:, :-1] ** 2).sum(axis=1)
     return fitted
-
-
-def _held_out_values(
-    features: CentreFeatures, objective: Objective, whole: Problem, keys: Indices, control: Control
-) -> tuple[Floats, list[Solution]]:
-    """Return each row's decision value under a model fitted without its fold, and the solutions for the folds.
-
-    Where the other folds lack a class, or their fit falls short, the `start` of the whole problem stands in.
-    """
-    assert whole.start is not None
-    folds, control = deal_folds(whole.y, keys), copy.copy(control)
-    control.tol = max(control.tol, FOLD_GAP)
-    usable = [fold for fold in range(FOLDS) if np.ptp(whole.y[folds != fold]) and (folds == fold).any()]
-
-    def problem(index: int) -> Problem:
-        return whole._replace(costs=whole.costs * (folds != usable[index]))
-
-    solutions = solve(features, objective, problem, len(usable), control) if usable else []
-    weights = {fold: solution.w for fold, solution in zip(usable, solutions, strict=True) if not solution.shortfall}
-    values = np.empty(len(folds))
-    for fold in range(FOLDS):
-        values[folds == fold] = features.project(whole.rows[folds == fold], weights.get(fold, whole.start)[None])[0]
-    return values, solutions
