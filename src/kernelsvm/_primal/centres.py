@@ -37,7 +37,7 @@ class CentreFeatures:
     """The `Features` of the checked rows X. Their kernel values are stored if that pays and fits in `room` bytes."""
 
     def __init__(self, basis: Basis, T: Floats, X: Matrix, threads: Threads, room: float) -> None:
-        self._basis, self._T, self._X, self._threads = basis, T, X, threads
+        self._basis, self._T, self._X, self.threads = basis, T, X, threads
         n, m = X.shape[0], len(basis.root)
         self.width = m + 1
         self._rows_of_T = Design(np.ascontiguousarray(T[:m, :m]), 0, threads)
@@ -72,7 +72,7 @@ class CentreFeatures:
             return values
         expansion = Expansion(self._basis.kernel, self._basis.centres, coefficients[:, :-1], coefficients[:, -1])
         for slab in self._slabs(rows, costs.PROJECTED_SLABS):
-            values[:, slab] = expansion.values(self._X[rows[slab]], self._threads.size).T
+            values[:, slab] = expansion.values(self._X[rows[slab]], self.threads.size).T
         return values
 
     def combine(self, rows: Indices, weights: Floats) -> Floats:
@@ -96,13 +96,13 @@ class CentreFeatures:
                 self._is_whitened[new] = True
                 block.add_gram(positions, weights[slab], gram)
             else:
-                features = Design(block.times_triangle(positions, self._T), 1, self._threads)
+                features = Design(block.times_triangle(positions, self._T), 1, self.threads)
                 features.add_gram(positions, weights[slab], gram)
 
     def _slabs(self, rows: Indices, n_at_once: int = 1) -> Iterator[slice]:
         row_size = self._X.size // self._X.shape[0]
         for slab in slabs(len(rows), max(self.width // n_at_once, row_size, 1)):
-            if clock() > self._threads.deadline:
+            if clock() > self.threads.deadline:
                 raise OutOfTime
             yield slab
 
@@ -112,5 +112,5 @@ class CentreFeatures:
             if self._stored:
                 yield slab, self._stored, rows[slab]
             else:
-                values = self._basis.values(self._X[rows[slab]], self._threads)
-                yield slab, Design(values, 1, self._threads), np.arange(len(values), dtype=np.intp)
+                values = self._basis.values(self._X[rows[slab]], self.threads)
+                yield slab, Design(values, 1, self.threads), np.arange(len(values), dtype=np.intp)

@@ -3,12 +3,14 @@ from libc.stdint cimport int8_t
 from libcpp.vector cimport vector
 
 from kernelsvm._primal.state cimport State, Terms
+from kernelsvm._runtime.core cimport Threads
 from kernelsvm._runtime.primitives cimport Index
 
 
 @cython.final
 cdef class RowLosses:
     cdef Terms terms
+    cdef Threads threads
     cdef const Index[::1] rows
     cdef const double[::1] y, costs
     # The share is `middle` where the excess is zero, and at most `cap`.
@@ -20,5 +22,5 @@ cdef class RowLosses:
     # For each row, this is how many of its hinges are where their slope changes.
     cdef vector[int8_t] n_curved
 
-    cdef Index update(self, State state, Index first, Index stop, Index* changed, double[:, ::1] weights) noexcept nogil
-    cdef void set_slopes(self, State state) noexcept nogil
+    cdef Index update(self, State state, Index first, Index stop, Index* changed, double[:, ::1] weights) except -1
+    cdef set_slopes(self, State state)

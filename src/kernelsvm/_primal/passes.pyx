@@ -8,10 +8,7 @@ from libc.string cimport memset
 from kernelsvm._primal.losses cimport RowLosses
 from kernelsvm._primal.features cimport SPAN_ROWS
 from kernelsvm._primal.state cimport Sums
-from kernelsvm._runtime.core cimport primitives
-from kernelsvm._runtime.primitives cimport Primitives, pieces
-
-cdef const Primitives* ops = primitives(False)
+from kernelsvm._runtime.primitives cimport pieces
 
 
 cdef class Passes:
@@ -35,11 +32,12 @@ cdef class LocalPasses(Passes):
     """The passes over rows in memory. It keeps f, and after the first pass adds to the pulls only what has changed."""
 
     def __init__(self, features, objective, problems):
-        self.losses, self.grams = [RowLosses(objective, problem) for problem in problems], [None] * len(problems)
+        self.losses = [RowLosses(objective, problem, features.threads) for problem in problems]
+        self.grams = [None] * len(problems)
         span = min(max([len(problem.rows) for problem in problems]), SPAN_ROWS)
         n_sharing = sum([problem.rows is problems[0].rows for problem in problems])
         self.products = Products(features, span, 2 * n_sharing)
-        self.rows, self.weights = np.empty(span + 1, np.intp), np.empty((3, span + 1))
+        self.rows, self.weights = np.empty(span, np.intp), np.empty((3, span))
 
     def beta(self, Index index):
         """Return a problem's dual variables at its point."""
@@ -56,10 +54,7 @@ cdef class LocalPasses(Passes):
             state.pulls[2, :] = 0
             for span in range(pieces(losses.rows.shape[0], SPAN_ROWS)):
                 first, stop = span * SPAN_ROWS, min((span + 1) * SPAN_ROWS, losses.rows.shape[0])
-                with nogil:
-                    if losses.has_change:
-                        ops.add_multiple(&losses.f[first], &losses.change[first], stop - first, state.step)
-                    count = losses.update(state, first, stop, &self.rows[0], self.weights)
+                count = losses.update(state, first, stop, &self.rows[0], self.weights)
                 self.products.add_combinations(self.rows[:count], self.weights[:, :count], state.pulls)
             losses.has_change = False
 
@@ -75,12 +70,9 @@ cdef class LocalPasses(Passes):
 
     cpdef set_slopes(self, list states):
         cdef State state
-        cdef RowLosses losses
         self.project(states, along_lines=True)
         for state in states:
-            losses = self.losses[state.index]
-            with nogil:
-                losses.set_slopes(state)
+            (<RowLosses>self.losses[state.index]).set_slopes(state)
 
     cdef project(self, list states, bint along_lines):
         """Work out f where it is not yet known, and its change too if `along_lines`."""

@@ -86,6 +86,10 @@ class Features(Protocol):
     def width(self) -> int:
         """The number of columns."""
 
+    @property
+    def threads(self) -> Threads:
+        """Those that the products run on."""
+
     def project(self, rows: Indices, W: Floats) -> Floats:
         """Return ``W Z[rows]'``."""
 
