@@ -17,6 +17,8 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from kernelsvm import SVC, SVR, ConvergenceWarning, dump_libsvm_model, load_libsvm_model, load_model, save_model
 from kernelsvm._primal.centres import whitener
+from kernelsvm._primal.problem import Solution
+from kernelsvm._primal.solve import solve
 from kernelsvm._runtime import fast_paths
 from kernelsvm._runtime.core import OutOfTime
 
@@ -178,13 +180,34 @@ def test_time_that_runs_out_in_the_setup_leaves_the_model_on_fewer_centres(metho
     assert estimator is SVR or np.allclose(model.predict_proba(X), unhurried.predict_proba(X), atol=0.05)
 
 
-def test_sigmoids_that_are_late_come_from_a_sample(monkeypatch):
-    X, y = data(SVC, 6000)
-    model = SVC(n_centers=30, random_state=0, probability=True, max_time=1000)
+@pytest.mark.parametrize(("kept_share", "n_centres"), [(0, 25), (1, 200)])
+def test_a_late_model_is_judged_by_its_weights_and_not_by_its_report(kept_share, n_centres, monkeypatch):
+    def late_on_many(features, *arguments):
+        solutions = solve(features, *arguments)
+        late = [Solution(kept_share * solution.w, np.inf, 0, 0, "max_time") for solution in solutions]
+        return late if features.width > 26 else solutions
+
+    monkeypatch.setattr("kernelsvm.svm._centres.solve", late_on_many)
+    with pytest.warns(ConvergenceWarning, match="stopped at max_time"):
+        assert len(SVR(n_centers=200, random_state=0, max_time=1000).fit(*data(SVR, 3000)).support_) == n_centres
+
+
+def test_max_iter_is_named_though_there_is_a_max_time(method):
+    with pytest.warns(ConvergenceWarning, match="stopped at max_iter"):
+        assert len(SVR(n_centers=200, max_iter=1, max_time=1000).fit(*data(SVR, 1000)).support_) > 25
+
+
+@pytest.mark.parametrize("is_rare", [False, True])
+def test_sigmoids_that_are_late_come_from_a_sample(is_rare, monkeypatch):
+    X, y = data(SVC, 20_000)
+    if is_rare:
+        y = np.arange(len(y)) < 8
+        X[y] += 9
+    model = SVC(n_centers=30, random_state=0, probability=True, class_weight="balanced", max_time=1000)
     expected = log_loss(y, model.fit(X, y).predict_proba(X))
     monkeypatch.setattr("kernelsvm.svm._centre_sigmoids.clock", lambda: np.inf)
     with pytest.warns(ConvergenceWarning, match="max_time in the folds"):
-        assert log_loss(y, model.fit(X, y).predict_proba(X)) == pytest.approx(expected, rel=0.05)
+        assert log_loss(y, model.fit(X, y).predict_proba(X)) < 1.05 * expected
 
 
 @pytest.mark.parametrize(

@@ -62,7 +62,8 @@ def require_memory(n_doubles: float, job: str, advice: str) -> None:
     """Refuse a job that would not fit in memory."""
     if not has_room(n_doubles):
         need, free = 8 * n_doubles / 2**30, available_bytes() / 2**30
-        raise ValueError(f"{job} needs {need:,.1f} GB of memory, and {free:,.1f} GB is free. {advice}")
+        room = f"{costs.SOLVER_MEMORY_SHARE:.0%} of the {free:,.1f} GB that is free"
+        raise ValueError(f"{job} needs {need:,.1f} GB of memory, and may take {room}. {advice}")
 
 
 def column_dots(A: Array, B: Array) -> Floats:

@@ -14,5 +14,6 @@ Every answer comes with a point of the dual problem, so its distance from the op
     state           what that method and the passes tell each other
     passes          what it needs of the rows: their `losses`, their `gram` matrix and products with their `features`
     descent         dual coordinate descent, for wide data, with a remedy for `heavy_columns`
+    estimates       of an objective, apart from any solver
     centres         Z for a kernel model. That of a linear model is in _kernels/design.pyx.
 """

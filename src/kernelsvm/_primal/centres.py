@@ -4,6 +4,7 @@ With K(C, C) = L L' and T = L'^-1, a row's features are ``K(x, C) T``, and a 1. 
 out. The other products apply T to a single vector.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -91,13 +92,17 @@ class CentreFeatures:
         """Do as `Features.add_gram` says. Applying T afterwards would be quicker, but would square its rounding."""
         for slab, block, positions in self._blocks(rows):
             if self._stored:
-                new = positions[~self._is_whitened[positions]]
-                block.times_triangle(new, self._T, in_place=True)
-                self._is_whitened[new] = True
+                self._whiten_in_place(block, positions[~self._is_whitened[positions]])
                 block.add_gram(positions, weights[slab], gram)
             else:
                 features = Design(block.times_triangle(positions, self._T), 1, self.threads)
                 features.add_gram(positions, weights[slab], gram)
+
+    def _whiten_in_place(self, stored: Design, rows: Indices) -> None:
+        # The rows are read after the deadline too, so it must not leave them half done.
+        deadline, self.threads.deadline = self.threads.deadline, math.inf
+        stored.times_triangle(rows, self._T, in_place=True)
+        self._is_whitened[rows], self.threads.deadline = True, deadline
 
     def _slabs(self, rows: Indices, n_at_once: int = 1) -> Iterator[slice]:
         row_size = self._X.size // self._X.shape[0]

@@ -16,6 +16,7 @@ from kernelsvm._kernels.design import Design
 from kernelsvm._linalg.blocked import row_sum, thin_svd
 from kernelsvm._primal.descent import Descent
 from kernelsvm._primal.descent_budget import squared_norms
+from kernelsvm._primal.estimates import objective_at
 from kernelsvm._primal.problem import Objective, Problem, dot
 from kernelsvm._types import Floats, Indices
 
@@ -115,7 +116,7 @@ class ProximalDescent:
         original, misses = self._lightened.original, self._lightened.scales**2 * self._v - self._pulls()
         values, bounds = [], []
         for problem, w, beta, miss in zip(self._problems, self.weights, np.transpose(self.beta), misses, strict=True):
-            values.append(_primal(original, self._objective, problem, w))
+            values.append(objective_at(original, self._objective, problem, w))
             bounds.append(_dual(original, self._objective, problem, self._repaired(problem, beta, miss)))
         return np.array(values), np.maximum(np.subtract(values, bounds), 0)
 
@@ -142,13 +143,6 @@ class ProximalDescent:
         counted = self._surplus - (self._v**2).sum(axis=1) / 2
         self._descent.add_to_duals(term - counted)
         self._v[:], self._surplus = v, term + (v**2).sum(axis=1) / 2
-
-
-def _primal(design: Design, objective: Objective, problem: Problem, w: Floats) -> float:
-    """Return the objective at w."""
-    residuals = problem.y - design.project(problem.rows, w[None])[0]
-    losses = np.maximum(np.abs(residuals) - objective.epsilon if objective.two_sided else problem.y * residuals, 0)
-    return dot(problem.costs * losses if objective.squared else problem.costs, losses) + dot(w, w) / 2
 
 
 def _dual(design: Design, objective: Objective, problem: Problem, beta: Floats) -> float:

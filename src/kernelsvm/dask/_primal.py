@@ -36,7 +36,8 @@ from kernelsvm.dask._blocks import Blocks
 from kernelsvm.dask._first_pass import Survey, survey
 from kernelsvm.dask._rows import Rows
 from kernelsvm.svm._base import settings_of
-from kernelsvm.svm._centres import lay_out, primal_terms, warm_starts
+from kernelsvm.svm._centre_weights import lay_out, warm_starts
+from kernelsvm.svm._centres import primal_terms
 from kernelsvm.svm._linear import LinearMachine, LinearSVC, linear_settings_of
 from kernelsvm.svm._svc import SVC
 from kernelsvm.svm._svr import SVR

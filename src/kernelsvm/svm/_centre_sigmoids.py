@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from kernelsvm._primal.estimates import stand_ins
 from kernelsvm._primal.problem import Control, Features, Objective, Problem, Shortfall
 from kernelsvm._primal.solve import solve
 from kernelsvm._runtime.core import clock
@@ -14,8 +15,6 @@ from kernelsvm._types import Floats, Indices
 
 # A relative duality gap this small gives decision values that are ample for fitting a sigmoid.
 FOLD_GAP = 0.01
-# Once time has run out, a sigmoid is fitted without folds, on at most about this many rows.
-LATE_ROWS = 1000
 
 
 def fit_sigmoids(
@@ -28,7 +27,7 @@ def fit_sigmoids(
 ) -> tuple[tuple[Floats, Floats], Shortfall | None]:
     """Return A and B for problems whose `start` is their solution, and the first limit that any fold stopped at.
 
-    The `keys` put the rows in a random order.
+    The `keys` put the rows in a random order. Once time has run out, a sigmoid is fitted without folds, on a sample.
     """
     sigmoids, limit = [], None
     for whole in solved:
@@ -36,9 +35,10 @@ def fit_sigmoids(
         rows, y = whole.rows, whole.y
         shortfall: Shortfall | None
         if clock() > control.deadline:
-            (sample,) = (keys[rows] < LATE_ROWS * len(keys) / len(rows)).nonzero()
-            rows, y = rows[sample], y[sample]
-            values, shortfall = features.project(rows, whole.start[None])[0], "max_time"
+            # A few rows are repeated in place of the rest, since Platt's targets depend on the size of each class.
+            sample, counts = stand_ins(objective, whole)
+            values, shortfall = features.project(rows[sample], whole.start[None])[0].repeat(counts), "max_time"
+            rows, y = rows[sample].repeat(counts), y[sample].repeat(counts)
         else:
             values, shortfall = _held_out_values(features, objective, whole, keys[rows], control)
         sigmoids.append(fit_sigmoid(values, y, np.ones(len(y)) if sample_weights is None else sample_weights[rows]))

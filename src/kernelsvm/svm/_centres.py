@@ -6,24 +6,23 @@ from copy import deepcopy
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from kernelsvm._base.parameters import make_generator
-from kernelsvm._kernels.frame_rows import as_given
 from kernelsvm._kernels.functions import kernel_class
 from kernelsvm._kernels.nystrom import Basis, choose_centres
-from kernelsvm._prediction.expansion import Expansion
 from kernelsvm._primal.centres import CentreFeatures, whitener
+from kernelsvm._primal.estimates import estimated_objective
 from kernelsvm._primal.problem import Control, Objective, Problem, Shortfall
 from kernelsvm._primal.solve import solve
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import OutOfTime, clock
 from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._runtime.memory import MEGABYTE, available_bytes
+from kernelsvm._training.decision_function import Status
 from kernelsvm._training.diagnosis import explain
-from kernelsvm._training.plan import FitPlan
 from kernelsvm._types import Array, Floats, Indices, Matrix
 from kernelsvm.svm._centre_sigmoids import fit_sigmoids
+from kernelsvm.svm._centre_weights import comparable, lay_out, warm_starts
 from kernelsvm.svm._exact import fit_svm
 from kernelsvm.svm._fitted import FittedSVM
 from kernelsvm.svm._settings import SVMSettings
@@ -31,6 +30,8 @@ from kernelsvm.svm._tall import primal_form
 
 # Under max_time, each set of centres is so many times the size of the last, and the first has at least so many.
 CENTRE_GROWTH, FEWEST_CENTRES = 8, 16
+# Two such models are compared on at most this many of their functions.
+JUDGED_FUNCTIONS = 16
 
 # This makes a model from the weights on the features, and the iterations that they took.
 MakeModel = Callable[[Floats, Array], FittedSVM]
@@ -48,11 +49,21 @@ def primal_terms(settings: SVMSettings) -> tuple[Objective, float, Control]:
 
 
 class Outcome(NamedTuple):
-    """A model, and a warning if it is not optimal. If it still lacks its sigmoids, a call of `calibrate` adds them."""
+    """A model, and a warning if it is not optimal.
+
+    Attributes
+    ----------
+    features, W
+        The model's weights on the features, with a row for each subproblem.
+    is_late : bool
+        Whether max_time cut any function short.
+    """
 
     fitted: FittedSVM
     warning: str | None
-    calibrate: Callable[[], Shortfall | None] | None = None
+    features: CentreFeatures
+    W: Floats
+    is_late: bool
 
 
 def fit_on_centres(
@@ -61,8 +72,9 @@ def fit_on_centres(
     """Fit checked rows, perhaps starting from the `last` fit. Return the model, and a warning if it is not optimal."""
     job = _Job(settings, X, y, sample_weights, last)
     control = job.control
-    fitted, warning, calibrate = job.fit(job.drawn) if control.max_time is None or last else _fit_in_time(job)
-    if calibrate and (limit := calibrate()) and not warning:
+    outcome = job.fit(job.drawn) if control.max_time is None or job.last else _fit_in_time(job)
+    fitted, warning = outcome.fitted, outcome.warning
+    if settings.probability and not len(fitted.sigmoids[0]) and (limit := job.calibrate(outcome)) and not warning:
         warning = f"{control.title} stopped at {limit} in the folds for its probabilities, which may be off."
     fitted.report["converged"], fitted.report["seconds"]["total"] = not warning, clock() - control.started
     return fitted, warning
@@ -75,12 +87,17 @@ class _Job:
         self, settings: SVMSettings, X: Matrix, y: Any, sample_weights: Floats | None, last: FittedSVM | None
     ) -> None:
         assert settings.n_centers is not None
-        self.settings, self.X, self.y, self.sample_weights, self.last = settings, X, y, sample_weights, last
+        self.settings, self.X, self.y, self.sample_weights = settings, X, y, sample_weights
         self.objective, self.C, self.control = primal_terms(settings)
         self.generator, self.plan = make_generator(settings.random_state), settings.plan(y, X.shape[0], sample_weights)
         chances = self.plan.weights if np.ptp(self.plan.weights) else None
         self.drawn = choose_centres(X.shape[0], settings.n_centers, chances, self.generator)
         self.kernel = settings.kernel(X, sample_weights)
+        self.last = comparable(last.expansion() if last else None, self.kernel, len(self.plan.subproblems), X)
+
+    def problem(self, index: int, start: Floats | None = None) -> Problem:
+        rows, targets, _ = self.plan.subproblems[index]
+        return Problem(rows, targets, self.C * self.plan.weights[rows], start)
 
     def fit(self, drawn: Indices) -> Outcome:
         """Fit on some rows as centres."""
@@ -103,8 +120,7 @@ class _Job:
         if uses_smo:
             # The generator advances only for the whole set of centres, whose folds so do not depend on max_time.
             return self._by_smo(features, model, self.generator if drawn is self.drawn else deepcopy(self.generator))
-        last = self.last.expansion() if self.last else None
-        return self._by_newton(features, model, warm_starts(basis, T, last, len(plan.subproblems), self.control))
+        return self._by_newton(features, model, warm_starts(basis, T, self.last, len(plan.subproblems), self.control))
 
     def _by_smo(self, features: CentreFeatures, model: MakeModel, generator: "np.random.Generator") -> Outcome:
         settings, control = self.settings, self.control
@@ -113,30 +129,35 @@ class _Job:
         linear = SVMSettings(settings.formulation, ("linear", 0.0, 1, 0.0), lambda *_: self.plan, options)
         linear = linear._replace(probability=settings.probability, random_state=generator)
         inner, table = fit_svm(linear, Z, self.y, None)
-        fitted = model(np.column_stack([inner.weight_vectors(), inner.intercept]), inner.iterations)
+        W = np.column_stack([inner.weight_vectors(), inner.intercept])
+        fitted, warning = model(W, inner.iterations), None
         fitted.sigmoids, fitted.report = inner.sigmoids, inner.report
-        if fitted.report["converged"]:
-            return Outcome(fitted, None)
-        return Outcome(fitted, explain(table, settings.formulation, settings.options, self.kernel, self.X, None))
+        if table.shortfalls:
+            warning = explain(table, settings.formulation, settings.options, self.kernel, self.X, None)
+        is_late = any(quality.status in (Status.OUT_OF_TIME, Status.SAMPLED) for quality in table.shortfalls)
+        return Outcome(fitted, warning, features, W, is_late)
 
     def _by_newton(self, features: CentreFeatures, model: MakeModel, starts: Sequence[Floats | None]) -> Outcome:
-        plan, control = self.plan, self.control
+        solutions = solve(features, self.objective, lambda k: self.problem(k, starts[k]), len(starts), self.control)
+        W = np.array([solution.w for solution in solutions])
+        fitted = model(W, np.array([solution.iterations for solution in solutions]))
+        fitted.report = self.control.report(solutions)
+        is_late = any(solution.shortfall == "max_time" for solution in solutions)
+        return Outcome(fitted, self.control.explain(solutions), features, W, is_late)
 
-        def problem(index: int) -> Problem:
-            rows, targets, _ = plan.subproblems[index]
-            return Problem(rows, targets, self.C * plan.weights[rows], starts[index])
+    def calibrate(self, outcome: Outcome) -> Shortfall | None:
+        """Give a model its sigmoids. Return the limit, if any, that their folds stopped at."""
+        solved = (self.problem(index, w) for index, w in enumerate(outcome.W))
+        keys = self.generator.permutation(self.X.shape[0])
+        outcome.fitted.sigmoids, limit = fit_sigmoids(
+            outcome.features, self.objective, solved, keys, self.sample_weights, self.control
+        )
+        return limit
 
-        solutions = solve(features, self.objective, problem, len(plan.subproblems), control)
-        fitted = model(np.array([s.w for s in solutions]), np.array([s.iterations for s in solutions]))
-        fitted.report = control.report(solutions)
-
-        def calibrate() -> Shortfall | None:
-            solved = (problem(index)._replace(start=solution.w) for index, solution in enumerate(solutions))
-            keys = self.generator.permutation(self.X.shape[0])
-            fitted.sigmoids, limit = fit_sigmoids(features, self.objective, solved, keys, self.sample_weights, control)
-            return limit
-
-        return Outcome(fitted, control.explain(solutions), calibrate if self.settings.probability else None)
+    def estimate(self, outcome: Outcome) -> float:
+        """Estimate the objective of some of a model's functions. A fit that is cut short may not know its own."""
+        judged = range(0, len(outcome.W), math.ceil(len(outcome.W) / JUDGED_FUNCTIONS))
+        return sum(estimated_objective(outcome.features, self.objective, self.problem(k), outcome.W[k]) for k in judged)
 
 
 def _fit_in_time(job: _Job) -> Outcome:
@@ -156,7 +177,7 @@ def _fit_in_time(job: _Job) -> Outcome:
                 outcome = job.fit(drawn)
         except OutOfTime:
             break
-        if not outcome.warning or outcome.fitted.report["primal_objective"] <= best.fitted.report["primal_objective"]:
+        if not outcome.is_late or job.estimate(outcome) <= job.estimate(best):
             best, used = outcome, drawn
     if used is job.drawn:
         return best
@@ -164,44 +185,5 @@ def _fit_in_time(job: _Job) -> Outcome:
     best.fitted.report |= {"gap": math.inf, "objective": 0.0, "duality_gap": math.inf}
     return best._replace(
         warning=f"{control.title} stopped at max_time={control.max_time} s, and was fitted on {len(used):,} of the "
-        f"{len(job.drawn):,} centres. The model is usable but not optimal. Raise max_time, or lower n_centers."
+        f"{len(job.drawn):,} centres. The model is not optimal. Raise max_time, or lower n_centers."
     )
-
-
-def warm_starts(
-    basis: Basis, T: Floats, last: Expansion | None, count: int, control: Control
-) -> Sequence[Floats | None]:
-    """Return the weights of the functions that agree with the last fit's at the centres, if that fit is comparable."""
-    wanted = basis.kernel, count, basis.centres.shape[1:]
-    if last is None or (last.kernel, len(last.intercept), last.centres.shape[1:]) != wanted:
-        return [None] * count
-    values = last.values(basis.centres, control.threads.size) - last.intercept
-    return list(np.column_stack([np.einsum("ip,ij->pj", values, T[: len(values), : len(values)]), last.intercept]))
-
-
-def lay_out(
-    basis: Basis,
-    T: Floats,
-    W: Floats,
-    support: Indices,
-    labels: Any,
-    plan: FitPlan,
-    shape: tuple[int, ...],
-    iterations: Array,
-) -> FittedSVM:
-    """Return the model whose weights on the features are W. The centres are the rows `support`, with these labels."""
-    codes = np.zeros(len(support), np.intp) if plan.classes is None else plan.classes.searchsorted(labels)
-    order = np.lexsort((support, codes))
-    n_support = np.bincount(codes, minlength=1 if plan.classes is None else len(plan.classes)).astype(np.int32)
-    vectors, m = as_given(basis.centres[order]), len(support)
-    dual_coef = np.einsum("pj,ij->pi", W[:, :m], T[order, :m], order="C")
-    if sp.issparse(vectors):
-        dual_coef = type(vectors)(dual_coef)
-    elif isinstance(vectors, np.ndarray) and vectors.dtype == np.float32:
-        vectors = vectors.astype(np.float64)
-    support = support[order].astype(np.int32 if shape[0] <= np.iinfo(np.int32).max else np.int64)
-    fitted = FittedSVM(basis.kernel, shape, support, vectors, n_support, dual_coef, W[:, -1].copy(), iterations)
-    if plan.classes is not None:
-        fitted.classes, fitted.class_weights = plan.classes, plan.class_weights
-        fitted.squared_norms = (W[:, :-1] ** 2).sum(axis=1)
-    return fitted

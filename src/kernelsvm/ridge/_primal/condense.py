@@ -24,8 +24,8 @@ DOMINANCE = 1e4
 def without_empty_columns(problem: Problem) -> tuple[Problem, Callable[[Floats], Floats]]:
     """Return the problem on the columns in use, if enough are empty, and the map from its w to the whole."""
     X, (n, d) = problem.X, problem.X.shape
-    # The estimator copies the whole w into its own layout.
-    require_columns(d, 2 * problem.Y.shape[1])
+    # The estimator transposes the whole w, which copies it unless there is only one target.
+    require_columns(d, 1 if problem.Y.shape[1] == 1 else 2 * problem.Y.shape[1])
     if isinstance(X, np.ndarray):
         is_used = X.any(axis=0)
     else:
