@@ -5,7 +5,7 @@ import numpy as np
 cimport cython
 from libc.string cimport memcpy, memset
 
-from kernelsvm._primal.vectors cimport is_zero
+from kernelsvm._primal.vectors cimport is_same, is_zero
 from kernelsvm._runtime.core cimport primitives
 from kernelsvm._runtime.primitives cimport Primitives, pieces
 
@@ -27,7 +27,7 @@ cdef class Products:
             memset(&out[0], 0, out.shape[0] * sizeof(double))
             return
         cdef Index count = self.places.size()
-        if count and (count == self.waiting.shape[0] or &rows[0] != &self.rows[0]):
+        if count and (count == self.waiting.shape[0] or not is_same(rows, self.rows)):
             self.project_now()
         memcpy(&self.waiting[self.places.size(), 0], &w[0], w.shape[0] * sizeof(double))
         self.rows = rows

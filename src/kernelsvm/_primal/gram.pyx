@@ -5,6 +5,7 @@ from libc.float cimport DBL_EPSILON
 from libc.string cimport memset
 
 from kernelsvm._primal.features cimport SPAN_ROWS
+from kernelsvm._primal.vectors cimport is_same
 from kernelsvm._runtime.primitives cimport pieces
 
 from kernelsvm._linalg.cholesky import workspace
@@ -24,7 +25,7 @@ cdef class Gram:
 
     cdef go_on_from(self, Gram other):
         """Copy the matrix of a problem that has the same rows and costs, as the two tend to begin alike."""
-        if &other.losses.rows[0] == &self.losses.rows[0] and &other.losses.costs[0] == &self.losses.costs[0]:
+        if is_same(other.losses.rows, self.losses.rows) and &other.losses.costs[0] == &self.losses.costs[0]:
             self.matrix[...] = other.matrix
             self.n_curved, self.peaks = other.n_curved, other.peaks
 

@@ -1,4 +1,4 @@
-# Small helpers on vectors of weights.
+# Small helpers on vectors of weights and of row numbers.
 
 from kernelsvm._runtime.core cimport primitives
 from kernelsvm._runtime.primitives cimport PRODUCT, Index
@@ -16,3 +16,8 @@ cdef inline bint is_zero(const double[::1] w) noexcept nogil:
         if w[j] != 0:
             return False
     return True
+
+
+cdef inline bint is_same(const Index[::1] rows, const Index[::1] others) noexcept nogil:
+    """Tell whether two lists of rows are the same memory."""
+    return &rows[0] == &others[0] and rows.shape[0] == others.shape[0]

@@ -118,7 +118,7 @@ class _Job:
             return lay_out(basis, T, W, support, labels, plan, X.shape, iterations)
 
         if uses_smo:
-            # The generator advances only for the whole set of centres, whose folds so do not depend on max_time.
+            # A subset of the centres gets a copy of the generator, so that max_time does not change the final folds.
             return self._by_smo(features, model, self.generator if drawn is self.drawn else deepcopy(self.generator))
         return self._by_newton(features, model, warm_starts(basis, T, self.last, len(plan.subproblems), self.control))
 
