@@ -63,6 +63,12 @@ def ripples(n_rows):
     return X, np.sin(X[:, :3] * X[:, 3:6]).sum(axis=1)
 
 
+def one_signal(n_rows):
+    """Five features that tell the classes apart, among many that do not."""
+    X, y = clusters(n_rows, n_features=5)
+    return np.c_[X, np.random.default_rng(0).normal(size=(n_rows, 295))], y
+
+
 def single_precision(n_rows):
     X, y = clusters(n_rows)
     return X.astype(np.float32), y
@@ -123,6 +129,7 @@ JOBS = {
     "heavy_columns": (dated, 4_000, LinearSVC(), "fit"),
     "easing": (unscaled_pixels, 1_500, LinearSVC(), "fit"),
     "lasso_columns": (documents, 6_000, LinearSVC(penalty="l1"), "fit"),
+    "lasso_few": (one_signal, 3_000, LinearSVC(penalty="l1", C=0.005), "fit"),
     "samples": (clusters, 100_000, SVC(n_centers=300, random_state=0), "fit"),
     "centre_values": (lambda n: clusters(n, n_features=300), 20_000, SVC(n_centers=300, random_state=0), "fit"),
     "centre_smo": (lambda n: clusters(n, n_classes=10), 3_000, SVC(n_centers=500, random_state=0), "fit"),

@@ -81,7 +81,7 @@ memoryviews = custom_target(
 py.extension_module('_memoryviews', memoryviews, install: true, subdir: 'kernelsvm')
 
 unshipped = [
-  'meson.build', '_runtime/primitives.pxd', '_kernels/sparse_rows.pxd', '_primal/vectors.pxd', '_solver/ranking.pxd',
+  'meson.build', '_runtime/primitives.pxd', '_kernels/sparse_rows.pxd', '_linalg/vectors.pxd', '_solver/ranking.pxd',
 ]
 foreach module : compiled
   py.extension_module(

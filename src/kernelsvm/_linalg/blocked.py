@@ -66,6 +66,12 @@ def require_memory(n_doubles: float, job: str, advice: str) -> None:
         raise ValueError(f"{job} needs {need:,.1f} GB of memory, and may take {room}. {advice}")
 
 
+def require_columns(n_features: int, n_vectors: int) -> None:
+    """Refuse so many vectors with an entry for each feature, if they would not fit in memory."""
+    job = f"A linear model of {n_features:,} features"
+    require_memory(n_vectors * n_features, job, "Drop the columns that are not used.")
+
+
 def column_dots(A: Array, B: Array) -> Floats:
     """Return the inner product of each column of A with the same column of B."""
     return np.einsum("ij,ij->j", A, B)

@@ -5,8 +5,9 @@ import numpy as np
 from libc.math cimport sqrt
 from libc.string cimport memcpy
 
+from kernelsvm._linalg.vectors cimport dot
 from kernelsvm._runtime.core cimport primitives
-from kernelsvm._runtime.primitives cimport PRODUCT, Index, Primitives
+from kernelsvm._runtime.primitives cimport Index, Primitives
 
 cdef const Primitives* ops = primitives(False)
 
@@ -72,9 +73,3 @@ cdef class Search:
             ops.add_multiple(&self.solution[0, k], &self.direction[0, k], n, length)
             ops.add_multiple(&R[0, k], &self.image[0, k], n, -length)
         return True
-
-
-cdef inline double dot(const double* a, const double* b, Index n) noexcept nogil:
-    cdef double product
-    ops.dense_row(PRODUCT, a, b, 1, n, &product)
-    return product

@@ -19,6 +19,7 @@ from kernelsvm._runtime.primitives cimport Index
 from kernelsvm._linalg.cholesky import workspace
 from kernelsvm._primal.problem import OVERFLOW
 from kernelsvm._runtime import costs
+from kernelsvm._runtime.fast_paths import is_on
 
 # With no row on a curve, the loss is linear in a free intercept. It is given the curvature of this share of the rows,
 # so that its step is long enough to reach the next row, and yet rounding alone does not move it.
@@ -66,7 +67,7 @@ cdef class Directions:
 
     cdef bint moves_few(self, State state) except -1:
         """Tell whether a step under the 1-norm can move so few of many weights that the others are best left out."""
-        if self.design is None or state.width <= costs.LASSO_NEW_FEATURES:
+        if self.design is None or state.width <= costs.LASSO_NEW_FEATURES or not is_on("lasso_few"):
             return False
         cdef Index j, count = 0
         for j in range(state.width):

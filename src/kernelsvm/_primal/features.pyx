@@ -5,7 +5,7 @@ import numpy as np
 cimport cython
 from libc.string cimport memcpy, memset
 
-from kernelsvm._primal.vectors cimport is_same, is_zero
+from kernelsvm._linalg.vectors cimport is_same, is_zero
 from kernelsvm._runtime.core cimport primitives
 from kernelsvm._runtime.primitives cimport Primitives, pieces
 

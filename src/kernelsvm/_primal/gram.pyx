@@ -4,8 +4,8 @@ cimport cython
 from libc.float cimport DBL_EPSILON
 from libc.string cimport memset
 
+from kernelsvm._linalg.vectors cimport is_same
 from kernelsvm._primal.features cimport SPAN_ROWS
-from kernelsvm._primal.vectors cimport is_same
 from kernelsvm._runtime.primitives cimport pieces
 
 from kernelsvm._linalg.cholesky import workspace

@@ -4,7 +4,7 @@ import numpy as np
 
 cimport cython
 
-from kernelsvm._primal.vectors cimport dot
+from kernelsvm._linalg.vectors cimport dot
 
 
 @cython.final

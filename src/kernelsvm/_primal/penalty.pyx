@@ -4,8 +4,8 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport NAN, copysign, fabs, isfinite
 from libc.string cimport memset
 
+from kernelsvm._linalg.vectors cimport dot
 from kernelsvm._primal.state cimport INTERVALS
-from kernelsvm._primal.vectors cimport dot
 from kernelsvm._runtime.primitives cimport Index
 
 # The diagonal is raised by this share, so that rounding cannot make dependent features look indefinite.

@@ -49,6 +49,7 @@ FAST_PATHS = {
     "heavy_columns": "that descent with a few very large columns scaled down, by the proximal point method",
     "easing": "a lower C for a while, where Newton's steps on a squared loss stop short",
     "lasso_columns": "steps under the 1-norm from sparse columns, without their Gram matrix",
+    "lasso_few": "steps under the 1-norm on only the weights that can move, where those are few",
     "samples": "a start from the solution for a sample of the rows",
     "centre_values": "stored kernel values against the centres",
     "centre_smo": "SMO on the features of the centres, where rows are few",

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kernelsvm._linalg.blocked import require_memory
+from kernelsvm._linalg.blocked import require_columns
 from kernelsvm._primal.problem import Control, Objective, Problem, Solution
 from kernelsvm._training.plan import MAX_CLASSES, class_factors
 from kernelsvm._types import Array, Floats, Indices
@@ -53,8 +53,7 @@ class LinearSettings(NamedTuple):
 
     def require_memory(self, n_features: int) -> None:
         """Refuse weights that would not fit in memory."""
-        n_values = (WEIGHT_COPIES * self.n_functions + WORKING_VECTORS) * n_features
-        require_memory(n_values, f"A linear model of {n_features:,} features", "Drop the columns that are not used.")
+        require_columns(n_features, WEIGHT_COPIES * self.n_functions + WORKING_VECTORS)
 
     def problems(self, y: Array, weights: Floats | None, n_features: int) -> Callable[[int], Problem]:
         """Return what makes each function's problem on some rows."""

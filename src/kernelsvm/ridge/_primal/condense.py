@@ -6,12 +6,12 @@ import numpy as np
 
 from kernelsvm._kernels.csr import with_arrays
 from kernelsvm._kernels.functions import Linear
-from kernelsvm._linalg.blocked import has_room
+from kernelsvm._linalg.blocked import has_room, require_columns
 from kernelsvm._runtime import costs
 from kernelsvm._types import Floats
 from kernelsvm.ridge._dual.direct import Spectrum
 from kernelsvm.ridge._dual.system import KernelSystem
-from kernelsvm.ridge._primal.design import CentredDesign, require_columns
+from kernelsvm.ridge._primal.design import CentredDesign
 from kernelsvm.ridge._primal.least_squares import PRIMAL_MATRICES
 from kernelsvm.ridge._problem import Problem
 

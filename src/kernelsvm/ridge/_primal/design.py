@@ -4,7 +4,7 @@ import numpy as np
 
 from kernelsvm._kernels.csr import with_values
 from kernelsvm._kernels.points import Points
-from kernelsvm._linalg.blocked import require_memory, row_sum, thin_slabs
+from kernelsvm._linalg.blocked import require_columns, row_sum, thin_slabs
 from kernelsvm._linalg.products import add_product
 from kernelsvm._runtime.lazy import lazy
 from kernelsvm._types import Array, Floats, Indices
@@ -16,12 +16,6 @@ from kernelsvm.ridge._problem import Problem, Solution, coordinate_error
 LEAST_CENTRED_SHARE = 0.05
 # The design and its products hold about this many vectors with an entry for each column.
 WIDE_VECTORS = 5
-
-
-def require_columns(n_features: int, n_vectors: int) -> None:
-    """Refuse so many vectors with an entry for each feature, if they would not fit in memory."""
-    job = f"A linear model of {n_features:,} features"
-    require_memory(n_vectors * n_features, job, "Drop the columns that are not used.")
 
 
 class CentredDesign:

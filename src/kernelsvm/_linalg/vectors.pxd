@@ -1,4 +1,4 @@
-# Small helpers on vectors of weights and of row numbers.
+# Small helpers on vectors of values and of row numbers.
 
 from kernelsvm._runtime.core cimport primitives
 from kernelsvm._runtime.primitives cimport PRODUCT, Index
