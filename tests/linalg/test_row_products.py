@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from kernelsvm._kernels.dense_gram import add_dense_gram
+from kernelsvm._kernels.dense_gram import dense_moments
 from kernelsvm._kernels.design import Design
 from kernelsvm._kernels.submatrices import submatrix, weighted_transpose
 from kernelsvm._linalg.cholesky import Cholesky, workspace
@@ -57,19 +57,20 @@ def test_a_gram_matrix(d, n, form):
     assert_allclose(on_any_threads(upper_half), np.triu(1 + Z.T @ (weights[:, None] * Z)), atol=1e-9)
 
 
-@pytest.mark.parametrize("d", [2, 65, 330])
-@pytest.mark.parametrize("n", [0, 5, 3001])
+@pytest.mark.parametrize(("d", "n_targets"), [(2, 1), (63, 1), (65, 2), (330, 2), (3, 200), (200, 700)])
+@pytest.mark.parametrize("n", [1, 5, 3001])
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
-def test_a_gram_matrix_is_the_same_in_either_order(d, n, dtype):
+def test_moments_are_the_same_in_either_order(d, n_targets, n, dtype):
     rng = np.random.default_rng(0)
-    X, Y, centre = rng.normal(size=(50, d)).astype(dtype), rng.normal(size=(50, 2)), rng.normal(size=d + 2)
-    rows, weights = rng.integers(50, size=n).astype(np.intp), rng.normal(size=n)
-    by_row, by_column = workspace(d + 3, d + 3), workspace(d + 3, d + 3)
-    add_dense_gram(X, rows, weights, by_row, 1, Threads(1), centre, Y)
-    add_dense_gram(np.asfortranarray(X), rows, weights, by_column, 1, Threads(2), centre, Y)
-    Z = np.c_[np.c_[X, Y] - centre, np.ones(50)][rows]
-    assert_allclose(np.triu(by_column[: d + 3, : d + 3]), np.triu(Z.T @ (weights[:, None] * Z)), atol=1e-9)
-    assert np.array_equal(np.triu(by_column[: d + 3, : d + 3]), np.triu(by_row[: d + 3, : d + 3]))
+    X, Y, weights = rng.normal(size=(n, d)).astype(dtype), rng.normal(size=(n, n_targets)), rng.normal(size=n)
+    centre = rng.normal(size=d + n_targets)
+    by_row, sums = dense_moments(X, Y, centre, weights, Threads(1))
+    by_column, same_sums = dense_moments(np.asfortranarray(X), Y, centre, weights, Threads(2))
+    Z = np.c_[X, Y] - centre
+    assert_allclose(np.triu(by_row), np.triu(np.vstack([(weights * Z.T[:d]) @ Z, weights @ Z**2])), atol=1e-9)
+    assert_allclose(sums, weights @ Z, atol=1e-9)
+    assert np.array_equal(np.triu(by_column), np.triu(by_row))
+    assert np.array_equal(sums, same_sums)
 
 
 @pytest.mark.parametrize("d", [3, 330])

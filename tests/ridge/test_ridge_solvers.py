@@ -201,7 +201,9 @@ def test_merged_summaries_hold_the_mean_and_scatter_of_all_the_rows(fit_intercep
     mean = np.average(np.c_[X, Y], axis=0, weights=weights) * fit_intercept
     Z = np.sqrt(weights)[:, None] * (np.c_[X, Y] - mean)
     assert_allclose(merged.mean, mean, rtol=1e-14)
-    assert_allclose(np.triu(merged.matrix.T @ merged.matrix if rooted else merged.matrix), np.triu(Z.T @ Z), atol=1e-6)
+    scatter, d = merged.matrix.T @ merged.matrix if rooted else merged.matrix, X.shape[1]
+    assert_allclose(np.triu(scatter[:d]), np.triu(Z.T[:d] @ Z), atol=1e-6)
+    assert_allclose(merged.squares(), (Z**2).sum(axis=0), atol=1e-6)
 
 
 LONG_FIT = """

@@ -1,13 +1,4 @@
 from kernelsvm._runtime.core import Threads
-from kernelsvm._types import Array, Floats, Indices
+from kernelsvm._types import Array, Floats
 
-def add_dense_gram(
-    X: Array,
-    rows: Indices,
-    weights: Floats,
-    gram: Floats,
-    bias: float,
-    threads: Threads,
-    centre: Floats | None = None,
-    Y: Floats | None = None,
-) -> None: ...
+def dense_moments(X: Array, Y: Floats, centre: Floats, weights: Floats, threads: Threads) -> tuple[Floats, Floats]: ...

@@ -1,4 +1,4 @@
-"""The weighted Gram matrix of chosen rows of Z = [[X, Y] - centre, bias], for a dense X in either order.
+"""The weighted products X' [X, Y] over chosen rows, less a centre, for a dense X in either order.
 
 Each row is gathered once. Threads take shares of narrow rows, with a sum for each share. They gather a slab of wide
 rows together, and then take blocks of the one sum. Either way, results do not depend on the number of threads.
@@ -15,6 +15,8 @@ from kernelsvm._runtime.core cimport Buffer, Scratch, count_shares, own_part, pr
 from kernelsvm._runtime.primitives cimport (
     CACHE_LINE, LANES, REGISTER_ROWS, Primitives, pieces, prefetch, real, round_up,
 )
+
+from kernelsvm._linalg.cholesky import workspace
 
 cdef const Primitives* ops = primitives(False)
 
@@ -35,46 +37,44 @@ cdef enum:
     # The rows are dealt into at most so many shares, each with this many cycles of work for each entry of its sum.
     MOST_SHARES = 16
     CYCLES_PER_ENTRY = 64
-    # A matrix of more columns than this is too large to have a sum for each share.
-    SHARED_WIDTH = 320
+    # A matrix of more entries than this is too large to have a sum for each share.
+    SHARED_ENTRIES = 110_000
 
 
 cdef struct Block:
     Index row, column, height, width
 
 
-def add_dense_gram(X, rows, weights, gram, double bias, Threads threads, centre=None, Y=None):
-    """Add ``Z[rows]' diag(weights) Z[rows]`` to the upper triangle of `gram`, which is a Cholesky workspace."""
-    is_by_column = not X.flags.c_contiguous
-    assert Y is None or len(Y) == len(X)
-    add_gram_of(Points(X.T if is_by_column else X), is_by_column, Y, centre, bias, rows, weights, gram, threads)
+def dense_moments(X, const double[:, ::1] Y, const double[::1] centre, const double[::1] weights, Threads threads):
+    """Return the weighted products and sums of the columns of ``[X, Y] - centre``.
 
-
-cdef add_gram_of(Points points, bint is_by_column, const double[:, ::1] Y, const double[::1] centre, double bias,
-                 const Index[::1] rows, const double[::1] weights, double[:, ::1] gram, Threads threads):
-    """Do as `add_dense_gram`, where the points are X's rows or its columns."""
+    The products are an upper half, with a row for each column of X. A last row has the square of each column of Y.
+    """
+    assert Y.shape[0] == len(X)
     cdef DenseGram task = DenseGram.__new__(DenseGram)
-    task.points, task.is_by_column, task.Y, task.bias = points, is_by_column, Y, bias
-    task.rows, task.weights, task.threads = rows, weights, threads
-    task.lay_out()
-    assert weights.shape[0] == rows.shape[0] and (centre is None or centre.shape[0] == task.d)
-    assert gram.shape[0] > task.d + REGISTER_ROWS and gram.shape[1] >= round_up(task.d + 1, LANES)
-    task.centre.assign(task.d, 0)
-    if centre is not None:
-        memcpy(task.centre.data(), &centre[0], task.d * sizeof(double))
-    cdef Index size = gram.shape[0] * gram.shape[1], most_shares = MOST_SHARES if task.d < SHARED_WIDTH else 1
-    cdef Index n_shares = count_shares(rows.shape[0] * task.row_cycles, CYCLES_PER_ENTRY * size, most_shares)
-    if n_shares == 1:
-        task.add_to(gram[None, :, :])
-    else:
-        sums = np.zeros((n_shares, gram.shape[0], gram.shape[1]))
-        task.add_to(sums)
-        np.asarray(gram)[:] += sums.sum(axis=0)
+    task.is_by_column = not X.flags.c_contiguous
+    task.points, task.Y = Points(X.T if task.is_by_column else X), Y
+    cdef double[:, ::1] gram = workspace(X.shape[1] + 1, X.shape[1] + Y.shape[1] + 1)
+    task.add_to(gram, np.arange(len(X), dtype=np.intp), weights, centre, threads)
+    gram[task.n_features, task.n_features:task.d] = task.totals[0, 1, task.n_features:task.d]
+    return np.asarray(gram)[:task.n_features + 1, :task.d], np.asarray(task.totals[0, 0, :task.d])
+
+
+cdef add_gram_of(Points points, const double[::1] centre, double bias, const Index[::1] rows, const double[::1] weights,
+                 double[:, ::1] gram, Threads threads):
+    """Add ``Z[rows]' diag(weights) Z[rows]`` to the upper triangle of `gram`, where Z = [points - centre, bias]."""
+    cdef DenseGram task = DenseGram.__new__(DenseGram)
+    cdef Index j, d = points.matrix.n_features
+    task.points, task.Y = points, None
+    task.add_to(gram, rows, weights, centre, threads)
+    for j in range(d):
+        gram[j, d] += bias * task.totals[0, 0, j]
+    gram[d, d] += bias * bias * task.totals[0, 0, d]
 
 
 @cython.final
 cdef class DenseGram:
-    """Z[rows]' diag(weights) Z[rows]. Y may be None."""
+    """X[rows]' diag(weights) [X, Y][rows]. Y may be None."""
 
     # The points are the columns of X, if it is column-major.
     cdef Points points
@@ -84,38 +84,59 @@ cdef class DenseGram:
     cdef const Index[::1] rows
     cdef const double[::1] weights
     cdef vector[double] centre
-    cdef double bias, row_cycles
+    cdef double row_cycles
     # X has `n_features` columns and [X, Y] has `d`. Gathered rows are `stride` apart.
     cdef Index n_features, d, stride
-    # These cover the upper triangle. One of no width stands for the constant column. A product adds whole REGISTER_ROWS
-    # and BLOCK_WIDTH, but what spills from a block falls below the diagonal or is zero, and meets no other block.
+    # These cover the upper half. One of no width stands for the `totals`. A product adds whole REGISTER_ROWS and
+    # BLOCK_WIDTH, but what spills from a block is zero or falls below the diagonal or X's rows, in no other block.
     cdef vector[Block] blocks
-    # Each share has a sum, and its constant column apart, which could otherwise need blocks of its own.
     cdef double[:, :, :] sums
-    cdef vector[double] totals
+    # Each share has two rows of these: the columns' sums followed by that of the weights, and the squares of Y.
+    cdef double[:, :, ::1] totals
     # The slab holds the rows at the positions from `first` up to `stop`.
     cdef double* slab
     cdef Index first, stop
     cdef Scratch scratch
 
+    cdef add_to(self, double[:, ::1] gram, const Index[::1] rows, const double[::1] weights, const double[::1] centre,
+                Threads threads):
+        """Add the products to a Cholesky workspace, and leave the `totals` of all the rows in those of share 0."""
+        self.rows, self.weights, self.threads = rows, weights, threads
+        self.lay_out()
+        assert weights.shape[0] == rows.shape[0] and (centre is None or centre.shape[0] == self.d)
+        assert gram.shape[0] > self.n_features + REGISTER_ROWS and gram.shape[1] >= round_up(self.d + 1, LANES)
+        self.centre.assign(self.d, 0)
+        if centre is not None:
+            memcpy(self.centre.data(), &centre[0], self.d * sizeof(double))
+        cdef Index share, size = gram.shape[0] * gram.shape[1]
+        cdef Index most_shares = MOST_SHARES if size <= SHARED_ENTRIES else 1
+        cdef Index n_shares = count_shares(rows.shape[0] * self.row_cycles, CYCLES_PER_ENTRY * size, most_shares)
+        self.sums = gram[None, :, :] if n_shares == 1 else np.zeros((n_shares, gram.shape[0], gram.shape[1]))
+        self.totals = np.zeros((n_shares, 2, self.stride))
+        self.add_rows()
+        for share in range(n_shares if n_shares > 1 else 0):
+            ops.add_multiple(&gram[0, 0], &self.sums[share, 0, 0], size, 1)
+        for share in range(1, n_shares):
+            ops.add_multiple(&self.totals[0, 0, 0], &self.totals[share, 0, 0], 2 * self.stride, 1)
+
     cdef lay_out(self):
         self.n_features = self.points.matrix.n_rows if self.is_by_column else self.points.matrix.n_features
         self.d = self.n_features + (0 if self.Y is None else self.Y.shape[1])
-        self.stride, self.row_cycles = workspace_stride(self.d), (self.d + BLOCK_WIDTH) * self.d / 16.0
-        cdef Index row, column, end
+        self.stride = workspace_stride(self.d)
+        self.row_cycles = (self.n_features + BLOCK_WIDTH) * (2 * self.d - self.n_features) / 16.0
+        cdef Index row, column, end, bottom
         self.blocks.push_back(Block(0, self.d, self.d, 0))
         for column in range(0, self.d, BLOCK_WIDTH):
             end = min(self.d, column + BLOCK_WIDTH)
-            for row in range(0, end, BLOCK_ROWS):
-                self.blocks.push_back(Block(row, column, min(<Index>BLOCK_ROWS, end - row), end - column))
+            bottom = min(end, self.n_features)
+            for row in range(0, bottom, BLOCK_ROWS):
+                self.blocks.push_back(Block(row, column, min(<Index>BLOCK_ROWS, bottom - row), end - column))
 
-    cdef add_to(self, double[:, :, :] sums):
-        """Add an equal share of the rows to the upper triangle of each of these Cholesky workspaces."""
-        cdef Index j, share, n_shares = sums.shape[0]
+    cdef add_rows(self):
+        """Add an equal share of the rows to each of the sums."""
+        cdef Index n_shares = self.sums.shape[0]
         cdef Index slab_rows = LAYER * max(2, SLAB_VALUES // (LAYER * self.stride)) if n_shares == 1 else 0
         cdef Buffer slab_memory = Buffer(), thread_memory = Buffer()
-        self.sums = sums
-        self.totals.assign(n_shares * self.stride, 0)
         self.slab = <double*>slab_memory.reserve(min(slab_rows, self.rows.shape[0]) * self.stride * sizeof(double))
         thread_memory.divide(&self.scratch, self.threads.size,
                              LAYER * (BLOCK_WIDTH + (0 if slab_rows else self.stride)) * sizeof(double))
@@ -124,9 +145,6 @@ cdef class DenseGram:
                 self.add_slabs(slab_rows)
             else:
                 self.threads.run(share_task, <void*>self, n_shares, self.rows.shape[0] * self.row_cycles)
-        for share in range(n_shares):
-            for j in range(self.d + 1):
-                sums[share, j, self.d] += self.bias * self.totals[share * self.stride + j]
 
     cdef int add_slabs(self, Index slab_rows) except -1 nogil:
         cdef Index slab, count
@@ -162,14 +180,19 @@ cdef class DenseGram:
 
     cdef void gather(self, Index first, Index count, double* Z) noexcept nogil:
         """Write the centred rows of [X, Y] at some positions, padded with zeros."""
-        cdef Index i, j
+        cdef Index i, j, n_targets = self.d - self.n_features
+        cdef const double* centre = self.centre.data() + self.n_features
+        cdef const double* y
+        cdef double* z
         if self.points.matrix.is_double:
             gather_features(self, <const double*>self.points.matrix.dense, first, count, Z)
         else:
             gather_features(self, <const float*>self.points.matrix.dense, first, count, Z)
         for i in range(count):
-            for j in range(self.n_features, self.d):
-                Z[i * self.stride + j] = self.Y[self.rows[first + i], j - self.n_features] - self.centre[j]
+            if n_targets:
+                y, z = &self.Y[self.rows[first + i], 0], Z + i * self.stride + self.n_features
+                for j in range(n_targets):
+                    z[j] = y[j] - centre[j]
             memset(Z + i * self.stride + self.d, 0, (round_up(self.d, LANES) - self.d) * sizeof(double))
 
     cdef void add_block(self, Block block, const double* layer, Index first, Index stop, Index share,
@@ -177,18 +200,26 @@ cdef class DenseGram:
         """Add to one block of a share's sum the layer of gathered rows that begins at the position `first`."""
         cdef Index i, count = min(<Index>LAYER, stop - first)
         cdef const double* weights = &self.weights[first]
-        cdef double* totals = &self.totals[share * self.stride]
-        cdef double weight = 0
         if not block.width:
-            ops.add_rows(layer, self.stride, NULL, weights, count, round_up(self.d, LANES), totals)
-            for i in range(count):
-                weight += weights[i]
-            totals[self.d] += self.bias * weight
+            self.add_totals(layer, weights, count, &self.totals[share, 0, 0], &self.totals[share, 1, 0])
             return
         for i in range(count):
             scale(layer + i * self.stride + block.column, weights[i], panel + i * BLOCK_WIDTH)
         ops.add_products(layer + block.row, self.stride, panel, BLOCK_WIDTH, count, block.height,
                          &self.sums[share, block.row, block.column], self.sums.shape[2], block.width)
+
+    cdef void add_totals(self, const double* layer, const double* weights, Index count, double* sums,
+                         double* squares) noexcept nogil:
+        cdef Index i, j, first_target = self.n_features, d = self.d
+        cdef const double* z
+        cdef double weight, total = 0
+        ops.add_rows(layer, self.stride, NULL, weights, count, round_up(d, LANES), sums)
+        for i in range(count):
+            weight, z = weights[i], layer + i * self.stride
+            total += weight
+            for j in range(first_target, d):
+                squares[j] += weight * z[j] * z[j]
+        sums[d] += total
 
 
 cdef void gather_features(DenseGram gram, const real* X, Index first, Index count, double* Z) noexcept nogil:

@@ -105,7 +105,7 @@ cdef class Design:
         A dense X may first have a `centre` taken off.
         """
         if not self.points.matrix.sparse:
-            add_gram_of(self.points, False, None, centre, self.bias, rows, weights, gram, self.threads)
+            add_gram_of(self.points, centre, self.bias, rows, weights, gram, self.threads)
             return
         assert weights.shape[0] == rows.shape[0] and gram.shape[0] >= self.width and gram.shape[1] >= self.width
         cdef double cycles = self.row_size ** 2

@@ -68,13 +68,14 @@ def by_eigenvalues(design: CentredDesign, least_alpha: float) -> tuple[Summary, 
     whitener = basis / roots / sizes
     Y = whitener.T @ cross
     root = np.hstack([(basis * roots * sizes).T, Y])
-    summary = Summary(n, float(design.weights.sum()), np.append(design.mean, design.y_mean), root, rooted=True)
+    mean = np.append(design.mean, design.y_mean)
+    summary = Summary(n, len(squares), float(design.weights.sum()), mean, root, rooted=True)
     if is_even:
         # Damping keeps a row's leverage below 1 - LEAST_DAMPING, unless the row has most of the weight.
         clear_diagonal = LEAST_DAMPING / 2 if is_damped else math.inf
         return summary, DiagonalProblem(np.diag(roots), Y, basis, whitener, rounding, clear_diagonal)
     # The penalty is not the same in every direction of scaled columns, so the root itself must be factored.
-    return summary, FullRankProblem.of(summary, Y.shape[1])._replace(rounding=rounding)
+    return summary, FullRankProblem.of(summary)._replace(rounding=rounding)
 
 
 def _are_in_range(design: CentredDesign, squares: Floats, is_damped: bool) -> bool:

@@ -12,7 +12,8 @@ from kernelsvm._runtime.core import Threads
 from kernelsvm._runtime.imports import lapack, scipy_linalg
 from kernelsvm._types import Floats
 from kernelsvm.ridge._primal.normal_equations import LEAST_EIGENVALUE, by_normal_equations
-from kernelsvm.ridge._primal.summary import Summary, add_to_root
+from kernelsvm.ridge._primal.row_updates import add_to_root
+from kernelsvm.ridge._primal.summary import Summary
 from kernelsvm.ridge._problem import Solution, by_alpha, coordinate_error, warn_if_inexact
 
 # The root, its scaled copy, and the singular vectors with their workspace take this many matrices.
@@ -35,7 +36,7 @@ def solve_primal(
         coef = by_normal_equations(summary, alphas, threads, least_eigenvalue)
     if coef is None:
         summary = checked(summary_of(True))
-        coef = FullRankProblem.of(summary, len(alphas)).solve(alphas)
+        coef = FullRankProblem.of(summary).solve(alphas)
         warn_if_inexact(root_error(summary, coef, alphas), DEPENDENT)
     return summary.solution(coef)
 
@@ -51,8 +52,7 @@ def checked(summary: Summary) -> Summary:
     if not summary.weight:
         raise ValueError("Every sample_weight is zero, so there is nothing to fit.")
     with np.errstate(over="ignore", invalid="ignore"):
-        squares = column_dots(summary.matrix, summary.matrix) if summary.rooted else summary.matrix.diagonal()
-        if not np.isfinite(squares + summary.weight * summary.mean**2).all():
+        if not np.isfinite(summary.squares() + summary.weight * summary.mean**2).all():
             raise ValueError("The sums of squares overflow. Scale X, y or sample_weight.")
     return summary
 
@@ -64,7 +64,7 @@ def prediction_rounding(summary: Summary, x: Floats, coef: Floats, alpha: float)
     in a direction in which X barely varies.
     """
     R, Y = summary.matrix[:, : len(x)], summary.matrix[:, len(x) :]
-    penalised = add_to_root(np.asfortranarray(math.sqrt(alpha) * np.eye(len(x))), R)
+    penalised = add_to_root(np.asfortranarray(math.sqrt(alpha) * np.eye(len(x))), R, len(x))
     pull = scipy_linalg.cho_solve((penalised, False), x, check_finite=False)
     with np.errstate(over="ignore", invalid="ignore"):
         return EPSILON * np.linalg.norm(_column_sizes(summary, len(x)) * pull) * np.linalg.norm(Y - R @ coef, axis=0)
@@ -100,9 +100,9 @@ class FullRankProblem(NamedTuple):
     clear_diagonal: float = math.inf
 
     @classmethod
-    def of(cls, summary: Summary, n_targets: int) -> "FullRankProblem":
+    def of(cls, summary: Summary) -> "FullRankProblem":
         """Drop the directions in which the features of a rooted summary vary by no more than rounding."""
-        d = len(summary.mean) - n_targets
+        d = summary.n_features
         R, Y = summary.matrix[:, :d], summary.matrix[:, d:]
         sizes, is_constant = _column_sizes(summary, d), ~R.any(axis=0)
         sizes[is_constant | (sizes == 0)] = 1
@@ -136,10 +136,9 @@ class FullRankProblem(NamedTuple):
         rank = self.root.shape[1]
         x = np.zeros((rank, len(alphas)))
         for alpha, targets in by_alpha(alphas) if rank else ():
-            width = rank + len(targets)
-            penalty = np.zeros((width, width), order="F")
+            penalty = np.zeros((rank + 1, rank + len(targets)), order="F")
             np.fill_diagonal(penalty[:rank], math.sqrt(alpha))
-            R = add_to_root(penalty, np.hstack([self.root, self.Y[:, targets]]))
+            R = add_to_root(penalty, np.hstack([self.root, self.Y[:, targets]]), rank + 1)
             x[:, targets] = scipy_linalg.solve_triangular(R[:rank, :rank], R[:rank, rank:])
         return x if self.basis is None else self.basis @ x
 

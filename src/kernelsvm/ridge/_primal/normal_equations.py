@@ -17,7 +17,7 @@ def by_normal_equations(
     summary: Summary, alphas: Floats, threads: Threads, least_eigenvalue: float = LEAST_EIGENVALUE
 ) -> Floats | None:
     """Return w for each target, or None if the equations are too ill-conditioned."""
-    d = len(summary.mean) - len(alphas)
+    d = summary.n_features
     coef = np.empty((d, len(alphas)))
     for alpha, targets in by_alpha(alphas):
         part = solve_shifted(summary.matrix[:d, :d], alpha, summary.matrix[:d, d + targets], threads, least_eigenvalue)

@@ -70,7 +70,7 @@ class OrthogonalSolver:
             self._summary, self._full_rank = factors
         else:
             self._summary = checked(summarise(X, Y, problem.weights, problem.fit_intercept))
-            self._full_rank = FullRankProblem.of(self._summary, Y.shape[1])
+            self._full_rank = FullRankProblem.of(self._summary)
         # If the columns and the intercept span every y, N is exactly zero.
         rank = self._full_rank.root.shape[1]
         self._interpolates = rank + problem.fit_intercept >= n_weighted
@@ -192,7 +192,7 @@ class OrthogonalSolver:
         X, Y, n_targets = self._problem.X, self._problem.Y, self._problem.Y.shape[1]
         weights = np.where(np.arange(len(Y)) == row, 0, self._design.weights)
         summary = summarise(X, Y, weights, self._problem.fit_intercept)
-        reduced = FullRankProblem.of(summary, n_targets)
+        reduced = FullRankProblem.of(summary)
         x = (X[row] if isinstance(X, np.ndarray) else X[[row]].toarray()[0]) - summary.mean[:-n_targets]
         coefs, least = [reduced.solve(np.full(n_targets, alpha)) for alpha in alphas], alphas.argmin()
         errors = Y[row] - summary.mean[-n_targets:] - np.array([x @ coef for coef in coefs])

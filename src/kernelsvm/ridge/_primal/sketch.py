@@ -16,7 +16,7 @@ from kernelsvm._prediction.expansion import Expansion
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import Threads
 from kernelsvm._types import Floats, Indices, Matrix
-from kernelsvm.ridge._primal.summary import add_to_scatter
+from kernelsvm.ridge._primal.row_updates import add_to_scatter
 
 
 class Sketch(NamedTuple):

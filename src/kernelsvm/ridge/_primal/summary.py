@@ -11,21 +11,17 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from kernelsvm._kernels.dense_gram import add_dense_gram
+from kernelsvm._kernels.dense_gram import dense_moments
 from kernelsvm._kernels.design import Design
-from kernelsvm._linalg.blocked import row_sum, slabs_to_square, spans, times
+from kernelsvm._linalg.blocked import column_dots, row_sum, slabs_to_square, spans, times
 from kernelsvm._linalg.cholesky import workspace
 from kernelsvm._linalg.triangles import mirrored
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import Threads
-from kernelsvm._runtime.imports import blas, lapack
 from kernelsvm._types import Array, Floats, Matrix
+from kernelsvm.ridge._primal.row_updates import add_to_root, add_to_scatter
 from kernelsvm.ridge._problem import Solution, mean_row
 
-# OpenBLAS's threaded symmetric routines can crash on matrices twice this size.
-LARGEST_SYRK = 8192
-# LAPACK eliminates this many columns at once.
-QR_BLOCK = 32
 # Columns that are centred after squaring must keep this share of their squares.
 LEAST_VARIANCE = 1e-3
 # Dense columns are first centred roughly, on the mean of about this many rows.
@@ -37,18 +33,20 @@ class Summary(NamedTuple):
 
     Attributes
     ----------
-    n_rows : int
+    n_rows, n_features : int
     weight : float
         The sum of the weights.
     mean : ndarray
         Zero if no intercept is fitted.
     matrix : ndarray
-        The upper half of the scatter (Z - mean)' W (Z - mean), or, if `rooted`, a matrix R whose R'R is that.
+        The upper half of the scatter (Z - mean)' W (Z - mean), or, if `rooted`, a matrix R whose R'R is that. The
+        targets share one row, which leaves out their products with each other.
     rooted : bool
         A root takes a few times as long to compute, and keeps twice as many digits of an ill-conditioned problem.
     """
 
     n_rows: int
+    n_features: int
     weight: float
     mean: Floats
     matrix: Floats
@@ -62,10 +60,15 @@ class Summary(NamedTuple):
             raise ValueError("A rooted summary cannot be merged with a squared one.")
         mean, between = self._pooled(other.weight, other.mean)
         if self.rooted:
-            matrix = add_to_root(self.matrix.copy(order="F"), np.vstack([other.matrix, between]))
+            matrix = add_to_root(self.matrix.copy(order="F"), np.vstack([other.matrix, between]), self.n_features + 1)
         else:
             matrix = add_to_scatter(self.matrix + other.matrix, between[None])
-        return Summary(self.n_rows + other.n_rows, self.weight + other.weight, mean, matrix, self.rooted)
+        n_rows, weight = self.n_rows + other.n_rows, self.weight + other.weight
+        return self._replace(n_rows=n_rows, weight=weight, mean=mean, matrix=matrix)
+
+    def squares(self) -> Floats:
+        """Return the diagonal of the scatter."""
+        return column_dots(self.matrix, self.matrix) if self.rooted else _diagonal(self.matrix)
 
     def solution(self, coef: Floats) -> Solution:
         """Return the model with these coefficients and the best intercept for them."""
@@ -88,17 +91,17 @@ def summarise(
 ) -> Summary:
     """Summarise checked rows, or their `features`, a block at a time. There may be none, or none with weight."""
     weights = np.ones(len(Y)) if weights is None else weights
-    total = Summary(0, 0.0, np.zeros(0), np.zeros((0, 0)), rooted)
     if not weights.any():
-        return total
-    width = (features(X[:1]) if features else X).shape[1] + Y.shape[1]
+        return Summary(0, 0, 0.0, np.zeros(0), np.zeros((0, 0)), rooted)
+    d = (features(X[:1]) if features else X).shape[1]
+    width = d + Y.shape[1]
     with np.errstate(over="ignore", invalid="ignore"):
         if not (features or rooted) and (isinstance(X, np.ndarray) or squares_sparsely(X)):
             in_one_pass = _summarise_dense if isinstance(X, np.ndarray) else _summarise_sparse
             summary = in_one_pass(X, Y, weights, fit_intercept, threads or Threads(1))
             if summary is not None:
                 return summary
-        total = total._replace(mean=np.zeros(width), matrix=np.zeros((0 if rooted else width, width), order="F"))
+        total = Summary(0, d, 0.0, np.zeros(width), np.zeros((0 if rooted else d + 1, width), order="F"), rooted)
         # Until the end, the mean is measured from the first block's, so that pooling cannot round away its last digits.
         base = total.mean
         for rows in slabs_to_square(len(Y), width, thin=not (features or rooted)):
@@ -108,6 +111,10 @@ def summarise(
                 base = base if total.weight else origin + offset
                 total = _absorb(total, stacked, float(weights[rows].sum()), origin - base + offset)
         return total._replace(mean=base + total.mean)
+
+
+def _diagonal(scatter: Floats) -> Floats:
+    return np.concatenate([scatter.diagonal(), scatter[-1, len(scatter) :]])
 
 
 def _centred(X: Matrix, Y: Floats, weights: Floats, fit_intercept: bool) -> tuple[Floats, Floats, Floats]:
@@ -130,43 +137,26 @@ def _centred(X: Matrix, Y: Floats, weights: Floats, fit_intercept: bool) -> tupl
 def _absorb(total: Summary, stacked: Floats, weight: float, mean: Floats) -> Summary:
     """Add `_centred` rows of this weight and mean to a summary, whose matrix is overwritten."""
     mean, stacked[-1] = total._pooled(weight, mean)
-    matrix = (add_to_root if total.rooted else add_to_scatter)(total.matrix, stacked)
-    return Summary(total.n_rows + len(stacked) - 1, total.weight + weight, mean, matrix, total.rooted)
-
-
-def add_to_scatter(scatter: Floats, Z: Floats) -> Floats:
-    """Add Z' Z to the upper half of `scatter`, which is overwritten. Z is not copied, in either order."""
-    A, transposed = (Z, True) if Z.flags.f_contiguous else (Z.T, False)
-    if len(scatter) > LARGEST_SYRK:
-        return blas.dgemm(1, A, A, 1, scatter, transposed, not transposed, overwrite_c=True)
-    return blas.dsyrk(1, A, 1, scatter, transposed, overwrite_c=True)
-
-
-def add_to_root(root: Floats, Z: Floats) -> Floats:
-    """Return a root of the scatter with the rows Z added. A square `root` is triangular, and is overwritten."""
-    width = root.shape[1]
-    if len(root) + len(Z) < width:
-        # So few rows are their own smallest root.
-        return np.vstack([root, Z])
-    if len(root) != width:
-        root, Z = np.zeros((width, width), order="F"), np.vstack([root, Z])
-    for rows in slabs_to_square(len(Z), width):
-        root = lapack.dtpqrt(0, min(QR_BLOCK, width), root, Z[rows], overwrite_a=True)[0]
-    return root
+    size = total.n_features + 1
+    matrix = add_to_root(total.matrix, stacked, size) if total.rooted else add_to_scatter(total.matrix, stacked)
+    return total._replace(
+        n_rows=total.n_rows + len(stacked) - 1, weight=total.weight + weight, mean=mean, matrix=matrix
+    )
 
 
 def _summarise_dense(X: Array, Y: Floats, weights: Floats, fit_intercept: bool, threads: Threads) -> Summary | None:
     """Square dense rows about a rough centre, unless putting that right would cancel too many digits."""
-    n, width, weight = len(Y), X.shape[1] + Y.shape[1], float(weights.sum())
-    rows, gram, centre = np.arange(n, dtype=np.intp), workspace(width + 1, width + 1), np.zeros(width)
+    (n, d), weight, centre = X.shape, float(weights.sum()), np.zeros(X.shape[1] + Y.shape[1])
     if fit_intercept:
-        sample = np.append(rows[:: 1 + n // CENTRING_ROWS], weights.argmax())
+        sample = np.append(np.arange(0, n, 1 + n // CENTRING_ROWS), weights.argmax())
         centre = mean_row(np.concatenate([X[sample], Y[sample]], axis=1), weights[sample])
-    add_dense_gram(X, rows, weights, gram, fit_intercept, threads, centre, np.ascontiguousarray(Y))
-    scatter, sums, squares = gram[:width, :width], gram[:width, width], gram.diagonal()[:width].copy()
-    scatter -= sums[:, None] * (sums / weight)
-    is_accurate = (scatter.diagonal() >= LEAST_VARIANCE * squares).all()
-    return Summary(n, weight, centre + sums / weight, scatter, False) if is_accurate else None
+    scatter, sums = dense_moments(X, np.ascontiguousarray(Y), centre, weights, threads)
+    squares = _diagonal(scatter)
+    shift = sums / weight * fit_intercept
+    scatter[:d] -= sums[:d, None] * shift
+    scatter[d, d:] -= sums[d:] * shift[d:]
+    is_accurate = (_diagonal(scatter) >= LEAST_VARIANCE * squares).all()
+    return Summary(n, d, weight, centre + shift, scatter, False) if is_accurate else None
 
 
 def squares_sparsely(X: Matrix) -> bool:
@@ -192,9 +182,9 @@ def _summarise_sparse(X: Matrix, Y: Floats, weights: Floats, fit_intercept: bool
     mean = np.concatenate([X.T @ weights, row_sum(weights, Y)]) / weight * fit_intercept
     if (of_features := sparse_scatter(X, weights, mean[:d], LEAST_VARIANCE, threads)) is None:
         return None
-    Y, scatter = Y - mean[d:], np.zeros((len(mean), len(mean)), order="F")
-    scatter[:d, :d] = of_features.T
+    Y, scatter = Y - mean[d:], np.zeros((d + 1, len(mean)))
+    scatter[:d, :d] = of_features
     weighted = weights[:, None] * Y
     scatter[:d, d:] = X.T @ weighted - np.outer(mean[:d], weighted.sum(axis=0))
-    scatter[d:, d:] = times(Y, weighted, transpose=True)
-    return Summary(n, weight, mean, scatter, False)
+    scatter[d, d:] = column_dots(Y, weighted)
+    return Summary(n, d, weight, mean, scatter, False)
