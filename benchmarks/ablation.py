@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from measure import run_isolated
 from workloads import clusters, documents, friedman
 
-from kernelsvm import SVC, SVR, LinearSVC, OneClassSVM, Ridge, RidgeCV
+from kernelsvm import SVC, SVR, LinearSVC, OneClassSVM, Ridge, RidgeClassifier, RidgeCV
 from kernelsvm._runtime.fast_paths import FAST_PATHS
 
 # A brief job is repeated for this long.
@@ -100,6 +100,7 @@ JOBS = {
     "mixed": (timestamped, 3_000, SVC(gamma=1), "fit"),
     "weight_vector": (lambda n: clusters(n, n_features=300), 4_000, SVC(kernel="linear", C=0.01), "fit"),
     "few_weight_vectors": (lambda n: clusters(n, n_features=100), 5_000, Ridge(), "predict"),
+    "weight_panels": (lambda n: clusters(n, n_features=100, n_classes=100), 5_000, RidgeClassifier(), "predict"),
     "columns": (column_major, 5_000, Ridge(), "predict"),
     "mirror": (lambda n: clusters(n, n_features=2_000, n_classes=30), 1_500, SVC(), "fit"),
     "called_float32": (single_precision, 5_000, SVC(kernel=quadratic), "fit"),

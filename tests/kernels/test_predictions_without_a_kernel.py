@@ -42,6 +42,17 @@ def test_linear_functions_of_a_column_major_array(n, d, n_targets, dtype):
     assert_array_equal(model.set_params(n_jobs=1).predict(X), values)
 
 
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(st.sampled_from([9, 48, 49, 130]), st.sampled_from([1, 65, 400]), st.sampled_from([17, 64, 65, 1100]), TYPES)
+def test_many_linear_functions_are_the_same_in_either_order(n, d, n_targets, dtype):
+    rng = np.random.default_rng([n, d, n_targets])
+    model = Ridge().fit(rng.normal(size=(8, d)), rng.normal(size=(8, n_targets)))
+    X = rng.normal(size=(n, d)).astype(dtype)
+    values = model.set_params(n_jobs=3).predict(X)
+    assert_allclose(values, X.astype(float) @ model.coef_.T + model.intercept_, atol=1e-12)
+    assert_array_equal(model.set_params(n_jobs=1).predict(np.asfortranarray(X)), values)
+
+
 @pytest.mark.parametrize("model", [LinearSVC(), RidgeClassifier(), SVC(kernel="linear"), SVC()], ids=repr)
 def test_votes_do_not_depend_on_the_order_in_memory(model, monkeypatch):
     monkeypatch.setattr("kernelsvm._prediction.expansion.SLAB_ENTRIES", 1000)

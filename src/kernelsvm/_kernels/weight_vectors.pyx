@@ -1,7 +1,6 @@
 """Linear functions evaluated along the rows of X as they lie in memory, or down its columns if they lie so.
 
-A tile must first turn its rows on their side, which pays only for many functions, and it cannot mix sparse rows with
-dense weights.
+Tiles pay only for many functions at many dense rows, which are left to `WeightPanels`.
 """
 
 import numpy as np
@@ -14,7 +13,9 @@ from kernelsvm._kernels.sparse_rows cimport sparse_dot, sparse_dots
 from kernelsvm._runtime.core cimport Buffer, Scratch, Threads, own_part, primitives
 from kernelsvm._runtime.primitives cimport LANES, PRODUCT, SIDE_BY_SIDE, Index, Primitives, pieces, real
 
+from kernelsvm._kernels.weight_panels import WeightPanels
 from kernelsvm._runtime import costs
+from kernelsvm._runtime.fast_paths import is_on
 
 cdef const Primitives* ops = primitives(False)
 
@@ -55,16 +56,20 @@ cdef class WeightVectors:
 
     cdef const double[:, ::1] W
     cdef const double[::1] intercept
-    cdef object lines
+    cdef object lines, panels
 
     def __init__(self, W, intercept):
-        self.W, self.intercept, self.lines = np.array(W, np.float64, order="C"), np.array(intercept), None
+        self.W, self.intercept = np.array(W, np.float64, order="C"), np.array(intercept)
         assert len(W) == len(intercept)
 
     def values(self, X, Threads threads):
         """Return a row of values for each row of X. They may have overflowed."""
         if X.shape[1] != self.W.shape[1]:
             raise ValueError("The queries and the weight vectors differ in width.")
+        if self.suits_panels(X):
+            if self.panels is None:
+                self.panels = WeightPanels(self.W, self.intercept)
+            return self.panels.values(X, threads)
         if isinstance(X, np.ndarray) and not X.flags.c_contiguous:
             if len(X) < LANES:
                 return self.values(np.ascontiguousarray(X), threads)
@@ -87,6 +92,12 @@ cdef class WeightVectors:
         with nogil:
             threads.run(rows_task, &call, pieces(matrix.n_rows, task_rows), cycles)
         return values.base
+
+    cdef bint suits_panels(self, X):
+        if not isinstance(X, np.ndarray) or len(X) <= costs.ONE_BY_ONE_ROWS:
+            return False
+        few = costs.FEW_WEIGHT_VECTORS if X.flags.c_contiguous else costs.FEW_WEIGHT_VECTORS_BY_COLUMN
+        return is_on("weight_panels") if self.W.shape[0] > few else not is_on("few_weight_vectors")
 
     cdef side_by_side(self):
         """Return an array whose [group, column] has the weights of SIDE_BY_SIDE functions, which one load can fetch."""

@@ -67,7 +67,7 @@ class Expansion:
         """Return every output at every row of X, computed in float64."""
         threads = self._threads(X, n_jobs)
         try:
-            if self._suits_tiles(X):
+            if self._suits_tiles(X) and not self._has_dense_vectors:
                 return self._in_own_form(X, lambda slab: self._values(slab, threads))
             if not self.holds_weight_vectors:
                 return self._from_blocks(X, self._of_blocks.values, threads)
@@ -120,7 +120,11 @@ class Expansion:
     @property
     def reads_columns(self) -> bool:
         """Whether X may be a column-major array."""
-        return self.holds_weight_vectors and not self._K.sparse and is_on("columns")
+        return self._has_dense_vectors and is_on("columns")
+
+    @property
+    def _has_dense_vectors(self) -> bool:
+        return self.holds_weight_vectors and not self._K.sparse
 
     def _suits_tiles(self, X: Matrix) -> bool:
         """Tell whether tiles should compute the kernel values. Otherwise they come as a `_block`."""
@@ -269,7 +273,7 @@ class Expansion:
 
     @lazy
     def _exact_float64(self) -> Evaluator | None:
-        if not is_on("exact_values"):
+        if self._has_dense_vectors or not is_on("exact_values"):
             return None
         return self._structured_K.exact_product_evaluator(self.weights, self.intercept, float32=False)
 

@@ -58,8 +58,9 @@ STORED_VALUE_CYCLES = 3
 CALLED_VALUE_CYCLES = 100
 # A row's product with a weight vector costs a cycle for each stored value, and this much more.
 LINEAR_ROW_CYCLES = 8
-# Up to this many weight vectors meet dense rows one at a time, and not in tiles.
+# Up to this many weight vectors meet dense rows one at a time, and not in tiles. Columns must be copied for a tile.
 FEW_WEIGHT_VECTORS = 5
+FEW_WEIGHT_VECTORS_BY_COLUMN = 16
 
 # Sparse tiles win up to this density, on rows of at least so many features.
 SPARSE_DENSITY = 0.35

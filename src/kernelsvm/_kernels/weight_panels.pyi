@@ -1,0 +1,6 @@
+from kernelsvm._runtime.core import Threads
+from kernelsvm._types import Array, Floats
+
+class WeightPanels:
+    def __init__(self, W: Floats, intercept: Floats) -> None: ...
+    def values(self, X: Array, threads: Threads) -> Floats: ...
