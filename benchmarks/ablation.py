@@ -136,6 +136,7 @@ JOBS = {
     "centre_smo": (lambda n: clusters(n, n_classes=10), 3_000, SVC(n_centers=500, random_state=0), "fit"),
     "primal_start": (clusters, 30_000, SVC(kernel="linear"), "fit"),
     "column_fits": (column_major, 50_000, Ridge(), "fit"),
+    "ordinary": (lambda n: clusters(n, n_features=100), 50_000, Ridge(alpha=0), "fit"),
     "brief_cg": (documents, 3_000, Ridge(), "fit"),
     "block_pivoting": (lambda n: clusters(n, n_features=400), 5_000, Ridge(positive=True), "fit"),
     "scatter_eigenvalues": (lambda n: clusters(n, n_features=400), 10_000, RidgeCV(), "fit"),

@@ -2,6 +2,7 @@
 
 import pickle
 import tracemalloc
+import warnings
 from unittest import mock
 
 import numpy as np
@@ -364,6 +365,36 @@ def test_every_solver_takes_a_column_major_array(shape, solver, alpha, dtype, ha
     X[1, 0] += 1e4 * has_outlier
     model = Ridge(alpha, solver=solver)
     assert_array_equal(model.fit(np.asfortranarray(X), y, weights).coef_.copy(), model.fit(X, y, weights).coef_)
+
+
+@settings(max_examples=150, deadline=None, derandomize=True)
+@given(
+    st.integers(0, 10**6),
+    st.sampled_from([1, 1e-3, 1e-9, 0]),
+    st.sampled_from([0, 1e3, 1e9]),
+    st.sampled_from([(1, 1), (1e-60, 1e-270), (1e-90, 1), (1e100, 1e-9)]),
+    st.sampled_from([np.asarray, np.asfortranarray, sp.csr_array]),
+    st.booleans(),
+)
+def test_least_squares_is_the_same_as_by_qr(seed, independence, offset, sizes, form, fit_intercept):
+    rng = np.random.default_rng(seed)
+    X, Y, weights = rng.normal(size=(60, 5)), rng.normal(size=(60, 2)), rng.integers(3, size=60)
+    X[:, 0], X[:, 2] = X[:, 1] + independence * X[:, 0], X[:, 2] + offset
+    X, Y, model = form(X * sizes[0]), Y * sizes[1], Ridge(alpha=0, fit_intercept=fit_intercept)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        quick = clone(model).fit(X, Y, weights)
+        with without("ordinary"):
+            model.fit(X, Y, weights)
+    for name in ("coef_", "dual_coef_", "intercept_"):
+        expected = getattr(model, name)
+        assert_allclose(getattr(quick, name), expected, atol=1e-10 * np.abs(expected).max(), rtol=0)
+
+
+def test_a_column_that_varies_only_by_rounding_gets_no_weight():
+    X, y = np.random.default_rng(0).normal(size=(2, 50))
+    with pytest.warns(ConvergenceWarning, match="all but constant"):
+        model = Ridge(alpha=0).fit(np.c_[X, np.resize([0.3, 0.1 * 3], 50)], y)
+    assert_allclose(model.coef_, [np.polyfit(X, y, 1)[0], 0], atol=1e-12)
 
 
 def test_a_tall_column_major_array_is_not_copied():

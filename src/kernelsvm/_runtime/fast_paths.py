@@ -57,6 +57,7 @@ FAST_PATHS = {
     "primal_start": "a start from the primal, for the exact linear kernel on many rows",
     # Ridge regression
     "column_fits": "the normal equations from a column-major array, without a copy",
+    "ordinary": "the normal equations for an alpha of 0, where they are well-conditioned",
     "brief_cg": "conjugate gradients tried before a direct solver, for linear ridge regression on sparse rows",
     "block_pivoting": "positive coefficients from the normal equations, with many bounds changed at each step",
     "scatter_eigenvalues": "leave-one-out from the eigenvectors of X'X, where that is well-conditioned",

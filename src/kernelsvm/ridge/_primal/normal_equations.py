@@ -1,5 +1,7 @@
 """The normal equations (X'X + alpha I) w = X'y, from a squared `Summary`, where they give w accurately."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from kernelsvm._linalg.blocked import least_eigenvalue_exceeds
@@ -11,6 +13,12 @@ from kernelsvm.ridge._problem import by_alpha
 
 # The normal equations serve if, scaled to a unit diagonal, they have no eigenvalue below this.
 LEAST_EIGENVALUE = 1e-6
+# Ordinary least squares is held against certified values, so it keeps about twelve digits.
+LEAST_ORDINARY_EIGENVALUE = 1e-4
+# Without a penalty, a column must keep this share of its squares when it is centred, or it may be a rounded constant.
+LEAST_CENTRED_SQUARES = 1e-10
+# Columns whose squares add up to more than this have products that cannot underflow.
+LEAST_SQUARES = 1e-140
 
 
 def by_normal_equations(
@@ -27,10 +35,29 @@ def by_normal_equations(
     return coef
 
 
+def without_penalty(summary: Summary, threads: Threads) -> tuple[Floats, Floats] | None:
+    """Return w for an alpha of 0, and (X'X)^-1 w, or None if the equations are too ill-conditioned."""
+    d, squares = summary.n_features, summary.squares()
+    if squares.min() < LEAST_SQUARES or (squares < LEAST_CENTRED_SQUARES * summary.weight * summary.mean**2)[:d].any():
+        return None
+    if not (solve := _factor_shifted(summary.matrix[:d, :d], 0, threads, LEAST_ORDINARY_EIGENVALUE)):
+        return None
+    coef = solve(summary.matrix[:d, d:])
+    with np.errstate(over="ignore", invalid="ignore"):
+        return coef, solve(coef)
+
+
 def solve_shifted(
     scatter: Floats, alpha: float, B: Floats, threads: Threads, least_eigenvalue: float = LEAST_EIGENVALUE
 ) -> Floats | None:
     """Return (scatter + alpha I)^-1 B, or None if that is ill-conditioned. Only the upper half of `scatter` counts."""
+    solve = _factor_shifted(scatter, alpha, threads, least_eigenvalue)
+    return solve(B) if solve else None
+
+
+def _factor_shifted(
+    scatter: Floats, alpha: float, threads: Threads, least_eigenvalue: float
+) -> Callable[[Floats], Floats] | None:
     d, scale = len(scatter), 1 / np.sqrt(scatter.diagonal() + alpha)[:, None]
     matrix = workspace(d, d)
     scaled = np.multiply(scatter, scale, out=matrix[:d, :d])
@@ -40,4 +67,4 @@ def solve_shifted(
     is_surely_regular = alpha * scale.min() ** 2 > least_eigenvalue
     if factor.n_bad_pivots or not (is_surely_regular or least_eigenvalue_exceeds(least_eigenvalue, factor.solve, d)):
         return None
-    return scale * factor.solve(scale * B)
+    return lambda B: scale * factor.solve(scale * B)

@@ -19,9 +19,9 @@ from kernelsvm.ridge._primal.design import CentredDesign
 from kernelsvm.ridge._primal.dominance import Dominance, row_dominance
 from kernelsvm.ridge._primal.iterative import DOMINANT_ROW, iterate
 from kernelsvm.ridge._primal.least_squares import PRIMAL_MATRICES, checked
-from kernelsvm.ridge._primal.normal_equations import LEAST_EIGENVALUE, by_normal_equations
+from kernelsvm.ridge._primal.normal_equations import LEAST_EIGENVALUE, by_normal_equations, without_penalty
 from kernelsvm.ridge._primal.orthogonal import OrthogonalSolver
-from kernelsvm.ridge._primal.summary import summarise
+from kernelsvm.ridge._primal.summary import Summary, summarise
 from kernelsvm.ridge._problem import ACCURACY, Problem, Solution, relative_error, warn_if_inexact
 
 # Where iterations stand in for a direct solver, they go on to this residual, whatever `tol` is.
@@ -40,8 +40,11 @@ def solve_linear(problem: Problem, solver: str) -> Solution:
     solver = _choose(problem) if is_auto else solver
     if is_auto and solver != "cg" and (solution := _by_brief_cg(problem)):
         return solution
-    is_primal = solver == "primal" and problem.alphas.all() and d <= 2 * n
-    solution = _by_normal_equations(problem) if is_primal else None
+    solution = None
+    if solver == "primal" and problem.alphas.all() and d <= 2 * n:
+        solution = _by_normal_equations(problem)
+    elif solver == "primal" and not problem.alphas.any() and d <= n and is_on("ordinary"):
+        solution = _by_ordinary_equations(problem)
     if solution:
         return solution
     if isinstance(problem.X, np.ndarray):
@@ -77,12 +80,29 @@ def _price_in_iterations(problem: Problem) -> float:
     return float((side**3 / 3 + costs.SPARSE_SQUARE_FLOPS * side**2) / iteration_flops)
 
 
-def _by_normal_equations(problem: Problem) -> Solution | None:
+def _squared(problem: Problem) -> Summary:
     X, Y, (n, d) = problem.X, problem.Y, problem.X.shape
     require_memory(PRIMAL_MATRICES * min(n, d) * d, f"The primal solver on {d:,} features", "Use solver='cg'.")
-    summary = checked(summarise(X, Y, problem.weights, problem.fit_intercept, rooted=False, threads=problem.threads))
+    return checked(summarise(X, Y, problem.weights, problem.fit_intercept, rooted=False, threads=problem.threads))
+
+
+def _by_normal_equations(problem: Problem) -> Solution | None:
+    summary = _squared(problem)
     coef = by_normal_equations(summary, problem.alphas, problem.threads)
     return None if coef is None else with_dual(problem, summary.solution(coef))
+
+
+def _by_ordinary_equations(problem: Problem) -> Solution | None:
+    """Solve for an alpha of 0. The least dual coefficients with X'a = w are W X (X'W X)^-1 w, for centred rows X."""
+    summary = _squared(problem)
+    if not (solved := without_penalty(summary, problem.threads)):
+        return None
+    coef, pull = solved
+    with np.errstate(over="ignore", invalid="ignore"):
+        dual = WeightVectors(pull.T, -row_sum(summary.mean[: len(pull)], pull)).values(problem.X, problem.threads)
+        if problem.weights is not None:
+            dual *= problem.weights[:, None]
+    return summary.solution(coef)._replace(dual=dual)
 
 
 def _by_dual(problem: Problem) -> Solution | None:
