@@ -100,6 +100,7 @@ JOBS = {
     "mixed": (timestamped, 3_000, SVC(gamma=1), "fit"),
     "weight_vector": (lambda n: clusters(n, n_features=300), 4_000, SVC(kernel="linear", C=0.01), "fit"),
     "few_weight_vectors": (lambda n: clusters(n, n_features=100), 5_000, Ridge(), "predict"),
+    "full_weights": (lambda n: clusters(n, n_classes=100), 3_000, RidgeClassifier(kernel="rbf"), "predict"),
     "weight_panels": (lambda n: clusters(n, n_features=100, n_classes=100), 5_000, RidgeClassifier(), "predict"),
     "columns": (column_major, 5_000, Ridge(), "predict"),
     "mirror": (lambda n: clusters(n, n_features=2_000, n_classes=30), 1_500, SVC(), "fit"),

@@ -14,7 +14,12 @@ from libcpp.vector cimport vector
 from kernelsvm._kernels.points cimport Matrix, Points
 from kernelsvm._kernels.tiles.tiler cimport Packed, Panel, Tiler
 from kernelsvm._runtime.core cimport Buffer, Scratch, Threads, own_part
-from kernelsvm._runtime.primitives cimport CACHE_LINE, LANES, TILE_ROWS, Index, pieces, round_up
+from kernelsvm._runtime.primitives cimport CACHE_LINE, LANES, REGISTER_ROWS, TILE_ROWS, Index, pieces, round_up
+
+from kernelsvm._runtime import costs
+from kernelsvm._runtime.fast_paths import is_on
+
+cdef double MULTIPLY_ADD_CYCLES = costs.MULTIPLY_ADD_CYCLES
 
 cdef enum:
     UNSURE = -1
@@ -70,6 +75,8 @@ cdef class Evaluator:
     cdef const int32_t[::1] row_in_tile
     # Each tile has a list of runs.
     cdef vector[vector[Run]] runs
+    # If many outputs each weigh every centre, these are the weights with a row for each centre, and there are no runs.
+    cdef const double[:, ::1] by_centre
     # These are the fields of the bound, if there is one.
     cdef bint has_bound
     cdef double base, growth, power, least_mass
@@ -85,8 +92,13 @@ cdef class Evaluator:
         self.n_classes = 1 + <Index>sqrt(2 * self.n_outputs // n_ballots)
         self.centres = np.arange(weights.shape[1], dtype=np.intp)
         self.tiler.load(&self.centres[0], self.centres.shape[0])
-        self.cut_into_runs(weights.indptr.astype(np.intp), weights.indices.astype(np.intp))
-        self.weights = weights.data
+        self.starts, self.columns = weights.indptr.astype(np.intp), weights.indices.astype(np.intp)
+        self.weights, self.by_centre = weights.data, None
+        is_full = self.n_sums >= REGISTER_ROWS and self.weights.shape[0] == self.n_sums * self.centres.shape[0]
+        if is_full and tiler.ops.itemsize == sizeof(double) and is_on("full_weights"):
+            self.by_centre = np.ascontiguousarray(weights.data.reshape(weights.shape).T)
+        else:
+            self.cut_into_runs(self.starts, self.columns)
         self.has_bound = bound is not None
         if self.has_bound:
             self.base, self.growth, self.power = bound.base, bound.growth, bound.power
@@ -107,7 +119,7 @@ cdef class Evaluator:
                     k += 1
                 by_tile[tile].back().end = k
         self.runs.swap(by_tile)
-        self.starts, self.columns, self.row_in_tile = starts, columns, row_in_tile
+        self.row_in_tile = row_in_tile
 
     cdef Points points_of(self, X):
         return Points(X) if self.read is None else self.read(X)
@@ -137,7 +149,8 @@ cdef class Evaluator:
         cdef Call call = Call(<void*>self, &queries.matrix, Scratch(NULL, 0), values, winners)
         cdef Buffer memory = Buffer.__new__(Buffer)
         cdef Index n_panels = pieces(call.queries.n_rows, LANES)
-        cdef double panel_cycles = LANES * (self.tiler.entry_cycles * (self.tiler.count + TILE_ROWS) + self.n_sums)
+        cdef double panel_cycles = LANES * (self.tiler.entry_cycles * (self.tiler.count + TILE_ROWS) + self.n_sums
+                                            + MULTIPLY_ADD_CYCLES * self.weights.shape[0])
         self.tiler.check_queries(call.queries)
         if threads is None:
             assert self.tiler.row_bytes()
@@ -152,8 +165,8 @@ cdef class Evaluator:
         return 0
 
     cdef Index tally_bytes(self, Index lanes) noexcept nogil:
-        """Return the room for the sums, and for two counts of votes per class."""
-        return round_up((self.n_sums + 2 * self.n_classes) * lanes * sizeof(double), CACHE_LINE)
+        """Return the room for the sums, for two counts of votes per class, and for a product's last rows to spill."""
+        return round_up((self.n_sums + 2 * self.n_classes + REGISTER_ROWS) * lanes * sizeof(double), CACHE_LINE)
 
     cdef void evaluate_rows(self, const Call* call) noexcept nogil:
         cdef double* sums = <double*>call.scratch.data
@@ -173,39 +186,48 @@ cdef class Evaluator:
         cdef char* memory = own_part(call.scratch, thread)
         cdef double* sums = <double*>(memory + self.tiler.packed_bytes + self.tiler.scratch_bytes)
         cdef Index[LANES] rows
-        cdef Run run
         cdef Index lane, t, position = index * LANES
         cdef Panel panel = Panel(call.queries, &rows[0], min(<Index>LANES, call.queries.n_rows - position), position,
                                  <Packed*>memory, memory + self.tiler.packed_bytes)
-        cdef const void* tile
         cdef bint any_can_settle = False
         for lane in range(LANES):
             rows[lane] = position + lane
         self.tiler.pack(&panel)
-        memset(sums, 0, self.n_sums * LANES * sizeof(double))
+        memset(sums, 0, round_up(self.n_sums, REGISTER_ROWS) * LANES * sizeof(double))
         for lane in range(panel.count):
             if self.may_decline and not isfinite(panel.packed.norms[lane]):
                 sums[lane] = NAN
             else:
                 any_can_settle = True
         for t in range(self.tiler.n_tiles() if any_can_settle else 0):
-            tile = self.tiler.tile(&panel, t * TILE_ROWS)
-            for run in self.runs[t]:
-                self.tiler.ops.add_rows(tile, LANES, &self.row_in_tile[run.begin], &self.weights[run.begin],
-                                        run.end - run.begin, LANES, sums + run.output * LANES)
+            self.add_tile(t, self.tiler.tile(&panel, t * TILE_ROWS), panel.count, sums)
         self.deliver(call, position, panel.count, LANES, sums, panel.packed.norms)
+
+    cdef void add_tile(self, Index t, const void* tile, Index n_lanes, double* sums) noexcept nogil:
+        cdef Run run
+        if self.by_centre is not None:
+            self.tiler.ops.add_products(&self.by_centre[t * TILE_ROWS, 0], self.n_sums, tile, LANES,
+                                        self.tiler.tile_rows(t * TILE_ROWS), self.n_sums, sums, LANES, n_lanes)
+            return
+        for run in self.runs[t]:
+            self.tiler.ops.add_rows(tile, LANES, &self.row_in_tile[run.begin], &self.weights[run.begin],
+                                    run.end - run.begin, LANES, sums + run.output * LANES)
 
     cdef void deliver(self, const Call* call, Index position, Index count, Index stride, double* sums,
                       const double* norms) noexcept nogil:
         """Write out the results for `count` queries from `sums[output * stride + lane]`."""
-        cdef Index lane, p, ballot
+        cdef Index lane, group, p, ballot
+        cdef double* values
         if call.winners:
             for ballot in range(self.n_ballots):
                 self.vote(ballot, count, stride, sums, norms, call.winners + position * self.n_ballots + ballot)
             return
-        for lane in range(count):
-            for p in range(self.n_outputs):
-                call.values[(position + lane) * self.n_outputs + p] = sums[p * stride + lane] + self.intercept[p]
+        # The sums of a group of outputs stay in cache until every lane has been read.
+        for group in range(pieces(self.n_outputs, TILE_ROWS)):
+            for lane in range(count):
+                values = call.values + (position + lane) * self.n_outputs
+                for p in range(group * TILE_ROWS, min(self.n_outputs, (group + 1) * TILE_ROWS)):
+                    values[p] = sums[p * stride + lane] + self.intercept[p]
 
     cdef void vote(self, Index ballot, Index count, Index stride, double* sums, const double* norms,
                    Index* winners) noexcept nogil:

@@ -43,8 +43,7 @@ class Expansion:
 
     def __init__(self, kernel: Kernel, centres: Matrix, weights: Any, intercept: Floats) -> None:
         self.kernel, self.centres = kernel, centres
-        self.weights = sp.csr_array(weights, dtype=np.float64, copy=True)
-        self.weights.sum_duplicates()
+        self.weights = _own_csr(weights)
         self.intercept = np.array(intercept, dtype=np.float64)
         if self.intercept.ndim != 1 or self.weights.shape != (len(self.intercept), centres.shape[0]):
             raise ValueError("The model's coefficients, support vectors and intercepts do not match in size.")
@@ -276,6 +275,16 @@ class Expansion:
         if self._has_dense_vectors or not is_on("exact_values"):
             return None
         return self._structured_K.exact_product_evaluator(self.weights, self.intercept, float32=False)
+
+
+def _own_csr(weights: Any) -> Any:
+    if isinstance(weights, np.ndarray) and weights.ndim == 2 and weights.size and weights.all():
+        # SciPy's search for the entries that are not zero would take longer than a prediction does.
+        (n, m), values = weights.shape, np.array(weights, np.float64, order="C").ravel()
+        return sp.csr_array((values, np.tile(np.arange(m), n), np.arange(n + 1) * m), shape=(n, m))
+    weights = sp.csr_array(weights, dtype=np.float64, copy=True)
+    weights.sum_duplicates()
+    return weights
 
 
 def _rows(X: Matrix, ascending: Indices) -> Matrix:

@@ -18,6 +18,7 @@ FAST_PATHS = {
     "mixed": "dense tiles for the full or large columns of sparse rows",
     "weight_vector": "products with a linear kernel's matrix through the weight vector",
     "few_weight_vectors": "predictions of a few linear functions along the rows, without tiles",
+    "full_weights": "a matrix product for many outputs that each weigh every centre",
     "weight_panels": "predictions of many linear functions at once, with one in each lane of a tile",
     "columns": "predictions of linear functions down the columns of a column-major array, without a copy",
     "mirror": "half of a square block of the kernel matrix copied from the other half",
