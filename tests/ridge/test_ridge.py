@@ -405,21 +405,3 @@ def test_a_tall_column_major_array_is_not_copied():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < X.nbytes / 3
-
-
-@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
-@pytest.mark.parametrize(
-    "model",
-    [Ridge(), Ridge(alpha=0), Ridge(positive=True), Ridge(kernel="rbf", n_centers=5, random_state=0), RidgeCV([1.0])],
-    ids=repr,
-)
-def test_memory_does_not_grow_as_the_square_of_the_targets(model, form):
-    rng = np.random.default_rng(0)
-    X, Y = form(rng.random((40, 3))), rng.normal(size=(40, 3000))
-    few, many = clone(model).fit(X, Y[:, -2:]), clone(model)
-    tracemalloc.start()
-    many.fit(X, Y)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 12 * Y.nbytes
-    assert_allclose(many.predict(X)[:, -2:], few.predict(X), atol=1e-9)

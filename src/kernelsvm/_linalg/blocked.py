@@ -38,9 +38,9 @@ def slabs(n_rows: int, width: int) -> list[slice]:
     return spans(n_rows, max(1, costs.SLAB_ENTRIES // width))
 
 
-def thin_slabs(n_rows: int, width: int) -> list[slice]:
-    """Cut rows into `slabs` that also stay in the CPU's cache, unless that would leave too few rows for BLAS."""
-    return spans(n_rows, _thin_rows(width))
+def thin_slabs(n_rows: int, width: int, least: int = 2 * PANEL) -> list[slice]:
+    """Cut rows into `slabs` that also stay in the CPU's cache, unless that leaves BLAS under `least` rows."""
+    return spans(n_rows, _thin_rows(width, min(least, 2 * PANEL)))
 
 
 def slabs_to_square(n_rows: int, width: int, thin: bool = False) -> list[slice]:
@@ -49,8 +49,8 @@ def slabs_to_square(n_rows: int, width: int, thin: bool = False) -> list[slice]:
     return spans(n_rows, max(PANEL // 8, min(most, int(costs.BRIEF_FLOPS / width**2))))
 
 
-def _thin_rows(width: int) -> int:
-    return max(1, min(costs.SLAB_ENTRIES // width, max(2 * PANEL, costs.THIN_SLAB_ENTRIES // width)))
+def _thin_rows(width: int, least: int = 2 * PANEL) -> int:
+    return max(1, min(costs.SLAB_ENTRIES // width, max(least, costs.THIN_SLAB_ENTRIES // width)))
 
 
 def has_room(n_doubles: float) -> bool:
@@ -170,25 +170,36 @@ class PanelCholesky:
 
     def solve(self, B: Floats) -> Floats:
         """Return the solution of L L' X = B, once factored."""
-        return self.backward(self.forward(B))
-
-    def forward(self, B: Floats) -> Floats:
-        """Return the solution of L X = B."""
-        X, trsm = np.array(B, order="C"), blas.dtrsm
+        X = np.array(B, np.float64, order="C")
         for rows, panel in self.panels:
             if rows.start:
-                X[rows] -= times(panel[:, : rows.start], X[: rows.start])
-            X[rows] = trsm(1, panel[:, rows], X[rows], lower=True)
-        return X
+                _subtract_product(X[rows], panel[:, : rows.start], X[: rows.start], transpose=False)
+            _substitute(panel[:, rows], X[rows], transpose=False)
+        return self._backward(X)
 
     def backward(self, B: Floats) -> Floats:
         """Return the solution of L' X = B."""
-        X, trsm = np.array(B, order="C"), blas.dtrsm
+        return self._backward(np.array(B, np.float64, order="C"))
+
+    def _backward(self, X: Floats) -> Floats:
         for rows, panel in reversed(self.panels):
-            X[rows] = trsm(1, panel[:, rows], X[rows], lower=True, trans_a=True)
+            _substitute(panel[:, rows], X[rows], transpose=True)
             if rows.start:
-                X[: rows.start] -= times(panel[:, : rows.start], X[rows], transpose=True)
+                _subtract_product(X[: rows.start], panel[:, : rows.start], X[rows], transpose=True)
         return X
+
+
+def _subtract_product(X: Floats, A: Floats, B: Floats, transpose: bool) -> None:
+    """Take A B, or A' B, off a C-ordered X."""
+    if X.shape[1] == 1:
+        X -= times(A, B, transpose)
+    else:
+        blas.dgemm(-1, B.T, A, 1, X.T, trans_b=not transpose, overwrite_c=True)
+
+
+def _substitute(L: Floats, X: Floats, transpose: bool) -> None:
+    """Overwrite a C-ordered X with L^-1 X, or L'^-1 X. BLAS can do that in place only to its transpose."""
+    blas.dtrsm(1, L, X.T, side=1, lower=True, trans_a=not transpose, overwrite_b=True)
 
 
 def least_eigenvalue_exceeds(floor: float, solve: Callable[[Floats], Floats], size: int) -> bool:

@@ -24,6 +24,10 @@ BRIEF_FLOPS = 2e10
 SLAB_ENTRIES = 1 << 21
 # One that is passed over several times holds about this many.
 THIN_SLAB_ENTRIES = 1 << 16
+# With this many rows for each feature, a slab's product costs far more than reading the matrix that multiplies it.
+SLAB_ROWS_PER_FEATURE = 16
+# NumPy's loops run at close to full speed along an axis of this length.
+LONG_AXIS = 32
 # One solver may take this share of the free memory. Asking what is free takes longer than a job of the size below.
 SOLVER_MEMORY_SHARE = 0.8
 UNASKED_SOLVER_BYTES = 32 << 20

@@ -80,17 +80,26 @@ def _dual_path(system: KernelSystem, alphas: Floats, inverses: Inverses) -> Path
         solution = system.solution("dual", inverses.solve(chosen), chosen)
         return with_coef(system.given, solution) if system.K.kernel.is_linear else solution
 
-    n, n_targets = system.given.Y.shape
-    residuals, diagonal = np.zeros((n, n_targets * len(alphas))), np.ones((n, len(alphas)))
-    residuals[system.rows], diagonal[system.rows] = inverses.residuals / system.scale, inverses.diagonal
-    if system.given.weights is not None and len(unused := np.flatnonzero(system.given.weights == 0)):
-        with np.errstate(over="ignore", invalid="ignore"):
-            coefficients = system.scale**2 * residuals[system.rows] / np.tile(alphas, n_targets)
-            targets = np.repeat(system.given.Y[unused] - system.y_mean, len(alphas), axis=1)
-            residuals[unused] = targets - system.centred_values(unused, coefficients)
-    # A repeated row has its share of the merged row's leverage, and its own distance from their mean target.
-    share = system.share[:, None]
-    errors = np.add(residuals[system.first].reshape(n, n_targets, -1).T, system.deviations.T, order="C")
+    residuals, diagonal = inverses.residuals, inverses.diagonal
+    if system.problem.weights is not None:
+        residuals, diagonal = _of_given_rows(system, alphas, inverses)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        errors /= (1 - share + share * diagonal[system.first]).T[:, None]
-    return Path([Errors(slice(n), errors)], fit)
+        residuals /= diagonal[:, None]
+    return Path([Errors(slice(len(system.given.Y)), residuals)], fit)
+
+
+def _of_given_rows(system: KernelSystem, alphas: Floats, inverses: Inverses) -> tuple[Floats, Floats]:
+    """Return the residuals and the diagonal of `inverses` without the rows' weights, and for every row of X."""
+    given, shape = system.given, inverses.residuals.shape[:2]
+    residuals, diagonal = np.zeros((*shape, len(given.Y))), np.ones((len(alphas), len(given.Y)))
+    residuals[:, :, system.rows], diagonal[:, system.rows] = inverses.residuals / system.scale.T, inverses.diagonal
+    if given.weights is not None and len(unused := np.flatnonzero(given.weights == 0)):
+        with np.errstate(over="ignore", invalid="ignore"):
+            coefficients = (system.scale.T * inverses.residuals / alphas[:, None, None]).reshape(-1, system.size)
+            values = system.centred_values(unused, coefficients.T).T.reshape(*shape, -1)
+            residuals[:, :, unused] = (given.Y[unused] - system.y_mean).T - values
+    if system.problem is given:
+        return residuals, diagonal
+    # A repeated row has its share of the merged row's leverage, and its own distance from their mean target.
+    share = system.share
+    return residuals.take(system.first, 2) + system.deviations.T, 1 - share + share * diagonal[:, system.first]

@@ -7,12 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelsvm._exceptions import warn
-from kernelsvm._linalg.blocked import row_sum
+from kernelsvm._linalg.blocked import column_dots, row_sum
 from kernelsvm._runtime.core import Threads
 from kernelsvm._types import Floats, Indices, Matrix
 
 # A direct solver warns if rounding may have moved the fitted values by more than this share of y.
 ACCURACY = 1e-5
+# Sums of squares within this factor of 1 are far from both overflow and underflow.
+PLAIN_SQUARES = 1e100
 
 
 class Problem(NamedTuple):
@@ -58,10 +60,11 @@ class Errors(NamedTuple):
     values: Floats
 
 
-def by_alpha(alphas: Floats) -> Iterator[tuple[float, Indices]]:
-    """Yield each distinct alpha, least first, with the targets that have it."""
-    for alpha in sorted(set(alphas.tolist())):
-        yield alpha, np.flatnonzero(alphas == alpha)
+def by_alpha(alphas: Floats) -> Iterator[tuple[float, slice | Indices]]:
+    """Yield each distinct alpha, least first, with the targets that have it. A slice of them all saves copies."""
+    distinct = sorted(set(alphas.tolist()))
+    for alpha in distinct:
+        yield alpha, slice(None) if len(distinct) == 1 else np.flatnonzero(alphas == alpha)
 
 
 def mean_row(A: Floats, weights: Floats | None) -> Floats:
@@ -71,15 +74,22 @@ def mean_row(A: Floats, weights: Floats | None) -> Floats:
     return origin + row_sum(shares, A - origin)
 
 
+def target_means(problem: Problem) -> Floats:
+    """Return what an intercept takes off each target, which is zero if there is none."""
+    return mean_row(problem.Y, problem.weights) if problem.fit_intercept else np.zeros(problem.Y.shape[1])
+
+
 def relative_error(errors: Floats, Y: Floats) -> float:
     """Return the largest ratio of the length of a column of `errors` to that of the same column of Y, unless zero."""
-    sizes = np.abs(Y).max(axis=0)
-    sizes[sizes == 0] = np.inf
     with np.errstate(over="ignore"):
-        # Scaled like this, a column of Y that is not zero has a square of at least 1.
-        return float(
-            np.sqrt((((errors / sizes) ** 2).sum(axis=0) / np.maximum(((Y / sizes) ** 2).sum(axis=0), 1)).max())
-        )
+        squares = column_dots(Y, Y)
+        if not 1 / PLAIN_SQUARES < squares.min() <= squares.max() < PLAIN_SQUARES:
+            sizes = np.abs(Y).max(axis=0)
+            sizes[sizes == 0] = np.inf
+            errors, Y = errors / sizes, Y / sizes
+            # Scaled like this, a column of Y that is not zero has a square of at least 1.
+            squares = np.maximum(column_dots(Y, Y), 1)
+        return float(np.sqrt((column_dots(errors, errors) / squares).max()))
 
 
 def coordinate_error(gradient: Floats, curvature: Floats, Y: Floats) -> float:

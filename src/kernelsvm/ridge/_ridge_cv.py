@@ -148,9 +148,10 @@ class ChosenAlpha(RidgeModel):
         results = np.empty((n, n_targets, n_alphas)) if scorer or self.store_cv_results else None
         for rows, errors in path.errors:
             with np.errstate(over="ignore", invalid="ignore"):
-                mse += np.einsum("ati,ati,i->ta", errors, errors, weights[rows]) / n
+                weighted = errors if problem.weights is None else errors * weights[rows]
+                mse += np.einsum("ati,ati->at", errors, weighted).T / n
                 if results is not None:
-                    results[rows] = (problem.Y[rows].T - errors if scorer else weights[rows] * errors**2).T
+                    results[rows] = (problem.Y[rows].T - errors if scorer else errors * weighted).T
         if scorer is None or results is None or not np.isfinite(mse).all():
             return Validation(mse, None, results, path.fit)
         scores = [scorer(np.arange(n), values) for values in np.moveaxis(results, 2, 0)]

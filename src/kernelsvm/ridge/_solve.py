@@ -25,7 +25,7 @@ def alpha_per_target(alpha: ArrayLike, n_targets: int) -> Floats:
     alphas = np.array(alpha, dtype=np.float64, ndmin=1)
     if len(alphas) not in (1, n_targets):
         raise ValueError(f"alpha has {len(alphas)} values, but y has {n_targets} target(s).")
-    return np.resize(alphas, n_targets)
+    return alphas.repeat(n_targets // len(alphas))
 
 
 def solve(kernel: Kernel, problem: Problem, solver: str = "auto", drawn: Indices | None = None) -> Solution:

@@ -44,6 +44,8 @@ class Spectrum(NamedTuple):
     system: KernelSystem
     values: Floats
     vectors: Floats
+    # These are the right-hand sides in terms of the vectors.
+    loadings: Floats
     # Rounding may have moved a value this far.
     noise: float
 
@@ -59,7 +61,8 @@ class Spectrum(NamedTuple):
             values, vectors = _eigh_across(A, system.unit[:, 0])
         else:
             values, vectors = interruptible(np.linalg.eigh, A)
-        return cls(system, values, vectors, max(system.noise, NOISE_MARGIN * EPSILON * np.abs(values).sum()))
+        noise = max(system.noise, NOISE_MARGIN * EPSILON * np.abs(values).sum())
+        return cls(system, values, vectors, (system.B.T @ vectors).T, noise)
 
     def shifted(self, alphas: Floats) -> Floats:
         """Return the eigenvalues of A + alpha I, a column for each alpha. Noise that would drown alpha is left out."""
@@ -68,6 +71,8 @@ class Spectrum(NamedTuple):
 
     def solve(self, alphas: Floats) -> Floats:
         """Return c for an alpha per target, without the directions that rounding hides. Warn if that is inexact."""
+        # If the targets share their alpha, one column of eigenvalues serves them all.
+        alphas = alphas[:1] if (alphas == alphas[0]).all() else alphas
         system, shifted = self.system, self.shifted(alphas)
         is_dropped, is_noise = np.abs(shifted) <= self.noise, np.abs(self.values) <= self.noise
         # A hidden direction might have been fitted in full, unless the kernel's rank leaves no room for it.
@@ -76,10 +81,12 @@ class Spectrum(NamedTuple):
         if np.count_nonzero(~is_noise) >= _most_rank(system):
             is_dropped |= is_noise[:, None] & (alphas <= system.tiny_alpha)
             uncertainty = self.noise / np.abs(self.values[~is_noise]).min(initial=np.inf)
-        loadings = self.vectors.T @ system.B
-        C = self.vectors @ (loadings / np.where(is_dropped, np.inf, shifted))
-        dropped = self.vectors @ (is_dropped * loadings)
-        error = system.error(C, system.B - dropped, alphas) + uncertainty * relative_error(dropped, system.B)
+        C = self.vectors @ (self.loadings / np.where(is_dropped, np.inf, shifted))
+        if is_dropped.any():
+            dropped = self.vectors @ (is_dropped * self.loadings)
+            error = system.error(C, system.B - dropped, alphas) + uncertainty * relative_error(dropped, system.B)
+        else:
+            error = system.error(C, system.B, alphas)
         warn_if_inexact(error, SINGULAR)
         return C
 

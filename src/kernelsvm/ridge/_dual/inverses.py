@@ -27,8 +27,8 @@ class Inverses(NamedTuple):
 
     Attributes
     ----------
-    residuals : ndarray of shape (size, n_targets * n_alphas)
-    diagonal : ndarray of shape (size, n_alphas)
+    residuals : ndarray of shape (n_alphas, n_targets, size)
+    diagonal : ndarray of shape (n_alphas, size)
     solve : callable
         Returns c, given one of the alphas for each target.
     """
@@ -49,7 +49,7 @@ def from_factors(system: KernelSystem, alphas: Floats, least_alpha: float) -> In
     require_memory(EIGEN_MATRICES * n * n, f"Leave-one-out on {n:,} rows", ADVICE)
     panels, matrix = system.lower_half().panels, workspace(n, n)
     along_intercept = system.given.fit_intercept * system.unit[:, 0] ** 2
-    C, diagonal = np.empty((n, n_targets, len(alphas))), np.empty((n, len(alphas)))
+    C, diagonal = np.empty((len(alphas), n_targets, n)), np.empty((len(alphas), n))
     for k, alpha in enumerate(alphas):
         for rows, panel in panels:
             matrix[: rows.stop, rows] = panel.T
@@ -57,19 +57,19 @@ def from_factors(system: KernelSystem, alphas: Floats, least_alpha: float) -> In
         factor = Cholesky(matrix, n, system.given.threads)
         if factor.n_bad_pivots:
             return None
-        C[:, :, k] = factor.solve(system.B)
+        C[k] = factor.solve(system.B).T
         # The direction that an intercept removes was lifted, and is no part of G.
         lifted = along_intercept / (system.mean_diagonal + alpha)
-        diagonal[:, k] = factor.inverse_diagonal() - lifted
-        if not (diagonal[:, k] > LEAST_REMAINDER * lifted).all():
+        diagonal[k] = factor.inverse_diagonal() - lifted
+        if not (diagonal[k] > LEAST_REMAINDER * lifted).all():
             return None
 
     def solve(chosen: Floats) -> Floats:
-        solutions = C[:, np.arange(len(chosen)), (chosen[:, None] == alphas).argmax(axis=1)]
+        solutions = C[(chosen[:, None] == alphas).argmax(axis=1), np.arange(len(chosen))].T
         warn_if_inexact(system.error(solutions, system.B, chosen), SINGULAR)
         return solutions
 
-    return Inverses((alphas * C).reshape(n, -1), alphas * diagonal, solve)
+    return Inverses(alphas[:, None, None] * C, alphas[:, None] * diagonal, solve)
 
 
 def from_eigenvalues(system: KernelSystem, alphas: Floats, least_eigenvalue: float) -> Inverses | None:
@@ -85,7 +85,7 @@ def from_eigenvalues(system: KernelSystem, alphas: Floats, least_eigenvalue: flo
         warn(f"The leave-one-out errors for alpha={alphas[is_unclear].max():g} or less are unreliable. {SINGULAR}")
     # The eigenvalues of alpha G stay in range however small alpha is.
     shrinkage, vectors = alphas / shifted, spectrum.vectors
-    shrunk = (vectors.T @ system.B)[:, :, None] * shrinkage[:, None]
-    residuals = vectors @ shrunk.reshape(len(shifted), system.B.shape[1] * len(alphas))
+    shrunk = np.multiply(shrinkage.T[:, None], spectrum.loadings.T, order="C")
+    residuals = shrunk.reshape(len(alphas) * system.B.shape[1], len(shifted)) @ vectors.T
     diagonal = np.concatenate([vectors[rows] ** 2 @ shrinkage for rows in slabs(system.size, system.size)])
-    return Inverses(residuals, diagonal, spectrum.solve)
+    return Inverses(residuals.reshape(len(alphas), -1, system.size), diagonal.T, spectrum.solve)

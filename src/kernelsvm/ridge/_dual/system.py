@@ -15,7 +15,7 @@ from kernelsvm._kernels.functions import Kernel
 from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._linalg.blocked import EPSILON, PANEL, PanelCholesky, column_dots, row_sum, spans
 from kernelsvm._types import Array, Floats, Indices
-from kernelsvm.ridge._problem import ACCURACY, Problem, Solution, fingerprint, mean_row, relative_error
+from kernelsvm.ridge._problem import ACCURACY, Problem, Solution, fingerprint, relative_error, target_means
 
 # Eigenvalues within this factor of the matrix's rounding error cannot be told from zero.
 NOISE_MARGIN = 4
@@ -61,8 +61,11 @@ class KernelSystem:
                 weights = self._merge_repeats(weights)
             self.scale = np.sqrt(weights[self.rows, None])
             self.unit = self.scale / np.sqrt(self.total_weight)
-            self.y_mean = mean_row(problem.Y, problem.weights) * problem.fit_intercept
-            self.B = self.project(self.scale * (self.problem.Y[self.rows] - self.y_mean))
+            self.y_mean = target_means(problem)
+            self.B = self.problem.Y.take(self.rows, axis=0)
+            self.B -= self.y_mean
+            self.B *= self.scale
+            self.B = self.project(self.B)
         if not np.isfinite([self.trace, self.total_weight, *column_dots(self.B, self.B)]).all():
             raise ValueError("The sums of squares overflow. Scale X, y or sample_weight.")
         if kernel.is_precomputed:
@@ -103,7 +106,10 @@ class KernelSystem:
 
     def project(self, V: Floats) -> Floats:
         """Return P V."""
-        return V - self.unit * row_sum(self.unit[:, 0], V) if self.problem.fit_intercept else V
+        if not self.problem.fit_intercept:
+            return V
+        along = self.unit * row_sum(self.unit[:, 0], V)
+        return np.subtract(V, along, out=along)
 
     def panel(self, rows: slice, lift: float = 0.0) -> Floats:
         """Return some rows of A, up to the diagonal. The direction that P removes gets the eigenvalue `lift`."""
@@ -146,8 +152,10 @@ class KernelSystem:
 
     def solution(self, solver: str, C: Array, alphas: Floats, n_iter: int = 1) -> Solution:
         """Turn the solutions c into a model."""
-        dual = np.zeros(self.problem.Y.shape)
-        dual[self.rows] = coefficients = self.scale * self.project(C)
+        dual = coefficients = self.scale * self.project(C)
+        if self.size < len(self.problem.Y):
+            dual = np.zeros(self.problem.Y.shape)
+            dual[self.rows] = coefficients
         if self.problem is not self.given:
             weights = 1 if self.given.weights is None else self.given.weights[:, None]
             cancelling = weights * self.deviations / np.where(alphas > self.tiny_alpha, alphas, np.inf)

@@ -62,7 +62,12 @@ class CentredDesign:
         """Return (X - mean) W, for all the rows or for a slab of them."""
         if not self._is_dense:
             return (self._X if rows is None else self._X[rows]) @ W - row_sum(self._shift, W)
-        return np.concatenate([self._slab(part) @ W for part in self.slabs]) if rows is None else self._slab(rows) @ W
+        if rows is not None:
+            return self._slab(rows) @ W
+        product = np.empty((len(self.weights), W.shape[1]))
+        for part in self.slabs:
+            np.matmul(self._slab(part), W, out=product[part])
+        return product
 
     def combine(self, A: Floats) -> Floats:
         """Return (X - mean)' A."""
@@ -94,11 +99,12 @@ class CentredDesign:
         # `summarise` would use SciPy's BLAS, whose threads would then spin against those of NumPy's.
         scatter, cross, roots = np.zeros((d, d)), np.zeros((d, self.Y.shape[1])), np.sqrt(weights)
         for rows in self.slabs:
-            Z = self._slab(rows)
+            Z, Y = self._slab(rows), self.Y[rows]
             if self._is_weighted:
                 Z *= roots[rows]
+                Y = roots[rows] * Y
             scatter += Z.T @ Z
-            cross += Z.T @ (roots[rows] * self.Y[rows])
+            cross += Z.T @ Y
         return scatter, cross
 
     def has_own_column(self) -> Array:

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from kernelsvm._linalg.blocked import EPSILON, interruptible, row_sum
+from kernelsvm._linalg.blocked import EPSILON, column_dots, interruptible
 from kernelsvm._types import Floats
 from kernelsvm.ridge._primal.design import CentredDesign
 from kernelsvm.ridge._primal.least_squares import RANK_MARGIN, FullRankProblem
@@ -81,7 +81,7 @@ def by_eigenvalues(design: CentredDesign, least_alpha: float) -> tuple[Summary, 
 def _are_in_range(design: CentredDesign, squares: Floats, is_damped: bool) -> bool:
     """Tell whether no sum of squares is extreme, and each column is constant, damped or well clear of its rounding."""
     uncentred = squares + design.weights.sum() * design.mean**2
-    of_targets = row_sum(design.weights, design.Y**2) + design.weights.sum() * design.y_mean**2
+    of_targets = design.weights.max() * column_dots(design.Y, design.Y) + design.weights.sum() * design.y_mean**2
     is_sound = (squares == 0) | (squares > LEAST_SQUARES + (0 if is_damped else EPSILON * uncentred))
     return bool(squares.any() and is_sound.all() and np.append(uncentred, of_targets).max() < MOST_SQUARES)
 

@@ -77,7 +77,9 @@ def finer_tol(tol: float, parts: Floats, objective: float) -> float:
     return min(tol, max(tol * rest / VISIBLE_REST, LEAST_TOL))
 
 
-def _finer_tol_of_all(tol: float, design: CentredDesign, targets: Indices, parts: Floats, gains: Floats) -> float:
+def _finer_tol_of_all(
+    tol: float, design: CentredDesign, targets: slice | Indices, parts: Floats, gains: Floats
+) -> float:
     """Return the least `finer_tol` of some targets, whose objectives are ``y'y`` less the `gains`."""
     totals = row_sum(design.weights, design.Y[:, targets] ** 2)
     each = zip(parts.T, totals.tolist(), gains.tolist(), strict=True)

@@ -136,9 +136,10 @@ class FullRankProblem(NamedTuple):
         rank = self.root.shape[1]
         x = np.zeros((rank, len(alphas)))
         for alpha, targets in by_alpha(alphas) if rank else ():
-            penalty = np.zeros((rank + 1, rank + len(targets)), order="F")
+            rows = np.hstack([self.root, self.Y[:, targets]])
+            penalty = np.zeros((rank + 1, rows.shape[1]), order="F")
             np.fill_diagonal(penalty[:rank], math.sqrt(alpha))
-            R = add_to_root(penalty, np.hstack([self.root, self.Y[:, targets]]), rank + 1)
+            R = add_to_root(penalty, rows, rank + 1)
             x[:, targets] = scipy_linalg.solve_triangular(R[:rank, :rank], R[:rank, rank:])
         return x if self.basis is None else self.basis @ x
 

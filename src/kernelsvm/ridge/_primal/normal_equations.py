@@ -26,9 +26,9 @@ def by_normal_equations(
 ) -> Floats | None:
     """Return w for each target, or None if the equations are too ill-conditioned."""
     d = summary.n_features
-    coef = np.empty((d, len(alphas)))
+    scatter, cross, coef = summary.matrix[:d, :d], summary.matrix[:d, d:], np.empty((d, len(alphas)))
     for alpha, targets in by_alpha(alphas):
-        part = solve_shifted(summary.matrix[:d, :d], alpha, summary.matrix[:d, d + targets], threads, least_eigenvalue)
+        part = solve_shifted(scatter, alpha, cross[:, targets], threads, least_eigenvalue)
         if part is None:
             return None
         coef[:, targets] = part

@@ -12,11 +12,13 @@ small factor -s^2 / (s^2 + alpha).
 
 import math
 from collections.abc import Iterator
+from typing import Literal
 
 import numpy as np
 
 from kernelsvm._exceptions import warn
 from kernelsvm._linalg.blocked import EPSILON, column_dots, require_memory, thin_slabs
+from kernelsvm._runtime import costs
 from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._types import Array, Floats, Indices
 from kernelsvm.ridge._primal.condense import condense
@@ -86,7 +88,8 @@ class OrthogonalSolver:
             dual = design.project(np.where(is_least, whitener @ (whitener.T @ coef), coef))
             dual -= design.Y * ~is_least if is_least.any() else design.Y
             dual /= np.where(is_least, 1, -alphas)
-            dual *= design.weights[:, None]
+            if self._problem.weights is not None:
+                dual *= design.weights[:, None]
             coef = self._expand(coef)
         if design is self._given:
             warn_if_inexact(root_error(self._summary, coef, alphas), DEPENDENT)
@@ -104,13 +107,15 @@ class OrthogonalSolver:
         least_terms, is_high = np.empty(n), np.empty(n, bool)
         intercept_leverage = self._problem.fit_intercept / design.weights.sum()
         basis = self._full_rank.basis
-        for rows in thin_slabs(n, len(directions) + len(fits)):
+        # NumPy is quick only along a long axis. Where the targets make one, Y need not be transposed.
+        order: Literal["C", "F"] = "F" if n_targets >= costs.LONG_AXIS else "C"
+        for rows in thin_slabs(n, len(directions) + len(fits), costs.SLAB_ROWS_PER_FEATURE * len(directions)):
             scores, weights = design.project(directions, rows).T, design.weights[rows]
             if basis is not None and len(unused := np.flatnonzero(weights == 0)):
                 # Such a row may lie outside the span of the others, where only the directions of least norm are right.
                 scores[:, unused] = (design.project(basis, rows.start + unused) @ (basis.T @ directions)).T
-            errors = (fits @ scores).reshape(len(alphas), n_targets, -1)
-            np.subtract(np.ascontiguousarray(design.Y[rows].T), errors, out=errors)
+            errors = np.matmul(fits, scores, order=order).reshape(len(alphas), n_targets, -1)
+            np.subtract(np.asarray(design.Y[rows].T, order=order), errors, out=errors)
             squares = np.square(scores, out=scores)
             diagonal = 1 - weights * (gains @ squares + intercept_leverage)
             least_terms[rows], is_high[rows] = weights * (least_shrinkage @ squares), diagonal.min(0) < SMALL_DIAGONAL

@@ -27,7 +27,7 @@ from kernelsvm._runtime.core import PANEL_SIZE
 from kernelsvm._runtime.imports import blas
 from kernelsvm._types import Floats, Indices
 from kernelsvm.ridge._primal.sketch import Sketch
-from kernelsvm.ridge._problem import Problem, Solution, by_alpha, mean_row
+from kernelsvm.ridge._problem import Problem, Solution, by_alpha, target_means
 
 # The kernel values are squared as they are if the rounding error of that is below the first share of alpha G's least
 # pivot. Otherwise they are whitened first. Above the second share, rounding would spoil the passes too.
@@ -110,7 +110,7 @@ class _System:
         # A centre may be all that holds its own coefficient.
         importance[self._centres] = np.inf
         sketch = Sketch.draw(weights, importance, size)
-        self.y_mean = mean_row(problem.Y, problem.weights) * problem.fit_intercept
+        self.y_mean = target_means(problem)
         # The sums of K's rows with these columns give the right-hand sides, and then the means.
         shares = np.full(len(weights), problem.fit_intercept / weights.sum())
         columns = weights[:, None] * np.column_stack([problem.Y - self.y_mean, shares])
@@ -126,7 +126,7 @@ class _System:
         some = sketch.order[:size]
         self._probed = self._products(some, weights[some] * (weights.sum() / weights[some].sum()))
 
-    def solve(self, alpha: float, targets: Indices, max_iter: int) -> CGResult:
+    def solve(self, alpha: float, targets: slice | Indices, max_iter: int) -> CGResult:
         """Return a for the targets that have this alpha. The iterations are on v, where a = T v."""
         m = len(self._centres)
         # BLAS is kept out of the iterations, as its spinning threads would slow the passes down.
