@@ -100,7 +100,7 @@ JOBS = {
     "mixed": (timestamped, 3_000, SVC(gamma=1), "fit"),
     "weight_vector": (lambda n: clusters(n, n_features=300), 4_000, SVC(kernel="linear", C=0.01), "fit"),
     "few_weight_vectors": (lambda n: clusters(n, n_features=100), 5_000, Ridge(), "predict"),
-    "full_weights": (lambda n: clusters(n, n_classes=100), 3_000, RidgeClassifier(kernel="rbf"), "predict"),
+    "full_weights": (lambda n: clusters(n, n_classes=500), 3_000, RidgeClassifier(kernel="rbf"), "predict"),
     "weight_panels": (lambda n: clusters(n, n_features=100, n_classes=100), 5_000, RidgeClassifier(), "predict"),
     "columns": (column_major, 5_000, Ridge(), "predict"),
     "mirror": (lambda n: clusters(n, n_features=2_000, n_classes=30), 1_500, SVC(), "fit"),
@@ -165,7 +165,9 @@ def best_outcomes(path, options):
     job, outcomes = (cpu_seconds, path, options.scale), {"": [], path: []}
     for _ in range(options.repeats):
         for without, found in outcomes.items():
-            found.append(run_isolated(*job, time_limit=options.time_limit, environment={"_KERNELSVM_WITHOUT": without}))
+            # BLAS's idle threads would spin after a fit, and add their CPU time to that of the next call.
+            environment = {"_KERNELSVM_WITHOUT": without, "OPENBLAS_NUM_THREADS": "1"}
+            found.append(run_isolated(*job, time_limit=options.time_limit, environment=environment))
     return [min(found, key=lambda run: math.inf if run.failure else run.value) for found in outcomes.values()]
 
 

@@ -36,7 +36,7 @@ class Problem(NamedTuple):
         words += [f"{len(np.unique(self.y))} classes"] * (self.y.dtype.kind == "i")
         words += [f"{self.y.shape[-1]} targets"] * (self.y.ndim == 2) + ["positive"] * ("positive" in self.parameters)
         words += [self.parameters[name] for name in ("kernel", "loss", "penalty") if name in self.parameters]
-        shown = [name for name in ("C", "nu", "alpha", "gamma", "cv") if self.parameters.get(name)]
+        shown = [name for name in ("C", "nu", "alpha", "gamma", "cv") if self.parameters.get(name) is not None]
         return ", ".join(words + [f"{name}={self.parameters[name]:.2g}" for name in shown])
 
 
@@ -89,4 +89,6 @@ def draw_linear(seed, number, most_rows):
     if model in ("Ridge", "RidgeCV") and rng.random() < RARE_OPTION:
         n_targets = rng.choice([3, 10, 100])
         y = y[:, None] * rng.normal(size=n_targets) + rng.normal(size=(len(y), n_targets))
+    if model == "Ridge" and rng.random() < RARE_OPTION:
+        parameters["alpha"] = 0.0
     return Problem(model, parameters, X, y)

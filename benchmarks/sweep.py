@@ -92,7 +92,9 @@ def is_right(problem, solution, slack, found):
         return GAPS[model](X, y, solution, parameters) <= slack * parameters.get("tol", RIDGE_TOL)
     rivals = [other for other in found if other.alpha == solution.alpha]
     own, *others = (linear_objective(model, X, y, each, parameters) for each in (solution, *rivals))
-    return own <= (1 + slack * LINEAR_TOL) * min(others)
+    # Without a penalty the least objective can be zero, and then all that the libraries leave of it is rounding.
+    rounding = math.ulp(1) * (y**2).sum() if parameters.get("alpha") == 0 else 0
+    return own <= (1 + slack * LINEAR_TOL) * min(others) + rounding
 
 
 def main():
