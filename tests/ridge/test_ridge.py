@@ -254,12 +254,33 @@ def test_a_huge_row_does_not_hide_which_coefficients_are_positive(size):
         assert_allclose(Ridge(1e-9, positive=True, fit_intercept=False).fit(X, X @ w).coef_, w, atol=1e-4)
 
 
-def test_ordinary_positive_fits_need_no_qr_factorisation(monkeypatch):
+@pytest.mark.parametrize("alpha", [0, 1])
+def test_ordinary_positive_fits_need_no_qr_factorisation(alpha, monkeypatch):
     monkeypatch.delattr(positive, "_by_active_set")
     X, Y, _ = weighted_targets(300, 80)
-    X, model = X + X[:, :1], Ridge(positive=True, fit_intercept=False)
-    want = [nnls(np.vstack([X, np.eye(80)]), np.r_[y, np.zeros(80)])[0] for y in Y.T]
+    X, model = X + X[:, :1], Ridge(alpha, positive=True, fit_intercept=False)
+    want = [nnls(np.vstack([X, alpha * np.eye(80)]), np.r_[y, np.zeros(80)])[0] for y in Y.T]
     assert_allclose(model.fit(X, Y).coef_, want, atol=1e-9)
+
+
+@settings(max_examples=150, derandomize=True)
+@given(
+    st.integers(0, 2**32),
+    st.sampled_from([(5, 12), (12, 11), (60, 8)]),
+    st.sampled_from(["plain", "copied", "nearly copied", "opposite", "constant", "empty", "tiny", "huge"]),
+    st.booleans(),
+)
+def test_positive_fits_without_a_penalty_leave_the_least_residual(seed, shape, first_column, fit_intercept):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=shape), rng.normal(size=shape[0])
+    own, other = X[:, :2].T
+    columns = {"copied": other, "nearly copied": other + 1e-6 * own, "opposite": -other, "constant": 3, "empty": 0}
+    X[:, 0] = columns.get(first_column, own)
+    least = nnls(X - fit_intercept * X.mean(axis=0), y - fit_intercept * y.mean())[1]
+    X[:, 0] *= {"tiny": 1e-100, "huge": 1e100}.get(first_column, 1)
+    model = Ridge(0, positive=True, fit_intercept=fit_intercept).fit(X, y)
+    assert model.coef_.min() >= 0
+    assert np.linalg.norm(model.predict(X) - y) <= least + 1e-7
 
 
 def test_empty_sparse_columns_change_no_positive_coefficient():

@@ -84,10 +84,18 @@ def row_sum(weights: Array, A: Array) -> Floats:
 
 def times(A: Array, B: Array, transpose: bool = False) -> Array:
     """Return A B, or A' B, in the precision of A, which is not copied if it is in Fortran order."""
+    if not A.size:
+        # BLAS refuses an empty matrix.
+        return np.zeros((A.shape[transpose], B.shape[1]), A.dtype)
     gemv, gemm = scipy_linalg.get_blas_funcs(("gemv", "gemm"), (A,))
     if B.shape[1] == 1:
         return gemv(1, A, B[:, 0], trans=transpose)[:, None]
     return gemm(1, B.T, A, trans_b=not transpose).T
+
+
+def is_brief(A: Floats) -> bool:
+    """Tell whether a decomposition of A ends soon enough for Ctrl-C to wait."""
+    return 10 * A.size * min(A.shape) <= costs.BRIEF_FLOPS
 
 
 def interruptible(decompose: Callable[[Floats], T], A: Floats) -> T:
@@ -95,7 +103,7 @@ def interruptible(decompose: Callable[[Floats], T], A: Floats) -> T:
 
     A long one runs in a thread, which Ctrl-C leaves to finish unheard.
     """
-    if 10 * A.size * min(A.shape) <= costs.BRIEF_FLOPS:
+    if is_brief(A):
         return decompose(A)
     outcome: list[Any] = []
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernelsvm._linalg.blocked import EPSILON, column_dots, interruptible, thin_svd
+from kernelsvm._linalg.blocked import EPSILON, column_dots, interruptible, is_brief, thin_svd, times
 from kernelsvm._runtime.core import Threads
 from kernelsvm._runtime.imports import lapack, scipy_linalg
 from kernelsvm._types import Floats
@@ -44,7 +44,9 @@ def solve_primal(
 def root_error(summary: Summary, coef: Floats, alphas: Floats) -> float:
     """Return the `coordinate_error` of some coefficients, from a rooted summary."""
     R, Y = summary.matrix[:, : len(coef)], summary.matrix[:, len(coef) :]
-    return coordinate_error(alphas * coef - R.T @ (Y - R @ coef), column_dots(R, R)[:, None] + alphas, Y)
+    return coordinate_error(
+        alphas * coef - times(R, Y - times(R, coef), transpose=True), column_dots(R, R)[:, None] + alphas, Y
+    )
 
 
 def checked(summary: Summary) -> Summary:
@@ -74,6 +76,11 @@ def _column_sizes(summary: Summary, d: int) -> Floats:
     """Return the length of each feature before centring, to which its rounding is relative."""
     R = summary.matrix[:, :d]
     return np.sqrt(column_dots(R, R) + summary.weight * summary.mean[:d] ** 2)
+
+
+def _svd(A: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return `thin_svd` by the BLAS that made the root, whose spinning threads would stall those of NumPy's."""
+    return scipy_linalg.svd(A, full_matrices=False, check_finite=False) if is_brief(A) else thin_svd(A)
 
 
 class FullRankProblem(NamedTuple):
@@ -106,13 +113,13 @@ class FullRankProblem(NamedTuple):
         R, Y = summary.matrix[:, :d], summary.matrix[:, d:]
         sizes, is_constant = _column_sizes(summary, d), ~R.any(axis=0)
         sizes[is_constant | (sizes == 0)] = 1
-        U, values, Vt = thin_svd(R / sizes)
+        U, values, Vt = _svd(R / sizes)
         cutoff = RANK_MARGIN * EPSILON * (d + math.sqrt(summary.n_rows))
         rank = np.count_nonzero(values > cutoff)
         U, values, Vt, null = U[:, :rank], values[:rank], Vt[:rank], Vt[rank:]
         whitener, rounding = Vt.T / values / sizes[:, None], cutoff / values.min(initial=1)
         if rank == d:
-            return cls(R, Y, None, whitener @ U.T, rounding)
+            return cls(R, Y, None, times(whitener, U.T), rounding)
         # A column that is in no dependence keeps its own axis. Otherwise rounding would let the difference of two
         # large, equal columns stand in for a small one.
         # Each column has its own bound on its part in a null vector, as a huge row makes some true parts tiny.
@@ -124,12 +131,12 @@ class FullRankProblem(NamedTuple):
         if rank > len(alone):
             # QR keeps small rows accurate if the large ones come first and it pivots (Cox and Higham, 1998).
             others = others[np.argsort(-sizes[others])]
-            span = thin_svd(Vt[:, others])[2][: rank - len(alone)] if len(alone) else Vt[:, others]
+            span = _svd(Vt[:, others])[2][: rank - len(alone)] if len(alone) else Vt[:, others]
             pivoted_qr = partial(scipy_linalg.qr, mode="economic", pivoting=True)
             basis[others, len(alone) :] = interruptible(pivoted_qr, (span * sizes[others]).T)[0]
         # The rounding in a constant column's weight would be magnified at any new row that differs there.
         basis[is_constant] = 0
-        return cls(values[:, None] * (Vt * sizes @ basis), U.T @ Y, basis, whitener, rounding)
+        return cls(values[:, None] * times(Vt * sizes, basis), times(U, Y, transpose=True), basis, whitener, rounding)
 
     def solve(self, alphas: Floats) -> Floats:
         """Return w, by a QR factorisation of the root stacked on sqrt(alpha) I."""
@@ -141,7 +148,7 @@ class FullRankProblem(NamedTuple):
             np.fill_diagonal(penalty[:rank], math.sqrt(alpha))
             R = add_to_root(penalty, rows, rank + 1)
             x[:, targets] = scipy_linalg.solve_triangular(R[:rank, :rank], R[:rank, rank:])
-        return x if self.basis is None else self.basis @ x
+        return x if self.basis is None else times(self.basis, x)
 
     def spectrum(self, least_alpha: float) -> tuple[Floats, Floats, Floats]:
         """Return `whitener` and `Y` along the root's left singular vectors, and its singular values s.

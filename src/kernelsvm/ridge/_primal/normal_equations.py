@@ -35,10 +35,17 @@ def by_normal_equations(
     return coef
 
 
+def needs_penalty(summary: Summary) -> bool:
+    """Tell whether a column varies so little that its squares may be rounding, or may have underflowed."""
+    squares = summary.squares()
+    is_rounding = squares < LEAST_CENTRED_SQUARES * summary.weight * summary.mean**2
+    return bool(squares.min() < LEAST_SQUARES or is_rounding[: summary.n_features].any())
+
+
 def without_penalty(summary: Summary, threads: Threads) -> tuple[Floats, Floats] | None:
     """Return w for an alpha of 0, and (X'X)^-1 w, or None if the equations are too ill-conditioned."""
-    d, squares = summary.n_features, summary.squares()
-    if squares.min() < LEAST_SQUARES or (squares < LEAST_CENTRED_SQUARES * summary.weight * summary.mean**2)[:d].any():
+    d = summary.n_features
+    if needs_penalty(summary):
         return None
     if not (solve := _factor_shifted(summary.matrix[:d, :d], 0, threads, LEAST_ORDINARY_EIGENVALUE)):
         return None

@@ -17,7 +17,7 @@ from typing import Literal
 import numpy as np
 
 from kernelsvm._exceptions import warn
-from kernelsvm._linalg.blocked import EPSILON, column_dots, require_memory, thin_slabs
+from kernelsvm._linalg.blocked import EPSILON, column_dots, require_memory, thin_slabs, times
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._types import Array, Floats, Indices
@@ -85,7 +85,7 @@ class OrthogonalSolver:
         # X'a = w is W X (X'W X)^+ w.
         is_least = (alphas == 0) | self._interpolates
         with np.errstate(over="ignore", invalid="ignore"):
-            dual = design.project(np.where(is_least, whitener @ (whitener.T @ coef), coef))
+            dual = design.project(np.where(is_least, times(whitener, times(whitener, coef, transpose=True)), coef))
             dual -= design.Y * ~is_least if is_least.any() else design.Y
             dual /= np.where(is_least, 1, -alphas)
             if self._problem.weights is not None:

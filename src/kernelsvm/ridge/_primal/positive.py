@@ -20,7 +20,7 @@ from kernelsvm.ridge._primal.condense import without_empty_columns
 from kernelsvm.ridge._primal.design import CentredDesign
 from kernelsvm.ridge._primal.iterative import finer_tol
 from kernelsvm.ridge._primal.least_squares import checked
-from kernelsvm.ridge._primal.normal_equations import solve_shifted
+from kernelsvm.ridge._primal.normal_equations import needs_penalty, solve_shifted
 from kernelsvm.ridge._primal.summary import summarise
 from kernelsvm.ridge._problem import ACCURACY, Problem, Solution
 
@@ -42,7 +42,7 @@ def solve_positive(problem: Problem) -> Solution:
 
 def _solve(problem: Problem) -> Solution:
     alphas, are_few = problem.alphas, problem.X.shape[1] <= costs.ACTIVE_SET_FEATURES
-    if are_few and alphas.all() and is_on("block_pivoting") and (solution := _by_block_pivoting(problem)):
+    if are_few and is_on("block_pivoting") and (solution := _by_block_pivoting(problem)):
         return solution
     design = CentredDesign(problem)
     if are_few:
@@ -63,6 +63,8 @@ def _by_block_pivoting(problem: Problem) -> Solution | None:
     """Solve the normal equations on each target's positive coefficients, or return None if those are not found."""
     X, d, threads = problem.X, problem.X.shape[1], problem.threads
     summary = checked(summarise(X, problem.Y, problem.weights, problem.fit_intercept, rooted=False, threads=threads))
+    if not problem.alphas.all() and needs_penalty(summary):
+        return None
     scatter, coef = mirrored(summary.matrix[:d, :d]), np.empty((d, len(problem.alphas)))
     for target, alpha in enumerate(problem.alphas):
         if (w := _pivot(scatter, alpha, summary.matrix[:d, d + target], threads)) is None:
