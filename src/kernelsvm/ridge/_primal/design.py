@@ -4,6 +4,7 @@ import numpy as np
 
 from kernelsvm._kernels.csr import with_values
 from kernelsvm._kernels.points import Points
+from kernelsvm._kernels.weight_vectors import WeightVectors
 from kernelsvm._linalg.blocked import require_columns, row_sum, thin_slabs
 from kernelsvm._linalg.products import add_product
 from kernelsvm._runtime.lazy import lazy
@@ -64,10 +65,10 @@ class CentredDesign:
             return (self._X if rows is None else self._X[rows]) @ W - row_sum(self._shift, W)
         if rows is not None:
             return self._slab(rows) @ W
-        product = np.empty((len(self.weights), W.shape[1]))
-        for part in self.slabs:
-            np.matmul(self._slab(part), W, out=product[part])
-        return product
+        # This keeps clear of BLAS for the same reason that `combine` does.
+        functions = WeightVectors(W.T, np.zeros(W.shape[1]))
+        parts = [functions.values(self._slab(part), self._threads) for part in self.slabs]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def combine(self, A: Floats) -> Floats:
         """Return (X - mean)' A."""
