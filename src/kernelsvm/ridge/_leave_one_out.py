@@ -61,7 +61,7 @@ def leave_one_out(kernel: Kernel, problem: Problem, drawn: Indices | None = None
 def _suits_factors(X: Matrix, n: int, n_alphas: int) -> bool:
     """Tell whether the dual's Cholesky factors can serve n tall rows, and sooner than a decomposition of X'X."""
     d = X.shape[1]
-    is_quicker = n_alphas * n**3 <= costs.FACTORED_ALPHAS * d**2 * (d + n / 2)
+    is_quicker = n_alphas * n**3 <= costs.FACTORED_ALPHAS * d * (d**2 + X.size / 2)
     return is_quicker and has_room(EIGEN_MATRICES * n * n) and float(max(X.max(), -X.min())) < MODEST_VALUE
 
 
