@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import solve_triangular
 
 from kernelsvm._linalg.cholesky import Cholesky, workspace
-from kernelsvm._linalg.products import add_product, forward_substitute
+from kernelsvm._linalg.products import add_product, forward_substitute, product
 from kernelsvm._linalg.triangles import mirrored
 from kernelsvm._runtime.core import Threads
 
@@ -38,6 +38,13 @@ def test_substitution_reads_only_the_upper_triangle(seed, size, width, dtype):
     R[np.tril_indices(size, -1)] = np.nan
     forward_substitute(R, B, Threads(3))
     assert_allclose(B, expected, rtol=0, atol=100 * np.finfo(dtype).eps)
+
+
+@given(SEEDS, *[st.sampled_from([0, 1, 7, 65])] * 3, st.sampled_from("CF"))
+def test_a_product_takes_any_order_and_empty_matrices(seed, height, depth, width, order):
+    rng = np.random.default_rng(seed)
+    A, B = (np.asarray(rng.normal(size=shape), order=order) for shape in ((height, depth), (depth, width)))
+    assert_allclose(product(A, B, Threads(2)), A @ B, rtol=0, atol=1e-13)
 
 
 def test_sizes_that_do_not_match_are_refused():

@@ -43,6 +43,14 @@ def add_product(real[:, ::1] out, const real[:, ::1] left, const real[:, ::1] ri
     run(product_task, &job, pieces(job.height, TASK_ROWS), threads)
 
 
+def product(A, B, Threads threads):
+    """Return A B in float64. NumPy's BLAS would stall if the threads of SciPy's were spinning, and the reverse."""
+    out = np.zeros((A.shape[0], B.shape[1]))
+    if out.size and len(B):
+        add_product(out, np.ascontiguousarray(A.T), np.ascontiguousarray(B), threads)
+    return out
+
+
 def forward_substitute(R, real[:, ::1] B, Threads threads):
     """B = R'^-1 B, for an upper triangular R."""
     if R.shape != (B.shape[0], B.shape[0]):

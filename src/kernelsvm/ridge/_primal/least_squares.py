@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelsvm._linalg.blocked import EPSILON, column_dots, interruptible, is_brief, thin_svd, times
+from kernelsvm._linalg.products import product
 from kernelsvm._runtime.core import Threads
 from kernelsvm._runtime.imports import lapack, scipy_linalg
 from kernelsvm._types import Floats
@@ -37,16 +38,15 @@ def solve_primal(
     if coef is None:
         summary = checked(summary_of(True))
         coef = FullRankProblem.of(summary).solve(alphas)
-        warn_if_inexact(root_error(summary, coef, alphas), DEPENDENT)
+        warn_if_inexact(root_error(summary, coef, alphas, threads), DEPENDENT)
     return summary.solution(coef)
 
 
-def root_error(summary: Summary, coef: Floats, alphas: Floats) -> float:
+def root_error(summary: Summary, coef: Floats, alphas: Floats, threads: Threads) -> float:
     """Return the `coordinate_error` of some coefficients, from a rooted summary."""
     R, Y = summary.matrix[:, : len(coef)], summary.matrix[:, len(coef) :]
-    return coordinate_error(
-        alphas * coef - times(R, Y - times(R, coef), transpose=True), column_dots(R, R)[:, None] + alphas, Y
-    )
+    gradient = alphas * coef - product(R.T, Y - product(R, coef, threads), threads)
+    return coordinate_error(gradient, column_dots(R, R)[:, None] + alphas, Y)
 
 
 def checked(summary: Summary) -> Summary:

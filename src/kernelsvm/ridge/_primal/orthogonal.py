@@ -17,7 +17,8 @@ from typing import Literal
 import numpy as np
 
 from kernelsvm._exceptions import warn
-from kernelsvm._linalg.blocked import EPSILON, column_dots, require_memory, thin_slabs, times
+from kernelsvm._linalg.blocked import EPSILON, column_dots, require_memory, thin_slabs
+from kernelsvm._linalg.products import product
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._types import Array, Floats, Indices
@@ -79,20 +80,21 @@ class OrthogonalSolver:
 
     def solve(self, alphas: Floats) -> Solution:
         """Fit with an alpha for each target, and warn if the result fails the optimality conditions."""
-        design, whitener = self._design, self._full_rank.whitener
+        design, whitener, threads = self._design, self._full_rank.whitener, self._problem.threads
         coef = self._full_rank.solve(alphas)
         # At the optimum alpha a = W (y - f(X)). Where the fit leaves no residual to divide by alpha, the least a with
         # X'a = w is W X (X'W X)^+ w.
         is_least = (alphas == 0) | self._interpolates
         with np.errstate(over="ignore", invalid="ignore"):
-            dual = design.project(np.where(is_least, times(whitener, times(whitener, coef, transpose=True)), coef))
+            pull = product(whitener, product(whitener.T, coef, threads), threads) if is_least.any() else coef
+            dual = design.project(np.where(is_least, pull, coef))
             dual -= design.Y * ~is_least if is_least.any() else design.Y
             dual /= np.where(is_least, 1, -alphas)
             if self._problem.weights is not None:
                 dual *= design.weights[:, None]
             coef = self._expand(coef)
         if design is self._given:
-            warn_if_inexact(root_error(self._summary, coef, alphas), DEPENDENT)
+            warn_if_inexact(root_error(self._summary, coef, alphas, threads), DEPENDENT)
         else:
             warn_if_inexact(self._given.error(self._given.gradient(coef, alphas), alphas), DEPENDENT)
         return self._given.solution("primal", coef, dual)
