@@ -40,6 +40,7 @@ def slabs(n_rows: int, width: int) -> list[slice]:
 
 def thin_slabs(n_rows: int, width: int, least: int = 2 * PANEL) -> list[slice]:
     """Cut rows into `slabs` that also stay in the CPU's cache, unless that leaves BLAS under `least` rows."""
+    # Two panels of rows are enough for any product.
     return spans(n_rows, _thin_rows(width, min(least, 2 * PANEL)))
 
 

@@ -2,8 +2,8 @@
 
 from libc.math cimport sqrt
 
-
 from kernelsvm._linalg.vectors cimport dot
+
 from kernelsvm._primal.state import SQUARED_SMOOTHING as _SQUARED_SMOOTHING
 
 cdef double SQUARED_SMOOTHING = _SQUARED_SMOOTHING

@@ -65,7 +65,7 @@ class CentredDesign:
             return (self._X if rows is None else self._X[rows]) @ W - row_sum(self._shift, W)
         if rows is not None:
             return self._slab(rows) @ W
-        # This keeps clear of BLAS for the same reason that `combine` does.
+        # NumPy's BLAS would stall here after a call to SciPy's, whose threads go on spinning.
         functions = WeightVectors(W.T, np.zeros(W.shape[1]))
         parts = [functions.values(self._slab(part), self._threads) for part in self.slabs]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)

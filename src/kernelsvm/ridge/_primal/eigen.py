@@ -14,6 +14,7 @@ from kernelsvm._linalg.blocked import EPSILON, column_dots, interruptible
 from kernelsvm._types import Floats
 from kernelsvm.ridge._primal.design import CentredDesign
 from kernelsvm.ridge._primal.least_squares import RANK_MARGIN, FullRankProblem
+from kernelsvm.ridge._primal.normal_equations import LEAST_SQUARES
 from kernelsvm.ridge._primal.summary import Summary
 
 # An eigenvalue of this share of the largest keeps about eleven digits. A tiny alpha magnifies its error.
@@ -24,8 +25,8 @@ LEAST_DAMPING = 1e-7
 LEAST_DAMPED_SHARE = 1e-12
 # The eigenvalues are expected to span this many times the range of the columns' sums of squares.
 SPREAD = 10
-# Outside this range, a sum of squares could lose digits to underflow, or its products could overflow.
-LEAST_SQUARES, MOST_SQUARES = 1e-140, 1e140
+# The products of a larger sum of squares could overflow.
+MOST_SQUARES = 1e140
 
 
 class DiagonalProblem(FullRankProblem):
