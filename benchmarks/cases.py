@@ -101,7 +101,7 @@ TABLES = {
     "sweep": [
         Script("seeded-problems", "sweep.py --seed 37"),
         Script("seeded-from-python", "sweep.py --seed 37 --from-python"),
-        Script("seeded-linear", "sweep.py --seed 71 --linear"),
+        Script("seeded-linear", "sweep.py --seed 75 --linear"),
     ],
     "latency": [Script("small-calls", "latency.py")],
     "deploying": [Script("deploy", "deploy.py --data .")],

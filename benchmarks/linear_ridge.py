@@ -25,10 +25,17 @@ def rare_categories(n_rows):
     return X, X @ rng.normal(size=X.shape[1]) + rng.normal(size=n_rows)
 
 
+def many_targets(n_rows):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, 100))
+    return X, X @ rng.normal(size=(100, 2_000)) + rng.normal(size=(n_rows, 2_000))
+
+
 # description: the data, and their number of rows
 DATA = {
     "tall": (lambda n: friedman(n, 100), 20_000),
     "wide": (lambda n: friedman(n, 3_000), 1_000),
+    "2,000 targets": (many_targets, 1_000),
     "rare categories, sparse": (rare_categories, 5_000),
     "text, sparse": (lambda n: documents(n, regression=True), 3_000),
 }
