@@ -98,13 +98,14 @@ cdef class Evaluator:
         if is_full and tiler.ops.itemsize == sizeof(double) and is_on("full_weights"):
             self.by_centre = np.ascontiguousarray(weights.data.reshape(weights.shape).T)
         else:
-            self.cut_into_runs(self.starts, self.columns)
+            self.cut_into_runs()
         self.has_bound = bound is not None
         if self.has_bound:
             self.base, self.growth, self.power = bound.base, bound.growth, bound.power
             self.least_mass, self.most_mass = bound.least_mass, bound.most_mass
 
-    cdef cut_into_runs(self, const Index[::1] starts, const Index[::1] columns):
+    cdef cut_into_runs(self):
+        cdef const Index[::1] starts = self.starts, columns = self.columns
         cdef int32_t[::1] row_in_tile = np.empty(columns.shape[0], np.int32)
         cdef vector[vector[Run]] by_tile
         cdef Index output, k, tile

@@ -144,11 +144,11 @@ class ChosenAlpha(RidgeModel):
         """Leave out each row in turn. `problem.alphas` are the alphas to try."""
         path = late.leave_one_out.leave_one_out(kernel, problem, drawn)
         (n, n_targets), n_alphas = problem.Y.shape, len(problem.alphas)
-        weights, mse = np.ones(n) if problem.weights is None else problem.weights, np.zeros((n_targets, n_alphas))
+        mse = np.zeros((n_targets, n_alphas))
         results = np.empty((n, n_targets, n_alphas)) if scorer or self.store_cv_results else None
         for rows, errors in path.errors:
             with np.errstate(over="ignore", invalid="ignore"):
-                weighted = errors if problem.weights is None else errors * weights[rows]
+                weighted = errors if problem.weights is None else errors * problem.weights[rows]
                 mse += np.einsum("ati,ati->at", errors, weighted).T / n
                 if results is not None:
                     results[rows] = (problem.Y[rows].T - errors if scorer else errors * weighted).T

@@ -29,7 +29,8 @@ class KernelSystem:
     Attributes
     ----------
     given, problem : Problem
-        The problem before and after repeated rows are merged.
+        The problem before and after repeated rows are merged. If they are the same object, there is no `first`, `share`
+        or `deviations`.
     rows : ndarray
         The rows of X that the system has.
     first, share : ndarray
@@ -49,10 +50,9 @@ class KernelSystem:
     def __init__(self, kernel: Kernel, problem: Problem, may_merge: bool = True) -> None:
         self.given = self.problem = problem
         self.K = KernelMatrix(kernel, problem.X, centre_linear=problem.fit_intercept)
-        n = len(problem.Y)
-        weights = np.ones(n) if problem.weights is None else problem.weights
-        self.rows, self.first, self.share = np.flatnonzero(weights), np.arange(n, dtype=np.intp), np.ones(n)
-        self.size, self.deviations = len(self.rows), np.zeros(problem.Y.shape)
+        weights = np.ones(len(problem.Y)) if problem.weights is None else problem.weights
+        self.rows = np.flatnonzero(weights)
+        self.size = len(self.rows)
         with np.errstate(over="ignore", invalid="ignore"):
             self.total_weight = float(weights.sum())
             self.trace = float((weights * self.K.sqrt_diagonal**2)[self.rows].sum())
@@ -84,6 +84,7 @@ class KernelSystem:
             # Reading wide rows takes longer than the fit, and only those of equal norms can be equal.
             _, numbers, counts = np.unique(self.K.norms[self.rows], return_inverse=True, return_counts=True)
             suspects = self.rows[counts[numbers] > 1]
+        self.first, self.share = np.arange(len(Y), dtype=np.intp), np.ones(len(Y))
         self.first[suspects] = [seen.setdefault(fingerprint(X, row), row) for row in suspects.tolist()]
         totals = np.bincount(self.first, weights, len(weights)).astype(np.float64)
         self.share[self.rows] = weights[self.rows] / totals[self.first[self.rows]]
