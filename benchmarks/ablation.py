@@ -90,7 +90,7 @@ def cosine(A, B):
 
 # path: the data, their number of rows, the model, and the method that is timed
 JOBS = {
-    "one_pass": (lambda n: clusters(n, n_features=8), 10_000, SVR(), "predict"),
+    "rbf_tiles": (lambda n: clusters(n, n_features=8), 10_000, SVR(), "predict"),
     "binary": (one_hot, 15_000, SVC(), "fit"),
     "integer": (lambda n: pixels(n, levels=1023), 5_000, SVC(), "fit"),
     "bytes": (pixels, 5_000, SVC(), "fit"),

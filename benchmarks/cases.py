@@ -116,9 +116,9 @@ TABLES = {
     ],
     "limits": [Script("hardware", "limits.py ijcnn1.gz w7a.gz fashion.npz --rows 15000")],
     "ablation": [
-        Script("fast-paths", "ablation.py --skip one_pass bytes amx"),
+        Script("fast-paths", "ablation.py --skip bytes amx"),
         # These need a CPU with AVX-512 and VNNI, and one with AMX.
-        Script("avx512-paths", "ablation.py one_pass bytes"),
+        Script("avx512-paths", "ablation.py bytes"),
         Script("amx-path", "ablation.py amx"),
     ],
 }

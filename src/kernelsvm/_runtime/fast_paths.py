@@ -8,7 +8,7 @@ import os
 
 FAST_PATHS = {
     # Kernel values
-    "one_pass": "RBF tiles of few features, finished while their products are in AVX-512 registers",
+    "rbf_tiles": "RBF tiles of few features, whose products are summed straight into exponents",
     "binary": "byte counts for the products of sparse rows whose stored values are all equal",
     "integer": "16-bit products for dense rows that are multiples of one step",
     "bytes": "8-bit products for such rows, where they fit and the CPU has VNNI",

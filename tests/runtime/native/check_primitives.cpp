@@ -94,7 +94,7 @@ static void check_tiles(const Primitives& ops, const KernelFormula& formula, Ind
 }
 
 template <class Real>
-static void check_one_pass(const Primitives& ops, Index d, Index n_targets, double tolerance) {
+static void check_rbf_tile(const Primitives& ops, Index d, Index n_targets, double tolerance) {
     const Index m = 47;
     const double rate = 3.0 / d, factor = std::sqrt(2 * rate);
     const KernelFormula formula = {PRODUCT, EXP2, 1, -rate, 0, 1};
@@ -257,7 +257,7 @@ static void check(double tolerance) {
     };
     for (const KernelFormula& formula : shapes)
         for (const Index n_features : {11, 203}) check_tiles<Real>(ops, formula, n_features, tolerance);
-    check_one_pass<Real>(ops, 3, 5, tolerance), check_one_pass<Real>(ops, FEW_FEATURES, LANES, tolerance);
+    check_rbf_tile<Real>(ops, 3, 5, tolerance), check_rbf_tile<Real>(ops, FEW_FEATURES, LANES, tolerance);
     check_scans<Real>(ops, tolerance), check_products<Real>(ops, tolerance), check_survey(ops);
     check_both_ways<Real>(ops, tolerance), check_integers<Real>(ops), check_bytes<Real>(ops), check_split(ops);
 }

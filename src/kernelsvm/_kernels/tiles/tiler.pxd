@@ -60,8 +60,8 @@ cdef class DenseTiler(Tiler):
     cdef const double[::1] centre
     # These are the loaded sources less the centre and times `factor`, in the tiler's precision.
     cdef Buffer copies
-    # Where an RBF tile is made in one pass, the points carry the formula's scale: each is multiplied by its root.
-    cdef bint is_one_pass
+    # Where products are summed straight into exponents, each point is multiplied by the root of the formula's scale.
+    cdef bint sums_exponents
     cdef double factor
 
     cdef DenseRows rows_of(self, const Matrix* points, const Index* rows, Index count) noexcept nogil

@@ -23,7 +23,6 @@ from kernelsvm._runtime.primitives cimport (
 )
 
 from kernelsvm._runtime import costs
-from kernelsvm._runtime.core import TIER
 from kernelsvm._runtime.fast_paths import is_on
 
 METRICS = {
@@ -43,15 +42,14 @@ cdef Index ROWS_AHEAD = 6
 cdef Index PREFETCHED_LINES = 1024
 
 
-cdef bint suits_one_pass(Index n_features):
-    # Tiers with fewer registers would spill the sums, and gain nothing.
-    return n_features <= FEW_FEATURES and TIER == "avx512" and is_on("one_pass")
+cdef bint suits_rbf_tiles(Index n_features):
+    return n_features <= FEW_FEATURES and is_on("rbf_tiles")
 
 
 def summation_depth(Index n_features):
     """Return how many roundings can touch one term of a dense metric."""
-    # A sum in one pass starts from the shifts, so its partial sums can be twice as large.
-    return (2 * n_features if suits_one_pass(n_features) else min(n_features, DEPTH)) + pieces(n_features, DEPTH)
+    # The sum of an RBF tile starts from the shifts, so its partial sums can be twice as large.
+    return (2 * n_features if suits_rbf_tiles(n_features) else min(n_features, DEPTH)) + pieces(n_features, DEPTH)
 
 
 cdef KernelFormula compiled_formula(formula) except *:
@@ -188,13 +186,13 @@ cdef class DenseTiler(Tiler):
         self.centre, self.copies = centre, Buffer()
         self.packed_bytes += d * LANES * self.ops.itemsize
         self.entry_cycles = (d * costs.FEATURE_CYCLES[formula.metric] + costs.LINK_CYCLES) * self.ops.itemsize / 32
-        self.factor, self.is_one_pass = 1, False
-        if self.formula.link == EXP2 and self.formula.metric == PRODUCT and suits_one_pass(d):
-            self.factor, self.formula.scale, self.is_one_pass = sqrt(self.formula.scale), 1, True
+        self.factor, self.sums_exponents = 1, False
+        if self.formula.link == EXP2 and self.formula.metric == PRODUCT and suits_rbf_tiles(d):
+            self.factor, self.formula.scale, self.sums_exponents = sqrt(self.formula.scale), 1, True
 
     cdef void drop_link(self) noexcept:
         Tiler.drop_link(self)
-        self.is_one_pass = False
+        self.sums_exponents = False
 
     cdef DenseRows rows_of(self, const Matrix* points, const Index* rows, Index count) noexcept nogil:
         return DenseRows(points.dense, points.is_double, points.n_features, &self.centre[0], rows, count, self.factor)
@@ -221,7 +219,7 @@ cdef class DenseTiler(Tiler):
         cdef const char* sources = self.copies.data + first * d * size
         cdef const char* shifts = self.shifts.data + first * size
         cdef double[TILE_ROWS] gathered
-        if self.is_one_pass:
+        if self.sums_exponents:
             self.ops.rbf_tile(sources, chosen, shifts, count, d, panel.packed + 1, panel.packed.shifts, panel.count,
                               panel.scratch)
             return panel.scratch

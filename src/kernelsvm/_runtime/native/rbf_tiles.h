@@ -1,10 +1,24 @@
-// RBF tiles in one pass. With few features, storing the products and loading them again for the link is a good part of
-// the work, so each block of them becomes kernel values while it is still in registers.
+// RBF tiles of few features, where the link is a good part of the work. The points carry the kernel's scale, and each
+// sum starts from the two shifts, so it ends as the exponent itself.
 #pragma once
 #include "tiles.h"
 
 namespace kernelsvm {
 namespace {
+
+// AVX-512 finishes a block while it is in registers. AVX2 would spill the sums, so other tiers take a second pass.
+constexpr bool IS_ONE_PASS = HAS_AVX512;
+
+template <class Real>
+void exponentiate(Index count, Index n_lanes, Real* tile) {
+    for (Index row = 0; row < count; ++row, tile += LANES)
+        for (Index lane = 0; lane < n_lanes; lane += TOGETHER * WIDTH<Real>) {
+            Vector<Real> x[TOGETHER];
+            UNROLL for (Index v = 0; v < TOGETHER; ++v) x[v] = load(tile + lane + v * WIDTH<Real>);
+            exp2_each<Real>(x);
+            UNROLL for (Index v = 0; v < TOGETHER; ++v) store(tile + lane + v * WIDTH<Real>, x[v]);
+        }
+}
 
 template <class Real>
 void rbf_tile(const Real* sources, const int32_t* chosen, const Real* source_shifts, Index count, Index n_features,
@@ -29,13 +43,15 @@ void rbf_tile(const Real* sources, const int32_t* chosen, const Real* source_shi
             add_terms<Real, PRODUCT>(left, 1, panel + lane * n_features, STRIP<Real>, n_features, sums);
             UNROLL for (Index r = 0; r < ROWS; r += 2) {
                 Vector<Real> x[STEP];
-                UNROLL for (Index v = 0; v < STEP; ++v) x[v] = sums[r + v / STRIP_VECTORS][v % STRIP_VECTORS];
-                exp2_each<Real>(x, least);
+                UNROLL for (Index v = 0; v < STEP; ++v)
+                    x[v] = larger(sums[r + v / STRIP_VECTORS][v % STRIP_VECTORS], least);
+                if constexpr (IS_ONE_PASS) exp2_each<Real>(x);
                 UNROLL for (Index v = 0; v < STEP; ++v)
                     store(tile + (row + r + v / STRIP_VECTORS) * LANES + lane + v % STRIP_VECTORS * WIDTH<Real>, x[v]);
             }
         }
     }
+    if constexpr (!IS_ONE_PASS) exponentiate(count, n_lanes, tile);
 }
 
 }  // namespace

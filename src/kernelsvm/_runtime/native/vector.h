@@ -225,14 +225,20 @@ INLINE void exp2_by_table(Vector<double> (&x)[N]) {
 }
 #endif
 
+// No exponent may be below LEAST_EXPONENT.
 template <class Real, int N>
-INLINE void exp2_each(Vector<Real> (&x)[N], Vector<Real> least) {
-    UNROLL for (int v = 0; v < N; ++v) x[v] = larger(x[v], least);
+INLINE void exp2_each(Vector<Real> (&x)[N]) {
 #if HAS_AVX512
     if constexpr (sizeof(Real) == 8) return exp2_by_table(x);
 #endif
     const Exponentials<Real, N> e(x);
     UNROLL for (int v = 0; v < N; ++v) x[v] = e.scale(e.r[v] * e.ratio[v] + 1, v);
+}
+
+template <class Real, int N>
+INLINE void exp2_each(Vector<Real> (&x)[N], Vector<Real> least) {
+    UNROLL for (int v = 0; v < N; ++v) x[v] = larger(x[v], least);
+    exp2_each<Real>(x);
 }
 
 // Turn -t^2 into exp(-t) times the terms of 1 + t + t^2 / 3 up to the degree. NaN counts as far away.
