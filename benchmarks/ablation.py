@@ -92,6 +92,7 @@ def cosine(A, B):
 JOBS = {
     "rbf_tiles": (lambda n: clusters(n, n_features=8), 10_000, SVR(), "predict"),
     "binary": (one_hot, 15_000, SVC(), "fit"),
+    "hamming": (one_hot, 15_000, SVC(), "fit"),
     "integer": (lambda n: pixels(n, levels=1023), 5_000, SVC(), "fit"),
     "bytes": (pixels, 5_000, SVC(), "fit"),
     "amx": (pixels, 10_000, SVC(cache_size=20), "fit"),

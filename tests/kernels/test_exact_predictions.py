@@ -76,6 +76,16 @@ def test_queries_of_another_form_are_left_open(odd_rows, factor, form, name, deg
     assert_array_equal(Expansion(kernel, centres, weights, intercept).winners(queries, 2), want)
 
 
+@pytest.mark.parametrize("longest", [1, 100, 127, 128])
+def test_binary_queries_whose_distances_outgrow_a_byte(longest):
+    kernel, weights = kernel_class("rbf")(0.01), np.array([[1.0, 2.0]])
+    centres = sp.csr_array(np.arange(600) < [[longest], [1]], dtype=float)
+    queries = sp.csr_array(np.tri(400, 600)[:, ::-1])
+    # Values fall with a query's length, and only the 50 shortest are positive.
+    intercept = -values_of(kernel, centres, weights, queries)[49:51].mean(axis=0)
+    assert_array_equal(Expansion(kernel, centres, weights, intercept).winners(queries, 1), np.arange(400) >= 50)
+
+
 @pytest.mark.parametrize("name", ["rbf", "poly", "sigmoid"])
 @pytest.mark.parametrize("form", FORMS)
 def test_values_keep_the_digits_of_float64(form, name):

@@ -198,6 +198,20 @@ def test_binary_points_keep_float64s_digits_in_blocks_and_symmetric_products(for
         assert_allclose(product.multiply(vectors), vectors @ want, rtol=0, atol=atol)
 
 
+@pytest.mark.parametrize("longest", [127, 128, 255])
+@pytest.mark.parametrize("gamma", [1e-4, 0.02, 0.19])
+def test_binary_points_at_every_distance(gamma, longest):
+    # Runs of ones from the first column and from the last are at every distance up to twice the longest.
+    runs = np.tri(longest + 1, 2 * longest, -1)
+    X, rows = np.r_[runs, runs[:, ::-1]], indices(2 * longest + 2)
+    K = KernelMatrix(kernel_class("rbf")(gamma), check_matrix(sp.csr_array(X)))
+    K.detect_structure(Threads(1))
+    got = KernelColumns(K._own_tiler(True), Threads(1), rows).rows(rows)
+    want = np.maximum(np.exp(-gamma * np.abs(X[:, None] - X).sum(axis=2)), 2.0**-60)
+    # A value that is looked up has five roundings at most. Longer rows go through the exponential.
+    assert_allclose(got, want, rtol=5 * 2.0**-24 if longest == 127 else 3e-5)
+
+
 @pytest.mark.parametrize("name", ALL_KERNELS)
 def test_every_kernel_keeps_float64s_digits_on_whole_numbers(name):
     X, rows = special_points("whole", 100) + 100, indices(100)

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from kernelsvm._kernels.functions import Kernel
 from kernelsvm._kernels.points import Points
 from kernelsvm._kernels.tiles.binary import BinaryTiler, is_binary
@@ -41,7 +43,7 @@ def sparse_structure(kernel: Kernel, X: Matrix, points: Points, norms: Floats, t
     """Return the form of a CSR matrix, given its `Points` and their norms."""
     formula = kernel.formula(direct=False)
     if is_on("binary") and is_binary(X):
-        make_tiler = partial(BinaryTiler, points, formula, norms)
+        make_tiler = partial(BinaryTiler, points, formula, norms, int(np.diff(X.indptr).max()))
         return Structure(make_tiler, True, None, partial(make_tiler, float32=False))
     if is_on("inverted") and can_invert(X):
         return Structure(partial(InvertedTiler, points, formula, norms, threads))

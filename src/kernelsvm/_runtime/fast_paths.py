@@ -10,6 +10,7 @@ FAST_PATHS = {
     # Kernel values
     "rbf_tiles": "RBF tiles of few features, whose products are summed straight into exponents",
     "binary": "byte counts for the products of sparse rows whose stored values are all equal",
+    "hamming": "the RBF values of such rows looked up by their Hamming distance",
     "integer": "16-bit products for dense rows that are multiples of one step",
     "bytes": "8-bit products for such rows, where they fit and the CPU has VNNI",
     "amx": "AMX's matrix instructions for those 8-bit products",

@@ -28,6 +28,8 @@ cdef extern from "_runtime/native/primitives.h" namespace "kernelsvm" nogil:
         BYTE_WORD_STEP
         SCAN_STEP
         MAX_SCAN
+        MOST_COUNTED
+        LEAST_FLOAT_EXPONENT
     const double BLOCKED
 
     enum Metric:
@@ -75,6 +77,12 @@ cdef extern from "_runtime/native/primitives.h" namespace "kernelsvm" nogil:
         const int32_t* words
         Index n_words
         const Index* rows
+        Index count
+
+    struct BinaryRows:
+        const int32_t* starts
+        const int32_t* places
+        const int32_t* sizes
         Index count
 
     enum ByteUnit:
@@ -141,9 +149,10 @@ cdef extern from "_runtime/native/primitives.h" namespace "kernelsvm" nogil:
         ByteUnit byte_unit(bint wants_amx) const
         void byte_tile(ByteUnit, const WordRows& sources, const uint32_t* source_terms, const int32_t* panel,
                        const uint32_t* target_terms, void* tile) const
-        void pack_binary(const SparseRows&, uint8_t* panel) const
-        void binary_tile(const int32_t* starts, const int32_t* places, Index count, const uint8_t* panel,
-                         void* tile) const
+        void pack_binary(const SparseRows&, uint8_t* panel, uint8_t* sizes) const
+        void binary_tile(const BinaryRows& sources, const uint8_t* panel, void* tile) const
+        void hamming_tile(const BinaryRows& sources, const uint8_t* panel, const uint8_t* target_sizes,
+                          const float* values, float* tile) const
         void apply_link(const KernelFormula&, const void* source_shifts, const void* target_shifts, Index count,
                         Index n_targets, void* tile) const
         void add_rows(const void* matrix, Index stride, const int32_t* rows, const double* weights, Index count,

@@ -201,7 +201,7 @@ static void check_integers(const Primitives& ops) {
     std::vector<int16_t> X(LANES * d);
     std::vector<Index> rows(LANES);
     std::vector<int64_t> starts = {0};
-    std::vector<int32_t> pairs(LANES * d / 2), panel(pairs.size()), columns, places, place_starts = {0};
+    std::vector<int32_t> pairs(LANES * d / 2), panel(pairs.size()), columns, places, place_starts = {0}, sizes;
     for (Index i = 0; i < LANES; ++i) {
         rows[i] = i;
         for (Index k = 0; k < d; ++k) {
@@ -209,19 +209,26 @@ static void check_integers(const Primitives& ops) {
             if (X[i * d + k] > 0) columns.push_back(int32_t(k)), places.push_back(int32_t(k * LANES));
         }
         while (places.size() % BINARY_STEP) places.push_back(d * LANES);
+        sizes.push_back(int32_t(columns.size() - starts.back()));
         starts.push_back(columns.size()), place_starts.push_back(int32_t(places.size()));
     }
     std::memcpy(pairs.data(), X.data(), X.size() * sizeof(int16_t));
-    std::vector<uint8_t> flags((d + 1) * LANES);
+    std::vector<uint8_t> flags((d + 1) * LANES), target_sizes(LANES);
     std::vector<Real> products(TILE_ROWS * LANES), counts(products);
     ops.pack_words({pairs.data(), d / 2, rows.data(), LANES}, panel.data());
     ops.pair_tile({pairs.data(), d / 2, rows.data(), m}, panel.data(), products.data());
-    ops.pack_binary({starts.data(), columns.data(), nullptr, rows.data(), LANES}, flags.data());
-    ops.binary_tile(place_starts.data(), places.data(), m, flags.data(), counts.data());
+    ops.pack_binary({starts.data(), columns.data(), nullptr, rows.data(), LANES}, flags.data(), target_sizes.data());
+    const BinaryRows sources = {place_starts.data(), places.data(), sizes.data(), m};
+    std::vector<float> powers(MOST_COUNTED + 1), values(TILE_ROWS * LANES);
+    for (Index k = 0; k <= MOST_COUNTED; ++k) powers[k] = float(std::pow(0.98, k));
+    ops.binary_tile(sources, flags.data(), counts.data());
+    ops.hamming_tile(sources, flags.data(), target_sizes.data(), powers.data(), values.data());
     for (Index at = 0; at < m * LANES; ++at) {
         const int16_t *x = &X[at / LANES * d], *z = &X[at % LANES * d];
-        double product = 0, count = 0;
-        for (Index k = 0; k < d; ++k) product += x[k] * z[k], count += x[k] > 0 && z[k] > 0;
+        double product = 0, count = 0, distance = 0;
+        for (Index k = 0; k < d; ++k)
+            product += x[k] * z[k], count += x[k] > 0 && z[k] > 0, distance += (x[k] > 0) != (z[k] > 0);
+        expect("hamming_tile", values[at], std::pow(0.98, distance), 4e-7);
         expect("pair_tile", products[at], product, 0), expect("binary_tile", counts[at], count, 0);
     }
 }

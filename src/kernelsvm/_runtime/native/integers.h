@@ -105,32 +105,5 @@ void pair_tile(const WordRows& sources, const int32_t* panel, Real* tile) {
     word_tile<add_pair_products<Fused>>(sources, panel, finish);
 }
 
-// Byte b of word w in a row of a binary panel is lane b * COUNT_WORDS + w, so that shifts and masks widen the counts
-// in order.
-constexpr Index COUNT_WORDS = LANES / 4;
-
-template <class Real>
-void binary_tile(const int32_t* starts, const int32_t* places, Index count, const uint8_t* panel, Real* tile) {
-    constexpr Index VECTORS = LANES / VECTOR_BYTES;
-    for (Index row = 0; row < count; ++row, tile += LANES) {
-        Bits<float> counts[VECTORS] = {};
-        for (Index k = starts[row], end = starts[row + 1]; k < end; k += BINARY_STEP)
-            UNROLL for (Index u = 0; u < BINARY_STEP; ++u)
-                UNROLL for (Index v = 0; v < VECTORS; ++v)
-                    counts[v] += read<Bits<float>>(panel + places[k + u] + v * VECTOR_BYTES);
-        UNROLL for (Index b = 0; b < 4; ++b)
-            UNROLL for (Index v = 0; v < VECTORS; ++v)
-                store_words(tile + b * COUNT_WORDS + v * WIDTH<float>, (Words)(counts[v] >> 8 * b & 255));
-    }
-}
-
-inline void pack_binary(const SparseRows& targets, uint8_t* panel) {
-    for (Index lane = 0; lane < targets.count; ++lane) {
-        const Index row = targets.rows[lane], place = lane % COUNT_WORDS * 4 + lane / COUNT_WORDS;
-        for (Index k = targets.starts[row], end = targets.starts[row + 1]; k < end; ++k)
-            panel[targets.columns[k] * LANES + place] = 1;
-    }
-}
-
 }  // namespace
 }  // namespace kernelsvm

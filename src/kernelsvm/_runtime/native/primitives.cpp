@@ -1,4 +1,5 @@
 // One tier's primitives. Compiled once per instruction set, with TIER, VECTOR_BYTES and VECTOR_REGISTERS defined.
+#include "binary.h"
 #include "boxes.h"
 #include "bytes.h"
 #include "integers.h"
@@ -92,13 +93,17 @@ public:
         kernelsvm::byte_tile(unit, sources, source_terms, panel, target_terms, Out(tile));
     }
 
-    void pack_binary(const SparseRows& targets, uint8_t* panel) const override {
-        kernelsvm::pack_binary(targets, panel);
+    void pack_binary(const SparseRows& targets, uint8_t* panel, uint8_t* sizes) const override {
+        kernelsvm::pack_binary(targets, panel, sizes);
     }
 
-    void binary_tile(const int32_t* starts, const int32_t* places, Index count, const uint8_t* panel,
-                     void* tile) const override {
-        kernelsvm::binary_tile(starts, places, count, panel, Out(tile));
+    void binary_tile(const BinaryRows& sources, const uint8_t* panel, void* tile) const override {
+        kernelsvm::binary_tile(sources, panel, Out(tile));
+    }
+
+    void hamming_tile(const BinaryRows& sources, const uint8_t* panel, const uint8_t* target_sizes, const float* values,
+                      float* tile) const override {
+        kernelsvm::hamming_tile(sources, panel, target_sizes, values, tile);
     }
 
     void apply_link(const KernelFormula& formula, const void* source_shifts, const void* target_shifts, Index count,

@@ -26,6 +26,10 @@ constexpr Index SIDE_BY_SIDE = 8;
 // Posting lists, lists of binary columns, the words of 16-bit rows and of byte rows, and scanned arrays are padded to
 // multiples of these, so that their loops need no remainder.
 constexpr Index POSTING_STEP = 4, BINARY_STEP = 8, WORD_STEP = 4, BYTE_WORD_STEP = 16, SCAN_STEP = 16;
+// Binary points count their columns in bytes.
+constexpr Index MOST_COUNTED = 255;
+// Powers of two stop at these exponents, so that weighted kernel values never become subnormal, which is slow.
+constexpr int LEAST_FLOAT_EXPONENT = -60, LEAST_DOUBLE_EXPONENT = -500;
 // A scan carries a variable's index in the low bits of its value, which limits the number of variables.
 constexpr Index MAX_SCAN = 2048;
 // This stands for infinity in scans, where a true infinity would turn into NaN.
@@ -91,6 +95,12 @@ struct WordRows {
     const int32_t* words;
     Index n_words;
     const Index* rows;
+    Index count;
+};
+
+// Rows of binary points. Row r has sizes[r] columns, and places[starts[r]:starts[r + 1]] are their offsets in a panel.
+struct BinaryRows {
+    const int32_t *starts, *places, *sizes;
     Index count;
 };
 
@@ -197,10 +207,14 @@ public:
     virtual void byte_tile(ByteUnit, const WordRows& sources, const uint32_t* source_terms, const int32_t* panel,
                            const uint32_t* target_terms, void* tile) const = 0;
     // Mark the columns that sparse targets use in a zeroed panel, which has LANES bytes for each column.
-    virtual void pack_binary(const SparseRows&, uint8_t* panel) const = 0;
-    // How many of each source's columns, given as offsets into that panel, each target has. It must fit 8 bits.
-    virtual void binary_tile(const int32_t* starts, const int32_t* places, Index count, const uint8_t* panel,
-                             void* tile) const = 0;
+    // The zeroed `sizes` are one more such row, and get each target's number of columns.
+    virtual void pack_binary(const SparseRows&, uint8_t* panel, uint8_t* sizes) const = 0;
+    // How many columns each source shares with each target, which must be at most MOST_COUNTED.
+    virtual void binary_tile(const BinaryRows& sources, const uint8_t* panel, void* tile) const = 0;
+    // The entry of `values` at the number of columns in which a source and a target differ, with the same limit.
+    // The values must be the falling powers of one number, though they may stop at a floor.
+    virtual void hamming_tile(const BinaryRows& sources, const uint8_t* panel, const uint8_t* target_sizes,
+                              const float* values, float* tile) const = 0;
     // Turn a tile of metrics into kernel values. Each lane past `n_targets` gets a kernel value or zero.
     virtual void apply_link(const KernelFormula&, const void* source_shifts, const void* target_shifts, Index count,
                             Index n_targets, void* tile) const = 0;

@@ -145,9 +145,8 @@ constexpr double EXP2_DOUBLE[] = {
     0.00015403529994264457, 0.0013333558225809333, 0.009618129107983146, 0.05550410866448175,
     0.240226506959091, 0.6931471805599492};
 
-// Exponents stop here, so that weighted kernel values never become subnormal, which is slow.
 template <class Real>
-constexpr Real LEAST_EXPONENT = sizeof(Real) == 4 ? -60 : -500;
+constexpr Real LEAST_EXPONENT = sizeof(Real) == 4 ? LEAST_FLOAT_EXPONENT : LEAST_DOUBLE_EXPONENT;
 
 template <class Real>
 constexpr int MANTISSA = sizeof(Real) == 4 ? 23 : 52;
