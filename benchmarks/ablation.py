@@ -26,6 +26,13 @@ def one_hot(n_rows):
     return sp.csr_array((np.ones(columns.size), columns.ravel(), 20 * np.arange(n_rows + 1))), y
 
 
+def hashed(n_rows):
+    """Those categories, hashed to a million columns."""
+    X, y = one_hot(n_rows)
+    columns = np.sort(np.random.default_rng(0).choice(1 << 20, X.shape[1], replace=False))
+    return sp.csr_array((X.data, columns[X.indices], X.indptr), (n_rows, 1 << 20)), y
+
+
 def timestamped(n_rows):
     X, y = documents(n_rows)
     return sp.hstack([X, 1.7e9 + np.random.default_rng(0).random((n_rows, 1))], format="csr"), y
@@ -98,6 +105,7 @@ JOBS = {
     "amx": (pixels, 10_000, SVC(cache_size=20), "fit"),
     "float64_integers": (pixels, 3_000, Ridge(kernel="rbf", solver="cg"), "fit"),
     "inverted": (documents, 10_000, OneClassSVM(), "fit"),
+    "used_columns": (hashed, 5_000, LinearSVC(), "fit"),
     "mixed": (timestamped, 3_000, SVC(gamma=1), "fit"),
     "weight_vector": (lambda n: clusters(n, n_features=300), 4_000, SVC(kernel="linear", C=0.01), "fit"),
     "few_weight_vectors": (lambda n: clusters(n, n_features=100), 5_000, Ridge(), "predict"),

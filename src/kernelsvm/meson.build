@@ -28,6 +28,7 @@ compiled = [
   '_kernels/normal_product',
   '_kernels/submatrices',
   '_kernels/symmetric_product',
+  '_kernels/used_columns',
   '_kernels/weight_panels',
   '_kernels/weight_vectors',
   '_base/canonical',

@@ -72,6 +72,15 @@ SPARSE_FEATURES = 48
 # Converting an array pays from this many rows. The second number of them suffice to judge its density.
 COMPRESSED_ROWS = 256
 DENSITY_SAMPLE_ROWS = 32
+# Empty columns are sought among at least this many, and left out if no more than this share are used.
+CUT_FEATURES = 256
+USED_SHARE = 0.9
+# With so many stored values to a column, a copy of their indices pays only if a smaller share are used.
+CROWDED_VALUES_PER_COLUMN = 4
+CROWDED_USED_SHARE = 0.25
+# A kernel matrix repays that search if it has this many entries for each column, and has this many rows.
+CUT_ENTRIES_PER_COLUMN = 0.25
+CUT_ROWS = 200
 # Sparse rows are split in two if at least this many columns reach this density, as judged on so many rows.
 MIXED_FEATURES = 32
 MIXED_DENSITY = 0.75
@@ -326,10 +335,6 @@ SPARSE_CG_TARGET_SHARE = 0.3
 # In those units, an iteration has the first fixed cost, and each entry of a dense square of sparse rows has the second.
 CG_ITERATION_FLOPS = 1.5e6
 SPARSE_SQUARE_FLOPS = 1000
-# With fewer stored values than this to a column, iterations leave out the empty columns.
-CG_VALUES_PER_COLUMN = 4
-# With fewer than this, so does the one product that turns dual coefficients into weights.
-DUAL_VALUES_PER_COLUMN = 0.25
 # An easy problem takes this many iterations, times the root of its condition number. If they cost less than a direct
 # solver, they are tried first, for up to this share of its cost.
 BRIEF_CG_ITERATIONS = 45

@@ -16,6 +16,7 @@ FAST_PATHS = {
     "amx": "AMX's matrix instructions for those 8-bit products",
     "float64_integers": "those integer products in float64 work too, where the rows are within its rounding",
     "inverted": "an inverted index for the products of other sparse rows",
+    "used_columns": "fits to sparse rows without their empty columns",
     "mixed": "dense tiles for the full or large columns of sparse rows",
     "weight_vector": "products with a linear kernel's matrix through the weight vector",
     "few_weight_vectors": "predictions of a few linear functions along the rows, without tiles",

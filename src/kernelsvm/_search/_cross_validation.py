@@ -136,7 +136,7 @@ class CrossValidation:
         except ValueError as error:
             self._fail(error, len(path) * len(plans))
             return
-        self._points = K.X
+        self._points = K.X if K.X.shape == X.shape else X
         length = max(1, WAVE_COEFFICIENTS // (len(plans) * self._size(whole, kernel)))
         tests = self._test_positions(whole.subproblems[0].rows, plans) if len(whole.subproblems) == 1 else {}
         for start in range(0, len(path), length):

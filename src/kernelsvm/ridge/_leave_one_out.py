@@ -18,6 +18,7 @@ from kernelsvm.ridge._dual.direct import EIGEN_MATRICES
 from kernelsvm.ridge._dual.inverses import ADVICE, Inverses, from_eigenvalues, from_factors
 from kernelsvm.ridge._dual.system import KernelSystem
 from kernelsvm.ridge._primal.centres import on_centres, problem_basis
+from kernelsvm.ridge._primal.condense import without_empty_columns
 from kernelsvm.ridge._primal.normal_equations import LEAST_EIGENVALUE
 from kernelsvm.ridge._primal.orthogonal import OrthogonalSolver
 from kernelsvm.ridge._primal.solve import with_coef
@@ -41,6 +42,14 @@ def leave_one_out(kernel: Kernel, problem: Problem, drawn: Indices | None = None
     """
     if drawn is not None:
         return _on_centres(kernel, problem, drawn)
+    if not kernel.is_linear:
+        return _on_rows(kernel, problem)
+    narrow, widen = without_empty_columns(problem)
+    errors, fit = _on_rows(kernel, narrow)
+    return Path(errors, lambda chosen: widen(fit(chosen)))
+
+
+def _on_rows(kernel: Kernel, problem: Problem) -> Path:
     alphas = problem.alphas
     n = len(problem.Y) if problem.weights is None else int(np.count_nonzero(problem.weights))
     if n < 2:

@@ -9,6 +9,7 @@ from kernelsvm._base.parameters import make_generator
 from kernelsvm._base.validation import check_precomputed
 from kernelsvm._kernels.functions import Kernel, kernel_class
 from kernelsvm._kernels.matrix import KernelMatrix
+from kernelsvm._kernels.used_columns import UsedColumns
 from kernelsvm._runtime import costs
 from kernelsvm._training.diagnosis import explain
 from kernelsvm._training.formulations import EpsilonRegression, Formulation, NuClassification, NuRegression
@@ -78,12 +79,24 @@ def fit_svm(
 
 
 def training_matrix(kernel: Kernel, X: Matrix, formulation: Formulation, n_functions: int) -> KernelMatrix:
-    """Return K for a fit, with a linear kernel's points centred where that is allowed and worth its memory."""
+    """Return K for a fit, with a linear kernel's points centred where that is allowed and worth its memory.
+
+    Sparse points may lose their empty columns, and then K is good only for its own rows.
+    """
+    if _may_cut(kernel, X) and (used := UsedColumns(X)).columns is not None:
+        # These are not centred, since that would give the model weight vectors of the wrong width.
+        return KernelMatrix(kernel, used.X)
     K = KernelMatrix(kernel, X, centre_linear=formulation.sums_to_zero)
     if K.shifts_linear and n_functions > max(MANY_FUNCTIONS, X.shape[0]) and not _is_far_from_origin(K):
         # Centring means storing a weight vector for each pair, and those would outgrow the data.
         return KernelMatrix(kernel, X)
     return K
+
+
+def _may_cut(kernel: Kernel, X: Matrix) -> bool:
+    if not kernel.is_builtin or kernel.feature_gammas or X.shape[0] < costs.CUT_ROWS:
+        return False
+    return bool(X.shape[0] ** 2 >= costs.CUT_ENTRIES_PER_COLUMN * X.shape[1])
 
 
 def _is_far_from_origin(K: KernelMatrix) -> bool:

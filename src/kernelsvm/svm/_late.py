@@ -4,10 +4,22 @@ from typing import TYPE_CHECKING
 
 from kernelsvm._runtime.imports import LateModule
 
-__all__ = ["centres", "design", "exact", "fitted", "formulations", "model", "plan", "primal", "settings", "tall"]
+__all__ = [
+    "centres",
+    "design",
+    "exact",
+    "fitted",
+    "formulations",
+    "model",
+    "plan",
+    "primal",
+    "settings",
+    "tall",
+    "used_columns",
+]
 
 if TYPE_CHECKING:
-    from kernelsvm._kernels import design
+    from kernelsvm._kernels import design, used_columns
     from kernelsvm._prediction import model
     from kernelsvm._primal import solve as primal
     from kernelsvm._training import formulations, plan
@@ -19,6 +31,7 @@ if TYPE_CHECKING:
 else:
     model = LateModule("kernelsvm._prediction.model")
     design = LateModule("kernelsvm._kernels.design")
+    used_columns = LateModule("kernelsvm._kernels.used_columns")
     primal = LateModule("kernelsvm._primal.solve")
     formulations = LateModule("kernelsvm._training.formulations")
     plan = LateModule("kernelsvm._training.plan")

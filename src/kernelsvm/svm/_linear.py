@@ -52,7 +52,7 @@ class LinearMachine(Estimator):
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
-            A C-ordered float32 or float64 array, or a float64 CSR matrix, is used without a copy.
+            A C-ordered float32 or float64 array, or a float64 CSR matrix, is used without a copy of its values.
         y : array-like of shape (n_samples,)
         sample_weight : array-like of shape (n_samples,), optional
             A weight of 0 drops the row, and an integer weight repeats it.
@@ -72,10 +72,12 @@ class LinearMachine(Estimator):
         else:
             targets = check_targets(y, n_rows)
         settings.require_memory(n_features)
-        design = late.design.Design(data, settings.bias, control.threads)
-        problems = settings.problems(targets, weights, n_features)
+        used = late.used_columns.UsedColumns(data)
+        design = late.design.Design(used.X, settings.bias, control.threads)
+        problems = settings.on_columns(used.columns, n_features).problems(targets, weights, used.X.shape[1])
         solutions = late.primal.solve_linear(design, settings.objective, problems, settings.n_functions, control)
-        self._replace_fit(X, data, **settings.attributes(solutions, control))
+        fitted = settings.attributes(solutions, control)
+        self._replace_fit(X, data, **fitted | {"coef_": used.widen(fitted["coef_"])})
         if shortfall := control.explain(solutions):
             warn(shortfall)
         return self

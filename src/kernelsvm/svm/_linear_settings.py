@@ -51,6 +51,13 @@ class LinearSettings(NamedTuple):
             raise ValueError(f"y has {len(present):,} classes in {n_rows:,} rows. Is it a regression target?")
         return self._replace(classes=labels[present], factors=factors[present])
 
+    def on_columns(self, columns: Indices | None, n_features: int) -> "LinearSettings":
+        """Return the settings for some of the `n_features` columns, or for all if they are None."""
+        if columns is None or self.start is None:
+            return self
+        fits = self.start.shape[1] == n_features + 1
+        return self._replace(start=self.start.take(np.append(columns, n_features), axis=1) if fits else None)
+
     def require_memory(self, n_features: int) -> None:
         """Refuse weights that would not fit in memory."""
         require_columns(n_features, WEIGHT_COPIES * self.n_functions + WORKING_VECTORS)

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from kernelsvm._kernels.csr import with_arrays
 from kernelsvm._kernels.functions import Linear
+from kernelsvm._kernels.used_columns import UsedColumns
 from kernelsvm._linalg.blocked import has_room, require_columns
 from kernelsvm._runtime import costs
 from kernelsvm._types import Floats
@@ -13,38 +13,24 @@ from kernelsvm.ridge._dual.direct import Spectrum
 from kernelsvm.ridge._dual.system import KernelSystem
 from kernelsvm.ridge._primal.design import CentredDesign
 from kernelsvm.ridge._primal.least_squares import PRIMAL_MATRICES
-from kernelsvm.ridge._problem import Problem
+from kernelsvm.ridge._problem import Problem, Solution
 
-# If no more than this share of the columns hold any value, a copy without the others pays.
-USED_SHARE = 0.9
 # A column with this many times the squares of the others would drown them in a kernel matrix.
 DOMINANCE = 1e4
 
 
-def without_empty_columns(problem: Problem) -> tuple[Problem, Callable[[Floats], Floats]]:
-    """Return the problem on the columns in use, if enough are empty, and the map from its w to the whole."""
-    X, (n, d) = problem.X, problem.X.shape
-    # The estimator transposes the whole w, which copies it unless there is only one target.
-    require_columns(d, 1 if problem.Y.shape[1] == 1 else 2 * problem.Y.shape[1])
-    if isinstance(X, np.ndarray):
-        is_used = X.any(axis=0)
-    else:
-        is_used = np.zeros(d, bool)
-        is_used[X.indices] = True
-    used = np.flatnonzero(is_used)
-    if not 0 < len(used) <= USED_SHARE * d:
-        return problem, lambda coef: coef
+def without_empty_columns(
+    problem: Problem, share: float | None = None
+) -> tuple[Problem, Callable[[Solution], Solution]]:
+    """Return the problem on its `UsedColumns`, and the map from its solutions to those of the whole."""
+    require_columns(problem.X.shape[1], problem.Y.shape[1])
+    used = UsedColumns(problem.X, share)
 
-    def widen(coef: Floats) -> Floats:
-        whole = np.zeros((d, coef.shape[1]))
-        whole[used] = coef
-        return whole
+    def widen(solution: Solution) -> Solution:
+        assert solution.coef is not None
+        return solution._replace(coef=used.widen(solution.coef.T).T)
 
-    if isinstance(X, np.ndarray):
-        return problem._replace(X=X.take(used, axis=1)), widen
-    numbers = np.empty(d, X.indices.dtype)
-    numbers[used] = np.arange(len(used))
-    return problem._replace(X=with_arrays(X, X.data, numbers.take(X.indices), X.indptr, (n, len(used)))), widen
+    return problem._replace(X=used.X), widen
 
 
 def condense(problem: Problem, design: CentredDesign, advice: str) -> tuple[Problem, Callable[[Floats], Floats]]:
@@ -53,10 +39,10 @@ def condense(problem: Problem, design: CentredDesign, advice: str) -> tuple[Prob
     Empty columns go, and the largest stay. The rest give way to at most n columns with the same kernel matrix.
     """
     X, (n, d) = problem.X, problem.X.shape
-    narrow, widen = without_empty_columns(problem)
-    if narrow is not problem:
+    if (used := UsedColumns(X, costs.USED_SHARE)).columns is not None:
+        narrow = problem._replace(X=used.X)
         condensed, expand_used = condense(narrow, CentredDesign(narrow), advice)
-        return condensed, lambda coef: widen(expand_used(coef))
+        return condensed, lambda coef: used.widen(expand_used(coef).T).T
     affordable = int(costs.BRIEF_FLOPS / PRIMAL_MATRICES / n / max(n, 1000))
     if d <= max(2 * n, affordable) or (isinstance(X, np.ndarray) and has_room(PRIMAL_MATRICES * n * d)):
         return problem, lambda coef: coef

@@ -34,10 +34,8 @@ GRADIENT_ROUNDING = 1e-11
 
 def solve_positive(problem: Problem) -> Solution:
     """Fit by an active set if few features are in use, or else by L-BFGS-B. Warn if the result is not optimal."""
-    narrow, widen = without_empty_columns(problem) if sp.issparse(problem.X) else (problem, lambda coef: coef)
-    solution = _solve(narrow)
-    assert solution.coef is not None
-    return solution._replace(coef=widen(solution.coef))
+    narrow, widen = without_empty_columns(problem, costs.USED_SHARE if sp.issparse(problem.X) else None)
+    return widen(_solve(narrow))
 
 
 def _solve(problem: Problem) -> Solution:

@@ -11,7 +11,6 @@ from kernelsvm._linalg.blocked import EPSILON, has_room, require_memory, row_sum
 from kernelsvm._linalg.cg import MOST_ITERATIONS, STALL, NotDefiniteError, warn_if_short
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.fast_paths import is_on
-from kernelsvm._types import Floats
 from kernelsvm.ridge._dual.direct import by_cholesky, cholesky_doubles
 from kernelsvm.ridge._dual.system import KernelSystem
 from kernelsvm.ridge._primal.condense import without_empty_columns
@@ -31,11 +30,13 @@ REFINEMENT_GAIN = 1e-3
 
 
 def solve_linear(problem: Problem, solver: str) -> Solution:
-    """Fit the linear kernel. The result has `dual` too, unless "cg" met an alpha of 0.
+    """Fit the linear kernel. The result has `dual` too, unless "cg" met an alpha of 0. X may be column-major."""
+    narrow, widen = without_empty_columns(problem)
+    return widen(_solve(narrow, solver))
 
-    The quick solvers each give up where they would be inaccurate, and leave the problem to orthogonal factors.
-    X may be column-major.
-    """
+
+def _solve(problem: Problem, solver: str) -> Solution:
+    """Try the quick solvers. Each gives up where it would be inaccurate, and leaves that to orthogonal factors."""
     (n, d), is_auto = problem.X.shape, solver == "auto"
     solver = _choose(problem) if is_auto else solver
     if is_auto and solver != "cg" and (solution := _by_brief_cg(problem)):
@@ -133,10 +134,9 @@ def _by_brief_cg(problem: Problem) -> Solution | None:
 
 def _by_cg(problem: Problem, dominance: Dominance, has_fallback: Callable[[], bool]) -> Solution | None:
     """Return None if the iterations fail, and another solver could take over."""
-    narrow, widen = _narrowed(problem, costs.CG_VALUES_PER_COLUMN)
-    design = CentredDesign(narrow)
+    design = CentredDesign(problem)
     try:
-        result = iterate(narrow, design, dominance)
+        result = iterate(problem, design, dominance)
     except NotDefiniteError:
         if has_fallback():
             return None
@@ -147,22 +147,14 @@ def _by_cg(problem: Problem, dominance: Dominance, has_fallback: Callable[[], bo
     # A prediction cancels each column's mean against the intercept, and loses the digits of that product.
     lost = EPSILON * row_sum(np.abs(design.mean), np.abs(result.X))
     warn_if_inexact(relative_error(np.broadcast_to(lost, problem.Y.shape), problem.Y), "Centre X, or raise alpha.")
-    return with_dual(narrow, design.solution("cg", result.X, n_iter=result.n_iter))._replace(coef=widen(result.X))
-
-
-def _narrowed(problem: Problem, least_values: float) -> tuple[Problem, Callable[[Floats], Floats]]:
-    """Leave out the empty columns if a column has so few values that vectors of them would outweigh X."""
-    is_thin = problem.X.size < least_values * problem.X.shape[1]
-    return without_empty_columns(problem) if is_thin else (problem, lambda coef: coef)
+    return with_dual(problem, design.solution("cg", result.X, n_iter=result.n_iter))
 
 
 def with_coef(problem: Problem, solution: Solution) -> Solution:
     """Add w = X'a to a dual solution."""
     assert solution.dual is not None
-    narrow, widen = _narrowed(problem, costs.DUAL_VALUES_PER_COLUMN)
-    design = CentredDesign(narrow)
-    coef = design.combine(solution.dual)
-    return design.solution(solution.solver, coef, solution.dual)._replace(coef=widen(coef))
+    design = CentredDesign(problem)
+    return design.solution(solution.solver, design.combine(solution.dual), solution.dual)
 
 
 def with_dual(problem: Problem, solution: Solution) -> Solution:
@@ -185,6 +177,7 @@ def with_refined_dual(problem: Problem, solution: Solution) -> Solution:
     Dividing residuals by a small alpha magnifies the error of an iterated w. Fits to what is left remove it.
     """
     assert solution.dual is not None and not problem.fit_intercept
+    problem, _ = without_empty_columns(problem)
     design = CentredDesign(problem)
     weights, first = design.weights[:, None], solution.dual
     dual, best_error, tol = first, math.inf, problem.tol
