@@ -112,6 +112,7 @@ JOBS = {
     "full_weights": (lambda n: clusters(n, n_classes=500), 3_000, RidgeClassifier(kernel="rbf"), "predict"),
     "weight_panels": (lambda n: clusters(n, n_features=100, n_classes=100), 5_000, RidgeClassifier(), "predict"),
     "columns": (column_major, 5_000, Ridge(), "predict"),
+    "in_place": (hashed, 100, LinearSVC(), "predict"),
     "mirror": (lambda n: clusters(n, n_features=2_000, n_classes=30), 1_500, SVC(), "fit"),
     "called_float32": (single_precision, 5_000, SVC(kernel=quadratic), "fit"),
     "float32_votes": (clusters, 15_000, SVC(), "predict"),

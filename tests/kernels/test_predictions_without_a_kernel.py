@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import blobs, kernel_matrix, wave
 
 from kernelsvm import SVC, SVR, KernelRidge, LinearSVC, Ridge, RidgeClassifier
+from kernelsvm._runtime.costs import IN_PLACE_FEATURES as LONG
 
 ROW_COUNTS = st.sampled_from([1, 2, 5, 63, 65, 700])
 TYPES = st.sampled_from([np.float64, np.float32])
@@ -51,6 +52,42 @@ def test_many_linear_functions_are_the_same_in_either_order(n, d, n_targets, dty
     values = model.set_params(n_jobs=3).predict(X)
     assert_allclose(values, X.astype(float) @ model.coef_.T + model.intercept_, atol=1e-12)
     assert_array_equal(model.set_params(n_jobs=1).predict(np.asfortranarray(X)), values)
+
+
+def long_model(n_targets):
+    model = Ridge()
+    model.coef_, model.intercept_ = np.random.default_rng(0).normal(size=(n_targets, LONG)), np.ones(n_targets)
+    return model
+
+
+@pytest.mark.parametrize("n_targets", [1, 7, 70])
+@pytest.mark.parametrize("n", [1, 40, 70])
+@pytest.mark.parametrize(("form", "density"), [("C", 0.01), ("F", 0.01), ("csr", 0.001), ("csr", 0.03), ("csr", 0.2)])
+def test_long_weight_vectors_follow_every_edit(n_targets, n, form, density):
+    rng, model = np.random.default_rng(n), long_model(n_targets)
+    rows = rng.normal(size=(n, LONG)) * (rng.random((n, LONG)) < density)
+    X = sp.csr_array(rows) if form == "csr" else np.asarray(rows, order=form)
+    for edited in model.coef_[-1], model.coef_[:, ::2], model.intercept_, np.empty(0):
+        assert_allclose(model.predict(X), rows @ model.coef_.T + model.intercept_, atol=1e-10)
+        edited += 1
+
+
+def test_long_weight_vectors_are_not_copied():
+    model, row = long_model(70), sp.csr_array(np.eye(1, LONG))
+    long_model(1).predict(row)
+    tracemalloc.start()
+    values, peak = model.predict(row), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_array_equal(values[0], model.coef_[:, 0] + 1)
+    assert peak < model.coef_.nbytes / 10
+
+
+def test_a_long_weight_vector_that_is_edited_to_nan_is_refused():
+    model, row = long_model(1), sp.csr_array(np.eye(1, LONG))
+    model.predict(row)
+    model.coef_[0, 0] = np.nan
+    with pytest.raises(ValueError, match="coefficients or intercepts contain NaN"):
+        model.predict(row)
 
 
 @pytest.mark.parametrize("model", [LinearSVC(), RidgeClassifier(), SVC(kernel="linear"), SVC()], ids=repr)

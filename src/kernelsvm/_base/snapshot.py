@@ -1,7 +1,8 @@
 """A fitted model, kept for as long as the attributes that it was read from stay as they were.
 
 Users assign to fitted attributes and edit them in place, and a compiled model holds copies of them. So every
-prediction first compares those attributes with what they held, which runs at the speed of memory.
+prediction first compares those attributes with what they held, which runs at the speed of memory. Only long
+weight vectors are spared that, as the model reads them in place.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -26,9 +27,11 @@ class Snapshot(Mapping[str, Any]):
         self._objects: list[Any] = []
         # These are the live bytes of the arrays among those objects, and copies of them.
         self._views: list[memoryview] = []
-        self._copies: list[bytearray] = []
         self._can_compare = True
         self.model = read_model(self)
+        if (expansion := self.model.expansion).reads_in_place:
+            self._views = [view for view in self._views if not np.may_share_memory(view, expansion.centres)]
+        self._copies = [bytearray(view) for view in self._views]
 
     def is_current(self, attributes: dict[str, Any]) -> bool:
         """Tell whether reading the model again from an estimator's `attributes` would give the same."""
@@ -59,7 +62,6 @@ class Snapshot(Mapping[str, Any]):
         if isinstance(value, np.ndarray) and value.flags.forc:
             if not value.dtype.hasobject:
                 self._views.append(value.ravel("K").view(np.uint8).data)
-                self._copies.append(bytearray(self._views[-1]))
         elif sp.issparse(value) and value.format == "csr":
             for part in "data", "indices", "indptr":
                 self._watch(vars(value), part)

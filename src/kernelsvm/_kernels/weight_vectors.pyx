@@ -13,6 +13,7 @@ from kernelsvm._kernels.sparse_rows cimport sparse_dot, sparse_dots
 from kernelsvm._runtime.core cimport Buffer, Scratch, Threads, own_part, primitives
 from kernelsvm._runtime.primitives cimport LANES, PRODUCT, SIDE_BY_SIDE, Index, Primitives, pieces, real
 
+from kernelsvm._kernels.used_columns import UsedColumns
 from kernelsvm._kernels.weight_panels import WeightPanels
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.fast_paths import is_on
@@ -33,7 +34,7 @@ cdef struct Call:
     void* functions
     const Matrix* X
     Index task_rows
-    # These are the weights `side_by_side`, or NULL.
+    # These are the weights `interleaved`, or NULL.
     const double* lines
     double* values
     # Each thread has room for a product with each of a task's rows and, if those are dense float32, for their copy.
@@ -52,14 +53,19 @@ cdef struct ColumnCall:
 
 @cython.final
 cdef class WeightVectors:
-    """The functions ``X @ W.T + intercept``, in float64."""
+    """The functions ``X @ W.T + intercept``, in float64.
+
+    If W is read `in_place`, no other form of it outlasts a call, so its owner may go on editing it.
+    """
 
     cdef const double[:, ::1] W
     cdef const double[::1] intercept
+    cdef bint in_place
     cdef object lines, panels
 
-    def __init__(self, W, intercept):
-        self.W, self.intercept = np.array(W, np.float64, order="C"), np.array(intercept)
+    def __init__(self, W, intercept, bint in_place=False):
+        self.W = W if in_place else np.array(W, np.float64, order="C")
+        self.intercept, self.in_place = np.array(intercept), in_place
         assert len(W) == len(intercept)
 
     def values(self, X, Threads threads):
@@ -67,13 +73,16 @@ cdef class WeightVectors:
         if X.shape[1] != self.W.shape[1]:
             raise ValueError("The queries and the weight vectors differ in width.")
         if self.suits_panels(X):
-            if self.panels is None:
-                self.panels = WeightPanels(self.W, self.intercept)
-            return self.panels.values(X, threads)
+            panels = self.panels or WeightPanels(self.W, self.intercept)
+            self.panels = None if self.in_place else panels
+            return panels.values(X, threads)
         if isinstance(X, np.ndarray) and not X.flags.c_contiguous:
             if len(X) < LANES:
                 return self.values(np.ascontiguousarray(X), threads)
             return by_column[double](self, X, threads) if X.itemsize == 8 else by_column[float](self, X, threads)
+        cdef const double[:, :, ::1] lines = None
+        if self.suits_lines(X):
+            X, lines = self.side_by_side(X)
         cdef Points points = Points(X)
         cdef const Matrix* matrix = &points.matrix
         cdef double[:, ::1] values = np.empty((matrix.n_rows, self.W.shape[0]))
@@ -85,29 +94,33 @@ cdef class WeightVectors:
         cdef Scratch scratch
         memory.divide(&scratch, threads.size, task_rows * row_values * sizeof(double))
         cdef Call call = Call(<void*>self, matrix, task_rows, NULL, &values[0, 0], scratch)
-        cdef const double[:, :, ::1] lines
-        if matrix.sparse and 2 * self.W.shape[0] >= SIDE_BY_SIDE:
-            lines = self.side_by_side()
+        if lines is not None:
             call.lines = &lines[0, 0, 0]
         with nogil:
             threads.run(rows_task, &call, pieces(matrix.n_rows, task_rows), cycles)
         return values.base
 
     cdef bint suits_panels(self, X):
-        if not isinstance(X, np.ndarray) or len(X) <= costs.ONE_BY_ONE_ROWS:
+        few_rows = costs.UNPACKED_ROWS if self.in_place else costs.ONE_BY_ONE_ROWS
+        if not isinstance(X, np.ndarray) or len(X) <= few_rows:
             return False
         few = costs.FEW_WEIGHT_VECTORS if X.flags.c_contiguous else costs.FEW_WEIGHT_VECTORS_BY_COLUMN
         return is_on("weight_panels") if self.W.shape[0] > few else not is_on("few_weight_vectors")
 
-    cdef side_by_side(self):
-        """Return an array whose [group, column] has the weights of SIDE_BY_SIDE functions, which one load can fetch."""
+    cdef bint suits_lines(self, X):
+        if isinstance(X, np.ndarray) or 2 * self.W.shape[0] < SIDE_BY_SIDE:
+            return False
+        return not self.in_place or X.nnz * (self.W.shape[0] - SIDE_BY_SIDE) >= costs.INTERLEAVING_PRODUCTS
+
+    cdef side_by_side(self, X):
+        """Return sparse rows and the weights of their columns, `interleaved`."""
+        if self.in_place:
+            used = UsedColumns(X)
+            columns = np.arange(X.shape[1], dtype=np.intp) if used.columns is None else used.columns
+            return used.X, interleaved(self.W, columns)
         if self.lines is None:
-            lines = np.zeros((pieces(self.W.shape[0], SIDE_BY_SIDE), self.W.shape[1], SIDE_BY_SIDE))
-            for group in range(len(lines)):
-                part = self.W.base[group * SIDE_BY_SIDE:(group + 1) * SIDE_BY_SIDE]
-                lines[group, :, :len(part)] = part.T
-            self.lines = lines
-        return self.lines
+            self.lines = interleaved(self.W, np.arange(X.shape[1], dtype=np.intp))
+        return X, self.lines
 
     cdef void of_dense_rows(self, const Call* call, Index first, Index count, double* dots) noexcept nogil:
         cdef Index i, p, d = self.W.shape[1], n_functions = self.W.shape[0]
@@ -150,9 +163,21 @@ cdef class WeightVectors:
         for group in range(pieces(n_functions, SIDE_BY_SIDE)):
             p = group * SIDE_BY_SIDE
             for row in range(first, first + count):
-                sparse_dots(ops, call.X, row, call.lines + p * self.W.shape[1], dots)
+                sparse_dots(ops, call.X, row, call.lines + p * call.X.n_features, dots)
                 for lane in range(min(<Index>SIDE_BY_SIDE, n_functions - p)):
                     call.values[row * n_functions + p + lane] = dots[lane] + self.intercept[p + lane]
+
+
+cdef interleaved(const double[:, ::1] W, const Index[::1] columns):
+    """Return an array whose [group, j] has SIDE_BY_SIDE functions' weights for columns[j], which one load can fetch."""
+    cdef double[:, :, ::1] lines = np.empty((pieces(W.shape[0], SIDE_BY_SIDE), columns.shape[0], SIDE_BY_SIDE))
+    cdef Index group, j, lane, p
+    for group in range(lines.shape[0]):
+        for j in range(columns.shape[0]):
+            for lane in range(SIDE_BY_SIDE):
+                p = group * SIDE_BY_SIDE + lane
+                lines[group, j, lane] = W[p, columns[j]] if p < W.shape[0] else 0
+    return lines.base
 
 
 cdef by_column(WeightVectors functions, const real[:, :] X, Threads threads):

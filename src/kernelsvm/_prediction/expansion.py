@@ -28,6 +28,8 @@ SLAB_ENTRIES = 1 << 21
 # Adding up the same terms in another order changes a value by less than this share of the sum of the weights' sizes.
 ORDER_ERROR = 1e-12
 
+NOT_FINITE = "The model's coefficients or intercepts contain NaN or infinity."
+
 
 class Expansion:
     """One or more functions that are weighted sums of kernel values.
@@ -48,9 +50,11 @@ class Expansion:
         if self.intercept.ndim != 1 or self.weights.shape != (len(self.intercept), centres.shape[0]):
             raise ValueError("The model's coefficients, support vectors and intercepts do not match in size.")
         if not (np.isfinite(self.weights.data).all() and np.isfinite(self.intercept).all()):
-            raise ValueError("The model's coefficients or intercepts contain NaN or infinity.")
+            raise ValueError(NOT_FINITE)
         # This says that the centres are the weight vectors of linear functions, one for each output.
         self.holds_weight_vectors = False
+        # This says that `values` reads those where they lie on each call, and so follows any edit of them.
+        self.reads_in_place = False
         self._squared_norms: Floats | None = None
         self._is_compiled = kernel.is_builtin and centres.shape[0] > 0
 
@@ -60,6 +64,8 @@ class Expansion:
         n = coef.shape[0]
         expansion = cls(Linear(), coef, sp.csr_array((np.ones(n), np.arange(n), np.arange(n + 1))), intercept)
         expansion.holds_weight_vectors = True
+        if isinstance(coef, np.ndarray) and coef.shape[1] >= costs.IN_PLACE_FEATURES and is_on("in_place"):
+            expansion.reads_in_place = coef.dtype == np.float64 and coef.flags.c_contiguous and coef.flags.aligned
         return expansion
 
     def values(self, X: Matrix, n_jobs: int | None) -> Floats:
@@ -129,7 +135,7 @@ class Expansion:
         """Tell whether tiles should compute the kernel values. Otherwise they come as a `_block`."""
         if self._is_compiled and self.kernel.is_linear and not self._K.sparse:
             are_few = self.centres.shape[0] <= costs.FEW_WEIGHT_VECTORS and is_on("few_weight_vectors")
-            return isinstance(X, np.ndarray) and X.flags.c_contiguous and not are_few
+            return isinstance(X, np.ndarray) and X.flags.c_contiguous and not (are_few or self.reads_in_place)
         return self._is_compiled
 
     def _values(self, X: Matrix, threads: Threads | None) -> Floats:
@@ -227,11 +233,13 @@ class Expansion:
         return self.kernel.call(X, self.centres, keep_float32=True)
 
     def _overflow(self) -> ValueError:
+        if self.reads_in_place and not Points(self.centres).all_finite():
+            return ValueError(NOT_FINITE)
         return ValueError(f"The {self.kernel.name} kernel overflows on X, whose values are too large for this model.")
 
     @lazy
     def _K(self) -> KernelMatrix:
-        return KernelMatrix(self.kernel, self.centres)
+        return KernelMatrix(self.kernel, self.centres, as_given=self.reads_in_place)
 
     @lazy
     def _row_cycles(self) -> float:
@@ -244,7 +252,8 @@ class Expansion:
 
     @lazy
     def _products(self) -> WeightVectors:
-        return WeightVectors(self._K.X, self.intercept if self.holds_weight_vectors else np.zeros(len(self._K.X)))
+        intercept = self.intercept if self.holds_weight_vectors else np.zeros(len(self._K.X))
+        return WeightVectors(self._K.X, intercept, self.reads_in_place)
 
     @lazy
     def _float64(self) -> Evaluator:

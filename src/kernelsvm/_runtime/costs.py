@@ -65,6 +65,11 @@ LINEAR_ROW_CYCLES = 8
 # Up to this many weight vectors meet dense rows one at a time, and not in tiles. Columns must be copied for a tile.
 FEW_WEIGHT_VECTORS = 5
 FEW_WEIGHT_VECTORS_BY_COLUMN = 16
+# Weight vectors of this length are read in place, since checking a copy of them would dwarf a sparse row's prediction.
+IN_PLACE_FEATURES = 16_384
+# Each call must then pack them afresh. That pays past this many dense rows, or this many products with sparse ones.
+UNPACKED_ROWS = 32
+INTERLEAVING_PRODUCTS = 2e6
 
 # Sparse tiles win up to this density, on rows of at least so many features.
 SPARSE_DENSITY = 0.35

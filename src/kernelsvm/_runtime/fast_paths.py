@@ -23,6 +23,7 @@ FAST_PATHS = {
     "full_weights": "a matrix product for many outputs that each weigh every centre",
     "weight_panels": "predictions of many linear functions at once, with one in each lane of a tile",
     "columns": "predictions of linear functions down the columns of a column-major array, without a copy",
+    "in_place": "long weight vectors read where they lie, so that no copy need be checked for edits",
     "mirror": "half of a square block of the kernel matrix copied from the other half",
     "called_float32": "the float32 values of a callable kernel read as they are, without a float64 copy",
     "float32_votes": "votes settled in float32, within a proven bound",
