@@ -25,6 +25,7 @@ class Snapshot(Mapping[str, Any]):
         self._namespaces: list[dict[str, Any]] = []
         self._names: list[str] = []
         self._objects: list[Any] = []
+        self._seen: set[tuple[int, str]] = set()
         # These are the live bytes of the arrays among those objects, and copies of them.
         self._views: list[memoryview] = []
         self._can_compare = True
@@ -54,8 +55,9 @@ class Snapshot(Mapping[str, Any]):
 
     def _watch(self, namespace: dict[str, Any], name: str) -> None:
         value: Any = namespace.get(name)
-        if any(namespace is known and name == seen for known, seen in zip(self._namespaces, self._names, strict=True)):
+        if (key := (id(namespace), name)) in self._seen:
             return
+        self._seen.add(key)
         self._namespaces.append(namespace)
         self._names.append(name)
         self._objects.append(value)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from kernelsvm._kernels.csr import as_csr, identity
 from kernelsvm._kernels.evaluator import Evaluator
 from kernelsvm._kernels.float32_bound import has_bound
 from kernelsvm._kernels.functions import Kernel, Linear
@@ -45,7 +46,7 @@ class Expansion:
 
     def __init__(self, kernel: Kernel, centres: Matrix, weights: Any, intercept: Floats) -> None:
         self.kernel, self.centres = kernel, centres
-        self.weights = _own_csr(weights)
+        self.weights = as_csr(weights)
         self.intercept = np.array(intercept, dtype=np.float64)
         if self.intercept.ndim != 1 or self.weights.shape != (len(self.intercept), centres.shape[0]):
             raise ValueError("The model's coefficients, support vectors and intercepts do not match in size.")
@@ -61,8 +62,7 @@ class Expansion:
     @classmethod
     def linear(cls, coef: Matrix, intercept: Floats) -> "Expansion":
         """Return the functions ``X @ coef.T + intercept``."""
-        n = coef.shape[0]
-        expansion = cls(Linear(), coef, sp.csr_array((np.ones(n), np.arange(n), np.arange(n + 1))), intercept)
+        expansion = cls(Linear(), coef, identity(coef.shape[0]), intercept)
         expansion.holds_weight_vectors = True
         if isinstance(coef, np.ndarray) and coef.shape[1] >= costs.IN_PLACE_FEATURES and is_on("in_place"):
             expansion.reads_in_place = coef.dtype == np.float64 and coef.flags.c_contiguous and coef.flags.aligned
@@ -284,16 +284,6 @@ class Expansion:
         if self._has_dense_vectors or not is_on("exact_values"):
             return None
         return self._structured_K.exact_product_evaluator(self.weights, self.intercept, float32=False)
-
-
-def _own_csr(weights: Any) -> Any:
-    if isinstance(weights, np.ndarray) and weights.ndim == 2 and weights.size and weights.all():
-        # SciPy's search for the entries that are not zero would take longer than a prediction does.
-        (n, m), values = weights.shape, np.array(weights, np.float64, order="C").ravel()
-        return sp.csr_array((values, np.tile(np.arange(m), n), np.arange(n + 1) * m), shape=(n, m))
-    weights = sp.csr_array(weights, dtype=np.float64, copy=True)
-    weights.sum_duplicates()
-    return weights
 
 
 def _rows(X: Matrix, ascending: Indices) -> Matrix:

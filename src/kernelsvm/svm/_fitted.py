@@ -14,7 +14,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from kernelsvm._base.estimator import Estimator, require_fit
-from kernelsvm._kernels.csr import with_arrays
+from kernelsvm._kernels.csr import as_csr, compressed, with_arrays
 from kernelsvm._kernels.frame_rows import as_given
 from kernelsvm._kernels.functions import Kernel, kernel_from_dict
 from kernelsvm._kernels.points import Points
@@ -92,7 +92,7 @@ class FittedSVM:
         elif sp.issparse(X):
             # SciPy's own indexing would take a quarter of the time of a small fit.
             vectors = with_arrays(X, *Points(X).take(support, X.indptr.dtype), (len(support), X.shape[1]))
-            dual_coef = _compressed(dual_coef, X)
+            dual_coef = compressed(dual_coef, X)
         else:
             vectors = as_given(X[support])
         intercept, iterations = figures[:, INTERCEPT].copy(), figures[:, ITERATIONS].astype(np.int64)
@@ -165,12 +165,13 @@ class FittedSVM:
 
     def coefficients(self) -> Any:
         """Return a CSR matrix with a row for each function and a column for each support vector."""
-        if self.classes is None or self.dual_coef.shape[0] == len(self.intercept):
-            return sp.csr_array(self.dual_coef)
-        entries, n_classes = sp.coo_array(self.dual_coef), len(self.classes)
-        own = np.repeat(np.arange(n_classes), self.n_support)[entries.col]
-        pairs = pairs_of_coefficients(own, entries.row, n_classes)
-        return sp.csr_array((entries.data, (pairs, entries.col)), (n_classes * (n_classes - 1) // 2, entries.shape[1]))
+        laid_out = as_csr(self.dual_coef)
+        if self.classes is None or laid_out.shape[0] == len(self.intercept):
+            return laid_out
+        n_classes, columns = len(self.classes), laid_out.indices
+        rows = np.arange(laid_out.shape[0]).repeat(np.diff(laid_out.indptr))
+        pairs = pairs_of_coefficients(np.arange(n_classes).repeat(self.n_support).take(columns), rows, n_classes)
+        return sp.csr_array((laid_out.data, (pairs, columns)), (n_classes * (n_classes - 1) // 2, laid_out.shape[1]))
 
     def coefficients_by_row(self, rows: Array, n_rows: int) -> Any:
         """Return `coefficients` in a matrix of `n_rows` columns, given the column of each support vector.
@@ -227,13 +228,6 @@ def _support(plan: FitPlan, coef: Floats) -> tuple[Indices, Array]:
         return support, np.array([len(support)], np.int32)
     support, starts = pairs.by_class(is_support)
     return support, (starts[1:] - starts[:-1]).astype(np.int32)
-
-
-def _compressed(values: Floats, like: Any) -> Any:
-    """Return a CSR matrix of the class of `like`. SciPy's own conversion takes a third of the time of a small fit."""
-    rows, columns = values.nonzero()
-    starts, index = rows.searchsorted(np.arange(len(values) + 1)), np.int32 if values.size < 2**31 else np.int64
-    return with_arrays(like, values[rows, columns], columns.astype(index), starts.astype(index), values.shape)
 
 
 def _outgrow(n_functions: int, vectors: Matrix) -> bool:
