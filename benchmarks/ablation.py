@@ -113,6 +113,7 @@ JOBS = {
     "weight_panels": (lambda n: clusters(n, n_features=100, n_classes=100), 5_000, RidgeClassifier(), "predict"),
     "columns": (column_major, 5_000, Ridge(), "predict"),
     "in_place": (hashed, 100, LinearSVC(), "predict"),
+    "wide_rows": (lambda n: friedman(n, 30_000), 200, Ridge(kernel="rbf"), "fit"),
     "mirror": (lambda n: clusters(n, n_features=2_000, n_classes=30), 1_500, SVC(), "fit"),
     "called_float32": (single_precision, 5_000, SVC(kernel=quadratic), "fit"),
     "float32_votes": (clusters, 15_000, SVC(), "predict"),

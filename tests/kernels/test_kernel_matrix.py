@@ -336,3 +336,14 @@ def test_tanh_keeps_its_relative_accuracy_near_zero():
     X, rows = points("dense", 20), indices(20)
     got = KernelMatrix(kernel_class("sigmoid")(1e-12), X).columns(rows, Threads(1)).rows(rows)
     assert_allclose(got, kernel_matrix(X, X, "sigmoid", 1e-12), rtol=1e-11)
+
+
+@pytest.mark.parametrize("name", ALL_KERNELS)
+@pytest.mark.parametrize(("n", "d", "dtype"), [(25, 513, np.float64), (70, 2100, np.float32), (340, 600, np.float64)])
+def test_the_stored_matrix_of_wide_rows(name, n, d, dtype):
+    X = suited(3 + np.random.default_rng(0).normal(size=(n, d)), name).astype(dtype)
+    K, rows = KernelMatrix(resolve_kernel(name, 0.1 / d, 3, 0.5, X, None), X), indices(n)
+    assert K.is_wide() or name not in ("linear", "poly", "rbf")
+    values, threaded = (K.stored(threads).columns(rows, threads).rows(rows) for threads in (Threads(1), Threads(3)))
+    assert_allclose(values, kernel_matrix(X, X, name, 0.1 / d, 3, 0.5), rtol=1e-12)
+    assert_array_equal(threaded, values)

@@ -343,3 +343,11 @@ def test_a_column_that_is_nearly_y_does_not_hide_the_others(options, span):
     assert_allclose(
         Ridge(**options).fit(X, start + duration).coef_[:-1], Ridge(**options).fit(X, duration).coef_[:-1], atol=0.01
     )
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_wide_rows_far_from_the_origin(kernel):
+    rng = np.random.default_rng(0)
+    near, y, weights = rng.integers(-64, 64, (40, 3000)) / 64, rng.normal(size=40), rng.integers(0, 3, 40)
+    model = Ridge(0.5, kernel=kernel, gamma=1e-3).fit(near + 2**20, y, weights)
+    assert_allclose(model.dual_coef_, bordered(kernel_matrix(near, near, kernel, 1e-3), y, 0.5, weights)[0], atol=1e-11)

@@ -1,4 +1,6 @@
+from kernelsvm._kernels.points import Points
 from kernelsvm._runtime.core import Threads
 from kernelsvm._types import Array, Floats
 
 def dense_moments(X: Array, Y: Floats, centre: Floats, weights: Floats, threads: Threads) -> tuple[Floats, Floats]: ...
+def row_products(points: Points, centre: Floats, threads: Threads) -> Floats: ...

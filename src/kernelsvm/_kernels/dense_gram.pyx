@@ -17,6 +17,7 @@ from kernelsvm._runtime.primitives cimport (
 )
 
 from kernelsvm._linalg.cholesky import workspace
+from kernelsvm._linalg.triangles import mirrored
 
 cdef const Primitives* ops = primitives(False)
 
@@ -60,6 +61,18 @@ def dense_moments(X, const double[:, ::1] Y, const double[::1] centre, const dou
     return np.asarray(gram)[:task.n_features + 1, :task.d], np.asarray(task.totals[0, 0, :task.d])
 
 
+def row_products(Points points, const double[::1] centre, Threads threads):
+    """Return the products of all pairs of dense points less `centre`, without a copy of more than a slab of them."""
+    cdef DenseGram task = DenseGram.__new__(DenseGram)
+    cdef Index n = points.matrix.n_rows, d = points.matrix.n_features
+    assert centre.shape[0] == d and not points.matrix.sparse
+    # These are the products of the columns of the points' transpose, which is column-major.
+    task.points, task.Y, task.is_by_column, task.row_centre = points, None, True, &centre[0]
+    gram = workspace(n + 1, n + 1)
+    task.add_to(gram, np.arange(d, dtype=np.intp), np.ones(d), None, threads)
+    return mirrored(gram[:n, :n])
+
+
 cdef add_gram_of(Points points, const double[::1] centre, double bias, const Index[::1] rows, const double[::1] weights,
                  double[:, ::1] gram, Threads threads):
     """Add ``Z[rows]' diag(weights) Z[rows]`` to the upper triangle of `gram`, where Z = [points - centre, bias]."""
@@ -84,6 +97,8 @@ cdef class DenseGram:
     cdef const Index[::1] rows
     cdef const double[::1] weights
     cdef vector[double] centre
+    # A column-major X may lose this value from each row, in place of the centre from each column.
+    cdef const double* row_centre
     cdef double row_cycles
     # X has `n_features` columns and [X, Y] has `d`. Gathered rows are `stride` apart.
     cdef Index n_features, d, stride
@@ -225,6 +240,7 @@ cdef class DenseGram:
 cdef void gather_features(DenseGram gram, const real* X, Index first, Index count, double* Z) noexcept nogil:
     cdef const Index* rows = &gram.rows[first]
     cdef const double* centre = gram.centre.data()
+    cdef const double* row_centre = gram.row_centre
     cdef Index i, j, d = gram.n_features, stride = gram.stride, length = gram.points.matrix.n_features
     cdef Index per_line = CACHE_LINE // sizeof(real), last = gram.rows.shape[0] - 1 - first
     cdef const real* x
@@ -233,7 +249,7 @@ cdef void gather_features(DenseGram gram, const real* X, Index first, Index coun
             for i in range(pieces(count, per_line)):
                 prefetch(X + min(j + COLUMNS_AHEAD, d - 1) * length + rows[i * per_line])
             for i in range(count):
-                Z[i * stride + j] = X[j * length + rows[i]] - centre[j]
+                Z[i * stride + j] = X[j * length + rows[i]] - (row_centre[rows[i]] if row_centre else centre[j])
     else:
         for i in range(count):
             for j in range(min(pieces(d, per_line), <Index>LINES_AHEAD)):

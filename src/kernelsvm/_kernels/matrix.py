@@ -13,6 +13,7 @@ import scipy.sparse as sp
 from kernelsvm._kernels.cells import Axes
 from kernelsvm._kernels.columns import KernelColumns
 from kernelsvm._kernels.dense_columns import choose_dense_columns
+from kernelsvm._kernels.dense_gram import row_products
 from kernelsvm._kernels.evaluator import Evaluator
 from kernelsvm._kernels.float32_bound import Float32Bound, exact_product_bound, float32_bound
 from kernelsvm._kernels.functions import Kernel, in_float32_range
@@ -24,7 +25,7 @@ from kernelsvm._kernels.structure import Structure, dense_structure, sparse_stru
 from kernelsvm._kernels.symmetric_product import SymmetricProduct
 from kernelsvm._kernels.tiles.mixed import MixedTiler, mixed_points, split_columns
 from kernelsvm._kernels.tiles.sparse import SparseTiler
-from kernelsvm._kernels.tiles.tiler import CalledTiler, DenseTiler, StoredTiler, Tiler
+from kernelsvm._kernels.tiles.tiler import CalledTiler, DenseTiler, ProductsTiler, StoredTiler, Tiler
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import Threads
 from kernelsvm._runtime.fast_paths import is_on
@@ -263,6 +264,14 @@ class KernelMatrix:
         """Whether the kernel is linear, and a dense weight vector is no larger than the data."""
         return self.kernel.is_linear and (not self.sparse or self.X.shape[1] <= self.X.nnz)
 
+    def is_wide(self, factor: float = 1) -> bool:
+        """Tell whether the points are so few and wide, by this factor, that `stored` sums over slabs of columns."""
+        if self.centre is None or self.X.shape[1] < factor * max(costs.WIDE_FEATURES, self.X.shape[0]):
+            return False
+        kernel = self.kernel
+        is_product = kernel.formula(direct=False).metric == "product" and not kernel.norms_cancel(self._spread, False)
+        return is_product and len(self.X) <= costs.WIDE_ROWS and not self._structure and is_on("wide_rows")
+
     def largest_diagonal(self, rows: Indices) -> float:
         """Return a bound on the size of the values in K[rows, rows]."""
         return float(self.sqrt_diagonal.take(rows).max()) ** 2
@@ -284,6 +293,10 @@ class KernelMatrix:
         result, rows = copy.copy(self), np.arange(self.X.shape[0], dtype=np.intp)
         if self.wastes_panels:
             values = self.evaluator(sp.csr_array(np.eye(len(rows))), np.zeros(len(rows))).values(self.X, None)
+        elif self.centre is not None and self.is_wide():
+            # Tiles would make two copies of X, which fit no cache.
+            tiler = ProductsTiler(row_products(self.points, self.centre, threads), self.kernel.formula(direct=False))
+            values = KernelColumns(tiler, threads, rows).rows(rows)
         else:
             values = self.columns(rows, threads).rows(rows)
         result._stored, result.allows_float32, result.locality = Points(values), False, None

@@ -259,6 +259,11 @@ JOINTLY_SCORED_FUNCTIONS = 500
 # A panel of at most this many dense points is mostly empty, so from this many features their K is computed by rows.
 FEW_POINTS = 24
 FEW_POINTS_FEATURES = 2048
+# Up to this many dense points are wide if they have at least so many features, and more than there are points.
+WIDE_ROWS = 2000
+WIDE_FEATURES = 512
+# An SVM that would compute each value just once gains from that only if the points are this many times as wide.
+STORED_WIDTH_FACTOR = 6
 # An entry of a stored kernel matrix costs this much to write to fresh memory and to read back in scattered places.
 STORED_ENTRY_CYCLES = 30
 # Threads take a subproblem each if there are this many for each thread, and their matrices have so many entries in

@@ -24,6 +24,7 @@ FAST_PATHS = {
     "weight_panels": "predictions of many linear functions at once, with one in each lane of a tile",
     "columns": "predictions of linear functions down the columns of a column-major array, without a copy",
     "in_place": "long weight vectors read where they lie, so that no copy need be checked for edits",
+    "wide_rows": "the whole matrix of a few wide rows, summed over slabs of their columns",
     "mirror": "half of a square block of the kernel matrix copied from the other half",
     "called_float32": "the float32 values of a callable kernel read as they are, without a float64 copy",
     "float32_votes": "votes settled in float32, within a proven bound",

@@ -206,7 +206,8 @@ def _shared_matrix_bytes(K: KernelMatrix, entries: int) -> int:
     compute every entry several times.
     """
     repeats = entries / K.X.shape[0] ** 2
-    pays = K.wastes_panels or (repeats > 1 and repeats * K.entry_cycles > costs.STORED_ENTRY_CYCLES)
+    pays = repeats > 1 and repeats * K.entry_cycles > costs.STORED_ENTRY_CYCLES
+    pays = pays or K.wastes_panels or K.is_wide(costs.STORED_WIDTH_FACTOR)
     pays = pays or (K.kernel.function is not None and K.X.shape[0] <= costs.ONE_CALL_ROWS)
     return 8 * K.X.shape[0] ** 2 if pays and not K.kernel.is_precomputed and is_on("stored") else 0
 

@@ -19,3 +19,6 @@ class StoredTiler(Tiler):
 
 class CalledTiler(Tiler):
     def __init__(self, function: Callable[[Matrix, Matrix], Floats], X: Matrix) -> None: ...
+
+class ProductsTiler(StoredTiler):
+    def __init__(self, products: Floats, formula: Any) -> None: ...

@@ -275,6 +275,27 @@ cdef class StoredTiler(Tiler):
         return panel.scratch
 
 
+cdef class ProductsTiler(StoredTiler):
+    """Kernel values in float64 from the square matrix of the points' products, for a formula of that metric."""
+
+    cdef const double[::1] norms
+
+    def __init__(self, products, formula):
+        Tiler.__init__(self, Points(products), False, formula)
+        self.norms, self.entry_cycles = products.diagonal().copy(), costs.STORED_VALUE_CYCLES
+
+    cdef int load(self, const Index* sources, Index count) except -1 nogil:
+        Tiler.load(self, sources, count)
+        return self.load_shifts(&self.norms[0])
+
+    cdef void pack(self, Panel* panel) noexcept nogil:
+        self.pack_shifts(&self.norms[0], panel)
+
+    cdef const void* tile(self, Panel* panel, Index first) noexcept nogil:
+        StoredTiler.tile(self, panel, first)
+        return self.link(panel, first)
+
+
 cdef inline void fetch_row(const Matrix* matrix, Index start, const Panel* panel, Index step) noexcept nogil:
     cdef Index k, size = sizeof(double) if matrix.is_double else sizeof(float)
     for k in range(pieces(panel.count, step)):

@@ -50,6 +50,8 @@ class KernelSystem:
     def __init__(self, kernel: Kernel, problem: Problem, may_merge: bool = True) -> None:
         self.given = self.problem = problem
         self.K = KernelMatrix(kernel, problem.X, centre_linear=problem.fit_intercept)
+        if self.K.is_wide():
+            self.K = self.K.stored(problem.threads)
         weights = np.ones(len(problem.Y)) if problem.weights is None else problem.weights
         self.rows = np.flatnonzero(weights)
         self.size = len(self.rows)
