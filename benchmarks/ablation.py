@@ -33,6 +33,17 @@ def hashed(n_rows):
     return sp.csr_array((X.data, columns[X.indices], X.indptr), (n_rows, 1 << 20)), y
 
 
+def dummies(n_rows):
+    X, y = documents(n_rows, n_features=2_000, n_words=20)
+    return X.toarray(), y
+
+
+def topics(n_rows):
+    """Documents in sixteen classes."""
+    X, y = documents(n_rows, n_features=50_000, regression=True)
+    return X, y.argsort().argsort() * 16 // n_rows
+
+
 def timestamped(n_rows):
     X, y = documents(n_rows)
     return sp.hstack([X, 1.7e9 + np.random.default_rng(0).random((n_rows, 1))], format="csr"), y
@@ -137,6 +148,7 @@ JOBS = {
     "small_pairs": (lambda n: clusters(n, n_classes=80), 800, SVC(), "fit"),
     "small_solver": (friedman, 150, SVR(), "fit"),
     "stored": (lambda n: clusters(n, n_features=2_000, n_classes=30), 1_500, SVC(), "fit"),
+    "compressed": (dummies, 5_000, LinearSVC(), "fit"),
     "descent": (documents, 20_000, LinearSVC(loss="hinge"), "fit"),
     "momentum": (documents, 10_000, LinearSVC(C=30), "fit"),
     "heavy_columns": (dated, 4_000, LinearSVC(), "fit"),
@@ -150,6 +162,7 @@ JOBS = {
     "column_fits": (column_major, 50_000, Ridge(), "fit"),
     "ordinary": (lambda n: clusters(n, n_features=100), 50_000, Ridge(alpha=0), "fit"),
     "brief_cg": (documents, 3_000, Ridge(), "fit"),
+    "dual_start": (topics, 5_000, RidgeClassifier(), "fit"),
     "block_pivoting": (lambda n: clusters(n, n_features=400), 5_000, Ridge(positive=True), "fit"),
     "scatter_eigenvalues": (lambda n: clusters(n, n_features=400), 10_000, RidgeCV(), "fit"),
     "factored_alphas": (friedman, 2_000, RidgeCV(kernel="rbf"), "fit"),

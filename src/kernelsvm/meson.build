@@ -70,6 +70,7 @@ compiled = [
   '_training/small_pairs',
   '_training/small_solver',
   'ridge/_dual/vecchia_blocks',
+  'ridge/_primal/row_product',
   'ridge/_primal/sparse_product',
   'io/_parser',
   '_deploy/one_row',

@@ -307,6 +307,22 @@ def test_edited_and_sparsified_weights_are_used():
     assert_allclose(model.decision_function(sp.csr_array(X)), np.tile(model.intercept_, (len(X), 1)))
 
 
+@every_kind
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, bool])
+def test_an_array_of_dummy_variables_is_fitted_as_sparse(kind, dtype):
+    X, y = data(kind, n=300, d=400, density=0.02)
+    X = (X > 0).astype(float)
+    model = make(kind, C=0.3).fit(X.toarray().astype(dtype), y)
+    assert_certified(model, X, y)
+    assert_array_equal(model.coef_, make(kind, C=0.3).fit(X, y).coef_)
+
+
+def test_a_large_array_of_zeros():
+    model = LinearSVC().fit(np.zeros((400, 300)), np.arange(400) % 4 == 0)
+    assert not model.coef_.any()
+    assert model.intercept_ == pytest.approx(-400 / 801, abs=0.01)
+
+
 def test_verbose(capsys):
     LinearSVC(verbose=True).fit(*data("hinge"))
     assert "LinearSVC: duality gap" in capsys.readouterr().out

@@ -11,8 +11,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import kernel_matrix
 from sklearn.base import clone
 
-from kernelsvm import Ridge, RidgeCV
+from kernelsvm import ConvergenceWarning, Ridge, RidgeCV
 from kernelsvm._linalg.blocked import PANEL
+from kernelsvm._runtime.core import Threads
+from kernelsvm.ridge._primal.design import CentredDesign
+from kernelsvm.ridge._primal.dual_start import dual_start
+from kernelsvm.ridge._problem import Problem
 
 
 @settings(max_examples=80, deadline=None, derandomize=True)
@@ -79,3 +83,54 @@ def test_memory_does_not_grow_as_the_square_of_the_targets(model, form):
     tracemalloc.stop()
     assert peak < 12 * Y.nbytes
     assert_allclose(many.predict(X)[:, -2:], few.predict(X), atol=1e-9)
+
+
+def wide_sparse(n_targets, offset=0):
+    """Return rows with one column that is full, but for a row without weight."""
+    rng = np.random.default_rng(n_targets)
+    X, weights = rng.random((60, 900)) * (rng.random((60, 900)) < 0.05), np.r_[0, rng.integers(1, 4, 59)]
+    X[1:, 0] = offset + rng.random(59)
+    return X, 5 + rng.normal(size=(60, n_targets)), weights
+
+
+def least_squares(X, Y, weights, alphas, fit_intercept):
+    Z, T = (A - fit_intercept * np.average(A, axis=0, weights=weights) for A in (X, Y))
+    U, s, Vt = np.linalg.svd(np.sqrt(weights)[:, None] * Z, full_matrices=False)
+    return (Vt.T @ (s[:, None] / (s[:, None] ** 2 + alphas) * (U.T @ (np.sqrt(weights)[:, None] * T)))).T
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("is_weighted", [True, False])
+@pytest.mark.parametrize("alphas", [np.ones(4), np.ones(41), np.resize([0.5, 3, 3], 60)], ids=len)
+def test_wide_sparse_rows_in_batches_of_targets(alphas, is_weighted, fit_intercept, monkeypatch):
+    monkeypatch.setattr("kernelsvm._runtime.costs.CG_BATCH_ENTRIES", 0)
+    X, Y, weights = wide_sparse(len(alphas))
+    model = Ridge(alphas, fit_intercept=fit_intercept, solver="cg", tol=1e-11, n_jobs=3)
+    given = sp.csr_array(X), Y, weights if is_weighted else None
+    coef = model.fit(*given).coef_
+    assert_allclose(
+        coef, least_squares(X, Y, weights if is_weighted else np.ones(60), alphas, fit_intercept), atol=1e-9
+    )
+    assert_array_equal(model.set_params(n_jobs=1).fit(*given).coef_, coef)
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_the_dual_start_solves_the_problem_by_itself(fit_intercept):
+    X, Y, weights = wide_sparse(9)
+    design = CentredDesign(Problem(sp.csr_array(X), Y, weights.astype(float), np.ones(9), fit_intercept, Threads(1)))
+    start = dual_start(design, 1.0, slice(None), 1e-11, 1000)
+    assert_allclose(start.X.T, least_squares(X, Y, weights, 1, fit_intercept), atol=1e-9)
+
+
+@pytest.mark.parametrize("offset", [1e2, 1e3])
+def test_an_offset_that_the_dual_start_cannot_centre(offset):
+    X, Y, weights = wide_sparse(5, offset)
+    model = Ridge(solver="cg").fit(sp.csr_array(X), Y, weights)
+    assert_allclose(model.coef_, least_squares(X, Y, weights, 1, True), atol=1e-6)
+
+
+@pytest.mark.parametrize("max_iter", [1, 2, 5])
+def test_the_dual_start_counts_against_max_iter(max_iter):
+    X, Y, _ = wide_sparse(5)
+    with pytest.warns(ConvergenceWarning, match=f"after {max_iter} iterations"):
+        assert Ridge(solver="cg", max_iter=max_iter).fit(sp.csr_array(X), Y).n_iter_ == max_iter

@@ -109,7 +109,9 @@ def test_small_columns_do_not_lead_cg_from_the_least_norm(scales, form):
 
 def test_every_run_of_cg_on_columns_of_unlike_size_obeys_max_iter(monkeypatch):
     rng, limits, run = np.random.default_rng(0), [], iterative.conjugate_gradients
-    monkeypatch.setattr(iterative, "conjugate_gradients", lambda *given: limits.append(given[-1]) or run(*given))
+    monkeypatch.setattr(
+        iterative, "conjugate_gradients", lambda *given, start: limits.append(given[-1]) or run(*given, start=start)
+    )
     Ridge(0, solver="cg", max_iter=90).fit(rng.normal(size=(16, 4)) * [1, 1, 1, 2.0**-20], rng.normal(size=16))
     assert len(limits) > 1 and set(limits) == {90}
 

@@ -51,8 +51,9 @@ def conjugate_gradients(
     max_iter: int,
     rough: Operator | None = None,
     rough_gain: float = FLOAT32_GAIN,
+    start: Floats | None = None,
 ) -> CGResult:
-    """Solve A X = B for a positive definite A.
+    """Solve A X = B for a positive definite A, from a `start` or from zero.
 
     The steps may use a `rough` product in float32, since each round ends by recomputing the residual with `multiply`.
     A round ends once it has shrunk the residual by `rough_gain`.
@@ -64,12 +65,14 @@ def conjugate_gradients(
     B = np.divide(B, sizes, order="F")
     lengths, aim = np.maximum(_lengths(B), 1), max(AIM * tol, LEAST_RESIDUAL)
     search, R, n_iter, residual = Search(B.shape, rough or multiply, precondition), np.copy(B), 0, np.inf
+    if start is not None:
+        R -= multiply(np.divide(start, sizes, out=search.X))
     while True:
         goals = np.maximum(aim * lengths, rough_gain * _lengths(R) if rough else 0)
         if (steps := search.run(R, goals, min(max_iter - n_iter, sys.maxsize))) is None:
             raise NotDefiniteError
         n_iter += steps
-        R, before = np.subtract(B, multiply(search.X), order="F"), residual
+        R, before = np.subtract(B, multiply(search.X), order="F") if steps else R, residual
         residual = float((_lengths(R) / lengths).max())
         finished = residual <= tol or n_iter >= max_iter
         if finished or not residual < STALL * before:

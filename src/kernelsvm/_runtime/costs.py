@@ -273,6 +273,10 @@ THREADED_ENTRIES = 200_000
 
 # The primal solver ----------------------------------------------------------------------------------------------------
 
+# An array of at least so many values is made sparse up to this density, which is lower if it has few features.
+COMPRESSED_VALUES = 100_000
+COMPRESSED_DENSITY = 0.15
+COMPRESSED_DENSITY_PER_FEATURE = 3e-4
 # Up to this many features, Newton's method forms their Gram matrix. Under the 1-norm most weights stay zero, so past
 # the second number a step moves only the features in use, and at least the third number of new ones.
 GRAM_FEATURES = 4096
@@ -345,6 +349,15 @@ SPARSE_CG_TARGET_SHARE = 0.3
 # In those units, an iteration has the first fixed cost, and each entry of a dense square of sparse rows has the second.
 CG_ITERATION_FLOPS = 1.5e6
 SPARSE_SQUARE_FLOPS = 1000
+# Targets iterate together in multiples of the first number, as far as each of their matrices has so many entries.
+CG_TARGETS = 16
+CG_BATCH_ENTRIES = 1 << 18
+# From this many targets, iterations start in the dual, if there are so many columns to a row and so few values to one.
+DUAL_START_TARGETS = 4
+DUAL_START_WIDTH = 2
+DUAL_START_VALUES_PER_COLUMN = 20
+# One of those iterations costs this share of the usual.
+DUAL_ITERATION_COST = 0.4
 # An easy problem takes this many iterations, times the root of its condition number. If they cost less than a direct
 # solver, they are tried first, for up to this share of its cost.
 BRIEF_CG_ITERATIONS = 45

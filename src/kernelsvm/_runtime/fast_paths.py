@@ -50,6 +50,7 @@ FAST_PATHS = {
     "small_solver": "one block of the kernel matrix, and no rounds, for any other small problem",
     "stored": "one stored kernel matrix for many small class pairs",
     # The primal solver
+    "compressed": "a sparse copy of an array that is nearly all zeros",
     "descent": "dual coordinate descent before Newton's method, for wide data and small, easy problems",
     "momentum": "extrapolation between the epochs of that descent",
     "heavy_columns": "that descent with a few very large columns scaled down, by the proximal point method",
@@ -64,6 +65,7 @@ FAST_PATHS = {
     "column_fits": "the normal equations from a column-major array, without a copy",
     "ordinary": "the normal equations for an alpha of 0, where they are well-conditioned",
     "brief_cg": "conjugate gradients tried before a direct solver, for linear ridge regression on sparse rows",
+    "dual_start": "a start for those iterations from the dual system, where the rows are wide",
     "block_pivoting": "positive coefficients from the normal equations, with many bounds changed at each step",
     "scatter_eigenvalues": "leave-one-out from the eigenvectors of X'X, where that is well-conditioned",
     "factored_alphas": "leave-one-out in the dual from a Cholesky factor for each of a few alphas",

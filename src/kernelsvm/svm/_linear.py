@@ -52,7 +52,8 @@ class LinearMachine(Estimator):
         Parameters
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
-            A C-ordered float32 or float64 array, or a float64 CSR matrix, is used without a copy of its values.
+            The values of a C-ordered float32 or float64 array, or of a float64 CSR matrix, are not copied, unless the
+            array is nearly all zeros.
         y : array-like of shape (n_samples,)
         sample_weight : array-like of shape (n_samples,), optional
             A weight of 0 drops the row, and an integer weight repeats it.
@@ -72,7 +73,7 @@ class LinearMachine(Estimator):
         else:
             targets = check_targets(y, n_rows)
         settings.require_memory(n_features)
-        used = late.used_columns.UsedColumns(data)
+        used = late.used_columns.UsedColumns(late.primal.quickest_form(data))
         design = late.design.Design(used.X, settings.bias, control.threads)
         problems = settings.on_columns(used.columns, n_features).problems(targets, weights, used.X.shape[1])
         solutions = late.primal.solve_linear(design, settings.objective, problems, settings.n_functions, control)

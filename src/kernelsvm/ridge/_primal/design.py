@@ -9,6 +9,7 @@ from kernelsvm._linalg.blocked import require_columns, row_sum, thin_slabs
 from kernelsvm._linalg.products import add_product
 from kernelsvm._runtime.lazy import lazy
 from kernelsvm._types import Array, Floats, Indices
+from kernelsvm.ridge._primal.row_product import RowProduct
 from kernelsvm.ridge._primal.sparse_product import SparseProduct
 from kernelsvm.ridge._primal.summary import sparse_scatter, squares_sparsely
 from kernelsvm.ridge._problem import Problem, Solution, coordinate_error
@@ -27,8 +28,8 @@ class CentredDesign:
         require_columns(d, WIDE_VECTORS + problem.Y.shape[1])
         self.weights = np.ones(n) if problem.weights is None else problem.weights
         self.slabs, self._threads = thin_slabs(n, d), problem.threads
-        self._is_dense, self._is_centred = isinstance(X, np.ndarray), problem.fit_intercept
-        self._is_weighted = problem.weights is not None
+        self._is_dense, self.is_centred = isinstance(X, np.ndarray), problem.fit_intercept
+        self.is_weighted = problem.weights is not None
         origin, heaviest = np.zeros(d), int(self.weights.argmax())
         if problem.fit_intercept and not self._is_dense:
             # A column without zeros may have a large offset, which would cancel if it were taken off after a product.
@@ -90,6 +91,11 @@ class CentredDesign:
     def _sparse_product(self) -> SparseProduct:
         return SparseProduct(self._X, self._shift, self.weights, self._threads)
 
+    @lazy
+    def row_product(self) -> RowProduct:
+        """The products of sparse rows with each other. The rows are centred only in part."""
+        return RowProduct(self._X, self._threads)
+
     def scatter(self) -> tuple[Floats, Floats]:
         """Return Z' W Z and Z' W Y, where Z = X - mean."""
         d, weights = self._X.shape[1], self.weights[:, None]
@@ -101,7 +107,7 @@ class CentredDesign:
         scatter, cross, roots = np.zeros((d, d)), np.zeros((d, self.Y.shape[1])), np.sqrt(weights)
         for rows in self.slabs:
             Z, Y = self._slab(rows), self.Y[rows]
-            if self._is_weighted:
+            if self.is_weighted:
                 Z *= roots[rows]
                 Y = roots[rows] * Y
             scatter += Z.T @ Z
@@ -112,7 +118,7 @@ class CentredDesign:
         """Tell for each row whether some column sets it alone apart from the other rows with weight."""
         X, has_weight = self._X, self.weights > 0
         if self._is_dense:
-            usual = X[self.weights.argmax()] * self._is_centred
+            usual = X[self.weights.argmax()] * self.is_centred
             counts = sum(((X[rows] != usual) & has_weight[rows, None]).sum(axis=0) for rows in self.slabs)
             own = np.flatnonzero(counts == 1)
             return np.concatenate([(X[rows][:, own] != usual[own]).any(axis=1) for rows in self.slabs])

@@ -7,16 +7,19 @@ alpha pulls it back. The smaller alpha is beside the columns, the smaller a resi
 """
 
 import math
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from kernelsvm._linalg.blocked import column_dots, row_sum
+from kernelsvm._linalg.blocked import column_dots, row_sum, spans
 from kernelsvm._linalg.cg import MOST_ITERATIONS, CGResult, conjugate_gradients
+from kernelsvm._runtime import costs
 from kernelsvm._types import Floats, Indices
 from kernelsvm.ridge._primal.design import CentredDesign
 from kernelsvm.ridge._primal.dominance import Dominance
+from kernelsvm.ridge._primal.dual_start import dual_start, suits_dual
 from kernelsvm.ridge._problem import Problem, by_alpha
 
 # A column whose sum of squares is this many times the median is an outlier, such as a timestamp among word counts.
@@ -45,7 +48,7 @@ def iterate(problem: Problem, design: CentredDesign, dominance: Dominance) -> CG
     B = design.combine(design.weights[:, None] * design.Y)
     coef, n_iter, residual, max_iter = np.empty(B.shape), 1, 0.0, problem.max_iter or MOST_ITERATIONS
     strictness = max(1.0, dominance.second / DOMINANT_ROW)
-    for alpha, targets in by_alpha(problem.alphas):
+    for alpha, targets in _in_batches(problem):
         diagonal = np.where(squares + alpha > 0, squares + alpha, 1)
         # The preconditioner shrinks the columns that are above this size down to it. Shrinking all those of a wide X
         # would scatter the many eigenvalues that it leaves at alpha.
@@ -57,15 +60,29 @@ def iterate(problem: Problem, design: CentredDesign, dominance: Dominance) -> CG
         elif n < d and alpha >= VISIBLE_ALPHA * largest_ordinary:
             size = min(size, HEAVY_COLUMN_ROWS * (squares[is_ordinary] / n).sum() + alpha)
         equations = _Equations(design, alpha, 1 / np.sqrt(diagonal), diagonal / np.maximum(diagonal, size))
-        result = equations.solve(B[:, targets], tol, max_iter)
-        is_met, gains = result.residual <= tol, column_dots(result.X, B[:, targets])
+        right, start = B[:, targets], None
+        if is_ordinary.all() and alpha >= VISIBLE_ALPHA * largest_ordinary and suits_dual(problem.X, right.shape[1]):
+            start = dual_start(design, alpha, targets, tol, max_iter)
+        result = equations.solve(right, tol, max_iter, start)
+        is_met, gains = result.residual <= tol, column_dots(result.X, right)
         if is_met and (finer := _finer_tol_of_all(tol, design, targets, result.X / equations.scale, gains)) < tol:
-            tol, result = finer, equations.solve(B[:, targets], finer, max_iter)
+            tol, result = finer, equations.solve(right, finer, max_iter)
         if is_invisible and is_met:
-            result = _without_drift(result, equations, squares, B[:, targets], tol, max_iter)
+            result = _without_drift(result, equations, squares, right, tol, max_iter)
         coef[:, targets] = result.X
         n_iter, residual = max(n_iter, result.n_iter), max(residual, strictness * result.residual)
     return CGResult(coef, n_iter, residual)
+
+
+def _in_batches(problem: Problem) -> Iterator[tuple[float, slice | Indices]]:
+    """Do as `by_alpha`, but give sparse rows so few targets at a time that their vectors stay in the cache."""
+    most = costs.CG_TARGETS * max(1, costs.CG_BATCH_ENTRIES // (costs.CG_TARGETS * problem.X.shape[1]))
+    for alpha, targets in by_alpha(problem.alphas):
+        numbers = np.arange(len(problem.alphas))[targets]
+        if isinstance(problem.X, np.ndarray) or len(numbers) <= most:
+            yield alpha, targets
+        else:
+            yield from ((alpha, numbers[part]) for part in spans(len(numbers), most))
 
 
 def finer_tol(tol: float, parts: Floats, objective: float) -> float:
@@ -100,11 +117,14 @@ class _Equations(NamedTuple):
         """Return (X'X + alpha I) W."""
         return self.design.scatter_times(W) + self.alpha * W
 
-    def solve(self, B: Floats, tol: float, max_iter: int) -> CGResult:
-        """Solve for the right-hand sides B. Both they and the result are in X's own units."""
+    def solve(self, B: Floats, tol: float, max_iter: int, earlier: CGResult | None = None) -> CGResult:
+        """Solve for the right-hand sides B, going on from any `earlier` result. All are in X's own units."""
         scale, precondition = self.scale, partial(np.multiply, self.preconditioner)
-        result = conjugate_gradients(lambda V: scale * self.image(scale * V), precondition, scale * B, tol, max_iter)
-        return result._replace(X=scale * result.X)
+        start, spent = (earlier.X / scale, earlier.n_iter) if earlier else (None, 0)
+        result = conjugate_gradients(
+            lambda V: scale * self.image(scale * V), precondition, scale * B, tol, max_iter - spent, start=start
+        )
+        return result._replace(X=scale * result.X, n_iter=spent + result.n_iter)
 
 
 def _without_drift(

@@ -1,0 +1,6 @@
+from kernelsvm._runtime.core import Threads
+from kernelsvm._types import Floats, Matrix
+
+class RowProduct:
+    def __init__(self, X: Matrix, threads: Threads) -> None: ...
+    def multiply(self, V: Floats) -> Floats: ...
