@@ -164,6 +164,7 @@ JOBS = {
     "brief_cg": (documents, 3_000, Ridge(), "fit"),
     "dual_start": (topics, 5_000, RidgeClassifier(), "fit"),
     "block_pivoting": (lambda n: clusters(n, n_features=400), 5_000, Ridge(positive=True), "fit"),
+    "positive_dual": (lambda n: friedman(n, 5_000), 200, Ridge(positive=True), "fit"),
     "scatter_eigenvalues": (lambda n: clusters(n, n_features=400), 10_000, RidgeCV(), "fit"),
     "factored_alphas": (friedman, 2_000, RidgeCV(kernel="rbf"), "fit"),
     "sketched": (friedman, 100_000, Ridge(kernel="rbf", gamma=0.5, n_centers=1000, random_state=0), "fit"),

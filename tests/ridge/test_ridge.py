@@ -283,6 +283,28 @@ def test_positive_fits_without_a_penalty_leave_the_least_residual(seed, shape, f
     assert np.linalg.norm(model.predict(X) - y) <= least + 1e-7
 
 
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(
+    st.integers(0, 2**32),
+    st.sampled_from([1e-2, 1, 1e3]),
+    st.sampled_from(["plain", "far", "alike", "repeated", "hopeless"]),
+    st.booleans(),
+    st.booleans(),
+)
+def test_positive_coefficients_of_wide_rows(seed, alpha, rows, fit_intercept, is_weighted):
+    rng = np.random.default_rng(seed)
+    X, Y, weights = rng.normal(size=(20, 90)), rng.normal(size=(20, 2)), np.r_[1, 2, rng.integers(0, 3, 18)]
+    X = {"far": X + 10, "alike": X[:, :1] + X / 10, "repeated": X[np.arange(20) // 2], "hopeless": X**2}.get(rows, X)
+    Y, weights = -(Y**2) if rows == "hopeless" else Y, weights if is_weighted else np.ones(20)
+    Z, T = (np.sqrt(weights)[:, None] * (A - fit_intercept * np.average(A, 0, weights)) for A in (X, Y))
+    want = [nnls(np.vstack([Z, alpha**0.5 * np.eye(90)]), np.r_[y, np.zeros(90)], maxiter=10_000)[0] for y in T.T]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(costs, "ACTIVE_SET_FEATURES", 0)
+        model = Ridge(alpha, positive=True, fit_intercept=fit_intercept).fit(X, Y, weights if is_weighted else None)
+    assert model.solver_ == "dual" or rows != "plain"
+    assert_allclose(model.coef_, want, atol=1e-9 if model.solver_ == "dual" else 1e-4)
+
+
 def test_empty_sparse_columns_change_no_positive_coefficient():
     X, Y, _ = weighted_targets(d=6)
     wide = np.zeros((len(X), 3000))

@@ -67,6 +67,7 @@ FAST_PATHS = {
     "brief_cg": "conjugate gradients tried before a direct solver, for linear ridge regression on sparse rows",
     "dual_start": "a start for those iterations from the dual system, where the rows are wide",
     "block_pivoting": "positive coefficients from the normal equations, with many bounds changed at each step",
+    "positive_dual": "positive coefficients for a few wide rows, by Newton's method on the dual",
     "scatter_eigenvalues": "leave-one-out from the eigenvectors of X'X, where that is well-conditioned",
     "factored_alphas": "leave-one-out in the dual from a Cholesky factor for each of a few alphas",
     "sketched": "conjugate gradients for ridge regression on centres, preconditioned by a sketch of the rows",

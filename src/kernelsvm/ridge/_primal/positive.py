@@ -21,6 +21,7 @@ from kernelsvm.ridge._primal.design import CentredDesign
 from kernelsvm.ridge._primal.iterative import finer_tol
 from kernelsvm.ridge._primal.least_squares import checked
 from kernelsvm.ridge._primal.normal_equations import needs_penalty, solve_shifted
+from kernelsvm.ridge._primal.positive_dual import positive_weights
 from kernelsvm.ridge._primal.summary import summarise
 from kernelsvm.ridge._problem import ACCURACY, Problem, Solution
 
@@ -33,7 +34,7 @@ GRADIENT_ROUNDING = 1e-11
 
 
 def solve_positive(problem: Problem) -> Solution:
-    """Fit by an active set if few features are in use, or else by L-BFGS-B. Warn if the result is not optimal."""
+    """Fit by an active set on few features, in the dual on few rows, or else by L-BFGS-B. Warn if not optimal."""
     narrow, widen = without_empty_columns(problem, costs.USED_SHARE if sp.issparse(problem.X) else None)
     return widen(_solve(narrow))
 
@@ -45,6 +46,8 @@ def _solve(problem: Problem) -> Solution:
     design = CentredDesign(problem)
     if are_few:
         solution = design.solution("primal", _by_active_set(problem))
+    elif _suits_dual(problem) and (found := _by_dual_newton(problem, design)):
+        solution = found
     else:
         columns, n_iter = zip(*map(partial(_by_lbfgs, problem, design), design.Y.T, alphas), strict=True)
         solution = design.solution("lbfgs", np.column_stack(columns), n_iter=max(1, *n_iter))
@@ -55,6 +58,22 @@ def _solve(problem: Problem) -> Solution:
     if not error <= max(ACCURACY, problem.tol):
         warn(f"positive=True stopped with a relative error of about {error:.0e}. Raise max_iter or alpha, or scale X.")
     return solution
+
+
+def _suits_dual(problem: Problem) -> bool:
+    """Tell whether rows are few and dense. On sparse ones, L-BFGS-B's iterations are cheap."""
+    X, (n, d) = problem.X, problem.X.shape
+    is_wide = isinstance(X, np.ndarray) and n <= min(d / costs.POSITIVE_DUAL_WIDTH, costs.WIDE_ROWS)
+    return is_wide and bool(problem.alphas.all()) and is_on("positive_dual")
+
+
+def _by_dual_newton(problem: Problem, design: CentredDesign) -> Solution | None:
+    coef, n_iter = np.empty((problem.X.shape[1], len(problem.alphas))), 1
+    for target in range(len(problem.alphas)):
+        if not (found := positive_weights(problem, design, target)):
+            return None
+        coef[:, target], n_iter = found[0], max(n_iter, found[1])
+    return design.solution("dual", coef, n_iter=n_iter)
 
 
 def _by_block_pivoting(problem: Problem) -> Solution | None:

@@ -52,7 +52,7 @@ def _solve(problem: Problem, solver: str) -> Solution:
     if isinstance(problem.X, np.ndarray):
         problem = problem._replace(X=np.ascontiguousarray(problem.X))
     if solver == "dual":
-        solution = _by_dual(problem)
+        solution = (found := by_dual(problem)) and with_coef(problem, found)
         is_slow = costs.ORTHOGONAL_FLOPS * min(n, d) ** 3 > costs.BRIEF_FLOPS and not isinstance(problem.X, np.ndarray)
         if solution is None and is_auto and is_slow and problem.alphas.all():
             solver = "cg"
@@ -107,10 +107,11 @@ def _by_ordinary_equations(problem: Problem) -> Solution | None:
     return summary.solution(coef)._replace(dual=dual)
 
 
-def _by_dual(problem: Problem) -> Solution | None:
+def by_dual(problem: Problem) -> Solution | None:
+    """Return the dual coefficients without w, or None if their system is ill-conditioned."""
     system = KernelSystem(Linear(), problem)
     C = by_cholesky(system, LEAST_EIGENVALUE * system.mean_diagonal)
-    return None if C is None else with_coef(problem, system.solution("dual", C, problem.alphas))
+    return None if C is None else system.solution("dual", C, problem.alphas)
 
 
 def _by_brief_cg(problem: Problem) -> Solution | None:
