@@ -9,6 +9,8 @@ from numpy.testing import assert_array_equal
 
 from kernelsvm import SVC, SVR
 from kernelsvm._base.sparse import RETURNED_CSR
+from kernelsvm._kernels.csr import as_csr
+from kernelsvm._kernels.matrix import as_form
 
 
 @pytest.mark.parametrize("kind", [sp.csr_array, RETURNED_CSR])
@@ -38,3 +40,16 @@ def test_values_of_any_real_type_give_the_same_model(dtype):
     other.data = X.data.astype(dtype)
     assert_array_equal(SVR().fit(other, y).predict(other), SVR().fit(X, y).predict(X))
     assert other.dtype == dtype
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("d", [1, 7, 8, 16, 17, 100])
+@pytest.mark.parametrize("density", [0, 0.02, 0.5, 1])
+def test_an_array_is_compressed_as_by_scipy(dtype, d, density):
+    rng = np.random.default_rng(d)
+    dense = (rng.normal(size=(9, d)) * (rng.random((9, d)) < density)).astype(dtype)
+    # Adding zero clears the signs that the product left on its zeros.
+    for values in dense, dense + 0:
+        for made in as_form(values, sparse=True), as_csr(values), as_csr(np.asfortranarray(values)):
+            for part in "data", "indices", "indptr":
+                assert_array_equal(getattr(made, part), getattr(sp.csr_array(dense), part))

@@ -86,7 +86,11 @@ cdef class Points:
 
     def compress(self):
         """Return the CSR arrays (values, columns, starts) of dense points."""
-        cdef Index count = np.count_nonzero(self.arrays)
+        cdef Index count, size = stored_values(&self.matrix)
+        if self.matrix.is_double:
+            count = count_nonzero(<const double*>self.matrix.dense, size)
+        else:
+            count = count_nonzero(<const float*>self.matrix.dense, size)
         # There is one spare entry, because every value is written before it is known to count.
         cdef double[::1] values = np.empty(count + 1)
         cdef int32_t[::1] columns = np.empty(count + 1, np.int32)
@@ -156,11 +160,36 @@ cdef void subtract(const real* data, const double* origin, const double* shift, 
             out[row, k] = (data[row * d + k] - origin[k]) - shift[k]
 
 
+cdef Index count_nonzero(const real* data, Index size) noexcept nogil:
+    # Unlike NumPy's count, these independent sums are vectorised.
+    cdef double[8] partial = [0, 0, 0, 0, 0, 0, 0, 0]
+    cdef Index k, lane, count = 0
+    for k in range(size // 8):
+        for lane in range(8):
+            partial[lane] += 1.0 if data[8 * k + lane] != 0 else 0.0
+    for k in range(size - size % 8, size):
+        count += data[k] != 0
+    for lane in range(8):
+        count += <Index>partial[lane]
+    return count
+
+
+cdef inline bint is_blank(const real* values) noexcept nogil:
+    """Tell whether a cache line's worth of values have no bit set."""
+    cdef uint64_t[8] words
+    memcpy(words, values, sizeof(words))
+    return not (words[0] | words[1] | words[2] | words[3] | words[4] | words[5] | words[6] | words[7])
+
+
 cdef void compress(const real* data, Index d, double[::1] values, int32_t[::1] columns,
                    int64_t[::1] starts) noexcept nogil:
-    cdef Index row, k, count = 0, room = values.shape[0] - 1
+    cdef Index row, line, first, k, count = 0, room = values.shape[0] - 1, per_line = 64 // sizeof(real)
     for row in range(starts.shape[0] - 1):
-        for k in range(d):
-            values[count], columns[count] = data[row * d + k], k
-            count = min(count + (data[row * d + k] != 0), room)
+        for line in range(pieces(d, per_line)):
+            first = line * per_line
+            if first + per_line <= d and is_blank(data + row * d + first):
+                continue
+            for k in range(first, min(first + per_line, d)):
+                values[count], columns[count] = data[row * d + k], k
+                count = min(count + (data[row * d + k] != 0), room)
         starts[row + 1] = count
