@@ -80,10 +80,11 @@ def test_queries_of_another_form_are_left_open(odd_rows, factor, form, name, deg
 def test_binary_queries_whose_distances_outgrow_a_byte(longest):
     kernel, weights = kernel_class("rbf")(0.01), np.array([[1.0, 2.0]])
     centres = sp.csr_array(np.arange(600) < [[longest], [1]], dtype=float)
-    queries = sp.csr_array(np.tri(400, 600)[:, ::-1])
-    # Values fall with a query's length, and only the 50 shortest are positive.
-    intercept = -values_of(kernel, centres, weights, queries)[49:51].mean(axis=0)
-    assert_array_equal(Expansion(kernel, centres, weights, intercept).winners(queries, 1), np.arange(400) >= 50)
+    by_length = sp.csr_array(np.tri(400, 600, -1)[:, ::-1])
+    # Values fall with a query's length, and are negative from 50 on. A carry from a long query would tip one of 49.
+    intercept = -values_of(kernel, centres, weights, by_length)[49:51].mean(axis=0)
+    lengths = np.random.default_rng(0).permutation(np.r_[np.arange(400), [49, 50] * 400])
+    assert_array_equal(Expansion(kernel, centres, weights, intercept).winners(by_length[lengths], 1), lengths >= 50)
 
 
 @pytest.mark.parametrize("name", ["rbf", "poly", "sigmoid"])

@@ -150,7 +150,7 @@ cdef extern from "_runtime/native/primitives.h" namespace "kernelsvm" nogil:
         ByteUnit byte_unit(bint wants_amx) const
         void byte_tile(ByteUnit, const WordRows& sources, const uint32_t* source_terms, const int32_t* panel,
                        const uint32_t* target_terms, void* tile) const
-        void pack_binary(const SparseRows&, uint8_t* panel, uint8_t* sizes) const
+        void pack_binary(const SparseRows&, Index longest, uint8_t* panel, uint8_t* sizes) const
         void binary_tile(const BinaryRows& sources, const uint8_t* panel, void* tile) const
         void hamming_tile(const BinaryRows& sources, const uint8_t* panel, const uint8_t* target_sizes,
                           const float* values, float* tile) const

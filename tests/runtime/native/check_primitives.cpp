@@ -217,7 +217,8 @@ static void check_integers(const Primitives& ops) {
     std::vector<Real> products(TILE_ROWS * LANES), counts(products);
     ops.pack_words({pairs.data(), d / 2, rows.data(), LANES}, panel.data());
     ops.pair_tile({pairs.data(), d / 2, rows.data(), m}, panel.data(), products.data());
-    ops.pack_binary({starts.data(), columns.data(), nullptr, rows.data(), LANES}, flags.data(), target_sizes.data());
+    ops.pack_binary({starts.data(), columns.data(), nullptr, rows.data(), LANES}, MOST_COUNTED, flags.data(),
+                    target_sizes.data());
     const BinaryRows sources = {place_starts.data(), places.data(), sizes.data(), m};
     std::vector<float> powers(MOST_COUNTED + 1), values(TILE_ROWS * LANES);
     for (Index k = 0; k <= MOST_COUNTED; ++k) powers[k] = float(std::pow(0.98, k));

@@ -91,7 +91,7 @@ cdef class BinaryTiler(Tiler):
                 self.set_shift(panel.packed.shifts, lane, panel.packed.norms[lane])
         memset(flags, 0, self.sizes_place + LANES)
         self.ops.pack_binary(SparseRows(panel.points.starts, panel.points.columns, NULL, panel.rows, panel.count),
-                             flags, flags + self.sizes_place)
+                             self.longest_query, flags, flags + self.sizes_place)
 
     cdef double query_norm(self, const Matrix* queries, Index row) noexcept nogil:
         cdef double value = self.points.matrix.values[0]

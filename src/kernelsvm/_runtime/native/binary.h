@@ -9,7 +9,7 @@ namespace {
 // in order.
 constexpr Index COUNT_WORDS = LANES / 4;
 
-inline void pack_binary(const SparseRows targets, uint8_t* panel, uint8_t* sizes) {
+inline void pack_binary(const SparseRows targets, Index longest, uint8_t* panel, uint8_t* sizes) {
     // The rows are short and lie far apart, so all are asked for before any is read.
     for (Index lane = 0; lane < targets.count; ++lane) {
         const int32_t* columns = targets.columns + targets.starts[targets.rows[lane]];
@@ -18,8 +18,10 @@ inline void pack_binary(const SparseRows targets, uint8_t* panel, uint8_t* sizes
     for (Index lane = 0; lane < targets.count; ++lane) {
         const Index row = targets.rows[lane], place = lane % COUNT_WORDS * 4 + lane / COUNT_WORDS;
         const Index begin = targets.starts[row], end = targets.starts[row + 1];
+        // A longer row's distances could carry into the byte of another target.
+        if (end - begin > longest) continue;
         for (Index k = begin; k < end; ++k) panel[targets.columns[k] * LANES + place] = 1;
-        sizes[place] = uint8_t(smaller(end - begin, MOST_COUNTED));
+        sizes[place] = uint8_t(end - begin);
     }
 }
 

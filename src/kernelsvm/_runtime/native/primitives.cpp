@@ -93,8 +93,8 @@ public:
         kernelsvm::byte_tile(unit, sources, source_terms, panel, target_terms, Out(tile));
     }
 
-    void pack_binary(const SparseRows& targets, uint8_t* panel, uint8_t* sizes) const override {
-        kernelsvm::pack_binary(targets, panel, sizes);
+    void pack_binary(const SparseRows& targets, Index longest, uint8_t* panel, uint8_t* sizes) const override {
+        kernelsvm::pack_binary(targets, longest, panel, sizes);
     }
 
     void binary_tile(const BinaryRows& sources, const uint8_t* panel, void* tile) const override {

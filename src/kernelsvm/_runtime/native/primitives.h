@@ -207,8 +207,9 @@ public:
     virtual void byte_tile(ByteUnit, const WordRows& sources, const uint32_t* source_terms, const int32_t* panel,
                            const uint32_t* target_terms, void* tile) const = 0;
     // Mark the columns that sparse targets use in a zeroed panel, which has LANES bytes for each column.
-    // The zeroed `sizes` are one more such row, and get each target's number of columns.
-    virtual void pack_binary(const SparseRows&, uint8_t* panel, uint8_t* sizes) const = 0;
+    // The zeroed `sizes` are one more such row, and get each target's number of columns. A target that has more than
+    // `longest` is left empty.
+    virtual void pack_binary(const SparseRows&, Index longest, uint8_t* panel, uint8_t* sizes) const = 0;
     // How many columns each source shares with each target, which must be at most MOST_COUNTED.
     virtual void binary_tile(const BinaryRows& sources, const uint8_t* panel, void* tile) const = 0;
     // The entry of `values` at the number of columns in which a source and a target differ, with the same limit.
