@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import blobs, kernel_matrix, wave
 
 from kernelsvm import SVC, SVR, KernelRidge, LinearSVC, Ridge, RidgeClassifier
+from kernelsvm._base.estimator import fitted_model
 from kernelsvm._runtime.costs import IN_PLACE_FEATURES as LONG
 
 ROW_COUNTS = st.sampled_from([1, 2, 5, 63, 65, 700])
@@ -86,8 +87,9 @@ def test_a_long_weight_vector_that_is_edited_to_nan_is_refused():
     model, row = long_model(1), sp.csr_array(np.eye(1, LONG))
     model.predict(row)
     model.coef_[0, 0] = np.nan
-    with pytest.raises(ValueError, match="coefficients or intercepts contain NaN"):
-        model.predict(row)
+    for use in lambda: model.predict(row), lambda: fitted_model(model):
+        with pytest.raises(ValueError, match="coefficients or intercepts contain NaN"):
+            use()
 
 
 @pytest.mark.parametrize("model", [LinearSVC(), RidgeClassifier(), SVC(kernel="linear"), SVC()], ids=repr)

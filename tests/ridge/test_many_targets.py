@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import kernel_matrix
 from sklearn.base import clone
+from switches import without
 
 from kernelsvm import ConvergenceWarning, Ridge, RidgeCV
 from kernelsvm._linalg.blocked import PANEL
@@ -130,7 +131,15 @@ def test_an_offset_that_the_dual_start_cannot_centre(offset):
 
 
 @pytest.mark.parametrize("max_iter", [1, 2, 5])
-def test_the_dual_start_counts_against_max_iter(max_iter):
+def test_the_dual_start_obeys_max_iter(max_iter):
     X, Y, _ = wide_sparse(5)
     with pytest.warns(ConvergenceWarning, match=f"after {max_iter} iterations"):
         assert Ridge(solver="cg", max_iter=max_iter).fit(sp.csr_array(X), Y).n_iter_ == max_iter
+
+
+def test_the_dual_start_needs_no_larger_max_iter():
+    X, Y, _ = wide_sparse(5)
+    X[:, 1:40] *= np.arange(1, 40) / 2
+    with without("dual_start"):
+        plain = Ridge(solver="cg").fit(sp.csr_array(X), Y)
+    assert_allclose(Ridge(solver="cg", max_iter=plain.n_iter_).fit(sp.csr_array(X), Y).coef_, plain.coef_, atol=1e-6)

@@ -268,7 +268,9 @@ def _check_as_in_fit(X: Any, state: dict[str, Any]) -> Matrix:
 
 def fitted_model(estimator: Estimator) -> "FittedModel":
     """Return what a fitted estimator predicts with. It shares arrays with the estimator's attributes."""
-    return estimator._model(estimator.__dict__)
+    model = estimator._model(estimator.__dict__)
+    model.expansion.check_edits()
+    return model
 
 
 def kernel_of(estimator: Any) -> Any:

@@ -122,6 +122,11 @@ class Expansion:
             self._squared_norms = totals
         return self._squared_norms
 
+    def check_edits(self) -> None:
+        """Refuse weight vectors that are read in place, if an edit has left them with NaN or infinity."""
+        if self.reads_in_place and not Points(self.centres).all_finite():
+            raise ValueError(NOT_FINITE)
+
     @property
     def reads_columns(self) -> bool:
         """Whether X may be a column-major array."""
@@ -233,8 +238,7 @@ class Expansion:
         return self.kernel.call(X, self.centres, keep_float32=True)
 
     def _overflow(self) -> ValueError:
-        if self.reads_in_place and not Points(self.centres).all_finite():
-            return ValueError(NOT_FINITE)
+        self.check_edits()
         return ValueError(f"The {self.kernel.name} kernel overflows on X, whose values are too large for this model.")
 
     @lazy

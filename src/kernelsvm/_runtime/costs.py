@@ -356,8 +356,6 @@ CG_BATCH_ENTRIES = 1 << 18
 DUAL_START_TARGETS = 4
 DUAL_START_WIDTH = 2
 DUAL_START_VALUES_PER_COLUMN = 20
-# One of those iterations costs this share of the usual.
-DUAL_ITERATION_COST = 0.4
 # An easy problem takes this many iterations, times the root of its condition number. If they cost less than a direct
 # solver, they are tried first, for up to this share of its cost.
 BRIEF_CG_ITERATIONS = 45

@@ -130,7 +130,7 @@ class Ridge(RidgeRegressor, GivenAlpha):
     gamma_ : float
         For kernels that have one.
     n_iter_ : int
-        Iterations of "cg"; 1 for the other solvers.
+        The iterations in the longest run of an iterative solver; 1 for a direct one.
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features,)
         If X had column names that were all strings.

@@ -15,8 +15,6 @@ from kernelsvm.ridge._primal.design import CentredDesign
 
 # The dual aims at this share of the tolerance, so that the normal equations seldom need a step of their own.
 TOL_SHARE = 0.3
-# It may take this share of the iterations. The rest are for the normal equations, in case it is slow.
-ITERATION_SHARE = 0.75
 
 
 def suits_dual(X: Matrix, n_targets: int) -> bool:
@@ -44,7 +42,7 @@ def dual_start(
 
     B = roots * design.Y[:, targets]
     try:
-        result = conjugate_gradients(multiply, np.copy, B, TOL_SHARE * tol, int(ITERATION_SHARE * max_iter))
+        result = conjugate_gradients(multiply, np.copy, B, TOL_SHARE * tol, max_iter)
     except NotDefiniteError:
         return None
     return result._replace(X=design.combine(roots * result.X)) if result.residual < 1 else None

@@ -122,9 +122,9 @@ class _Equations(NamedTuple):
         scale, precondition = self.scale, partial(np.multiply, self.preconditioner)
         start, spent = (earlier.X / scale, earlier.n_iter) if earlier else (None, 0)
         result = conjugate_gradients(
-            lambda V: scale * self.image(scale * V), precondition, scale * B, tol, max_iter - spent, start=start
+            lambda V: scale * self.image(scale * V), precondition, scale * B, tol, max_iter, start=start
         )
-        return result._replace(X=scale * result.X, n_iter=spent + result.n_iter)
+        return result._replace(X=scale * result.X, n_iter=max(spent, result.n_iter))
 
 
 def _without_drift(

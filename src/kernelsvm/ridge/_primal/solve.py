@@ -16,7 +16,6 @@ from kernelsvm.ridge._dual.system import KernelSystem
 from kernelsvm.ridge._primal.condense import without_empty_columns
 from kernelsvm.ridge._primal.design import CentredDesign
 from kernelsvm.ridge._primal.dominance import Dominance, row_dominance
-from kernelsvm.ridge._primal.dual_start import suits_dual
 from kernelsvm.ridge._primal.iterative import DOMINANT_ROW, iterate
 from kernelsvm.ridge._primal.least_squares import PRIMAL_MATRICES, checked
 from kernelsvm.ridge._primal.normal_equations import LEAST_EIGENVALUE, by_normal_equations, without_penalty
@@ -128,8 +127,6 @@ def _by_brief_cg(problem: Problem) -> Solution | None:
         return None
     if not (dominance := row_dominance(problem)).first <= DOMINANT_ROW:
         return None
-    if suits_dual(X, len(problem.alphas)):
-        price /= costs.DUAL_ITERATION_COST
     most = int(min(costs.BRIEF_CG_SHARE * price, MOST_ITERATIONS))
     return _by_cg(
         problem._replace(tol=min(problem.tol, DIRECT_TOL), max_iter=most), dominance, has_fallback=lambda: True
