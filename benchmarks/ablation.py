@@ -125,7 +125,7 @@ JOBS = {
     "columns": (column_major, 5_000, Ridge(), "predict"),
     "in_place": (hashed, 100, LinearSVC(), "predict"),
     "wide_rows": (lambda n: friedman(n, 30_000), 200, Ridge(kernel="rbf"), "fit"),
-    "mirror": (lambda n: clusters(n, n_features=2_000, n_classes=30), 1_500, SVC(), "fit"),
+    "mirror": (lambda n: clusters(n, n_features=1_200, n_classes=30), 1_500, SVC(), "fit"),
     "called_float32": (single_precision, 5_000, SVC(kernel=quadratic), "fit"),
     "float32_votes": (clusters, 15_000, SVC(), "predict"),
     "exact_votes": (pixels, 5_000, SVC(), "predict"),
