@@ -301,8 +301,8 @@ def test_positive_coefficients_of_wide_rows(seed, alpha, rows, fit_intercept, is
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(costs, "ACTIVE_SET_FEATURES", 0)
         model = Ridge(alpha, positive=True, fit_intercept=fit_intercept).fit(X, Y, weights if is_weighted else None)
-    assert model.solver_ == "dual" or rows != "plain"
-    assert_allclose(model.coef_, want, atol=1e-9 if model.solver_ == "dual" else 1e-4)
+    assert model.solver_ == "dual"
+    assert_allclose(model.coef_, want, atol=1e-9)
 
 
 def test_empty_sparse_columns_change_no_positive_coefficient():

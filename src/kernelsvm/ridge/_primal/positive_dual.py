@@ -29,6 +29,9 @@ def positive_weights(problem: Problem, design: CentredDesign, target: int) -> tu
     penalties = alpha / np.where(weights > 0, weights, 1)
     dual, pull = np.zeros(len(y)), np.zeros(problem.X.shape[1])
     is_free = design.combine((weights * y)[:, None])[:, 0] > 0
+    if not is_free.any():
+        # The objective rises with every coefficient, so all stay at zero.
+        return np.zeros(len(pull)), 1
     for n_steps in range(1, 1 + min(problem.max_iter or MOST_STEPS, MOST_STEPS)):
         aim = by_dual(one._replace(X=problem.X.compress(is_free, axis=1))) if is_free.any() else None
         if aim is None or aim.dual is None:
