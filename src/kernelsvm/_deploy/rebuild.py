@@ -9,6 +9,7 @@ import scipy.sparse as sp
 
 from kernelsvm._base.estimator import fitted_model
 from kernelsvm._prediction.expansion import Expansion
+from kernelsvm._prediction.linear import LinearExpansion
 from kernelsvm._types import Indices, Matrix
 from kernelsvm.svm._base import SupportVectorMachine
 from kernelsvm.svm._fitted import FittedSVM
@@ -59,7 +60,7 @@ def with_only_weights(estimator: Any) -> Any | None:
         return None
     # Each weight vector stands as a support vector of its pair's first class.
     classes = None if fitted.classes is None else np.triu_indices(len(fitted.classes), 1)[0]
-    return _svm_with(estimator, Expansion.linear(fitted.weight_vectors(), fitted.intercept), None, classes)
+    return _svm_with(estimator, LinearExpansion(fitted.weight_vectors(), fitted.intercept), None, classes)
 
 
 def _svm_with(estimator: Any, expansion: Expansion, support: Indices | None, classes: Indices | None) -> Any:

@@ -4,16 +4,14 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
-from kernelsvm._kernels.csr import as_csr, identity
+from kernelsvm._kernels.csr import as_csr
 from kernelsvm._kernels.evaluator import Evaluator
 from kernelsvm._kernels.float32_bound import has_bound
-from kernelsvm._kernels.functions import Kernel, Linear
+from kernelsvm._kernels.functions import Kernel
 from kernelsvm._kernels.local_columns import BELOW_ROUNDING
 from kernelsvm._kernels.locality import Locality
 from kernelsvm._kernels.matrix import KernelMatrix, as_form
-from kernelsvm._kernels.points import Points
 from kernelsvm._kernels.tiles.given import GivenTiler
 from kernelsvm._kernels.weight_vectors import WeightVectors
 from kernelsvm._prediction.votes import count_votes
@@ -44,6 +42,9 @@ class Expansion:
     intercept : ndarray of shape (n_outputs,)
     """
 
+    # Whether `values` reads the centres where they lie on each call, and so follows any edit of them.
+    reads_in_place = False
+
     def __init__(self, kernel: Kernel, centres: Matrix, weights: Any, intercept: Floats) -> None:
         self.kernel, self.centres = kernel, centres
         self.weights = as_csr(weights)
@@ -52,36 +53,18 @@ class Expansion:
             raise ValueError("The model's coefficients, support vectors and intercepts do not match in size.")
         if not (np.isfinite(self.weights.data).all() and np.isfinite(self.intercept).all()):
             raise ValueError(NOT_FINITE)
-        # This says that the centres are the weight vectors of linear functions, one for each output.
-        self.holds_weight_vectors = False
-        # This says that `values` reads those where they lie on each call, and so follows any edit of them.
-        self.reads_in_place = False
         self._squared_norms: Floats | None = None
         self._is_compiled = kernel.is_builtin and centres.shape[0] > 0
-
-    @classmethod
-    def linear(cls, coef: Matrix, intercept: Floats) -> "Expansion":
-        """Return the functions ``X @ coef.T + intercept``."""
-        expansion = cls(Linear(), coef, identity(coef.shape[0]), intercept)
-        expansion.holds_weight_vectors = True
-        if isinstance(coef, np.ndarray) and coef.shape[1] >= costs.IN_PLACE_FEATURES and is_on("in_place"):
-            expansion.reads_in_place = coef.dtype == np.float64 and coef.flags.c_contiguous and coef.flags.aligned
-        return expansion
 
     def values(self, X: Matrix, n_jobs: int | None) -> Floats:
         """Return every output at every row of X, computed in float64."""
         threads = self._threads(X, n_jobs)
         try:
-            if self._suits_tiles(X) and not self._has_dense_vectors:
+            if self._suits_tiles(X):
                 return self._in_own_form(X, lambda slab: self._values(slab, threads))
-            if not self.holds_weight_vectors:
-                return self._from_blocks(X, self._of_blocks.values, threads)
+            return self._from_blocks(X, self._of_blocks.values, threads)
         except OverflowError:
             raise self._overflow() from None
-        values = self._block(X, threads)
-        if not Points(values).all_finite():
-            raise self._overflow()
-        return values
 
     def winners(self, X: Matrix, n_jobs: int | None) -> Indices:
         """Take the outputs as those of the class pairs (0, 1), (0, 2), ..., and return each row's most voted class.
@@ -106,9 +89,6 @@ class Expansion:
 
     def squared_norms(self, n_jobs: int | None) -> Floats:
         """Return each output's ``|w|^2`` in the kernel's feature space. The centres must be points."""
-        if self._squared_norms is None and self.holds_weight_vectors:
-            squares = self.centres.power(2) if sp.issparse(self.centres) else self.centres**2
-            self._squared_norms = np.asarray(squares.sum(axis=1)).ravel()
         if self._squared_norms is None:
             totals, size = np.zeros(len(self.intercept)), max(PANEL_SIZE, SLAB_ENTRIES // len(self.intercept))
             for start in range(0, self.centres.shape[0], size):
@@ -123,24 +103,18 @@ class Expansion:
         return self._squared_norms
 
     def check_edits(self) -> None:
-        """Refuse weight vectors that are read in place, if an edit has left them with NaN or infinity."""
-        if self.reads_in_place and not Points(self.centres).all_finite():
-            raise ValueError(NOT_FINITE)
+        """Refuse centres that are read in place, if an edit has left them with NaN or infinity."""
 
     @property
     def reads_columns(self) -> bool:
         """Whether X may be a column-major array."""
-        return self._has_dense_vectors and is_on("columns")
-
-    @property
-    def _has_dense_vectors(self) -> bool:
-        return self.holds_weight_vectors and not self._K.sparse
+        return False
 
     def _suits_tiles(self, X: Matrix) -> bool:
         """Tell whether tiles should compute the kernel values. Otherwise they come as a `_block`."""
         if self._is_compiled and self.kernel.is_linear and not self._K.sparse:
             are_few = self.centres.shape[0] <= costs.FEW_WEIGHT_VECTORS and is_on("few_weight_vectors")
-            return isinstance(X, np.ndarray) and X.flags.c_contiguous and not (are_few or self.reads_in_place)
+            return isinstance(X, np.ndarray) and X.flags.c_contiguous and not are_few
         return self._is_compiled
 
     def _values(self, X: Matrix, threads: Threads | None) -> Floats:
@@ -230,7 +204,7 @@ class Expansion:
         return self._by_slab(X, lambda slab: evaluate(self._block(slab, threads), threads), max(self.weights.shape))
 
     def _block(self, X: Matrix, threads: Threads | None) -> Array:
-        """Return the kernel values against the centres or, if those are weight vectors, the outputs themselves."""
+        """Return the kernel values against the centres."""
         if not self.centres.shape[0]:
             return np.zeros((X.shape[0], 1))
         if self.kernel.is_linear:
@@ -238,12 +212,11 @@ class Expansion:
         return self.kernel.call(X, self.centres, keep_float32=True)
 
     def _overflow(self) -> ValueError:
-        self.check_edits()
         return ValueError(f"The {self.kernel.name} kernel overflows on X, whose values are too large for this model.")
 
     @lazy
     def _K(self) -> KernelMatrix:
-        return KernelMatrix(self.kernel, self.centres, as_given=self.reads_in_place)
+        return KernelMatrix(self.kernel, self.centres)
 
     @lazy
     def _row_cycles(self) -> float:
@@ -256,8 +229,7 @@ class Expansion:
 
     @lazy
     def _products(self) -> WeightVectors:
-        intercept = self.intercept if self.holds_weight_vectors else np.zeros(len(self._K.X))
-        return WeightVectors(self._K.X, intercept, self.reads_in_place)
+        return WeightVectors(self._K.X, np.zeros(len(self._K.X)))
 
     @lazy
     def _float64(self) -> Evaluator:
@@ -266,9 +238,7 @@ class Expansion:
     @lazy
     def _of_blocks(self) -> Evaluator:
         columns = self.centres if self.kernel.is_precomputed else np.arange(self.centres.shape[0])
-        # The block of a model with weight vectors has its intercepts already.
-        intercept = np.zeros_like(self.intercept) if self.holds_weight_vectors else self.intercept
-        return Evaluator(GivenTiler(columns), self.weights, intercept, None)
+        return Evaluator(GivenTiler(columns), self.weights, self.intercept, None)
 
     @lazy
     def _float32(self) -> Evaluator:
@@ -285,7 +255,7 @@ class Expansion:
 
     @lazy
     def _exact_float64(self) -> Evaluator | None:
-        if self._has_dense_vectors or not is_on("exact_values"):
+        if not is_on("exact_values"):
             return None
         return self._structured_K.exact_product_evaluator(self.weights, self.intercept, float32=False)
 

@@ -7,6 +7,7 @@ import scipy.sparse as sp
 
 from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._prediction.expansion import SLAB_ENTRIES, Expansion
+from kernelsvm._prediction.linear import LinearExpansion
 from kernelsvm._training.function_table import INTERCEPT, FunctionTable
 from kernelsvm._training.plan import FitPlan, Pairs
 from kernelsvm._types import Array, Floats, Indices, Matrix
@@ -24,7 +25,7 @@ def joint_expansion(K: KernelMatrix, plan: FitPlan, tables: list[FunctionTable])
     intercepts = np.concatenate([table.figures[:, INTERCEPT] for table in tables])
     if tables[0].w:
         w = np.array([table.w[index] for table in tables for index in range(len(plan.subproblems))])
-        return Expansion.linear(w, intercepts)
+        return LinearExpansion(w, intercepts)
     is_support = np.logical_or.reduce([table.coef.any(axis=0) for table in tables])
     support, places, columns, ends = _layout(plan, is_support)
     values, indices, counts = [], [], [np.zeros(1, np.intp)]

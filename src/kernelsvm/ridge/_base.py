@@ -85,8 +85,9 @@ class RidgeModel(Supervised):
         weights = check_matrix(np.atleast_2d(coef), "coef_" if kernel.is_linear else "dual_coef_")
         intercept = np.ravel(attributes["intercept_"])
         intercept = np.repeat(intercept, len(weights)) if len(intercept) == 1 else intercept
+        expansion: late.expansion.Expansion
         if kernel.is_linear:
-            expansion = late.expansion.Expansion.linear(weights, intercept)
+            expansion = late.linear.LinearExpansion(weights, intercept)
         else:
             centres = np.arange(weights.shape[1]) if kernel.is_precomputed else attributes["X_fit_"]
             expansion = late.expansion.Expansion(kernel, centres, weights, intercept)

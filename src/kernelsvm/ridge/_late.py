@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 from kernelsvm._runtime.imports import LateModule
 
-__all__ = ["centres", "dual", "expansion", "leave_one_out", "model", "nystrom", "plan", "positive", "primal"]
+__all__ = ["centres", "dual", "expansion", "leave_one_out", "linear", "model", "nystrom", "plan", "positive", "primal"]
 
 if TYPE_CHECKING:
     from kernelsvm._kernels import nystrom
-    from kernelsvm._prediction import expansion, model
+    from kernelsvm._prediction import expansion, linear, model
     from kernelsvm._training import plan
     from kernelsvm.ridge import _leave_one_out as leave_one_out
     from kernelsvm.ridge._dual import solve as dual
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 else:
     nystrom = LateModule("kernelsvm._kernels.nystrom")
     expansion = LateModule("kernelsvm._prediction.expansion")
+    linear = LateModule("kernelsvm._prediction.linear")
     model = LateModule("kernelsvm._prediction.model")
     plan = LateModule("kernelsvm._training.plan")
     leave_one_out = LateModule("kernelsvm.ridge._leave_one_out")

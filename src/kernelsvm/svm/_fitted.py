@@ -19,6 +19,7 @@ from kernelsvm._kernels.frame_rows import as_given
 from kernelsvm._kernels.functions import Kernel, kernel_from_dict
 from kernelsvm._kernels.points import Points
 from kernelsvm._prediction.expansion import Expansion
+from kernelsvm._prediction.linear import LinearExpansion
 from kernelsvm._prediction.model import FittedModel
 from kernelsvm._prediction.readout import Readout
 from kernelsvm._prediction.votes import pairs_of_coefficients
@@ -200,7 +201,7 @@ class FittedSVM:
         """Return the functions in the form that is fastest to evaluate."""
         centres = self.support if self.kernel.is_precomputed else self.vectors
         if self.kernel.is_linear and (self.w is not None or not _outgrow(len(self.intercept), centres)):
-            return Expansion.linear(self.weight_vectors(), self.intercept)
+            return LinearExpansion(self.weight_vectors(), self.intercept)
         return Expansion(self.kernel, centres, self.coefficients(), self.intercept)
 
     def model(self, readout: Readout) -> FittedModel:

@@ -13,7 +13,7 @@ from kernelsvm._base.parameters import FLAG, POSITIVE, Rule, one_of
 from kernelsvm._base.supervised import Classifier, Regressor
 from kernelsvm._base.validation import check_matrix, check_targets, check_weights, kept_sparse
 from kernelsvm._exceptions import warn
-from kernelsvm._prediction.expansion import Expansion
+from kernelsvm._prediction.linear import LinearExpansion
 from kernelsvm._prediction.model import FittedModel
 from kernelsvm._prediction.readout import Readout
 from kernelsvm._primal.problem import Control, Objective
@@ -86,7 +86,7 @@ class LinearMachine(Estimator):
     def _read_model(self, attributes: Mapping[str, Any]) -> FittedModel:
         coef, classes = attributes["coef_"], attributes.get("classes_")
         coef = check_matrix(coef if sp.issparse(coef) else np.atleast_2d(coef), "coef_")
-        expansion = Expansion.linear(coef, np.broadcast_to(attributes["intercept_"], coef.shape[:1]))
+        expansion = LinearExpansion(coef, np.broadcast_to(attributes["intercept_"], coef.shape[:1]))
         return FittedModel(expansion, Readout("target") if classes is None else Readout("classes", np.asarray(classes)))
 
     def predict(self, X: ArrayLike) -> Array:
