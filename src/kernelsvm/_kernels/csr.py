@@ -27,12 +27,13 @@ def with_values(X: Any, values: Array) -> Any:
 
 
 def compressed(values: Array, like: Any = _PLAIN) -> Any:
-    """Return the values of an array that are not zero, in a matrix of the class of `like`."""
+    """Return the values of an array that are not zero, in a float64 matrix of the class of `like`."""
     (n, d), index = values.shape, np.int32 if values.size < 2**31 else np.int64
     places = np.flatnonzero(values != 0)
     starts = places.searchsorted(d * np.arange(n + 1, dtype=np.intp))
     columns = places - (d * np.arange(n, dtype=np.intp)).repeat(starts[1:] - starts[:-1])
-    return with_arrays(like, values.take(places), columns.astype(index), starts.astype(index), values.shape)
+    data = values.take(places).astype(np.float64, copy=False)
+    return with_arrays(like, data, columns.astype(index), starts.astype(index), values.shape)
 
 
 def identity(n: int) -> Any:
@@ -43,7 +44,7 @@ def identity(n: int) -> Any:
 def as_csr(values: Any) -> Any:
     """Return any matrix as a canonical float64 `csr_array` that shares nothing with it."""
     if isinstance(values, np.ndarray) and values.ndim == 2:
-        return compressed(np.asarray(values, np.float64))
+        return compressed(values)
     if type(values) is sp.csr_array and values.has_canonical_format:
         return with_arrays(values, values.data.astype(np.float64), values.indices.copy(), values.indptr.copy())
     matrix = sp.csr_array(values, dtype=np.float64, copy=True)

@@ -12,6 +12,7 @@ import scipy.sparse as sp
 
 from kernelsvm._kernels.cells import Axes
 from kernelsvm._kernels.columns import KernelColumns
+from kernelsvm._kernels.csr import compressed, identity
 from kernelsvm._kernels.dense_columns import choose_dense_columns
 from kernelsvm._kernels.dense_gram import row_products
 from kernelsvm._kernels.evaluator import Evaluator
@@ -29,7 +30,7 @@ from kernelsvm._kernels.tiles.tiler import CalledTiler, DenseTiler, ProductsTile
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import Threads
 from kernelsvm._runtime.fast_paths import is_on
-from kernelsvm._types import Floats, Indices, Matrix
+from kernelsvm._types import Array, Floats, Indices, Matrix
 
 # Kernel values up to this size leave room to add up their weighted sums.
 LARGEST_KERNEL = 1e280
@@ -45,14 +46,16 @@ ASYMMETRY = 1e-5
 def as_form(X: Matrix, sparse: bool) -> Matrix:
     """Return X as a CSR matrix or as an array, of floats."""
     if isinstance(X, np.ndarray) and X.itemsize == 1:
-        if not sparse:
-            return X.astype(np.float32)
-        ones, (n, d) = np.flatnonzero(X.view(bool)), X.shape
-        starts = ones.searchsorted(d * np.arange(n + 1, dtype=np.intp))
-        return sp.csr_array((np.ones(len(ones)), ones % d, starts), shape=X.shape)
+        return compressed(X) if sparse else X.astype(np.float32)
     if sparse != isinstance(X, np.ndarray):
         return X
     return sp.csr_array(Points(X).compress(), shape=X.shape) if sparse else X.toarray()
+
+
+def sampled_density(X: Array) -> float:
+    """Return the share of the values that are not zero, in some evenly spaced rows."""
+    sample = X[:: max(1, len(X) // costs.DENSITY_SAMPLE_ROWS)]
+    return float(np.count_nonzero(sample) / sample.size)
 
 
 def _is_better_sparse(X: Matrix) -> bool:
@@ -61,10 +64,7 @@ def _is_better_sparse(X: Matrix) -> bool:
         return False
     if not isinstance(X, np.ndarray):
         return bool(X.nnz <= costs.SPARSE_DENSITY * n * d)
-    if n < costs.COMPRESSED_ROWS:
-        return False
-    sample = X[:: n // costs.DENSITY_SAMPLE_ROWS]
-    return bool(np.count_nonzero(sample) <= costs.SPARSE_DENSITY * sample.size)
+    return n >= costs.COMPRESSED_ROWS and sampled_density(X) <= costs.SPARSE_DENSITY
 
 
 def _stored_bounds(K: Matrix) -> Floats:
@@ -292,7 +292,7 @@ class KernelMatrix:
         """Return a copy that computes all of its values now, and from then on only reads them."""
         result, rows = copy.copy(self), np.arange(self.X.shape[0], dtype=np.intp)
         if self.wastes_panels:
-            values = self.evaluator(sp.csr_array(np.eye(len(rows))), np.zeros(len(rows))).values(self.X, None)
+            values = self.evaluator(identity(len(rows)), np.zeros(len(rows))).values(self.X, None)
         elif self.centre is not None and self.is_wide():
             # Tiles would make two copies of X, which fit no cache.
             tiler = ProductsTiler(row_products(self.points, self.centre, threads), self.kernel.formula(direct=False))

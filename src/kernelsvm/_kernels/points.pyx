@@ -5,7 +5,7 @@ import numpy as np
 from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from kernelsvm._runtime.primitives cimport pieces, real
+from kernelsvm._runtime.primitives cimport CACHE_LINE, pieces, real
 
 # A sample of this many rows finds their middle as well as a pass over them all.
 cdef Index MIDDLE_SAMPLE = 128
@@ -183,7 +183,7 @@ cdef inline bint is_blank(const real* values) noexcept nogil:
 
 cdef void compress(const real* data, Index d, double[::1] values, int32_t[::1] columns,
                    int64_t[::1] starts) noexcept nogil:
-    cdef Index row, line, first, k, count = 0, room = values.shape[0] - 1, per_line = 64 // sizeof(real)
+    cdef Index row, line, first, k, count = 0, room = values.shape[0] - 1, per_line = CACHE_LINE // sizeof(real)
     for row in range(starts.shape[0] - 1):
         for line in range(pieces(d, per_line)):
             first = line * per_line

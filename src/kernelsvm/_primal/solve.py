@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from kernelsvm._kernels.design import Design
-from kernelsvm._kernels.matrix import as_form
+from kernelsvm._kernels.matrix import as_form, sampled_density
 from kernelsvm._linalg.blocked import spans
 from kernelsvm._primal.aim import Aim, aim_of, aims_of
 from kernelsvm._primal.descent import GROUP_SIZE, Descent
@@ -38,9 +38,8 @@ def quickest_form(X: Matrix) -> Matrix:
     """Return X, or a sparse copy of an array that is nearly all zeros, as dummy variables are."""
     if not isinstance(X, np.ndarray) or X.size < costs.COMPRESSED_VALUES or not is_on("compressed"):
         return X
-    sample = X[:: 1 + len(X) // costs.DENSITY_SAMPLE_ROWS]
     most_density = min(costs.COMPRESSED_DENSITY, costs.COMPRESSED_DENSITY_PER_FEATURE * X.shape[1])
-    return as_form(X, sparse=True) if np.count_nonzero(sample) <= most_density * sample.size else X
+    return as_form(X, sparse=True) if sampled_density(X) <= most_density else X
 
 
 def solve_linear(

@@ -66,7 +66,7 @@ def iterate(problem: Problem, design: CentredDesign, dominance: Dominance) -> CG
         result = equations.solve(right, tol, max_iter, start)
         is_met, gains = result.residual <= tol, column_dots(result.X, right)
         if is_met and (finer := _finer_tol_of_all(tol, design, targets, result.X / equations.scale, gains)) < tol:
-            tol, result = finer, equations.solve(right, finer, max_iter)
+            tol, result = finer, equations.solve(right, finer, max_iter, result)
         if is_invisible and is_met:
             result = _without_drift(result, equations, squares, right, tol, max_iter)
         coef[:, targets] = result.X
