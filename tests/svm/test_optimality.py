@@ -66,6 +66,20 @@ def test_special_forms_of_data(form, kernel):
     assert model.fit_report_["precision"] == "float32"
 
 
+@pytest.mark.parametrize("unit", [1e-9, 1e-6, 1e6, 1e7])
+@pytest.mark.parametrize("kernel", ["rbf", "poly", "matern32"])
+@pytest.mark.parametrize("form", ["dense", "whole", "flags", "sparse"])
+def test_the_unit_of_the_features_changes_neither_the_precision_nor_the_answer(form, kernel, unit):
+    X, y = blobs(1200, d=60, spread=4)
+    X = {"dense": X, "whole": np.rint(3 * X), "flags": 1.0 * (X > 5), "sparse": sp.csr_array(X * (X > 6))}[form]
+    plain, model = SVC(kernel=kernel).fit(X, y), SVC(kernel=kernel).fit(X := unit * X, y)
+    assert gap(model, X, y) <= 1.2e-3
+    assert model.fit_report_["precision"] == plain.fit_report_["precision"] == "float32"
+    assert model.fit_report_["objective"] == pytest.approx(plain.fit_report_["objective"], rel=1e-4)
+    for queries in X, 1e-12 * X, 1e12 * X, 1e25 * X:
+        assert (model.predict(queries) == (model.decision_function(queries) > 0)).all()
+
+
 @pytest.mark.parametrize("layout", [np.float64, np.float32, sp.csr_array])
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_repeated_rows_are_solved_once(estimator, layout):

@@ -96,6 +96,11 @@ class Kernel:
         return spread <= FLOAT32_SPREAD
 
     @property
+    def length_suits_float32(self) -> bool:
+        """Whether the length that gamma sets is in float32's safe range, so that its square is still a float32."""
+        return in_float32_range(self.gamma ** (1 / self.norm))
+
+    @property
     def embeds(self) -> bool:
         """Whether points must pass through `embed`."""
         return bool(self.feature_gammas) or not self.takes_negatives

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from kernelsvm._kernels.cells import Axes
-from kernelsvm._kernels.functions import Kernel, in_float32_range
+from kernelsvm._kernels.functions import Kernel
 from kernelsvm._kernels.local_columns import BELOW_ROUNDING, LocalColumns
 from kernelsvm._kernels.points import Points
 from kernelsvm._kernels.tiles.tiler import Tiler
@@ -31,7 +31,7 @@ def narrow_columns(kernel: Kernel, X: Matrix, sparse: bool) -> Indices | None:
     Skipping needs dense points. If X would be faster `sparse`, it must earn more than that loses.
     """
     n, d = X.shape
-    if n < costs.NARROW_ROWS or not (kernel.is_distance and in_float32_range(kernel.gamma) and is_on("skipping")):
+    if n < costs.NARROW_ROWS or not (kernel.is_distance and kernel.length_suits_float32 and is_on("skipping")):
         return None
     if sparse and d > costs.NARROW_SPARSE_FEATURES:
         return None

@@ -173,8 +173,8 @@ class KernelMatrix:
             )
         self.allows_float32 = (
             kernel.suits_float32(self._spread, self.norms, self.sparse)
-            and in_float32_range(largest_norm)
-            and ("gamma" not in kernel.parameters or in_float32_range(kernel.gamma))
+            and in_float32_range(largest_norm ** (1 / kernel.norm))
+            and ("gamma" not in kernel.parameters or kernel.length_suits_float32)
             and in_float32_range(float(self.sqrt_diagonal[longest]) ** 2)
         )
         may_split = self.sparse and not as_given
