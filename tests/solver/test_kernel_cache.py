@@ -85,3 +85,21 @@ def test_rows_are_not_served_after_the_kernel_failed_to_compute_them(n_slots):
         hits(cache, stats, [1, 5, 6])
     assert hits(cache, stats, [1, 5, 6]) == 1
     assert hits(cache, stats, [1, 5, 6]) == 3
+
+
+def test_a_kernel_of_middling_cost_takes_memory_only_for_the_rows_of_free_variables():
+    n, step = 6000, 300
+    points = np.random.default_rng(0).normal(size=(n, 30))
+    cache = KernelCache(KernelMatrix(RBF(0.03), points), np.arange(n), False, 1e9, Threads(1), stats := SolveStats())
+
+    def ask_for_free_rows(first, count):
+        positions = np.arange(first, first + count)
+        sums = cache.multiply(positions, np.ones(count), np.isin(np.arange(n), positions))
+        assert_allclose(sums, kernel_matrix(points[positions], points, gamma=0.03).sum(axis=0), rtol=1e-12)
+
+    for first in range(0, 5 * step, step):
+        ask_for_free_rows(first, step)
+    assert cache.used < 2 * step
+    ask_for_free_rows(2000, 3 * step)
+    ask_for_free_rows(2000, 3 * step)
+    assert cache.used == stats.rows_found == 3 * step

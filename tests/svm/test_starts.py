@@ -57,6 +57,15 @@ def test_screening_saves_kernel_values(name):
     assert_array_equal(screened.dual_coef_, alone.dual_coef_)
 
 
+@pytest.mark.parametrize("d", [100, 400])
+def test_one_class_is_screened_on_wide_rows_too(d):
+    X, y = blobs(6000, d=d)
+    with without("screening"):
+        plain = OneClassSVM(nu=0.1).fit(X)
+    screened = OneClassSVM(nu=0.1).fit(X)
+    assert work(screened) < 0.9 * work(plain) and gap(screened, X, y) <= 1.2e-3
+
+
 @pytest.mark.usefixtures("early_screening")
 @pytest.mark.parametrize("n_rare", [1, 4, 40])
 @pytest.mark.parametrize("class_weight", [None, "balanced"])

@@ -164,6 +164,8 @@ SPARE_CHUNK_ROWS = 64
 
 # A kernel is expensive if an entry costs more than storing it in fresh memory and reading it back.
 EXPENSIVE_ENTRY_CYCLES = 4
+# Few rows are wanted again once their variable is at a bound, so only an entry of this cost repays keeping those too.
+KEPT_ENTRY_CYCLES = 12
 # The rows of a cheap kernel are kept only in about as much memory as a CPU's cache has, and only if that holds at
 # least so many of them. A problem of up to UNCACHED_ROWS is solved in a round or two, and wants no row again.
 CHEAP_CACHE_BYTES = 16 << 20

@@ -73,7 +73,7 @@ cdef class GradientUpdater:
         if self.changes.size() < max(costs.SYMMETRIC_VARIABLES, costs.SYMMETRIC_SHARE * self.cache.rows.shape[0]):
             return False
         K = self.cache.K
-        return not (self.cache.is_expensive or K.locality or K.has_weight_vector) and is_on("symmetric_start")
+        return not (self.cache.keeps_bound_rows or K.locality or K.has_weight_vector) and is_on("symmetric_start")
 
     cdef add_by_symmetry(self, K_beta):
         """Add the changes, computing only half of the kernel values among their own rows."""

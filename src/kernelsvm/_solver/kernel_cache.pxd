@@ -13,7 +13,8 @@ cdef class KernelCache:
     cdef const Index[::1] rows
     cdef KernelColumns columns
     cdef bint float32, skips
-    cdef readonly bint is_expensive
+    cdef bint is_expensive
+    cdef readonly bint keeps_bound_rows
     cdef const Primitives* ops
     cdef Threads threads
     cdef SolveStats stats
@@ -30,7 +31,8 @@ cdef class KernelCache:
     # The row of a free variable is never evicted, and nor is one that the current call has used.
     cdef uint8_t[::1] is_free
     cdef int64_t[::1] last_call
-    cdef int64_t calls
+    # After a search that found nothing to evict, the rest of that call need not search.
+    cdef int64_t calls, fruitless_call
     # The search for a slot to evict goes round like the hand of a clock.
     cdef Index hand
 
@@ -41,6 +43,7 @@ cdef class KernelCache:
     cdef int add_cached(self, const vector[Index]& order, const Index* positions, const double* weights,
                         double* sums) except -1 nogil
     cdef Index claim_slot(self, Index position) noexcept nogil
+    cdef Index evict(self) noexcept nogil
     cpdef inherit(self, KernelCache parent, const Index[::1] positions)
     cdef bint recomputing_pays(self, const Index* positions, Index count, Index n_targets) noexcept nogil
     cdef double row_cycles(self) noexcept nogil

@@ -1,8 +1,8 @@
 """The kernel cache: rows of K for one set of points, kept only where reading beats recomputing.
 
-An expensive kernel keeps every row that the budget allows. A cheap one is recomputed as fast as main memory is read,
-so it keeps only the rows of free variables, which are sure to move again, and only what a CPU cache can hold.
-Those rows are never evicted: when they outnumber the slots, replacing them in turn would give no hits at all.
+The rows of free variables are kept, since those are sure to move again. They are never evicted: when they outnumber
+the slots, replacing them in turn would give no hits at all. A cheap kernel is recomputed as fast as main memory is
+read, so it keeps only what a CPU cache can hold. The most expensive also keep the rows of variables at a bound.
 Nothing is kept where K v needs no whole rows: with a weight vector, or where most of its terms are skipped.
 """
 
@@ -15,6 +15,7 @@ from kernelsvm._runtime.core import aligned_matrix
 from kernelsvm._runtime.fast_paths import is_on
 
 cdef double READ_CYCLES_PER_BYTE = costs.CACHE_READ_CYCLES_PER_BYTE, COPY_CYCLES = costs.CACHE_COPY_CYCLES
+cdef double CHEAP_BYTES = costs.CHEAP_CACHE_BYTES
 cdef bint CACHE_IS_ON = is_on("cache")
 # This many rows are read side by side, which is as many as hardware prefetchers follow.
 cdef Index STREAMS = 16
@@ -50,11 +51,12 @@ cdef class KernelCache:
         self.row_bytes = round_up(n, LANES) * self.ops.itemsize
         self.skips = self.columns.cost_share < 1
         self.is_expensive = not self.skips and self.columns.entry_cycles >= costs.EXPENSIVE_ENTRY_CYCLES
+        self.keeps_bound_rows = self.is_expensive and self.columns.entry_cycles >= costs.KEPT_ENTRY_CYCLES
         cdef bint pays = self.is_expensive or (
-            n > costs.UNCACHED_ROWS and costs.CHEAP_CACHE_SLOTS * self.row_bytes <= costs.CHEAP_CACHE_BYTES
+            n > costs.UNCACHED_ROWS and costs.CHEAP_CACHE_SLOTS * self.row_bytes <= CHEAP_BYTES
         )
         if pays and CACHE_IS_ON and not (K.has_weight_vector or self.skips):
-            budget = budget if self.is_expensive else min(budget, <double>costs.CHEAP_CACHE_BYTES)
+            budget = budget if self.is_expensive else min(budget, CHEAP_BYTES)
             self.capacity = <Index>min(n, budget / self.row_bytes)
             self.owner, self.last_call = np.empty(self.capacity, np.int32), np.empty(self.capacity, np.int64)
         self.slot_of, self.is_free = np.empty(n, np.int32), np.zeros(n, np.uint8)
@@ -76,7 +78,7 @@ cdef class KernelCache:
     @property
     def keeps_every_row(self):
         """Whether no row will ever have to be computed twice."""
-        return self.is_expensive and self.capacity == self.rows.shape[0]
+        return self.keeps_bound_rows and self.capacity == self.rows.shape[0]
 
     def fetch(self, positions):
         """Compute some rows in one sweep, before they are needed."""
@@ -95,7 +97,7 @@ cdef class KernelCache:
         cdef vector[Index] hits, misses, computed
         cdef vector[char*] destinations
         cdef Index k, slot
-        cdef bint is_filled = False, has_room = True
+        cdef bint is_filled = False
         self.calls += 1
         for k in range(count):
             if self.holds(positions[k]):
@@ -112,10 +114,9 @@ cdef class KernelCache:
                     hits.push_back(k)
                     continue
                 slot = -1
-                if has_room and (self.is_expensive or self.is_free[positions[k]]):
+                if self.keeps_bound_rows or self.is_free[positions[k]]:
                     slot = self.claim_slot(positions[k])
-                    has_room = slot >= 0
-                    n_claimed += has_room
+                    n_claimed += slot >= 0
                 computed.push_back(k)
                 destinations.push_back(self.address(slot) if slot >= 0 else NULL)
             self.add_computed(self.columns, computed, positions, weights, sums,
@@ -169,25 +170,33 @@ cdef class KernelCache:
         return self.threads.run(add_span, &job, pieces(self.rows.shape[0], SPAN), cycles) if count else 0
 
     cdef Index claim_slot(self, Index position) noexcept nogil:
-        """Find a slot for a row, evicting that of a variable at its bound if need be. Return -1 if there is none."""
-        cdef Index _, owner, slot = -1
-        if self.used < self.capacity:
+        """Find a slot for a row, or return -1 if there is none.
+
+        Fresh memory is slow to touch, so a cache that has outgrown the CPU's evicts first, unless it keeps bound rows.
+        """
+        cdef bint may_grow = self.keeps_bound_rows or self.used * self.row_bytes < CHEAP_BYTES
+        cdef Index slot = -1 if may_grow and self.used < self.capacity else self.evict()
+        if slot < 0 and self.used < self.capacity:
             slot = self.used
             self.used += 1
-        else:
-            for _ in range(self.capacity):
-                self.hand = (self.hand + 1) % self.capacity
-                owner = self.owner[self.hand]
-                if self.slot_of[owner] != self.hand:
-                    # This slot was claimed for a row that was never computed.
-                    slot = self.hand
-                    break
-                if not self.is_free[owner] and self.last_call[self.hand] != self.calls:
-                    slot, self.slot_of[owner] = self.hand, -1
-                    break
         if slot >= 0:
             self.slot_of[position], self.owner[slot], self.last_call[slot] = slot, position, self.calls
         return slot
+
+    cdef Index evict(self) noexcept nogil:
+        """Return a used slot whose row has been dropped, or -1 if all are needed."""
+        cdef Index _, owner
+        for _ in range(self.used if self.fruitless_call != self.calls else 0):
+            self.hand = (self.hand + 1) % self.used
+            owner = self.owner[self.hand]
+            if self.slot_of[owner] != self.hand:
+                # This slot was claimed for a row that was never computed.
+                return self.hand
+            if not self.is_free[owner] and self.last_call[self.hand] != self.calls:
+                self.slot_of[owner] = -1
+                return self.hand
+        self.fruitless_call = self.calls
+        return -1
 
     cpdef inherit(self, KernelCache parent, const Index[::1] positions):
         """Start with the expensive rows of free variables, from a cache that has this one's points at `positions`."""
@@ -202,7 +211,7 @@ cdef class KernelCache:
 
     cdef bint recomputing_pays(self, const Index* positions, Index count, Index n_targets) noexcept nogil:
         """Tell whether `sum_rows_at` on so many targets is cheaper than `add_rows`, which would keep expensive rows."""
-        if self.skips or (self.is_expensive and not self.is_short_of(count)):
+        if self.skips or (self.keeps_bound_rows and not self.is_short_of(count)):
             return False
         cdef Index k, n_missed = 0
         for k in range(count):

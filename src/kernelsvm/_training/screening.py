@@ -28,10 +28,13 @@ ROUGH_GAP = 0.4
 def screening_pays(K: KernelMatrix, n_rows: int, smo: Solver, dual: Dual, limits: Limits) -> bool:
     """Tell whether to try a `screened_start`.
 
-    A narrow or linear kernel already avoids whole rows of K, and an expensive one keeps the rows that it computes.
+    A narrow or linear kernel already avoids whole rows of K. So does a cache that keeps every row that it computes,
+    except for one class, whose plain start costs the rows of many variables that then fall to zero.
     """
     least_rows = costs.SCREENING_ROWS_WITH_TOTAL if any(dual.totals) else costs.SCREENING_ROWS
-    if n_rows < least_rows or K.locality or K.has_weight_vector or smo.cache.is_expensive:
+    if n_rows < least_rows or K.locality or K.has_weight_vector:
+        return False
+    if smo.cache.keeps_bound_rows and (K.kernel.function or dual.by_sign or not any(dual.totals)):
         return False
     return limits.shrinking and limits.max_iterations - limits.stats.iterations >= n_rows and is_on("screening")
 
