@@ -23,6 +23,8 @@ LEAST_SHARE = 1e-5
 LEAST_DAMPING = 1e-7
 # Even then, a column with a smaller share of the largest sum of squares would get few digits of its own coefficient.
 LEAST_DAMPED_SHARE = 1e-12
+# Rounding that grows by this factor leaves nine digits.
+MOST_GROWTH = 1e7
 # The eigenvalues are expected to span this many times the range of the columns' sums of squares.
 SPREAD = 10
 # The products of a larger sum of squares could overflow.
@@ -62,9 +64,11 @@ def by_eigenvalues(design: CentredDesign, least_alpha: float) -> tuple[Summary, 
     basis = vectors.compress(is_kept, axis=1) * is_used[:, None]
     condition = values[-1] / max(roots[0] ** 2, least_alpha if is_damped else 0)
     rounding = RANK_MARGIN * EPSILON * math.sqrt(len(squares) + n) * condition
-    # With scaled columns, the solution of least norm would need a more accurate null space than this.
-    if not (is_kept.all() or (is_even and _are_null(design, vectors[:, ~is_kept], rounding * roots[0]))):
-        return None
+    if not is_kept.all():
+        null = vectors[:, ~is_kept] / sizes
+        is_sharp = is_even or condition * _null_magnification(null, squares[is_used].min() + least_alpha) < MOST_GROWTH
+        if not (is_sharp and _are_null(design, null, rounding * roots[0])):
+            return None
 
     whitener = basis / roots / sizes
     Y = whitener.T @ cross
@@ -85,6 +89,15 @@ def _are_in_range(design: CentredDesign, squares: Floats, is_damped: bool) -> bo
     of_targets = design.weights.max() * column_dots(design.Y, design.Y) + design.weights.sum() * design.y_mean**2
     is_sound = (squares == 0) | (squares > LEAST_SQUARES + (0 if is_damped else EPSILON * uncentred))
     return bool(squares.any() and is_sound.all() and np.append(uncentred, of_targets).max() < MOST_SQUARES)
+
+
+def _null_magnification(null: Floats, least_squares: float) -> float:
+    """Return how much the solution of least norm magnifies the error of a null space that scaled columns gave.
+
+    A small column has a large weight, and its error in a null vector shifts that weight onto the dependent columns.
+    """
+    with np.errstate(divide="ignore"):
+        return float(1 / (least_squares * np.linalg.svd(null, compute_uv=False)[-1] ** 2))
 
 
 def _are_null(design: CentredDesign, directions: Floats, most: float) -> bool:
