@@ -10,7 +10,7 @@ import time
 import numpy as np
 import scipy.sparse as sp
 from measure import run_isolated
-from workloads import clusters, documents, friedman
+from workloads import clusters, documents, friedman, word_counts
 
 from kernelsvm import SVC, SVR, LinearSVC, OneClassSVM, Ridge, RidgeClassifier, RidgeCV
 from kernelsvm._runtime.fast_paths import FAST_PATHS
@@ -163,6 +163,7 @@ JOBS = {
     "ordinary": (lambda n: clusters(n, n_features=100), 50_000, Ridge(alpha=0), "fit"),
     "brief_cg": (documents, 3_000, Ridge(), "fit"),
     "dual_start": (topics, 5_000, RidgeClassifier(), "fit"),
+    "common_columns": (word_counts, 6_000, Ridge(), "fit"),
     "block_pivoting": (lambda n: clusters(n, n_features=400), 5_000, Ridge(positive=True), "fit"),
     "positive_dual": (lambda n: friedman(n, 5_000), 200, Ridge(positive=True), "fit"),
     "scatter_eigenvalues": (lambda n: clusters(n, n_features=400), 10_000, RidgeCV(), "fit"),

@@ -51,6 +51,16 @@ def documents(n_rows, n_features=20_000, n_words=60, regression=False, seed=0):
     return X, y if regression else (y > np.median(y)).astype(int)
 
 
+def word_counts(n_rows, n_features=50_000, seed=0):
+    """Raw counts of words in documents of very different lengths, and two noisy classes."""
+    rng = np.random.default_rng(seed)
+    lengths = np.ceil(rng.lognormal(4.5, 1, n_rows)).astype(int)
+    words = (n_features ** rng.random(lengths.sum())).astype(int) - 1
+    X = sp.csr_matrix((np.ones(len(words)), (np.arange(n_rows).repeat(lengths), words)), shape=(n_rows, n_features))
+    y = X @ rng.normal(size=n_features) / np.sqrt(lengths) + rng.normal(size=n_rows)
+    return X, (y > np.median(y)).astype(int)
+
+
 CLASSIFICATION = {
     "narrow": clusters,
     "wide": lambda n_rows: clusters(n_rows, n_features=300),

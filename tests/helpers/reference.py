@@ -131,3 +131,12 @@ def wave(n=200, d=3, seed=0):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(n, d))
     return X, np.sin(2 * X[:, 0]) + X[:, -1] / 2 + 0.2 * rng.normal(size=n)
+
+
+def word_counts(n, d, seed=0):
+    """Return raw counts of words in documents of very different lengths, and a noisy linear target."""
+    rng = np.random.default_rng(seed)
+    lengths = np.ceil(rng.lognormal(4, 1, n)).astype(int)
+    words = (d ** rng.random(lengths.sum())).astype(int) - 1
+    X = sp.csr_array((np.ones(len(words)), (np.arange(n).repeat(lengths), words)), shape=(n, d))
+    return X, X @ rng.normal(size=d) / np.sqrt(lengths) + rng.normal(size=n)

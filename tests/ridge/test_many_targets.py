@@ -16,7 +16,7 @@ from kernelsvm import ConvergenceWarning, Ridge, RidgeCV
 from kernelsvm._linalg.blocked import PANEL
 from kernelsvm._runtime.core import Threads
 from kernelsvm.ridge._primal.design import CentredDesign
-from kernelsvm.ridge._primal.dual_start import dual_start
+from kernelsvm.ridge._primal.dual_start import DualStart
 from kernelsvm.ridge._problem import Problem
 
 
@@ -115,11 +115,13 @@ def test_wide_sparse_rows_in_batches_of_targets(alphas, is_weighted, fit_interce
     assert_array_equal(model.set_params(n_jobs=1).fit(*given).coef_, coef)
 
 
+@pytest.mark.parametrize("n_targets", [1, 9])
+@pytest.mark.parametrize("preconditioned", [True, False])
 @pytest.mark.parametrize("fit_intercept", [True, False])
-def test_the_dual_start_solves_the_problem_by_itself(fit_intercept):
-    X, Y, weights = wide_sparse(9)
-    design = CentredDesign(Problem(sp.csr_array(X), Y, weights.astype(float), np.ones(9), fit_intercept, Threads(1)))
-    start = dual_start(design, 1.0, slice(None), 1e-11, 1000)
+def test_the_dual_start_solves_the_problem_by_itself(fit_intercept, preconditioned, n_targets):
+    X, Y, weights = wide_sparse(n_targets)
+    problem = Problem(sp.csr_array(X), Y, weights.astype(float), np.ones(n_targets), fit_intercept, Threads(1))
+    start = DualStart(CentredDesign(problem), 1.0, preconditioned).solve(slice(None), 1e-11, 1000)
     assert_allclose(start.X.T, least_squares(X, Y, weights, 1, fit_intercept), atol=1e-9)
 
 

@@ -351,6 +351,9 @@ SPARSE_CG_TARGET_SHARE = 0.3
 # In those units, an iteration has the first fixed cost, and each entry of a dense square of sparse rows has the second.
 CG_ITERATION_FLOPS = 1.5e6
 SPARSE_SQUARE_FLOPS = 1000
+# With more features than this, X'X fits in no cache, and each pair of a row's values costs the second figure.
+SPARSE_PAIR_FEATURES = 3000
+SPARSE_PAIR_FLOPS = 200
 # Targets iterate together in multiples of the first number, as far as each of their matrices has so many entries.
 CG_TARGETS = 16
 CG_BATCH_ENTRIES = 1 << 18
@@ -358,6 +361,10 @@ CG_BATCH_ENTRIES = 1 << 18
 DUAL_START_TARGETS = 4
 DUAL_START_WIDTH = 2
 DUAL_START_VALUES_PER_COLUMN = 20
+# They do so for any targets, with a preconditioner, if a row's squares times the spare columns per row are this many
+# alphas. It takes the root of the stored values as its number of columns, up to the second figure.
+COMMON_COLUMNS_CONDITION = 100
+COMMON_COLUMNS = 1500
 # An easy problem takes this many iterations, times the root of its condition number. If they cost less than a direct
 # solver, they are tried first, for up to this share of its cost.
 BRIEF_CG_ITERATIONS = 45

@@ -66,6 +66,7 @@ FAST_PATHS = {
     "ordinary": "the normal equations for an alpha of 0, where they are well-conditioned",
     "brief_cg": "conjugate gradients tried before a direct solver, for linear ridge regression on sparse rows",
     "dual_start": "a start for those iterations from the dual system, where the rows are wide",
+    "common_columns": "that start with the common columns as its preconditioner, where alpha is small",
     "block_pivoting": "positive coefficients from the normal equations, with many bounds changed at each step",
     "positive_dual": "positive coefficients for a few wide rows, by Newton's method on the dual",
     "scatter_eigenvalues": "leave-one-out from the eigenvectors of X'X, where that is well-conditioned",

@@ -3,13 +3,13 @@
 import numpy as np
 
 from kernelsvm._kernels.csr import with_values
+from kernelsvm._kernels.design import Design
 from kernelsvm._kernels.points import Points
 from kernelsvm._kernels.weight_vectors import WeightVectors
 from kernelsvm._linalg.blocked import require_columns, row_sum, thin_slabs
 from kernelsvm._linalg.products import add_product
 from kernelsvm._runtime.lazy import lazy
 from kernelsvm._types import Array, Floats, Indices
-from kernelsvm.ridge._primal.row_product import RowProduct
 from kernelsvm.ridge._primal.sparse_product import SparseProduct
 from kernelsvm.ridge._primal.summary import sparse_scatter, squares_sparsely
 from kernelsvm.ridge._problem import Problem, Solution, coordinate_error
@@ -91,10 +91,9 @@ class CentredDesign:
     def _sparse_product(self) -> SparseProduct:
         return SparseProduct(self._X, self._shift, self.weights, self._threads)
 
-    @lazy
-    def row_product(self) -> RowProduct:
-        """The products of sparse rows with each other. The rows are centred only in part."""
-        return RowProduct(self._X, self._threads)
+    def sparse_rows(self) -> Design:
+        """Return sparse rows that are centred only in part, with a column of ones if there is an intercept."""
+        return Design(self._X, self.is_centred, self._threads)
 
     def scatter(self) -> tuple[Floats, Floats]:
         """Return Z' W Z and Z' W Y, where Z = X - mean."""

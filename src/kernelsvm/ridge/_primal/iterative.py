@@ -7,7 +7,6 @@ alpha pulls it back. The smaller alpha is beside the columns, the smaller a resi
 """
 
 import math
-from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -19,7 +18,7 @@ from kernelsvm._runtime import costs
 from kernelsvm._types import Floats, Indices
 from kernelsvm.ridge._primal.design import CentredDesign
 from kernelsvm.ridge._primal.dominance import Dominance
-from kernelsvm.ridge._primal.dual_start import dual_start, suits_dual
+from kernelsvm.ridge._primal.dual_start import DualStart, has_cheaper_steps, has_fewer_steps
 from kernelsvm.ridge._problem import Problem, by_alpha
 
 # A column whose sum of squares is this many times the median is an outlier, such as a timestamp among word counts.
@@ -48,7 +47,7 @@ def iterate(problem: Problem, design: CentredDesign, dominance: Dominance) -> CG
     B = design.combine(design.weights[:, None] * design.Y)
     coef, n_iter, residual, max_iter = np.empty(B.shape), 1, 0.0, problem.max_iter or MOST_ITERATIONS
     strictness = max(1.0, dominance.second / DOMINANT_ROW)
-    for alpha, targets in _in_batches(problem):
+    for alpha, targets in by_alpha(problem.alphas):
         diagonal = np.where(squares + alpha > 0, squares + alpha, 1)
         # The preconditioner shrinks the columns that are above this size down to it. Shrinking all those of a wide X
         # would scatter the many eigenvalues that it leaves at alpha.
@@ -60,29 +59,46 @@ def iterate(problem: Problem, design: CentredDesign, dominance: Dominance) -> CG
         elif n < d and alpha >= VISIBLE_ALPHA * largest_ordinary:
             size = min(size, HEAVY_COLUMN_ROWS * (squares[is_ordinary] / n).sum() + alpha)
         equations = _Equations(design, alpha, 1 / np.sqrt(diagonal), diagonal / np.maximum(diagonal, size))
-        right, start = B[:, targets], None
-        if is_ordinary.all() and alpha >= VISIBLE_ALPHA * largest_ordinary and suits_dual(problem.X, right.shape[1]):
-            start = dual_start(design, alpha, targets, tol, max_iter)
-        result = equations.solve(right, tol, max_iter, start)
-        is_met, gains = result.residual <= tol, column_dots(result.X, right)
-        if is_met and (finer := _finer_tol_of_all(tol, design, targets, result.X / equations.scale, gains)) < tol:
-            tol, result = finer, equations.solve(right, finer, max_iter, result)
-        if is_invisible and is_met:
-            result = _without_drift(result, equations, squares, right, tol, max_iter)
-        coef[:, targets] = result.X
-        n_iter, residual = max(n_iter, result.n_iter), max(residual, strictness * result.residual)
+        is_easy, dual = is_ordinary.all() and alpha >= VISIBLE_ALPHA * largest_ordinary, None
+        if alpha > INVISIBLE_ALPHA * squares.max() and has_fewer_steps(problem.X, float(squares.sum()), alpha):
+            dual = DualStart(design, alpha, preconditioned=True)
+        elif is_easy and has_cheaper_steps(problem.X, len(problem.alphas[targets])):
+            dual = DualStart(design, alpha, preconditioned=False)
+        for batch in _batches(problem, targets):
+            result = _solve(equations, dual, batch, B[:, batch], tol, max_iter, squares if is_invisible else None)
+            coef[:, batch] = result.X
+            n_iter, residual = max(n_iter, result.n_iter), max(residual, strictness * result.residual)
     return CGResult(coef, n_iter, residual)
 
 
-def _in_batches(problem: Problem) -> Iterator[tuple[float, slice | Indices]]:
-    """Do as `by_alpha`, but give sparse rows so few targets at a time that their vectors stay in the cache."""
+def _batches(problem: Problem, targets: slice | Indices) -> list[slice | Indices]:
+    """Give sparse rows so few targets at a time that their vectors stay in the cache."""
     most = costs.CG_TARGETS * max(1, costs.CG_BATCH_ENTRIES // (costs.CG_TARGETS * problem.X.shape[1]))
-    for alpha, targets in by_alpha(problem.alphas):
-        numbers = np.arange(len(problem.alphas))[targets]
-        if isinstance(problem.X, np.ndarray) or len(numbers) <= most:
-            yield alpha, targets
-        else:
-            yield from ((alpha, numbers[part]) for part in spans(len(numbers), most))
+    numbers = np.arange(len(problem.alphas))[targets]
+    if isinstance(problem.X, np.ndarray) or len(numbers) <= most:
+        return [targets]
+    return [numbers[part] for part in spans(len(numbers), most)]
+
+
+def _solve(
+    equations: "_Equations",
+    dual: DualStart | None,
+    targets: slice | Indices,
+    B: Floats,
+    tol: float,
+    max_iter: int,
+    drifting_squares: Floats | None,
+) -> CGResult:
+    """Solve for a batch of targets. The columns' squares are given if rounding may leave the span of the rows."""
+    result = equations.solve(B, tol, max_iter, dual.solve(targets, tol, max_iter) if dual else None)
+    if not result.residual <= tol:
+        return result
+    finer = _finer_tol_of_all(tol, equations.design, targets, result.X / equations.scale, column_dots(result.X, B))
+    if finer < tol:
+        result = equations.solve(B, finer, max_iter, result)
+    if drifting_squares is not None:
+        result = _without_drift(result, equations, drifting_squares, B, finer, max_iter)
+    return result
 
 
 def finer_tol(tol: float, parts: Floats, objective: float) -> float:

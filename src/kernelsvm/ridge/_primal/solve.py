@@ -78,7 +78,10 @@ def _price_in_iterations(problem: Problem) -> float:
     n_targets = len(problem.alphas) / len(set(problem.alphas.tolist()))
     entries = X.nnz * (1 + costs.SPARSE_CG_TARGET_SHARE * n_targets) + 2 * n_targets * min(X.nnz, X.shape[1])
     iteration_flops = costs.SPARSE_CG_FLOPS * entries + costs.CG_ITERATION_FLOPS
-    return float((side**3 / 3 + costs.SPARSE_SQUARE_FLOPS * side**2) / iteration_flops)
+    squaring_flops = costs.SPARSE_SQUARE_FLOPS * side**2
+    if side == X.shape[1] > costs.SPARSE_PAIR_FEATURES:
+        squaring_flops += costs.SPARSE_PAIR_FLOPS * np.square(np.diff(X.indptr), dtype=np.float64).sum() / 2
+    return float((side**3 / 3 + squaring_flops) / iteration_flops)
 
 
 def _squared(problem: Problem) -> Summary:
