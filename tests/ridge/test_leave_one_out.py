@@ -76,6 +76,24 @@ def test_independent_columns_of_unlike_size_need_no_qr_factorisation(alpha, monk
     assert_exact(X[:, :3] * [1e-5, 1, 1e6] + [0, 2000, 0], Y, alpha)
 
 
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("alpha", [1e-6, 0.1])
+def test_unscaled_numbers_beside_categories_need_no_qr_factorisation(alpha, form, monkeypatch):
+    X, Y = table(1)
+    X[:, :3] *= [1, 1e3, 1e8]
+    plain = Ridge(alpha).fit(X, Y)
+    monkeypatch.delattr(orthogonal, "summarise")
+    assert_allclose(assert_exact(X, Y, alpha, form=form).coef_, plain.coef_, rtol=1e-6)
+
+
+@pytest.mark.parametrize("size", [1e-7, 1e-3, 1e5, 1e10])
+def test_a_repeated_column_shares_its_weight_evenly_whatever_the_others_size(size):
+    X, Y = table(2)
+    X = np.c_[X[:, :2] * [size, 1], X[:, 2], X[:, 2]]
+    coef = assert_exact(X, Y, 1e-12).coef_
+    assert_allclose(coef[:, 2], coef[:, 3], rtol=1e-7)
+
+
 def test_very_sparse_rows_are_squared_as_they_are(monkeypatch):
     monkeypatch.delattr(orthogonal, "summarise")
     rng = np.random.default_rng(0)

@@ -1,13 +1,17 @@
 """The centred rows of a linear problem, and how far some coefficients are from solving it."""
 
+from functools import reduce
+
 import numpy as np
 
 from kernelsvm._kernels.csr import with_values
+from kernelsvm._kernels.dense_gram import dense_moments
 from kernelsvm._kernels.design import Design
 from kernelsvm._kernels.points import Points
 from kernelsvm._kernels.weight_vectors import WeightVectors
 from kernelsvm._linalg.blocked import require_columns, row_sum, thin_slabs
 from kernelsvm._linalg.products import add_product
+from kernelsvm._linalg.triangles import mirrored
 from kernelsvm._runtime.lazy import lazy
 from kernelsvm._types import Array, Floats, Indices
 from kernelsvm.ridge._primal.sparse_product import SparseProduct
@@ -27,7 +31,7 @@ class CentredDesign:
         X, (n, d) = problem.X, problem.X.shape
         require_columns(d, WIDE_VECTORS + problem.Y.shape[1])
         self.weights = np.ones(n) if problem.weights is None else problem.weights
-        self.slabs, self._threads = thin_slabs(n, d), problem.threads
+        self.slabs, self.threads = thin_slabs(n, d), problem.threads
         self._is_dense, self.is_centred = isinstance(X, np.ndarray), problem.fit_intercept
         self.is_weighted = problem.weights is not None
         origin, heaviest = np.zeros(d), int(self.weights.argmax())
@@ -64,11 +68,9 @@ class CentredDesign:
         """Return (X - mean) W, for all the rows or for a slab of them."""
         if not self._is_dense:
             return (self._X if rows is None else self._X[rows]) @ W - row_sum(self._shift, W)
-        if rows is not None:
-            return self._slab(rows) @ W
         # NumPy's BLAS would stall here after a call to SciPy's, whose threads go on spinning.
         functions = WeightVectors(W.T, np.zeros(W.shape[1]))
-        parts = [functions.values(self._slab(part), self._threads) for part in self.slabs]
+        parts = [functions.values(self._slab(part), self.threads) for part in (self.slabs if rows is None else [rows])]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def combine(self, A: Floats) -> Floats:
@@ -78,7 +80,7 @@ class CentredDesign:
         # This often follows a call to SciPy's BLAS, whose spinning threads would stall those of NumPy's.
         sums = np.zeros((A.shape[1], len(self._shift)))
         for rows in self.slabs:
-            add_product(sums, np.ascontiguousarray(A[rows]), self._slab(rows), self._threads)
+            add_product(sums, np.ascontiguousarray(A[rows]), self._slab(rows), self.threads)
         return sums.T
 
     def scatter_times(self, V: Floats) -> Floats:
@@ -89,29 +91,24 @@ class CentredDesign:
 
     @lazy
     def _sparse_product(self) -> SparseProduct:
-        return SparseProduct(self._X, self._shift, self.weights, self._threads)
+        return SparseProduct(self._X, self._shift, self.weights, self.threads)
 
     def sparse_rows(self) -> Design:
         """Return sparse rows that are centred only in part, with a column of ones if there is an intercept."""
-        return Design(self._X, self.is_centred, self._threads)
+        return Design(self._X, self.is_centred, self.threads)
 
     def scatter(self) -> tuple[Floats, Floats]:
         """Return Z' W Z and Z' W Y, where Z = X - mean."""
-        d, weights = self._X.shape[1], self.weights[:, None]
-        if squares_sparsely(self._X):
-            scatter = sparse_scatter(self._X, self.weights, self._shift, LEAST_CENTRED_SHARE, self._threads)
+        X, Y, weights, threads = self._X, np.ascontiguousarray(self.Y), self.weights, self.threads
+        if squares_sparsely(X):
+            scatter = sparse_scatter(X, weights, self._shift, LEAST_CENTRED_SHARE, threads)
             if scatter is not None:
-                return scatter, self.combine(weights * self.Y)
-        # `summarise` would use SciPy's BLAS, whose threads would then spin against those of NumPy's.
-        scatter, cross, roots = np.zeros((d, d)), np.zeros((d, self.Y.shape[1])), np.sqrt(weights)
-        for rows in self.slabs:
-            Z, Y = self._slab(rows), self.Y[rows]
-            if self.is_weighted:
-                Z *= roots[rows]
-                Y = roots[rows] * Y
-            scatter += Z.T @ Z
-            cross += Z.T @ Y
-        return scatter, cross
+                return scatter, self.combine(weights[:, None] * Y)
+        d, centre = X.shape[1], np.append(self._origin + self._shift, np.zeros(Y.shape[1]))
+        parts = [(X, slice(None))] if self._is_dense else ((X[rows].toarray(), rows) for rows in self.slabs)
+        moments = (dense_moments(part, Y[rows], centre, weights[rows], threads)[0] for part, rows in parts)
+        upper = reduce(np.add, moments)
+        return mirrored(upper[:d, :d]), upper[:d, d:]
 
     def has_own_column(self) -> Array:
         """Tell for each row whether some column sets it alone apart from the other rows with weight."""

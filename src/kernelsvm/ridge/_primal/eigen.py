@@ -7,10 +7,13 @@ largest eigenvalue, since only their sums with alpha count.
 """
 
 import math
+from functools import partial
 
 import numpy as np
 
-from kernelsvm._linalg.blocked import EPSILON, column_dots, interruptible
+from kernelsvm._linalg.blocked import EPSILON, column_dots, interruptible, is_brief, row_sum
+from kernelsvm._linalg.products import product
+from kernelsvm._runtime.imports import scipy_linalg
 from kernelsvm._types import Floats
 from kernelsvm.ridge._primal.design import CentredDesign
 from kernelsvm.ridge._primal.least_squares import RANK_MARGIN, FullRankProblem
@@ -49,7 +52,7 @@ def by_eigenvalues(design: CentredDesign, least_alpha: float) -> tuple[Summary, 
     with np.errstate(over="ignore", invalid="ignore"):
         scatter, cross = design.scatter()
         # The matrix's norm bounds its largest eigenvalue.
-        is_surely_damped = least_alpha >= LEAST_DAMPING * np.linalg.norm(scatter)
+        is_surely_damped = least_alpha >= LEAST_DAMPING * np.sqrt(column_dots(scatter, scatter).sum())
         if not _are_in_range(design, squares := scatter.diagonal(), is_surely_damped):
             return None
     n, is_used = len(design.weights), squares != 0
@@ -57,7 +60,9 @@ def by_eigenvalues(design: CentredDesign, least_alpha: float) -> tuple[Summary, 
     least_share = LEAST_DAMPED_SHARE if is_surely_damped else LEAST_SHARE * SPREAD
     is_even = squares[is_used].min() > least_share * squares.max()
     sizes = np.sqrt(np.where(is_used & ~is_even, squares, 1))[:, None]
-    values, vectors = interruptible(np.linalg.eigh, scatter / sizes / sizes.T)
+    # SciPy will factor the root of scaled columns, and would stall if NumPy's threads were spinning.
+    eigh = partial(scipy_linalg.eigh, driver="evd") if not is_even and is_brief(scatter) else np.linalg.eigh
+    values, vectors = interruptible(eigh, scatter / sizes / sizes.T)
     is_damped = is_even and least_alpha >= LEAST_DAMPING * values[-1]
     is_kept = is_damped | (values > LEAST_SHARE * values[-1])
     roots = np.sqrt(np.maximum(values[is_kept], EPSILON * values[-1]))
@@ -71,7 +76,7 @@ def by_eigenvalues(design: CentredDesign, least_alpha: float) -> tuple[Summary, 
             return None
 
     whitener = basis / roots / sizes
-    Y = whitener.T @ cross
+    Y = product(whitener.T, cross, design.threads)
     root = np.hstack([(basis * roots * sizes).T, Y])
     mean = np.append(design.mean, design.y_mean)
     summary = Summary(n, len(squares), float(design.weights.sum()), mean, root, rooted=True)
@@ -102,4 +107,4 @@ def _null_magnification(null: Floats, least_squares: float) -> float:
 
 def _are_null(design: CentredDesign, directions: Floats, most: float) -> bool:
     """Tell whether the design takes each of these columns to a vector of no more than the length `most`."""
-    return bool((design.weights @ design.project(directions) ** 2 <= most**2).all())
+    return bool((row_sum(design.weights, design.project(directions) ** 2) <= most**2).all())

@@ -155,9 +155,9 @@ class FullRankProblem(NamedTuple):
 
         Those are accurate beside ``s^2 + least_alpha``.
         """
-        U, values, _ = thin_svd(self.root)
+        U, values, _ = _svd(self.root) if self.root.size else thin_svd(self.root)
         if len(values) and values[0] > SVD_RANGE * math.sqrt(values[-1] ** 2 + least_alpha):
             # Jacobi's method is slower, but loses nothing to the columns' sizes (Drmac and Veselic, 2008).
             values, U, _, work, _, _ = lapack.dgejsv(self.root, joba=2, jobv=3)
             values *= work[0] / work[1]
-        return self.whitener @ U, U.T @ self.Y, values
+        return times(self.whitener, U), times(U, self.Y, transpose=True), values

@@ -17,6 +17,7 @@ from typing import Literal
 import numpy as np
 
 from kernelsvm._exceptions import warn
+from kernelsvm._kernels.weight_vectors import WeightVectors
 from kernelsvm._linalg.blocked import EPSILON, column_dots, require_memory, thin_slabs
 from kernelsvm._linalg.products import product
 from kernelsvm._runtime import costs
@@ -105,22 +106,27 @@ class OrthogonalSolver:
         spectrum = directions, loadings, values = self._full_rank.spectrum(alphas.min())
         gains = values**2 / (values**2 + alphas[:, None])
         fits = (gains[:, None] * loadings.T).reshape(len(alphas) * n_targets, len(values))
-        least_shrinkage = _shrinkage(values, alphas)[alphas.argmin()]
         least_terms, is_high = np.empty(n), np.empty(n, bool)
         intercept_leverage = self._problem.fit_intercept / design.weights.sum()
-        basis = self._full_rank.basis
+        basis, threads = self._full_rank.basis, self._problem.threads
+        # A row's fits are linear in its scores. Its leverages and its least penalty term are linear in their squares.
+        of_scores = WeightVectors(fits, np.zeros(len(fits)))
+        of_squares = WeightVectors(
+            np.vstack([gains, _shrinkage(values, alphas)[alphas.argmin()]]),
+            np.append(np.full(len(alphas), intercept_leverage), 0),
+        )
         # NumPy is quick only along a long axis. Where the targets make one, Y need not be transposed.
         order: Literal["C", "F"] = "F" if n_targets >= costs.LONG_AXIS else "C"
         for rows in thin_slabs(n, len(directions) + len(fits), costs.SLAB_ROWS_PER_FEATURE * len(directions)):
-            scores, weights = design.project(directions, rows).T, design.weights[rows]
+            scores, weights = design.project(directions, rows), design.weights[rows]
             if basis is not None and len(unused := np.flatnonzero(weights == 0)):
                 # Such a row may lie outside the span of the others, where only the directions of least norm are right.
-                scores[:, unused] = (design.project(basis, rows.start + unused) @ (basis.T @ directions)).T
-            errors = np.matmul(fits, scores, order=order).reshape(len(alphas), n_targets, -1)
+                scores[unused] = design.project(basis, rows.start + unused) @ (basis.T @ directions)
+            errors = np.asarray(of_scores.values(scores, threads).T, order=order).reshape(len(alphas), n_targets, -1)
             np.subtract(np.asarray(design.Y[rows].T, order=order), errors, out=errors)
-            squares = np.square(scores, out=scores)
-            diagonal = 1 - weights * (gains @ squares + intercept_leverage)
-            least_terms[rows], is_high[rows] = weights * (least_shrinkage @ squares), diagonal.min(0) < SMALL_DIAGONAL
+            terms = np.multiply(of_squares.values(np.square(scores, out=scores), threads).T, weights, order="C")
+            diagonal, least_terms[rows] = 1 - terms[:-1], terms[-1]
+            is_high[rows] = diagonal.min(axis=0) < SMALL_DIAGONAL
             # The rows of high leverage get zeros for now.
             diagonal[:, is_high[rows]] = np.inf
             errors *= 1 / diagonal[:, None]
