@@ -27,8 +27,8 @@ cdef const Primitives* ops = primitives(False)
 
 cdef enum:
     ROWS_PER_POLL = 256
-    # Rows come in a random order, so each is fetched this many visits ahead.
-    AHEAD = 2
+    # Rows come in a random order, so a row is fetched this many visits ahead, and what locates it earlier still.
+    AHEAD = 4
     # The hardware fetches the rest of a dense row by itself.
     LINES_AHEAD = 16
 
@@ -160,8 +160,8 @@ cdef class Descent:
             while k < self.n_active:
                 if k % ROWS_PER_POLL == 0:
                     self.design.threads.poll()
-                if k + AHEAD < self.n_active:
-                    self.fetch(self.order[k + AHEAD])
+                if k + 3 * AHEAD < self.n_active:
+                    self.fetch(&self.order[k])
                 i = self.order[k]
                 x = self.evaluate(self.rows[i], f)
                 moved, least_hold = False, INFINITY
@@ -185,22 +185,21 @@ cdef class Descent:
         """Return each problem's objective and duality gap, from all the rows. Those with a gap become active."""
         cdef double[SIDE_BY_SIDE] f
         cdef double[::1] gaps = np.zeros(self.n_problems)
+        cdef unsigned char[::1] has_gap = np.zeros(self.rows.shape[0], np.uint8)
         cdef Index p, k, i
-        cdef double gap, largest
+        cdef double gap
         with nogil:
-            for k in range(self.rows.shape[0]):
-                if k % ROWS_PER_POLL == 0:
+            for i in range(self.rows.shape[0]):
+                if i % ROWS_PER_POLL == 0:
                     self.design.threads.poll()
-                if k + AHEAD < self.rows.shape[0]:
-                    self.fetch(self.order[k + AHEAD])
-                i, largest = self.order[k], 0
                 self.evaluate(self.rows[i], f)
                 for p in range(self.n_problems):
                     gap = self.row_gap(i, p, f[p])
                     gaps[p] += gap
-                    largest = max(largest, gap)
-                if largest > 0 and k >= self.n_active:
-                    self.order[k], self.order[self.n_active] = self.order[self.n_active], i
+                    has_gap[i] |= gap > 0
+            for k in range(self.n_active, self.rows.shape[0]):
+                if has_gap[self.order[k]]:
+                    self.order[k], self.order[self.n_active] = self.order[self.n_active], self.order[k]
                     self.n_active += 1
         return gaps.base + [self.dual[p] for p in range(self.n_problems)], gaps.base
 
@@ -265,14 +264,20 @@ cdef class Descent:
             for k in range(SIDE_BY_SIDE):
                 self.dual[p] -= rises[k]
 
-    cdef inline void fetch(self, Index i) noexcept nogil:
+    cdef inline void fetch(self, const Index* order) noexcept nogil:
+        """Ask for the memory of coming visits, in three stages so that none waits for the address of the next."""
         cdef const Matrix* X = self.X
-        cdef Index line, size, row = self.rows[i]
+        cdef Index line, size, i = order[3 * AHEAD], row = self.rows[order[2 * AHEAD]]
+        prefetch(&self.rows[i])
         prefetch(&self.y[i, 0])
         prefetch(&self.costs[i, 0])
         prefetch(&self.beta[i, 0])
+        prefetch(&self.squared_norms[row])
         if X.sparse:
-            for line in range(pieces(X.starts[row + 1] - X.starts[row], CACHE_LINE // sizeof(double))):
+            prefetch(&X.starts[row])
+        row = self.rows[order[AHEAD]]
+        if X.sparse:
+            for line in range(1 + pieces(X.starts[row + 1] - X.starts[row], CACHE_LINE // sizeof(double))):
                 prefetch(<const char*>(X.values + X.starts[row]) + line * CACHE_LINE)
                 prefetch(<const char*>(X.columns + X.starts[row]) + line * CACHE_LINE // 2)
         else:

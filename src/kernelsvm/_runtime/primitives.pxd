@@ -7,13 +7,15 @@ ctypedef fused real:
 
 
 cdef extern from * nogil:
-    void prefetch "__builtin_prefetch"(const void* address, ...)
     int trailing_zeros "__builtin_ctzll"(unsigned long long bits)
     int count_ones "__builtin_popcountll"(unsigned long long bits)
 
 
 cdef extern from "_runtime/native/primitives.h" namespace "kernelsvm" nogil:
     ctypedef Py_ssize_t Index
+
+    void prefetch(const void* address)
+    void prefetch_to_l2(const void* address)
 
     enum:
         CACHE_LINE

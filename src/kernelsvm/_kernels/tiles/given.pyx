@@ -4,7 +4,7 @@ import numpy as np
 
 from kernelsvm._kernels.points cimport Matrix, Points
 from kernelsvm._kernels.tiles.tiler cimport Panel, Tiler
-from kernelsvm._runtime.primitives cimport LANES, TILE_ROWS, Index, prefetch, real
+from kernelsvm._runtime.primitives cimport LANES, TILE_ROWS, Index, prefetch_to_l2, real
 
 from kernelsvm._runtime import costs
 
@@ -57,7 +57,7 @@ cdef void transpose(GivenTiler tiler, const real* values, const Panel* panel, In
         row = values + panel.rows[lane] * panel.points.n_features
         # A panel has too many rows for the hardware to foresee the next tile's reads.
         for r in range(TILE_ROWS, min(left, 2 * TILE_ROWS), 4):
-            prefetch(row + columns[r], 0, 2)
+            prefetch_to_l2(row + columns[r])
         for r in range(count):
             tile[r * LANES + lane] = row[columns[r]]
     for r in range(count):

@@ -19,7 +19,8 @@ from libc.string cimport memcpy, memset
 from kernelsvm._runtime.core cimport own_part, primitives
 from kernelsvm._runtime.primitives cimport (
     ABSOLUTE_DISTANCE, CACHE_LINE, CHI2_DISTANCE, DEPTH, EXP2, FEW_FEATURES, HARMONIC, IDENTITY, MATERN, MINIMUM,
-    OVERLAP, POWER, PRODUCT, SQUARED_DISTANCE, TANH, TANIMOTO, TILE_ROWS, pieces, prefetch, real, round_up, shift_of,
+    OVERLAP, POWER, PRODUCT, SQUARED_DISTANCE, TANH, TANIMOTO, TILE_ROWS, pieces, prefetch, prefetch_to_l2, real,
+    round_up, shift_of,
 )
 
 from kernelsvm._runtime import costs
@@ -174,7 +175,7 @@ cdef class Targets:
         cdef Index line, n_lines = self.tiler.packed_bytes // CACHE_LINE
         if index < self.n_panels and n_lines <= PREFETCHED_LINES:
             for line in range(n_lines * part // n_parts, n_lines * (part + 1) // n_parts):
-                prefetch(self.packed.data + index * self.tiler.packed_bytes + line * CACHE_LINE, 0, 2)
+                prefetch_to_l2(self.packed.data + index * self.tiler.packed_bytes + line * CACHE_LINE)
 
 
 cdef class DenseTiler(Tiler):
@@ -359,7 +360,7 @@ cdef inline void widen_row(const real* values, Index count, double* out) noexcep
     cdef Index lane
     # The rows of a tile are too many for the hardware to foresee the next panel's reads.
     for lane in range(0, LANES, 8):
-        prefetch(values + LANES + lane, 0, 2)
+        prefetch_to_l2(values + LANES + lane)
     for lane in range(count):
         out[lane] = values[lane]
     for lane in range(count, LANES):

@@ -35,6 +35,17 @@ constexpr Index MAX_SCAN = 2048;
 // This stands for infinity in scans, where a true infinity would turn into NaN.
 constexpr double BLOCKED = 1e30;
 
+// Ask for a cache line early. GCC drops the calls of a function that only prefetches, unless it has the empty assembly.
+inline void prefetch(const void* address) {
+    __builtin_prefetch(address);
+    asm volatile("");
+}
+
+inline void prefetch_to_l2(const void* address) {
+    __builtin_prefetch(address, 0, 2);
+    asm volatile("");
+}
+
 // A metric is a term that is summed over the features of a source x and a target z. Sparse tiles need one that is zero
 // wherever x or z is, so each distance has such a counterpart, from which the rows' norms recover it.
 enum Metric {
