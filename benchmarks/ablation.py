@@ -152,6 +152,7 @@ JOBS = {
     "descent": (documents, 20_000, LinearSVC(loss="hinge"), "fit"),
     "momentum": (documents, 10_000, LinearSVC(C=30), "fit"),
     "heavy_columns": (dated, 4_000, LinearSVC(), "fit"),
+    "newton_cg": (lambda n: word_counts(n, n_features=2_000), 10_000, LinearSVC(), "fit"),
     "easing": (unscaled_pixels, 1_500, LinearSVC(), "fit"),
     "lasso_columns": (documents, 6_000, LinearSVC(penalty="l1"), "fit"),
     "lasso_few": (one_signal, 3_000, LinearSVC(penalty="l1", C=0.005), "fit"),

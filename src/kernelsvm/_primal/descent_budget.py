@@ -13,6 +13,7 @@ from kernelsvm._kernels.design import Design
 from kernelsvm._kernels.points import Points
 from kernelsvm._primal.aim import TINY_ROWS
 from kernelsvm._primal.directions import has_gram
+from kernelsvm._primal.prices import epoch_cycles, gram_newton_cycles, suits_conjugate_gradients
 from kernelsvm._primal.problem import OVERFLOW, Control, Objective, Problem
 from kernelsvm._primal.starts import has_sample
 from kernelsvm._runtime import costs
@@ -26,13 +27,22 @@ LEAST_EPOCH = 0.02
 class Budget(NamedTuple):
     """So many `epochs`, of which a brief one counts as at least the share `least`. The norms are those of Z's rows.
 
-    If `newton_is_cheap`, that method takes less time than the interpreter would spend on heavy columns.
+    If `newton_is_cheap`, that method takes less time than the interpreter would spend on heavy columns. The
+    support vectors are counted from the epoch `counts_from` on.
     """
 
     epochs: float
     least: float
     squared_norms: Floats
     newton_is_cheap: bool = False
+    counts_from: float = math.inf
+
+    def is_crowded(self, beta: Floats, width: int, epochs: float) -> bool:
+        """Tell whether descent has so many support vectors after some epochs that it should give way."""
+        if epochs < self.counts_from:
+            return False
+        support = np.count_nonzero(beta) / beta.shape[1]
+        return bool(support > (costs.NEWTON_CG_SUPPORT + costs.SPARE_SUPPORT_EPOCHS / epochs) * width)
 
 
 def descent_budget(design: Design, objective: Objective, problem: Problem, control: Control) -> Budget | None:
@@ -43,12 +53,11 @@ def descent_budget(design: Design, objective: Objective, problem: Problem, contr
     may_lose_start = is_warm and objective.squared and (is_brief or control.max_time is not None)
     if objective.l1 or may_lose_start or not is_on("descent"):
         return None
-    is_cached = isinstance(design.X, np.ndarray) and design.X.size <= costs.DESCENT_CACHED_VALUES
-    value = costs.DESCENT_DENSE_CYCLES if is_cached else costs.DESCENT_SPARSE_CYCLES
-    epoch = len(problem.rows) * (costs.DESCENT_ROW_CYCLES + value * design.row_size)
-    newton = _newton_cycles(design, objective, len(problem.rows), epoch)
+    epoch = epoch_cycles(design, len(problem.rows))
+    newton = gram_newton_cycles(design, objective, len(problem.rows)) if has_gram(objective, design.width) else math.inf
     if newton >= costs.DESCENT_EPOCHS * epoch:
         budget = Budget(newton / epoch, LEAST_EPOCH, squared_norms(design))
+        budget = _watching_support(budget, design, objective, problem)
         # Descent slows down as C grows, unless some weights fit every row, as they do for fewer rows than features.
         # That is worth a short try on any data, because it is also where Newton's method takes hundreds of steps.
         is_likely = len(problem.rows) < design.width or _is_enough(budget, objective, problem)
@@ -59,7 +68,7 @@ def descent_budget(design: Design, objective: Objective, problem: Problem, contr
     epoch += costs.DESCENT_EPOCH_CYCLES
     least = max(costs.DESCENT_EPOCH_CYCLES / epoch, LEAST_EPOCH)
     budget = Budget(newton / epoch, least, squared_norms(design), newton_is_cheap=True)
-    return budget if _is_enough(budget, objective, problem) else None
+    return _watching_support(budget, design, objective, problem) if _is_enough(budget, objective, problem) else None
 
 
 def _is_enough(budget: Budget, objective: Objective, problem: Problem) -> bool:
@@ -69,17 +78,12 @@ def _is_enough(budget: Budget, objective: Objective, problem: Problem) -> bool:
     return budget.epochs >= costs.EASY_DESCENT_EPOCHS + rate * math.sqrt(hardness)
 
 
-def _newton_cycles(design: Design, objective: Objective, n_rows: int, epoch: float) -> float:
-    """Return the cost of Newton's method, in which each step's passes over the rows cost as much as an `epoch`."""
-    if not has_gram(objective, design.width):
-        return math.inf
-    product = (
-        costs.INTERIOR_PRODUCT_CYCLES if isinstance(design.X, np.ndarray) else costs.INTERIOR_SPARSE_PRODUCT_CYCLES
-    )
-    grams = costs.PRIMAL_GRAMS * product * n_rows * design.row_size**2 / 2
-    entry = costs.PRIMAL_ENTRY_CYCLES + costs.INTERIOR_PRODUCT_CYCLES * design.width / 3
-    step = costs.PRIMAL_STEP_CYCLES + entry * design.width**2 + epoch
-    return grams + costs.PRIMAL_STEPS * (1 if objective.squared else 3) * step
+def _watching_support(budget: Budget, design: Design, objective: Objective, problem: Problem) -> Budget:
+    """Have the support vectors counted, if Newton's method would be quick with many of them."""
+    if len(problem.rows) <= costs.NEWTON_CG_SUPPORT * design.width or not suits_conjugate_gradients(design, objective):
+        return budget
+    is_easy = _is_enough(budget._replace(epochs=costs.NEWTON_CG_EPOCHS), objective, problem)
+    return budget._replace(counts_from=costs.NEWTON_CG_EPOCHS if is_easy else costs.SPARE_SUPPORT_EPOCHS)
 
 
 def squared_norms(design: Design) -> Floats:

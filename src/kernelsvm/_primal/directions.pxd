@@ -5,6 +5,7 @@ from kernelsvm._primal.lasso cimport Lasso
 from kernelsvm._primal.passes cimport Passes
 from kernelsvm._primal.state cimport State, Terms
 from kernelsvm._runtime.core cimport Threads
+from kernelsvm._runtime.primitives cimport Index
 
 
 @cython.final
@@ -17,6 +18,8 @@ cdef class Directions:
     # This is None unless the passes are over a design in memory, which may be too wide for a whole Gram matrix.
     cdef Design design
     cdef bint is_wide
+    # Conjugate gradients may take so many more steps before a Gram matrix that would fit is formed after all.
+    cdef Index trial_steps
     cdef double[:, ::1] hessian
     cdef Lasso lasso
 

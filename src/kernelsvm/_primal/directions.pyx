@@ -9,6 +9,7 @@ cimport cython
 from libc.math cimport isfinite
 
 from kernelsvm._linalg.cholesky cimport solve_once
+from kernelsvm._primal.losses cimport RowLosses
 from kernelsvm._primal.passes cimport LocalPasses
 from kernelsvm._primal.penalty cimport penalise_system
 from kernelsvm._primal.quadratic cimport violation
@@ -17,6 +18,7 @@ from kernelsvm._primal.wide cimport by_conjugate_gradients, on_some_features
 from kernelsvm._runtime.primitives cimport Index
 
 from kernelsvm._linalg.cholesky import workspace
+from kernelsvm._primal.prices import trial_iterations
 from kernelsvm._primal.problem import OVERFLOW
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.fast_paths import is_on
@@ -45,20 +47,23 @@ cdef class Directions:
     def __init__(self, Passes passes, objective, Index width, Threads threads):
         self.passes, self.terms, self.threads, self.pull = passes, terms_of(objective), threads, np.empty(width)
         self.design = (<LocalPasses>passes).products.design if isinstance(passes, LocalPasses) else None
+        self.hessian = None
         self.is_wide = self.design is not None and not forms_gram(objective, self.design)
         if self.terms.l1 and not self.is_wide:
             self.lasso = Lasso(np.empty((width, width)), threads)
-        elif not self.is_wide:
-            self.hessian = workspace(width, width)
+        elif not self.is_wide and self.design is not None:
+            for losses in (<LocalPasses>passes).losses:
+                self.trial_steps += trial_iterations(self.design, objective, (<RowLosses>losses).rows.shape[0])
 
     cdef find(self, State state):
         """Set the direction of a state, whose point was the last that its problem was measured at."""
-        if self.is_wide or (self.terms.l1 and self.moves_few(state)):
+        if self.is_wide or self.trial_steps > 0 or (self.terms.l1 and self.moves_few(state)):
             rows, weights = (<LocalPasses>self.passes).curved(state)
             if self.terms.l1:
                 on_some_features(self.design, rows, weights, state.w, self.pull, state.direction)
             else:
-                by_conjugate_gradients(self.design, rows, weights, state.w, self.pull, state.direction)
+                self.trial_steps -= by_conjugate_gradients(self.design, rows, weights, state.w, self.pull,
+                                                           state.direction)
         elif self.terms.l1:
             self.lasso.set_hessian(self.passes.gram(state), 1 / state.smoothing, self.pull)
             self.lasso.find(state.w, self.pull, state.direction)
@@ -75,6 +80,8 @@ cdef class Directions:
         return count < costs.LASSO_FEW_SHARE * state.width
 
     cdef solve_system(self, State state):
+        if self.hessian is None:
+            self.hessian = workspace(state.width, state.width)
         cdef const double[:, ::1] gram = self.passes.gram(state)
         cdef double[:, ::1] hessian = self.hessian
         cdef Index i, j, last = state.width - 1

@@ -34,15 +34,15 @@ cdef double JACOBI_SHARE = 0.01
 ctypedef pair[double, Index] Candidate
 
 
-cdef by_conjugate_gradients(Design design, rows, weights, const double[::1] w, const double[::1] pull,
-                            double[::1] direction):
-    """Set the direction under the squared length of w."""
+cdef Index by_conjugate_gradients(Design design, rows, weights, const double[::1] w, const double[::1] pull,
+                                  double[::1] direction) except -1:
+    """Set the direction under the squared length of w, and return the number of steps."""
     cdef const Index[::1] chosen = rows
     cdef const double[::1] row_weights = weights
     cdef double[:, ::1] values = np.empty((1, chosen.shape[0]))
     cdef InnerCg cg = InnerCg(design.width)
     cdef double[:, ::1] search = np.atleast_2d(cg.search), image = np.atleast_2d(cg.image)
-    cdef Index i, j, _step
+    cdef Index i, j, n_steps = 0
     set_gram_diagonal(design, chosen, row_weights, cg.scale)
     for j in range(design.width):
         if not isfinite(cg.scale[j]):
@@ -50,7 +50,8 @@ cdef by_conjugate_gradients(Design design, rows, weights, const double[::1] w, c
         cg.scale[j], cg.residual[j] = 1 / (1 + JACOBI_SHARE * cg.scale[j]), pull[j] - w[j]
     cg.start(design.width)
     cdef double goal = FORCING * FORCING * cg.size
-    for _step in range(CG_STEPS):
+    while n_steps < CG_STEPS:
+        n_steps += 1
         design.project_into(chosen, search, values)
         for i in range(chosen.shape[0]):
             values[0, i] *= row_weights[i]
@@ -60,6 +61,7 @@ cdef by_conjugate_gradients(Design design, rows, weights, const double[::1] w, c
         if not (cg.advance() and cg.size > goal):
             break
     direction[:] = cg.x
+    return n_steps
 
 
 cdef set_gram_diagonal(Design design, const Index[::1] rows, const double[::1] weights, double[::1] diagonal):

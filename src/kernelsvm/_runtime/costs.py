@@ -302,6 +302,15 @@ PRIMAL_GRAMS = 3
 PRIMAL_STEPS = 6
 # Beside its passes and its factorisation, a step has this fixed cost, and the second for each entry of its matrix.
 PRIMAL_STEP_CYCLES, PRIMAL_ENTRY_CYCLES = 8000, 14
+# On sparse rows, conjugate gradients stand in for those matrices if that would buy this many iterations, each of which
+# costs the second figure's share of an epoch of descent.
+NEWTON_CG_ITERATIONS = 120
+NEWTON_CG_EPOCH_SHARE = 0.5
+# With this many support vectors to a feature, those iterations are few, and Newton's method costs about the second
+# number of epochs. Descent has spare support vectors at first: one for each feature after the third number of epochs.
+NEWTON_CG_SUPPORT = 1.5
+NEWTON_CG_EPOCHS = 40
+SPARE_SUPPORT_EPOCHS = 4
 # Dual coordinate descent has a cost for each epoch, for each row that it visits, and for each dense or sparse value.
 DESCENT_EPOCH_CYCLES = 4000
 DESCENT_ROW_CYCLES = 120

@@ -54,6 +54,7 @@ FAST_PATHS = {
     "descent": "dual coordinate descent before Newton's method, for wide data and small, easy problems",
     "momentum": "extrapolation between the epochs of that descent",
     "heavy_columns": "that descent with a few very large columns scaled down, by the proximal point method",
+    "newton_cg": "Newton's method by conjugate gradients first, for a squared loss on tall sparse rows",
     "easing": "a lower C for a while, where Newton's steps on a squared loss stop short",
     "lasso_columns": "steps under the 1-norm from sparse columns, without their Gram matrix",
     "lasso_few": "steps under the 1-norm on only the weights that can move, where those are few",
