@@ -149,6 +149,7 @@ JOBS = {
     "small_solver": (friedman, 150, SVR(), "fit"),
     "stored": (lambda n: clusters(n, n_features=2_000, n_classes=30), 1_500, SVC(), "fit"),
     "compressed": (dummies, 5_000, LinearSVC(), "fit"),
+    "gram_lines": (lambda n: word_counts(n, n_features=2_000), 10_000, Ridge(solver="primal"), "fit"),
     "descent": (documents, 20_000, LinearSVC(loss="hinge"), "fit"),
     "momentum": (documents, 10_000, LinearSVC(C=30), "fit"),
     "heavy_columns": (dated, 4_000, LinearSVC(), "fit"),
@@ -169,6 +170,7 @@ JOBS = {
     "positive_dual": (lambda n: friedman(n, 5_000), 200, Ridge(positive=True), "fit"),
     "scatter_eigenvalues": (lambda n: clusters(n, n_features=400), 10_000, RidgeCV(), "fit"),
     "factored_alphas": (friedman, 2_000, RidgeCV(kernel="rbf"), "fit"),
+    "primal_factors": (lambda n: word_counts(n, n_features=1_000), 4_000, RidgeCV(), "fit"),
     "sketched": (friedman, 100_000, Ridge(kernel="rbf", gamma=0.5, n_centers=1000, random_state=0), "fit"),
     "vecchia": (ripples, 10_000, Ridge(1e-2, kernel="rbf", gamma=0.3, solver="cg"), "fit"),
 }

@@ -26,6 +26,7 @@ compiled = [
   '_kernels/linear_columns',
   '_kernels/local_columns',
   '_kernels/normal_product',
+  '_kernels/sparse_gram',
   '_kernels/submatrices',
   '_kernels/symmetric_product',
   '_kernels/used_columns',

@@ -98,15 +98,17 @@ def test_submatrices_and_their_transposes(seed, n_rows, n_columns):
 
 
 @pytest.mark.parametrize("n", [1, 5, 63, 64, 65, 128, 333])
-def test_the_diagonal_of_an_inverse(n):
+def test_the_inverse_of_a_factor_and_the_diagonal_of_the_whole(n):
     root = np.random.default_rng(0).normal(size=(n, n + 3))
 
-    def diagonal(threads):
+    def factor(threads):
         matrix = workspace(n, n)
         matrix[:n, :n] = np.triu(root @ root.T)
-        return Cholesky(matrix, n, threads).inverse_diagonal()
+        return Cholesky(matrix, n, threads)
 
-    assert_allclose(on_any_threads(diagonal), np.linalg.inv(root @ root.T).diagonal(), rtol=1e-8)
+    inverse = np.linalg.inv(np.linalg.cholesky(root @ root.T))
+    assert_allclose(on_any_threads(lambda threads: factor(threads).inverse_factor()), inverse, atol=1e-9)
+    assert_allclose(on_any_threads(lambda threads: factor(threads).inverse_diagonal()), (inverse**2).sum(0), rtol=1e-8)
 
 
 @pytest.mark.parametrize("shape", [(), (1,), (8,), (21,)])

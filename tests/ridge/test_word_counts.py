@@ -2,13 +2,15 @@
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import word_counts
+from sklearn.base import clone
 from switches import without
 
-from kernelsvm import Ridge
+from kernelsvm import Ridge, RidgeCV
 
 
 @settings(derandomize=True, max_examples=40, deadline=None)
@@ -31,3 +33,38 @@ def test_the_common_columns_save_most_iterations(fit_intercept):
     model, alone = (Ridge(solver="cg", fit_intercept=fit_intercept, n_jobs=n_jobs).fit(X, y) for n_jobs in (3, 1))
     assert model.n_iter_ < plain.n_iter_ / 5
     assert_array_equal(model.coef_, alone.coef_)
+
+
+@pytest.mark.parametrize("form", [sp.csr_array, sp.csr_array.toarray], ids=["sparse", "dense"])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("is_weighted", [True, False])
+def test_leave_one_out_on_tall_rows_needs_no_decomposition(form, fit_intercept, is_weighted, monkeypatch):
+    (X, y), rng, alphas = word_counts(1500, 260), np.random.default_rng(0), [10, 0.1, 1e3]
+    X = sp.hstack([X, rng.lognormal(10, 1, (1500, 1)), np.eye(1500, 2)], format="csr")
+    X, Y = form(sp.csr_array(X)), np.c_[y, rng.normal(size=1500)]
+    weights = rng.choice([0, 0.5, 2], 1500) if is_weighted else np.ones(1500)
+    model = RidgeCV(alphas, fit_intercept=fit_intercept, alpha_per_target=True, store_cv_results=True)
+    with without("primal_factors"):
+        plain = clone(model).fit(X, Y, weights)
+    monkeypatch.delattr("kernelsvm.ridge._leave_one_out.OrthogonalSolver")
+    model.fit(X, Y, weights)
+    for name in "cv_results_", "alpha_", "coef_", "intercept_", "dual_coef_":
+        assert_allclose(getattr(model, name), getattr(plain, name), rtol=1e-6, atol=1e-9)
+    for row in 0, 7:
+        refit = Ridge(alphas[1], fit_intercept=fit_intercept).fit(X, Y, weights * (np.arange(1500) != row))
+        assert_allclose(model.cv_results_[row, :, 1], weights[row] * (Y - refit.predict(X))[row] ** 2, rtol=1e-6)
+
+
+def test_a_row_with_its_own_word_under_a_tiny_alpha_keeps_its_digits():
+    X, y = word_counts(1500, 260)
+    X = sp.hstack([X, np.eye(1500, 1)], format="csr")
+    error = y[0] - Ridge(1e-12).fit(X[1:], y[1:]).predict(X[:1])[0]
+    assert_allclose(RidgeCV([1e-12], store_cv_results=True).fit(X, y).cv_results_[0, 0], error**2, rtol=1e-6)
+
+
+def test_a_price_beside_wide_rows_is_not_tried_in_the_dual(monkeypatch):
+    X, y = word_counts(1000, 5000)
+    X = sp.hstack([X, np.random.default_rng(0).lognormal(12, 2, (1000, 1))], format="csr")
+    want = Ridge(solver="primal").fit(X, y).predict(X)
+    monkeypatch.delattr("kernelsvm.ridge._primal.solve.by_dual")
+    assert_allclose(Ridge().fit(X, y).predict(X), want, atol=1e-5)

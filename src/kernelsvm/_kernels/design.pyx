@@ -10,9 +10,13 @@ from libc.string cimport memcpy, memset
 
 from kernelsvm._kernels.dense_gram cimport add_gram_of
 from kernelsvm._kernels.points cimport stored_values
+from kernelsvm._kernels.sparse_gram cimport add_gram_by_lines
 from kernelsvm._kernels.sparse_rows cimport add_values, sparse_add, sparse_dot
 from kernelsvm._runtime.core cimport Buffer, Scratch, count_shares, own_part, primitives, share_size, spaced
 from kernelsvm._runtime.primitives cimport LANES, pieces, round_up
+
+from kernelsvm._runtime import costs
+from kernelsvm._runtime.fast_paths import is_on
 
 cdef const Primitives* ops = primitives(False)
 
@@ -108,6 +112,9 @@ cdef class Design:
             add_gram_of(self.points, centre, self.bias, rows, weights, gram, self.threads)
             return
         assert weights.shape[0] == rows.shape[0] and gram.shape[0] >= self.width and gram.shape[1] >= self.width
+        if self.width >= costs.GRAM_LINE_FEATURES and self.row_size >= costs.GRAM_LINE_VALUES and is_on("gram_lines"):
+            add_gram_by_lines(&self.points.matrix, self.bias, rows, weights, gram, self.threads)
+            return
         cdef double cycles = self.row_size ** 2
         cdef Index size = gram.shape[0] * gram.shape[1]
         cdef Index n_shares = count_shares(rows.shape[0] * cycles, SHARE_WORK * 2 * size, MAX_SHARES)

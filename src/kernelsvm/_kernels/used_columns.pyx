@@ -20,13 +20,13 @@ cdef class UsedColumns:
     """The matrix `X`, cut down to the `columns` in use. Those are None if it was left whole.
 
     It is cut if at most the given `share` of its columns store a value. By default, only a sparse matrix is cut,
-    where that saves time.
+    where that saves time. A matrix that `may_be_factored` gains from smaller cuts.
     """
 
     cdef readonly object X, columns
     cdef Index width
 
-    def __init__(self, X, share=None):
+    def __init__(self, X, share=None, bint may_be_factored=False):
         self.X, self.width = X, X.shape[1]
         if isinstance(X, np.ndarray):
             if share and 0 < len(used := np.flatnonzero(X.any(axis=0))) <= share * self.width:
@@ -34,7 +34,7 @@ cdef class UsedColumns:
         elif share:
             self.cut_sparse(share)
         elif self.width >= costs.CUT_FEATURES and is_on("used_columns"):
-            is_crowded = X.nnz >= costs.CROWDED_VALUES_PER_COLUMN * self.width
+            is_crowded = not may_be_factored and X.nnz >= costs.CROWDED_VALUES_PER_COLUMN * self.width
             self.cut_sparse(costs.CROWDED_USED_SHARE if is_crowded else costs.USED_SHARE)
 
     cdef cut_sparse(self, double share):

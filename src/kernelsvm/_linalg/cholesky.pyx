@@ -8,7 +8,7 @@ import numpy as np
 
 from libc.float cimport DBL_EPSILON
 from libc.math cimport sqrt
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from kernelsvm._runtime.primitives cimport LANES, PRODUCT, REGISTER_ROWS, Primitives, Task, pieces, round_up
 from kernelsvm._runtime.core cimport Buffer, Scratch, own_part, primitives
@@ -184,11 +184,13 @@ cdef void solve_group(void* context, Index task, int thread) noexcept nogil:
     back_substitute(job.R, job.stride, job.n, X, count)
 
 
-# Each task finds a panel of the columns of R'^-1 in its thread's scratch memory, and keeps only their squared lengths.
+# Each task finds a panel of the columns of R'^-1 in its thread's scratch memory, and keeps their squared lengths. If
+# there is an `inverse`, with rows of `n` values, the columns are also written there.
 cdef struct Inversion:
     double* R
     Index stride, n
     double* squared_lengths
+    double* inverse
     Scratch scratch
 
 
@@ -212,6 +214,9 @@ cdef void invert_panel(void* context, Index task, int thread) noexcept nogil:
         for i in range(band.height):
             for k in range(LANES):
                 job.squared_lengths[task * LANES + k] += negated[i * PANEL_STRIDE + k] * negated[i * PANEL_STRIDE + k]
+        for i in range(first, first + band.height if job.inverse else first):
+            memcpy(job.inverse + (task * LANES + i) * job.n + task * LANES, columns + i * PANEL_STRIDE,
+                   min(n, <Index>LANES) * sizeof(double))
         ops.add_products(corner + band.height, job.stride, negated, PANEL_STRIDE, band.height, n - first - band.height,
                          columns + (first + band.height) * PANEL_STRIDE, PANEL_STRIDE, LANES)
 
@@ -263,12 +268,21 @@ cdef class Cholesky:
 
     def inverse_diagonal(self):
         """Return the diagonal of A^-1, which holds the squared lengths of the columns of R'^-1. No pivot may be bad."""
+        return self.invert(NULL)
+
+    def inverse_factor(self):
+        """Return R'^-1, which is lower triangular. No pivot may be bad."""
+        cdef double[:, ::1] inverse = np.zeros((self.n, self.n))
+        self.invert(&inverse[0, 0])
+        return inverse.base
+
+    cdef invert(self, double* inverse):
         assert not self.n_bad_pivots and self.threads is not None
         cdef double[::1] diagonal = np.zeros(round_up(self.n, LANES))
         cdef Buffer memory = Buffer()
         cdef Scratch scratch
         memory.divide(&scratch, self.threads.size, (LANES + self.n + REGISTER_ROWS) * PANEL_STRIDE * sizeof(double))
-        cdef Inversion job = Inversion(&self.R[0, 0], self.R.shape[1], self.n, &diagonal[0], scratch)
+        cdef Inversion job = Inversion(&self.R[0, 0], self.R.shape[1], self.n, &diagonal[0], inverse, scratch)
         with nogil:
             self.threads.run(invert_panel, &job, pieces(self.n, LANES), factor_cycles(self.n))
         return diagonal.base[:self.n]

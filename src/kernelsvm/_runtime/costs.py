@@ -26,6 +26,9 @@ SLAB_ENTRIES = 1 << 21
 THIN_SLAB_ENTRIES = 1 << 16
 # With this many rows for each feature, a slab's product costs far more than reading the matrix that multiplies it.
 SLAB_ROWS_PER_FEATURE = 16
+# Sparse rows are sorted by column for their Gram matrix if they have this many features, and this many values each.
+GRAM_LINE_FEATURES = 256
+GRAM_LINE_VALUES = 20
 # NumPy's loops run at close to full speed along an axis of this length.
 LONG_AXIS = 32
 # One solver may take this share of the free memory. Asking what is free takes longer than a job of the size below.
@@ -360,9 +363,8 @@ SPARSE_CG_TARGET_SHARE = 0.3
 # In those units, an iteration has the first fixed cost, and each entry of a dense square of sparse rows has the second.
 CG_ITERATION_FLOPS = 1.5e6
 SPARSE_SQUARE_FLOPS = 1000
-# With more features than this, X'X fits in no cache, and each pair of a row's values costs the second figure.
-SPARSE_PAIR_FEATURES = 3000
-SPARSE_PAIR_FLOPS = 200
+# Each pair of a row's values costs this much in X'X.
+SPARSE_PAIR_FLOPS = 70
 # Targets iterate together in multiples of the first number, as far as each of their matrices has so many entries.
 CG_TARGETS = 16
 CG_BATCH_ENTRIES = 1 << 18
@@ -378,6 +380,8 @@ COMMON_COLUMNS = 1500
 # solver, they are tried first, for up to this share of its cost.
 BRIEF_CG_ITERATIONS = 45
 BRIEF_CG_SHARE = 0.75
+# That condition number leaves out this many of the largest columns.
+LARGE_COLUMNS = 16
 # Orthogonal factors of X take this many operations, times the cube of its shorter side.
 ORTHOGONAL_FLOPS = 30
 # Up to this density, X'X is formed faster from sparse rows than from dense slabs. One sparse product has at most this
@@ -386,6 +390,11 @@ SPARSE_SCATTER_DENSITY = 0.15
 BRIEF_SPARSE_PRODUCTS = 5e8
 # An eigendecomposition takes as long as factoring and inverting a matrix for this many alphas.
 FACTORED_ALPHAS = 12
+# From this many features, X'X may be factored too. Columns of unlike size need the second number of decompositions.
+FACTORED_FEATURES = 200
+UNEVEN_DECOMPOSITIONS = 5
+# Multiplying a stored value by one entry of a matrix takes as long as this many operations of a factorisation.
+SPARSE_PASS_FLOPS = 12
 # With this many rows to a target, the solves for an alpha take as long again.
 FACTORED_ROWS_PER_TARGET = 10
 # On a fold, alphas are solved together as copies of the targets, up to this many in all.

@@ -51,6 +51,7 @@ FAST_PATHS = {
     "stored": "one stored kernel matrix for many small class pairs",
     # The primal solver
     "compressed": "a sparse copy of an array that is nearly all zeros",
+    "gram_lines": "the Gram matrix of long sparse rows, summed a line at a time",
     "descent": "dual coordinate descent before Newton's method, for wide data and small, easy problems",
     "momentum": "extrapolation between the epochs of that descent",
     "heavy_columns": "that descent with a few very large columns scaled down, by the proximal point method",
@@ -72,6 +73,7 @@ FAST_PATHS = {
     "positive_dual": "positive coefficients for a few wide rows, by Newton's method on the dual",
     "scatter_eigenvalues": "leave-one-out from the eigenvectors of X'X, where that is well-conditioned",
     "factored_alphas": "leave-one-out in the dual from a Cholesky factor for each of a few alphas",
+    "primal_factors": "the same from the factors of X'X, for tall rows of many features",
     "sketched": "conjugate gradients for ridge regression on centres, preconditioned by a sketch of the rows",
     "vecchia": "a sparse inverse factor in the preconditioner of kernel ridge regression",
 }

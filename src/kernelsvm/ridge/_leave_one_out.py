@@ -19,6 +19,7 @@ from kernelsvm.ridge._dual.inverses import ADVICE, Inverses, from_eigenvalues, f
 from kernelsvm.ridge._dual.system import KernelSystem
 from kernelsvm.ridge._primal.centres import on_centres, problem_basis
 from kernelsvm.ridge._primal.condense import without_empty_columns
+from kernelsvm.ridge._primal.factored_alphas import factor_alphas
 from kernelsvm.ridge._primal.normal_equations import LEAST_EIGENVALUE
 from kernelsvm.ridge._primal.orthogonal import OrthogonalSolver
 from kernelsvm.ridge._primal.solve import with_coef
@@ -63,6 +64,8 @@ def _on_rows(kernel: Kernel, problem: Problem) -> Path:
             inverses = from_eigenvalues(system, alphas, least if kernel.is_linear else -math.inf)
         if inverses:
             return _dual_path(system, alphas, inverses)
+    if is_tall and (factored := factor_alphas(problem)):
+        return Path(factored.errors(), factored.solve)
     solver = OrthogonalSolver(problem, ADVICE, may_square=True)
     return Path(solver.leave_one_out(alphas), solver.solve)
 

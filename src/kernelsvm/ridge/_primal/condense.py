@@ -24,7 +24,7 @@ def without_empty_columns(
 ) -> tuple[Problem, Callable[[Solution], Solution]]:
     """Return the problem on its `UsedColumns`, and the map from its solutions to those of the whole."""
     require_columns(problem.X.shape[1], problem.Y.shape[1])
-    used = UsedColumns(problem.X, share)
+    used = UsedColumns(problem.X, share, may_be_factored=True)
 
     def widen(solution: Solution) -> Solution:
         assert solution.coef is not None

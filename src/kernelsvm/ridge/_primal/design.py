@@ -1,5 +1,6 @@
 """The centred rows of a linear problem, and how far some coefficients are from solving it."""
 
+from collections.abc import Callable
 from functools import reduce
 
 import numpy as np
@@ -68,10 +69,14 @@ class CentredDesign:
         """Return (X - mean) W, for all the rows or for a slab of them."""
         if not self._is_dense:
             return (self._X if rows is None else self._X[rows]) @ W - row_sum(self._shift, W)
-        # NumPy's BLAS would stall here after a call to SciPy's, whose threads go on spinning.
-        functions = WeightVectors(W.T, np.zeros(W.shape[1]))
-        parts = [functions.values(self._slab(part), self.threads) for part in (self.slabs if rows is None else [rows])]
+        parts = list(map(self.projector(W), self.slabs if rows is None else [rows]))
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def projector(self, W: Floats) -> Callable[[slice | Indices], Floats]:
+        """Return what does as `project` for one slab after another, with W laid out just once."""
+        # NumPy's BLAS would stall here after a call to SciPy's, whose threads go on spinning.
+        functions = WeightVectors(W.T, np.zeros(W.shape[1]) if self._is_dense else -row_sum(self._shift, W))
+        return lambda rows: functions.values(self._slab(rows) if self._is_dense else self._X[rows], self.threads)
 
     def combine(self, A: Floats) -> Floats:
         """Return (X - mean)' A."""

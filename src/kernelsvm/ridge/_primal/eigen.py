@@ -57,8 +57,7 @@ def by_eigenvalues(design: CentredDesign, least_alpha: float) -> tuple[Summary, 
             return None
     n, is_used = len(design.weights), squares != 0
     # Columns that differ too much in size are scaled to one length.
-    least_share = LEAST_DAMPED_SHARE if is_surely_damped else LEAST_SHARE * SPREAD
-    is_even = squares[is_used].min() > least_share * squares.max()
+    is_even = are_even(squares, is_surely_damped)
     sizes = np.sqrt(np.where(is_used & ~is_even, squares, 1))[:, None]
     # SciPy will factor the root of scaled columns, and would stall if NumPy's threads were spinning.
     eigh = partial(scipy_linalg.eigh, driver="evd") if not is_even and is_brief(scatter) else np.linalg.eigh
@@ -86,6 +85,12 @@ def by_eigenvalues(design: CentredDesign, least_alpha: float) -> tuple[Summary, 
         return summary, DiagonalProblem(np.diag(roots), Y, basis, whitener, rounding, clear_diagonal)
     # The penalty is not the same in every direction of scaled columns, so the root itself must be factored.
     return summary, FullRankProblem.of(summary)._replace(rounding=rounding)
+
+
+def are_even(squares: Floats, is_damped: bool) -> bool:
+    """Tell whether columns with these sums of squares are close enough in size to be decomposed as they are."""
+    least_share = LEAST_DAMPED_SHARE if is_damped else LEAST_SHARE * SPREAD
+    return bool(squares[squares != 0].min(initial=np.inf) > least_share * squares.max())
 
 
 def _are_in_range(design: CentredDesign, squares: Floats, is_damped: bool) -> bool:

@@ -1,6 +1,6 @@
 """The normal equations (X'X + alpha I) w = X'y, from a squared `Summary`, where they give w accurately."""
 
-from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,22 @@ LEAST_ORDINARY_EIGENVALUE = 1e-4
 LEAST_CENTRED_SQUARES = 1e-10
 # Columns whose squares add up to more than this have products that cannot underflow.
 LEAST_SQUARES = 1e-140
+
+
+class ScaledFactor(NamedTuple):
+    """The Cholesky factor of a matrix A that was multiplied on both sides by the column `scale`."""
+
+    factor: Cholesky
+    scale: Floats
+
+    def solve(self, B: Floats) -> Floats:
+        """Return A^-1 B."""
+        return self.scale * self.factor.solve(self.scale * B)
+
+    def whitener(self) -> Floats:
+        """Return W such that W W' = A^-1."""
+        inverse = self.factor.inverse_factor()
+        return np.multiply(inverse, self.scale.T, out=inverse).T
 
 
 def by_normal_equations(
@@ -47,24 +63,23 @@ def without_penalty(summary: Summary, threads: Threads) -> tuple[Floats, Floats]
     d = summary.n_features
     if needs_penalty(summary):
         return None
-    if not (solve := _factor_shifted(summary.matrix[:d, :d], 0, threads, LEAST_ORDINARY_EIGENVALUE)):
+    if not (factor := factor_shifted(summary.matrix[:d, :d], 0, threads, LEAST_ORDINARY_EIGENVALUE)):
         return None
-    coef = solve(summary.matrix[:d, d:])
+    coef = factor.solve(summary.matrix[:d, d:])
     with np.errstate(over="ignore", invalid="ignore"):
-        return coef, solve(coef)
+        return coef, factor.solve(coef)
 
 
 def solve_shifted(
     scatter: Floats, alpha: float, B: Floats, threads: Threads, least_eigenvalue: float = LEAST_EIGENVALUE
 ) -> Floats | None:
     """Return (scatter + alpha I)^-1 B, or None if that is ill-conditioned. Only the upper half of `scatter` counts."""
-    solve = _factor_shifted(scatter, alpha, threads, least_eigenvalue)
-    return solve(B) if solve else None
+    factor = factor_shifted(scatter, alpha, threads, least_eigenvalue)
+    return factor.solve(B) if factor else None
 
 
-def _factor_shifted(
-    scatter: Floats, alpha: float, threads: Threads, least_eigenvalue: float
-) -> Callable[[Floats], Floats] | None:
+def factor_shifted(scatter: Floats, alpha: float, threads: Threads, least_eigenvalue: float) -> ScaledFactor | None:
+    """Factor scatter + alpha I, unless that is ill-conditioned."""
     d, scale = len(scatter), 1 / np.sqrt(scatter.diagonal() + alpha)[:, None]
     matrix = workspace(d, d)
     scaled = np.multiply(scatter, scale, out=matrix[:d, :d])
@@ -74,4 +89,4 @@ def _factor_shifted(
     is_surely_regular = alpha * scale.min() ** 2 > least_eigenvalue
     if factor.n_bad_pivots or not (is_surely_regular or least_eigenvalue_exceeds(least_eigenvalue, factor.solve, d)):
         return None
-    return lambda B: scale * factor.solve(scale * B)
+    return ScaledFactor(factor, scale)

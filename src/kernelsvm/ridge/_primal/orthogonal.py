@@ -110,7 +110,7 @@ class OrthogonalSolver:
         intercept_leverage = self._problem.fit_intercept / design.weights.sum()
         basis, threads = self._full_rank.basis, self._problem.threads
         # A row's fits are linear in its scores. Its leverages and its least penalty term are linear in their squares.
-        of_scores = WeightVectors(fits, np.zeros(len(fits)))
+        score, of_scores = design.projector(directions), WeightVectors(fits, np.zeros(len(fits)))
         of_squares = WeightVectors(
             np.vstack([gains, _shrinkage(values, alphas)[alphas.argmin()]]),
             np.append(np.full(len(alphas), intercept_leverage), 0),
@@ -118,7 +118,7 @@ class OrthogonalSolver:
         # NumPy is quick only along a long axis. Where the targets make one, Y need not be transposed.
         order: Literal["C", "F"] = "F" if n_targets >= costs.LONG_AXIS else "C"
         for rows in thin_slabs(n, len(directions) + len(fits), costs.SLAB_ROWS_PER_FEATURE * len(directions)):
-            scores, weights = design.project(directions, rows), design.weights[rows]
+            scores, weights = score(rows), design.weights[rows]
             if basis is not None and len(unused := np.flatnonzero(weights == 0)):
                 # Such a row may lie outside the span of the others, where only the directions of least norm are right.
                 scores[unused] = design.project(basis, rows.start + unused) @ (basis.T @ directions)

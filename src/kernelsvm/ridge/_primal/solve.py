@@ -11,6 +11,7 @@ from kernelsvm._linalg.blocked import EPSILON, has_room, require_memory, row_sum
 from kernelsvm._linalg.cg import MOST_ITERATIONS, STALL, NotDefiniteError, warn_if_short
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.fast_paths import is_on
+from kernelsvm._types import Matrix
 from kernelsvm.ridge._dual.direct import by_cholesky, cholesky_doubles
 from kernelsvm.ridge._dual.system import KernelSystem
 from kernelsvm.ridge._primal.condense import without_empty_columns
@@ -51,8 +52,9 @@ def _solve(problem: Problem, solver: str) -> Solution:
     if isinstance(problem.X, np.ndarray):
         problem = problem._replace(X=np.ascontiguousarray(problem.X))
     if solver == "dual":
-        solution = (found := by_dual(problem)) and with_coef(problem, found)
         is_slow = costs.ORTHOGONAL_FLOPS * min(n, d) ** 3 > costs.BRIEF_FLOPS and not isinstance(problem.X, np.ndarray)
+        if not (is_slow and _has_lopsided_dual(problem)):
+            solution = (found := by_dual(problem)) and with_coef(problem, found)
         if solution is None and is_auto and is_slow and problem.alphas.all():
             solver = "cg"
     if solver == "cg":
@@ -79,7 +81,7 @@ def _price_in_iterations(problem: Problem) -> float:
     entries = X.nnz * (1 + costs.SPARSE_CG_TARGET_SHARE * n_targets) + 2 * n_targets * min(X.nnz, X.shape[1])
     iteration_flops = costs.SPARSE_CG_FLOPS * entries + costs.CG_ITERATION_FLOPS
     squaring_flops = costs.SPARSE_SQUARE_FLOPS * side**2
-    if side == X.shape[1] > costs.SPARSE_PAIR_FEATURES:
+    if side == X.shape[1]:
         squaring_flops += costs.SPARSE_PAIR_FLOPS * np.square(np.diff(X.indptr), dtype=np.float64).sum() / 2
     return float((side**3 / 3 + squaring_flops) / iteration_flops)
 
@@ -116,6 +118,19 @@ def by_dual(problem: Problem) -> Solution | None:
     return None if C is None else system.solution("dual", C, problem.alphas)
 
 
+def _has_lopsided_dual(problem: Problem) -> bool:
+    """Tell whether a few large columns of sparse rows are all but sure to make `by_dual` fail."""
+    whole, ordinary = _row_squares(problem.X)
+    return problem.weights is None and ordinary + float(problem.alphas.min()) < LEAST_EIGENVALUE * whole
+
+
+def _row_squares(X: Matrix) -> tuple[float, float]:
+    """Return the mean squared length of sparse rows, with and without the few largest columns."""
+    with np.errstate(over="ignore"):
+        squares = np.sort(np.bincount(X.indices, X.data**2)) / X.shape[0]
+        return float(squares.sum()), float(squares[: -costs.LARGE_COLUMNS].sum())
+
+
 def _by_brief_cg(problem: Problem) -> Solution | None:
     """Try conjugate gradients on sparse rows, if they promise to be quicker than a direct solver."""
     X, (n, d) = problem.X, problem.X.shape
@@ -123,9 +138,10 @@ def _by_brief_cg(problem: Problem) -> Solution | None:
         return None
     # The least eigenvalues of wide rows are next to alpha, so a small one means many iterations. Tall rows may well
     # need few, whatever alpha is.
-    with np.errstate(over="ignore"):
-        condition = np.einsum("i,i->", X.data, X.data) / n / problem.alphas.min() if n < d else 0
-    price = _price_in_iterations(problem)
+    if (price := _price_in_iterations(problem)) < costs.BRIEF_CG_ITERATIONS:
+        return None
+    # A few columns, however large, cost only a few iterations.
+    condition = _row_squares(X)[1] / float(problem.alphas.min()) if n < d else 0
     if not costs.BRIEF_CG_ITERATIONS * math.sqrt(1 + condition) <= price:
         return None
     if not (dominance := row_dominance(problem)).first <= DOMINANT_ROW:

@@ -15,6 +15,7 @@ from kernelsvm._kernels.dense_gram import dense_moments
 from kernelsvm._kernels.design import Design
 from kernelsvm._linalg.blocked import column_dots, row_sum, slabs_to_square, spans, times
 from kernelsvm._linalg.cholesky import workspace
+from kernelsvm._linalg.products import add_product
 from kernelsvm._linalg.triangles import mirrored
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import Threads
@@ -172,7 +173,7 @@ def sparse_scatter(X: Matrix, weights: Floats, mean: Floats, least_share: float,
     for rows in spans(n, max(1, int(costs.BRIEF_SPARSE_PRODUCTS / design.row_size**2))):
         design.add_gram(np.arange(rows.start, rows.stop, dtype=np.intp), weights[rows], gram)
     scatter, squares = mirrored(gram[:d, :d]), gram.diagonal()[:d]
-    scatter -= np.outer(weights.sum() * mean, mean)
+    add_product(scatter, -weights.sum() * mean[None], np.ascontiguousarray(mean[None]), threads)
     return None if (scatter.diagonal() < least_share * squares).any() else scatter
 
 
