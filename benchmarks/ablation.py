@@ -154,6 +154,7 @@ JOBS = {
     "momentum": (documents, 10_000, LinearSVC(C=30), "fit"),
     "heavy_columns": (dated, 4_000, LinearSVC(), "fit"),
     "newton_cg": (lambda n: word_counts(n, n_features=2_000), 10_000, LinearSVC(), "fit"),
+    "few_rows": (lambda n: clusters(n, n_features=700), 1_000, LinearSVC(C=100), "fit"),
     "easing": (unscaled_pixels, 1_500, LinearSVC(), "fit"),
     "lasso_columns": (documents, 6_000, LinearSVC(penalty="l1"), "fit"),
     "lasso_few": (one_signal, 3_000, LinearSVC(penalty="l1", C=0.005), "fit"),

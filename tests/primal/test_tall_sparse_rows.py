@@ -20,7 +20,7 @@ def test_the_objective_is_that_of_gram_matrices(seed, n_classes, C, fit_intercep
     model = LinearSVC() if n_classes else LinearSVR(loss="squared_epsilon_insensitive", epsilon=0.1)
     y = y.argsort().argsort() * n_classes // len(y) if n_classes else y
     found = objective(model.set_params(C=C, fit_intercept=fit_intercept).fit(X, y, weights), X, y, weights)
-    with without("descent", "newton_cg"):
+    with without("descent", "newton_cg", "few_rows"):
         assert found <= (1 + 1e-4) * objective(model.fit(X, y, weights), X, y, weights)
 
 

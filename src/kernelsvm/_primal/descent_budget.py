@@ -68,7 +68,11 @@ def descent_budget(design: Design, objective: Objective, problem: Problem, contr
     epoch += costs.DESCENT_EPOCH_CYCLES
     least = max(costs.DESCENT_EPOCH_CYCLES / epoch, LEAST_EPOCH)
     budget = Budget(newton / epoch, least, squared_norms(design), newton_is_cheap=True)
-    return _watching_support(budget, design, objective, problem) if _is_enough(budget, objective, problem) else None
+    budget = _watching_support(budget, design, objective, problem)
+    if _is_enough(budget, objective, problem):
+        return budget
+    may_try = budget.epochs >= costs.DOUBTFUL_DESCENT_EPOCHS and not objective.two_sided
+    return budget._replace(epochs=costs.DOUBTFUL_DESCENT_SHARE * budget.epochs) if may_try else None
 
 
 def _is_enough(budget: Budget, objective: Objective, problem: Problem) -> bool:

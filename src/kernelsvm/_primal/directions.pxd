@@ -24,5 +24,6 @@ cdef class Directions:
     cdef Lasso lasso
 
     cdef find(self, State state)
+    cdef bint finds_by_rows(self, State state) except -1
     cdef bint moves_few(self, State state) except -1
     cdef solve_system(self, State state)

@@ -18,6 +18,7 @@ from kernelsvm._primal.wide cimport by_conjugate_gradients, on_some_features
 from kernelsvm._runtime.primitives cimport Index
 
 from kernelsvm._linalg.cholesky import workspace
+from kernelsvm._primal.few_rows import few_rows_direction
 from kernelsvm._primal.prices import trial_iterations
 from kernelsvm._primal.problem import OVERFLOW
 from kernelsvm._runtime import costs
@@ -57,6 +58,8 @@ cdef class Directions:
 
     cdef find(self, State state):
         """Set the direction of a state, whose point was the last that its problem was measured at."""
+        if self.finds_by_rows(state):
+            return
         if self.is_wide or self.trial_steps > 0 or (self.terms.l1 and self.moves_few(state)):
             rows, weights = (<LocalPasses>self.passes).curved(state)
             if self.terms.l1:
@@ -69,6 +72,18 @@ cdef class Directions:
             self.lasso.find(state.w, self.pull, state.direction)
         else:
             self.solve_system(state)
+
+    cdef bint finds_by_rows(self, State state) except -1:
+        """Set the direction from a system with an unknown for each curved row, if those are few. Tell if it was set."""
+        if self.design is None or self.terms.l1 or self.terms.free_intercept or state.width < costs.FEW_ROWS_FEATURES:
+            return False
+        rows, weights = (<LocalPasses>self.passes).curved(state)
+        if len(rows) > min(costs.FEW_ROWS_SHARE * state.width, costs.FEW_ROWS) or not is_on("few_rows"):
+            return False
+        direction = few_rows_direction(self.design, rows, weights, np.subtract(self.pull, state.w))
+        if direction is not None:
+            np.asarray(state.direction)[:] = direction
+        return direction is not None
 
     cdef bint moves_few(self, State state) except -1:
         """Tell whether a step under the 1-norm can move so few of many weights that the others are best left out."""

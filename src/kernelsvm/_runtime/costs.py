@@ -305,6 +305,10 @@ PRIMAL_GRAMS = 3
 PRIMAL_STEPS = 6
 # Beside its passes and its factorisation, a step has this fixed cost, and the second for each entry of its matrix.
 PRIMAL_STEP_CYCLES, PRIMAL_ENTRY_CYCLES = 8000, 14
+# From this many features, a step solves for the curved rows instead, if they are at most this share, and this many.
+FEW_ROWS_FEATURES = 256
+FEW_ROWS_SHARE = 0.5
+FEW_ROWS = 1500
 # On sparse rows, conjugate gradients stand in for those matrices if that would buy this many iterations, each of which
 # costs the second figure's share of an epoch of descent.
 NEWTON_CG_ITERATIONS = 120
@@ -332,8 +336,10 @@ HEAVY_COLUMN_EPOCHS = 20
 EASY_DESCENT_EPOCHS, HARD_DESCENT_EPOCHS = 8, 12
 # In regression, where fewer rows rest at a bound, the second number is this many times as large.
 REGRESSION_HARDNESS = 3
-# Where Newton's method is costly, descent that seems to need more than its budget still gets this share of it.
+# Descent that seems to need more than its budget still gets this share of it, if Newton's method is costly. For
+# classes, which may be separable, the second number of epochs is costly enough.
 DOUBTFUL_DESCENT_SHARE = 0.25
+DOUBTFUL_DESCENT_EPOCHS = 70
 # Newton's method starts from the solution for one row in so many, if that leaves enough in all and for each feature.
 SAMPLE_RATIO = 8
 SAMPLE_ROWS = 2000

@@ -56,6 +56,7 @@ FAST_PATHS = {
     "momentum": "extrapolation between the epochs of that descent",
     "heavy_columns": "that descent with a few very large columns scaled down, by the proximal point method",
     "newton_cg": "Newton's method by conjugate gradients first, for a squared loss on tall sparse rows",
+    "few_rows": "Newton steps from the products of the curved rows, where those are far fewer than the features",
     "easing": "a lower C for a while, where Newton's steps on a squared loss stop short",
     "lasso_columns": "steps under the 1-norm from sparse columns, without their Gram matrix",
     "lasso_few": "steps under the 1-norm on only the weights that can move, where those are few",
