@@ -81,6 +81,12 @@ def ripples(n_rows):
     return X, np.sin(X[:, :3] * X[:, 3:6]).sum(axis=1)
 
 
+def embeddings(n_rows):
+    """Twenty classes that lie well apart."""
+    rng, y = np.random.default_rng(0), np.arange(n_rows) % 20
+    return 0.3 * rng.normal(size=(20, 600))[y] + rng.normal(size=(n_rows, 600)), y
+
+
 def one_signal(n_rows):
     """Five features that tell the classes apart, among many that do not."""
     X, y = clusters(n_rows, n_features=5)
@@ -149,12 +155,12 @@ JOBS = {
     "small_solver": (friedman, 150, SVR(), "fit"),
     "stored": (lambda n: clusters(n, n_features=2_000, n_classes=30), 1_500, SVC(), "fit"),
     "compressed": (dummies, 5_000, LinearSVC(), "fit"),
-    "gram_lines": (lambda n: word_counts(n, n_features=2_000), 10_000, Ridge(solver="primal"), "fit"),
+    "gram_lines": (lambda n: word_counts(n, n_features=3_000), 20_000, Ridge(solver="primal"), "fit"),
     "descent": (documents, 20_000, LinearSVC(loss="hinge"), "fit"),
     "momentum": (documents, 10_000, LinearSVC(C=30), "fit"),
     "heavy_columns": (dated, 4_000, LinearSVC(), "fit"),
     "newton_cg": (lambda n: word_counts(n, n_features=2_000), 10_000, LinearSVC(), "fit"),
-    "few_rows": (lambda n: clusters(n, n_features=700), 1_000, LinearSVC(C=100), "fit"),
+    "few_rows": (embeddings, 4_000, LinearSVC(), "fit"),
     "easing": (unscaled_pixels, 1_500, LinearSVC(), "fit"),
     "lasso_columns": (documents, 6_000, LinearSVC(penalty="l1"), "fit"),
     "lasso_few": (one_signal, 3_000, LinearSVC(penalty="l1", C=0.005), "fit"),

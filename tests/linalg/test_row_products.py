@@ -40,11 +40,14 @@ def test_a_sparse_product(seed, n, d, n_vectors):
 
 @pytest.mark.parametrize("d", [1, 63, 64, 65, 197, 330])
 @pytest.mark.parametrize("n", [0, 5, 3001])
-@pytest.mark.parametrize("form", ["float64", "float32", "sparse"])
-def test_a_gram_matrix(d, n, form):
+@pytest.mark.parametrize("form", ["float64", "float32", "sparse", "by lines"])
+def test_a_gram_matrix(d, n, form, monkeypatch):
+    if form == "by lines":
+        monkeypatch.setattr("kernelsvm._runtime.costs.GRAM_LINE_FEATURES", 0)
+        monkeypatch.setattr("kernelsvm._runtime.costs.GRAM_LINE_VALUES", 0)
     rng = np.random.default_rng(0)
     X = sparse_rows(rng, 50, d, 0.3)
-    X = X if form == "sparse" else X.toarray().astype(form)
+    X = X.toarray().astype(form) if form.startswith("float") else X
     rows, weights = rng.integers(50, size=n).astype(np.intp), rng.normal(size=n)
 
     def upper_half(threads):

@@ -27,8 +27,8 @@ THIN_SLAB_ENTRIES = 1 << 16
 # With this many rows for each feature, a slab's product costs far more than reading the matrix that multiplies it.
 SLAB_ROWS_PER_FEATURE = 16
 # Sparse rows are sorted by column for their Gram matrix if they have this many features, and this many values each.
-GRAM_LINE_FEATURES = 256
-GRAM_LINE_VALUES = 20
+GRAM_LINE_FEATURES = 1500
+GRAM_LINE_VALUES = 60
 # NumPy's loops run at close to full speed along an axis of this length.
 LONG_AXIS = 32
 # One solver may take this share of the free memory. Asking what is free takes longer than a job of the size below.
