@@ -84,7 +84,7 @@ def ripples(n_rows):
 def embeddings(n_rows):
     """Twenty classes that lie well apart."""
     rng, y = np.random.default_rng(0), np.arange(n_rows) % 20
-    return 0.3 * rng.normal(size=(20, 600))[y] + rng.normal(size=(n_rows, 600)), y
+    return 0.7 * rng.normal(size=(20, 600))[y] + rng.normal(size=(n_rows, 600)), y
 
 
 def one_signal(n_rows):
