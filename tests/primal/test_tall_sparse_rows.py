@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from linear_reference import objective
@@ -38,3 +39,19 @@ def test_descent_goes_on_where_few_rows_are_support_vectors():
     with without("newton_cg"):
         plain = LinearSVC().fit(X, y)
     assert_array_equal(LinearSVC().fit(X, y).coef_, plain.coef_)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_gap_is_met_beside_a_timestamp(n_classes):
+    X, y = word_counts(6000, 1200)
+    X = sp.hstack([X, 1.7e12 + 3e10 * np.random.default_rng(0).random((6000, 1))], format="csr")
+    assert LinearSVC().fit(X, y.argsort().argsort() * n_classes // 6000).fit_report_["converged"]
+
+
+def test_descent_goes_on_where_its_many_support_vectors_are_falling():
+    rng = np.random.default_rng(0)
+    X = sp.csr_array(sp.random(16_000, 2000, 0.05, random_state=0))
+    f = X @ rng.normal(size=2000)
+    with without("newton_cg"):
+        plain = LinearSVC().fit(X, f > f.mean())
+    assert_array_equal(LinearSVC().fit(X, f > f.mean()).coef_, plain.coef_)

@@ -94,6 +94,12 @@ def test_a_repeated_column_shares_its_weight_evenly_whatever_the_others_size(siz
     assert_allclose(coef[:, 2], coef[:, 3], rtol=1e-7)
 
 
+@pytest.mark.parametrize("offset", [1e12, 1e14])
+def test_a_vast_offset_costs_no_digits(offset):
+    X, Y = table(3)
+    assert_exact(X[:, :3] + offset, Y, 10, rtol=1e-10)
+
+
 def test_very_sparse_rows_are_squared_as_they_are(monkeypatch):
     monkeypatch.delattr(orthogonal, "summarise")
     rng = np.random.default_rng(0)

@@ -68,3 +68,10 @@ def test_a_price_beside_wide_rows_is_not_tried_in_the_dual(monkeypatch):
     want = Ridge(solver="primal").fit(X, y).predict(X)
     monkeypatch.delattr("kernelsvm.ridge._primal.solve.by_dual")
     assert_allclose(Ridge().fit(X, y).predict(X), want, atol=1e-5)
+
+
+def test_repeated_rows_with_different_targets_take_no_more_iterations():
+    X, y = word_counts(150, 50_000)[0][np.arange(1200) % 150], np.random.default_rng(0).normal(size=1200)
+    with without("common_columns"):
+        plain = Ridge(1e-3, solver="cg").fit(X, y)
+    assert Ridge(1e-3, solver="cg").fit(X, y).n_iter_ <= plain.n_iter_

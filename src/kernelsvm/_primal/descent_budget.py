@@ -27,22 +27,34 @@ LEAST_EPOCH = 0.02
 class Budget(NamedTuple):
     """So many `epochs`, of which a brief one counts as at least the share `least`. The norms are those of Z's rows.
 
-    If `newton_is_cheap`, that method takes less time than the interpreter would spend on heavy columns. The
-    support vectors are counted from the epoch `counts_from` on.
+    If `newton_is_cheap`, that method takes less time than the interpreter would spend on heavy columns. Descent
+    gives way early if it keeps more than `most_support` support vectors.
     """
 
     epochs: float
     least: float
     squared_norms: Floats
     newton_is_cheap: bool = False
-    counts_from: float = math.inf
+    most_support: float = math.inf
 
-    def is_crowded(self, beta: Floats, width: int, epochs: float) -> bool:
-        """Tell whether descent has so many support vectors after some epochs that it should give way."""
-        if epochs < self.counts_from:
-            return False
+
+class SupportWatch:
+    """Decides, early in a descent, whether its support vectors will stay many. On separable rows they fall quickly."""
+
+    def __init__(self, most: float) -> None:
+        self.is_crowded, self._is_open = False, most < math.inf
+        self._most, self._halfway = most, math.nan
+
+    def record(self, beta: Floats, epochs: float) -> None:
+        """Take note of the variables after so many epochs."""
+        if not self._is_open:
+            return
         support = np.count_nonzero(beta) / beta.shape[1]
-        return bool(support > (costs.NEWTON_CG_SUPPORT + costs.SPARE_SUPPORT_EPOCHS / epochs) * width)
+        if epochs <= costs.COUNTING_EPOCHS / 2:
+            self._halfway = support
+        elif epochs > costs.COUNTING_EPOCHS - 1 / 2:
+            self.is_crowded = bool(support > self._most and support > costs.STEADY_SUPPORT_SHARE * self._halfway)
+            self._is_open = False
 
 
 def descent_budget(design: Design, objective: Objective, problem: Problem, control: Control) -> Budget | None:
@@ -83,11 +95,12 @@ def _is_enough(budget: Budget, objective: Objective, problem: Problem) -> bool:
 
 
 def _watching_support(budget: Budget, design: Design, objective: Objective, problem: Problem) -> Budget:
-    """Have the support vectors counted, if Newton's method would be quick with many of them."""
-    if len(problem.rows) <= costs.NEWTON_CG_SUPPORT * design.width or not suits_conjugate_gradients(design, objective):
+    """Limit the support vectors, if Newton's method would be the quicker with many of them."""
+    most = costs.NEWTON_CG_SUPPORT * design.width
+    if len(problem.rows) <= most or not suits_conjugate_gradients(design, objective):
         return budget
     is_easy = _is_enough(budget._replace(epochs=costs.NEWTON_CG_EPOCHS), objective, problem)
-    return budget._replace(counts_from=costs.NEWTON_CG_EPOCHS if is_easy else costs.SPARE_SUPPORT_EPOCHS)
+    return budget if is_easy else budget._replace(most_support=most)
 
 
 def squared_norms(design: Design) -> Floats:

@@ -52,9 +52,9 @@ cdef class Directions:
         self.is_wide = self.design is not None and not forms_gram(objective, self.design)
         if self.terms.l1 and not self.is_wide:
             self.lasso = Lasso(np.empty((width, width)), threads)
-        elif not self.is_wide and self.design is not None:
-            for losses in (<LocalPasses>passes).losses:
-                self.trial_steps += trial_iterations(self.design, objective, (<RowLosses>losses).rows.shape[0])
+        elif not self.is_wide and self.design is not None and self.design.points.matrix.sparse:
+            row_counts = [(<RowLosses>losses).rows.shape[0] for losses in (<LocalPasses>passes).losses]
+            self.trial_steps = trial_iterations(self.design, objective, row_counts)
 
     cdef find(self, State state):
         """Set the direction of a state, whose point was the last that its problem was measured at."""

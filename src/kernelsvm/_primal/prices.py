@@ -7,6 +7,9 @@ from kernelsvm._primal.problem import Objective
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.fast_paths import is_on
 
+# Beside a far larger value, such as a timestamp, only an exact step brings the duality gap down to tol.
+LARGEST_CG_VALUE = 1e6
+
 
 def epoch_cycles(design: Design, n_rows: int) -> float:
     """Return the cost of an epoch of descent, which is also that of the passes of a Newton step."""
@@ -29,13 +32,16 @@ def gram_newton_cycles(design: Design, objective: Objective, n_rows: int) -> flo
 def suits_conjugate_gradients(design: Design, objective: Objective) -> bool:
     """Tell whether Newton's steps are likely to need only a few cheap iterations each."""
     is_plain = objective.squared and not (objective.l1 or objective.free_intercept)
-    return is_plain and not isinstance(design.X, np.ndarray) and is_on("newton_cg")
+    if not is_plain or isinstance(design.X, np.ndarray) or not is_on("newton_cg"):
+        return False
+    values = design.X.data
+    return bool(max(values.max(initial=design.bias), -values.min(initial=0)) <= LARGEST_CG_VALUE)
 
 
-def trial_iterations(design: Design, objective: Objective, n_rows: int) -> int:
-    """Return how many steps of conjugate gradients a problem may take before it turns to Gram matrices."""
-    if not suits_conjugate_gradients(design, objective):
-        return 0
+def trial_iterations(design: Design, objective: Objective, row_counts: list[int]) -> int:
+    """Return how many steps of conjugate gradients some problems may take before they turn to Gram matrices."""
+    n_rows = max(row_counts)
     iteration = costs.NEWTON_CG_EPOCH_SHARE * epoch_cycles(design, n_rows) + costs.DESCENT_EPOCH_CYCLES
     price = int(gram_newton_cycles(design, objective, n_rows) / iteration)
-    return price if price >= costs.NEWTON_CG_ITERATIONS else 0
+    pays = price >= costs.NEWTON_CG_ITERATIONS and suits_conjugate_gradients(design, objective)
+    return price * len(row_counts) if pays else 0

@@ -12,7 +12,7 @@ from kernelsvm._kernels.matrix import as_form, sampled_density
 from kernelsvm._linalg.blocked import spans
 from kernelsvm._primal.aim import Aim, aim_of, aims_of
 from kernelsvm._primal.descent import GROUP_SIZE, Descent
-from kernelsvm._primal.descent_budget import Budget, descent_budget
+from kernelsvm._primal.descent_budget import Budget, SupportWatch, descent_budget
 from kernelsvm._primal.directions import has_gram
 from kernelsvm._primal.heavy_columns import Lightened, ProximalDescent, lighten
 from kernelsvm._primal.newton_method import Newton, minimise
@@ -152,15 +152,16 @@ def _by_descent(
     # Descent gets half of the iterations and any OVERTIME. The rest are for Newton's method, where that was slow.
     epochs = min(budget.epochs, control.max_iter / 2, costs.MOST_DESCENT_EPOCHS)
     descent: Descent | ProximalDescent = Descent(design, objective, problems, budget.squared_norms)
-    solutions = _descend(descent, min(epochs, costs.HEAVY_COLUMN_EPOCHS), budget, aim, control)
-    spent = solutions[0].iterations
+    watch = SupportWatch(budget.most_support)
+    solutions = _descend(descent, min(epochs, costs.HEAVY_COLUMN_EPOCHS), budget.least, watch, aim, control)
+    epochs -= solutions[0].iterations
     is_done = all(solution.gap <= aim.relative(solution.objective) for solution in solutions)
-    if is_done or spent >= epochs or budget.is_crowded(descent.beta, design.width, spent) or control.limit_reached(0):
+    if is_done or epochs <= 0 or watch.is_crowded or control.limit_reached(0):
         return solutions
     if not budget.newton_is_cheap and is_on("heavy_columns") and (light := lightened()):
         descent = ProximalDescent(light, objective, problems)
     earlier = [solution._replace(w=solution.w.copy()) for solution in solutions]
-    later = _descend(descent, epochs - spent, budget, aim, control, spent)
+    later = _descend(descent, epochs, budget.least, watch, aim, control)
     return [_best_of(first, second, control) for first, second in zip(earlier, later, strict=True)]
 
 
@@ -176,24 +177,22 @@ def _best_of(first: Solution, second: Solution, control: Control) -> Solution:
 
 
 def _descend(
-    descent: Descent | ProximalDescent, n_epochs: float, budget: Budget, aim: Aim, control: Control, spent: int = 0
+    descent: Descent | ProximalDescent, n_epochs: float, least: float, watch: SupportWatch, aim: Aim, control: Control
 ) -> list[Solution]:
-    """Run coordinate descent for about `n_epochs` after those `spent`, and take those from the control's `max_iter`.
+    """Run coordinate descent for about `n_epochs`, and take those from the control's `max_iter`.
 
-    An epoch over a part of the rows counts as that part, or the budget's `least`.
+    An epoch over a part of the rows counts as that part, or `least`.
     """
-    n_rows, width, epochs = len(descent.beta), descent.weights.shape[1], 0.0
+    n_rows, epochs = len(descent.beta), 0.0
     goal, measures = aim.share, [(math.inf, math.inf)] * len(descent.weights)
     try:
         while True:
-            epochs += max(descent.n_active / n_rows, budget.least)
+            epochs += max(descent.n_active / n_rows, least)
             gap = descent.epoch()
             control.show(gap, math.ceil(epochs))
-            if gap <= NEARLY_DONE * goal:
-                is_over = epochs >= OVERTIME * n_epochs
-            else:
-                is_over = epochs >= n_epochs or budget.is_crowded(descent.beta, width, spent + epochs)
-            limit = "max_iter" if is_over else control.limit_reached(math.ceil(epochs))
+            watch.record(descent.beta, epochs)
+            allowed = OVERTIME * n_epochs if gap <= NEARLY_DONE * goal else 0 if watch.is_crowded else n_epochs
+            limit = "max_iter" if epochs >= allowed else control.limit_reached(math.ceil(epochs))
             if limit or gap <= goal:
                 measures = list(zip(*descent.measure(), strict=True))
                 goal = aim.relative(max(measures)[0])

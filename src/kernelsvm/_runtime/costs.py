@@ -314,10 +314,12 @@ FEW_ROWS = 1500
 NEWTON_CG_ITERATIONS = 120
 NEWTON_CG_EPOCH_SHARE = 0.5
 # With this many support vectors to a feature, those iterations are few, and Newton's method costs about the second
-# number of epochs. Descent has spare support vectors at first: one for each feature after the third number of epochs.
-NEWTON_CG_SUPPORT = 1.5
+# number of epochs.
+NEWTON_CG_SUPPORT = 2
 NEWTON_CG_EPOCHS = 40
-SPARE_SUPPORT_EPOCHS = 4
+# Descent counts them after this many epochs. They will go on falling unless the second half has kept this share.
+COUNTING_EPOCHS = 4
+STEADY_SUPPORT_SHARE = 0.915
 # Dual coordinate descent has a cost for each epoch, for each row that it visits, and for each dense or sparse value.
 DESCENT_EPOCH_CYCLES = 4000
 DESCENT_ROW_CYCLES = 120
@@ -382,6 +384,9 @@ DUAL_START_VALUES_PER_COLUMN = 20
 # alphas. It takes the root of the stored values as its number of columns, up to the second figure.
 COMMON_COLUMNS_CONDITION = 100
 COMMON_COLUMNS = 1500
+# They give up if this many iterations leave a larger residual than this.
+DUAL_TRIAL_ITERATIONS = 60
+DUAL_TRIAL_RESIDUAL = 0.03
 # An easy problem takes this many iterations, times the root of its condition number. If they cost less than a direct
 # solver, they are tried first, for up to this share of its cost.
 BRIEF_CG_ITERATIONS = 45

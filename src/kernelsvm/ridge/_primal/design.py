@@ -113,7 +113,11 @@ class CentredDesign:
         parts = [(X, slice(None))] if self._is_dense else ((X[rows].toarray(), rows) for rows in self.slabs)
         moments = (dense_moments(part, Y[rows], centre, weights[rows], threads)[0] for part, rows in parts)
         upper = reduce(np.add, moments)
-        return mirrored(upper[:d, :d]), upper[:d, d:]
+        # The centre was rounded at the size of the columns' offsets, and this much of their mean is left.
+        left = (self._origin - centre[:d] + self._shift)[None]
+        scatter = mirrored(upper[:d, :d])
+        add_product(scatter, -weights.sum() * left, left, threads)
+        return scatter, upper[:d, d:]
 
     def has_own_column(self) -> Array:
         """Tell for each row whether some column sets it alone apart from the other rows with weight."""

@@ -5,6 +5,8 @@ Under a small alpha it also has a far better preconditioner. The normal equation
 if need be.
 """
 
+from functools import partial
+
 import numpy as np
 
 from kernelsvm._linalg.blocked import row_sum
@@ -46,10 +48,16 @@ class DualStart:
         self._inverse = by_common_columns(self._rows, design.weights, alpha) if preconditioned else None
 
     def solve(self, targets: slice | Indices, tol: float, max_iter: int) -> CGResult | None:
-        """Return w for some targets, or None if rounding spoiled it."""
+        """Return w for some targets, or None if the iterations were slow or rounding spoiled them."""
         B = self._roots * self._design.Y[:, targets]
+        run = partial(conjugate_gradients, self._multiply, self._precondition, B, TOL_SHARE * tol)
         try:
-            result = conjugate_gradients(self._multiply, self._precondition, B, TOL_SHARE * tol, max_iter)
+            result = run(min(max_iter, costs.DUAL_TRIAL_ITERATIONS) if self._inverse else max_iter)
+            if self._inverse and result.residual > tol and result.n_iter == costs.DUAL_TRIAL_ITERATIONS:
+                # The preconditioner scatters the eigenvalues that dependent rows leave at alpha, and then is no help.
+                if result.residual > costs.DUAL_TRIAL_RESIDUAL:
+                    return None
+                result = run(max_iter, start=result.X)
         except NotDefiniteError:
             return None
         return result._replace(X=self._design.combine(self._roots * result.X)) if result.residual < 1 else None
