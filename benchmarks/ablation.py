@@ -82,9 +82,10 @@ def ripples(n_rows):
 
 
 def embeddings(n_rows):
-    """Twenty classes that lie well apart."""
+    """Rectified mixtures of a few factors, as a network's last layer gives, in twenty classes that lie well apart."""
     rng, y = np.random.default_rng(0), np.arange(n_rows) % 20
-    return 0.7 * rng.normal(size=(20, 600))[y] + rng.normal(size=(n_rows, 600)), y
+    factors = rng.normal(size=(20, 64))[y] + rng.normal(size=(n_rows, 64))
+    return np.maximum(factors @ rng.normal(size=(64, 600)) / 8 + 0.5 * rng.normal(size=(n_rows, 600)), 0), y
 
 
 def one_signal(n_rows):

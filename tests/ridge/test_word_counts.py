@@ -75,3 +75,10 @@ def test_repeated_rows_with_different_targets_take_no_more_iterations():
     with without("common_columns"):
         plain = Ridge(1e-3, solver="cg").fit(X, y)
     assert Ridge(1e-3, solver="cg").fit(X, y).n_iter_ <= plain.n_iter_
+
+
+def test_many_features_whose_squares_overflow_without_their_weights():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(900, 200)), rng.normal(size=900)
+    model = RidgeCV([1e120], fit_intercept=False).fit(1e160 * X, y, np.full(900, 1e-200))
+    assert_allclose(1e160 * model.coef_, Ridge(fit_intercept=False).fit(X, y).coef_, rtol=1e-8)

@@ -64,7 +64,8 @@ def _on_rows(kernel: Kernel, problem: Problem) -> Path:
             inverses = from_eigenvalues(system, alphas, least if kernel.is_linear else -math.inf)
         if inverses:
             return _dual_path(system, alphas, inverses)
-    if is_tall and (factored := factor_alphas(problem)):
+    is_broad = is_tall and problem.X.shape[1] >= costs.FACTORED_FEATURES
+    if is_broad and _is_modest(problem.X) and (factored := factor_alphas(problem)):
         return Path(factored.errors(), factored.solve)
     solver = OrthogonalSolver(problem, ADVICE, may_square=True)
     return Path(solver.leave_one_out(alphas), solver.solve)
@@ -74,7 +75,11 @@ def _suits_factors(X: Matrix, n: int, n_alphas: int) -> bool:
     """Tell whether the dual's Cholesky factors can serve n tall rows, and sooner than a decomposition of X'X."""
     d = X.shape[1]
     is_quicker = n_alphas * n**3 <= costs.FACTORED_ALPHAS * d * (d**2 + X.size / 2)
-    return is_quicker and has_room(EIGEN_MATRICES * n * n) and float(max(X.max(), -X.min())) < MODEST_VALUE
+    return is_quicker and has_room(EIGEN_MATRICES * n * n) and _is_modest(X)
+
+
+def _is_modest(X: Matrix) -> bool:
+    return float(max(X.max(), -X.min())) < MODEST_VALUE
 
 
 def _on_centres(kernel: Kernel, problem: Problem, drawn: Indices) -> Path:

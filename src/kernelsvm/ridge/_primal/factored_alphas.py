@@ -49,7 +49,7 @@ class FactoredAlphas:
 def factor_alphas(problem: Problem) -> FactoredAlphas | None:
     """Return None if a decomposition would be quicker, or if the equations or a row's leverage would lose digits."""
     X, alphas, (n, d) = problem.X, problem.alphas, problem.X.shape
-    if d < costs.FACTORED_FEATURES or not (is_on("primal_factors") and has_room(PRIMAL_MATRICES * d * d)):
+    if not (is_on("primal_factors") and has_room(PRIMAL_MATRICES * d * d)):
         return None
     squares = (design := CentredDesign(problem)).squares()
     if not _is_quicker(problem, are_even(squares, is_damped=alphas.min() >= LEAST_DAMPING * squares.sum())):

@@ -80,27 +80,6 @@ def _batches(problem: Problem, targets: slice | Indices) -> list[slice | Indices
     return [numbers[part] for part in spans(len(numbers), most)]
 
 
-def _solve(
-    equations: "_Equations",
-    dual: DualStart | None,
-    targets: slice | Indices,
-    B: Floats,
-    tol: float,
-    max_iter: int,
-    drifting_squares: Floats | None,
-) -> CGResult:
-    """Solve for a batch of targets. The columns' squares are given if rounding may leave the span of the rows."""
-    result = equations.solve(B, tol, max_iter, dual.solve(targets, tol, max_iter) if dual else None)
-    if not result.residual <= tol:
-        return result
-    finer = _finer_tol_of_all(tol, equations.design, targets, result.X / equations.scale, column_dots(result.X, B))
-    if finer < tol:
-        result = equations.solve(B, finer, max_iter, result)
-    if drifting_squares is not None:
-        result = _without_drift(result, equations, drifting_squares, B, finer, max_iter)
-    return result
-
-
 def finer_tol(tol: float, parts: Floats, objective: float) -> float:
     """Return `tol`, or less if a few columns make up nearly all of a fit to it.
 
@@ -141,6 +120,27 @@ class _Equations(NamedTuple):
             lambda V: scale * self.image(scale * V), precondition, scale * B, tol, max_iter, start=start
         )
         return result._replace(X=scale * result.X, n_iter=max(spent, result.n_iter))
+
+
+def _solve(
+    equations: _Equations,
+    dual: DualStart | None,
+    targets: slice | Indices,
+    B: Floats,
+    tol: float,
+    max_iter: int,
+    drifting_squares: Floats | None,
+) -> CGResult:
+    """Solve for a batch of targets. The columns' squares are given if rounding may leave the span of the rows."""
+    result = equations.solve(B, tol, max_iter, dual.solve(targets, tol, max_iter) if dual else None)
+    if not result.residual <= tol:
+        return result
+    finer = _finer_tol_of_all(tol, equations.design, targets, result.X / equations.scale, column_dots(result.X, B))
+    if finer < tol:
+        result = equations.solve(B, finer, max_iter, result)
+    if drifting_squares is not None:
+        result = _without_drift(result, equations, drifting_squares, B, finer, max_iter)
+    return result
 
 
 def _without_drift(

@@ -136,11 +136,10 @@ def _by_brief_cg(problem: Problem) -> Solution | None:
     X, (n, d) = problem.X, problem.X.shape
     if isinstance(X, np.ndarray) or not (problem.alphas.all() and is_on("brief_cg")):
         return None
-    # The least eigenvalues of wide rows are next to alpha, so a small one means many iterations. Tall rows may well
-    # need few, whatever alpha is.
     if (price := _price_in_iterations(problem)) < costs.BRIEF_CG_ITERATIONS:
         return None
-    # A few columns, however large, cost only a few iterations.
+    # The least eigenvalues of wide rows are next to alpha, so a small one means many iterations. Tall rows may well
+    # need few, whatever alpha is. A few columns, however large, cost only a few iterations.
     condition = _row_squares(X)[1] / float(problem.alphas.min()) if n < d else 0
     if not costs.BRIEF_CG_ITERATIONS * math.sqrt(1 + condition) <= price:
         return None
