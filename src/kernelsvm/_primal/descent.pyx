@@ -70,6 +70,8 @@ cdef class Descent:
     cdef Index[::1] order
     cdef readonly Index n_active
     cdef double threshold
+    # The others are reviewed once there have been `recall_visits` for each of them since the last review.
+    cdef double visits, recall_visits
     cdef uint64_t random
     # Each problem's dual objective.
     cdef double[SIDE_BY_SIDE] dual
@@ -103,6 +105,7 @@ cdef class Descent:
         self.order = np.arange(self.rows.shape[0], dtype=np.intp)
         self.n_active = self.rows.shape[0]
         self.threshold = INFINITY
+        self.recall_visits = costs.RECALL_VISITS if is_on("recall") else INFINITY
         self.random = 1
         self.old_beta, self.old_w = np.zeros_like(self.y), np.zeros(size)
         self.visited = np.empty_like(self.order)
@@ -147,14 +150,19 @@ cdef class Descent:
 
     def epoch(self):
         """Visit the active rows in a random order. Return the largest relative gap that they seem to leave."""
-        cdef double[SIDE_BY_SIDE] f, steps, gaps
+        cdef double[SIDE_BY_SIDE] f, steps, gaps, unused
         cdef Index p, i, k = 0
         cdef double largest = 0, violation, least_hold
         cdef const double* x
         cdef bint moved
         gaps[:] = [0, 0, 0, 0, 0, 0, 0, 0]
         steps[:] = gaps
+        unused[:] = gaps
         with nogil:
+            # Otherwise the active rows would settle without those that were wrongly set aside, and have to start over.
+            if self.visits >= self.recall_visits * (self.rows.shape[0] - self.n_active):
+                self.review(self.n_active, unused)
+            self.visits += self.n_active
             self.extrapolate()
             self.shuffle()
             while k < self.n_active:
@@ -183,25 +191,32 @@ cdef class Descent:
 
     def measure(self):
         """Return each problem's objective and duality gap, from all the rows. Those with a gap become active."""
-        cdef double[SIDE_BY_SIDE] f
         cdef double[::1] gaps = np.zeros(self.n_problems)
-        cdef unsigned char[::1] has_gap = np.zeros(self.rows.shape[0], np.uint8)
-        cdef Index p, k, i
-        cdef double gap
         with nogil:
-            for i in range(self.rows.shape[0]):
-                if i % ROWS_PER_POLL == 0:
-                    self.design.threads.poll()
-                self.evaluate(self.rows[i], f)
-                for p in range(self.n_problems):
-                    gap = self.row_gap(i, p, f[p])
-                    gaps[p] += gap
-                    has_gap[i] |= gap > 0
-            for k in range(self.n_active, self.rows.shape[0]):
-                if has_gap[self.order[k]]:
-                    self.order[k], self.order[self.n_active] = self.order[self.n_active], self.order[k]
-                    self.n_active += 1
+            self.review(0, &gaps[0])
         return gaps.base + [self.dual[p] for p in range(self.n_problems)], gaps.base
+
+    cdef int review(self, Index first, double* gaps) except -1 nogil:
+        """Add up the gaps of the rows from a position in `order` on, and make those active that have one."""
+        cdef double[SIDE_BY_SIDE] f
+        cdef Index p, k, i
+        cdef double gap, largest
+        for k in range(first, self.rows.shape[0]):
+            if k % ROWS_PER_POLL == 0:
+                self.design.threads.poll()
+            if k + 3 * AHEAD < self.rows.shape[0]:
+                self.fetch(&self.order[k])
+            i, largest = self.order[k], 0
+            self.evaluate(self.rows[i], f)
+            for p in range(self.n_problems):
+                gap = self.row_gap(i, p, f[p])
+                gaps[p] += gap
+                largest = max(largest, gap)
+            if largest > 0 and k >= self.n_active:
+                self.order[k], self.order[self.n_active] = self.order[self.n_active], i
+                self.n_active += 1
+        self.visits = 0
+        return 0
 
     cdef void extrapolate(self) noexcept nogil:
         """Go on along the last epoch's move, unless so few rows are active that a pass over w would cost too much."""

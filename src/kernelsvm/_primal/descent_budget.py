@@ -22,13 +22,16 @@ from kernelsvm._types import Floats
 
 # However few rows an epoch visits, it counts as at least this much of one.
 LEAST_EPOCH = 0.02
+# Descent that is within this factor of its aim may run for so many times the epochs that it was given.
+NEARLY_DONE, OVERTIME = 30, 1.8
 
 
 class Budget(NamedTuple):
     """So many `epochs`, of which a brief one counts as at least the share `least`. The norms are those of Z's rows.
 
     If `newton_is_cheap`, that method takes less time than the interpreter would spend on heavy columns. Descent
-    gives way early if it keeps more than `most_support` support vectors.
+    gives way early if it keeps more than `most_support` support vectors. In overtime, so many epochs as its
+    `patience` count as one, and it may be that many times further from its aim.
     """
 
     epochs: float
@@ -36,25 +39,41 @@ class Budget(NamedTuple):
     squared_norms: Floats
     newton_is_cheap: bool = False
     most_support: float = math.inf
+    patience: float = 1
 
 
-class SupportWatch:
-    """Decides, early in a descent, whether its support vectors will stay many. On separable rows they fall quickly."""
+class Allowance:
+    """Counts the epochs of one descent, and says when it must give way. The arguments are those of a `Budget`."""
 
-    def __init__(self, most: float) -> None:
-        self.is_crowded, self._is_open = False, most < math.inf
-        self._most, self._halfway = most, math.nan
+    def __init__(self, epochs: float, least: float, most_support: float = math.inf, patience: float = 1) -> None:
+        self._epochs, self._least, self._most_support, self._patience = epochs, least, most_support, patience
+        self._spent, self._early_support, self.is_crowded = 0.0, math.nan, False
 
-    def record(self, beta: Floats, epochs: float) -> None:
-        """Take note of the variables after so many epochs."""
-        if not self._is_open:
-            return
-        support = np.count_nonzero(beta) / beta.shape[1]
-        if epochs <= costs.COUNTING_EPOCHS / 2:
-            self._halfway = support
-        elif epochs > costs.COUNTING_EPOCHS - 1 / 2:
-            self.is_crowded = bool(support > self._most and support > costs.STEADY_SUPPORT_SHARE * self._halfway)
-            self._is_open = False
+    @property
+    def iterations(self) -> int:
+        """What the epochs so far count as."""
+        return math.ceil(self._spent)
+
+    def spend(self, share_of_rows: float) -> None:
+        """Count an epoch over a share of the rows."""
+        cost = max(share_of_rows, self._least)
+        self._spent += cost if self._spent < self._epochs else cost / self._patience
+
+    def may_go_on(self, beta: Floats, gap: float, goal: float) -> bool:
+        """Tell whether another epoch may follow the one that left these variables and this relative gap."""
+        if self._most_support < math.inf:
+            self._count_support(np.count_nonzero(beta) / beta.shape[1])
+        if gap <= NEARLY_DONE * self._patience * goal:
+            return self._spent < OVERTIME * self._epochs
+        return self._spent < self._epochs and not self.is_crowded
+
+    def _count_support(self, support: float) -> None:
+        """Decide, early on, whether the support vectors will stay many. On separable rows they fall quickly."""
+        if self._spent <= costs.COUNTING_EPOCHS / 2:
+            self._early_support = support
+        elif self._spent > costs.COUNTING_EPOCHS - 1 / 2:
+            is_steady = support > costs.STEADY_SUPPORT_SHARE * self._early_support
+            self.is_crowded, self._most_support = bool(is_steady and support > self._most_support), math.inf
 
 
 def descent_budget(design: Design, objective: Objective, problem: Problem, control: Control) -> Budget | None:
@@ -70,6 +89,8 @@ def descent_budget(design: Design, objective: Objective, problem: Problem, contr
     if newton >= costs.DESCENT_EPOCHS * epoch:
         budget = Budget(newton / epoch, LEAST_EPOCH, squared_norms(design))
         budget = _watching_support(budget, design, objective, problem)
+        if newton == math.inf and not objective.squared:
+            budget = budget._replace(patience=costs.HINGE_PATIENCE)
         # Descent slows down as C grows, unless some weights fit every row, as they do for fewer rows than features.
         # That is worth a short try on any data, because it is also where Newton's method takes hundreds of steps.
         is_likely = len(problem.rows) < design.width or _is_enough(budget, objective, problem)

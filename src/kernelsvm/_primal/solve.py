@@ -12,7 +12,7 @@ from kernelsvm._kernels.matrix import as_form, sampled_density
 from kernelsvm._linalg.blocked import spans
 from kernelsvm._primal.aim import Aim, aim_of, aims_of
 from kernelsvm._primal.descent import GROUP_SIZE, Descent
-from kernelsvm._primal.descent_budget import Budget, SupportWatch, descent_budget
+from kernelsvm._primal.descent_budget import Allowance, Budget, descent_budget
 from kernelsvm._primal.directions import has_gram
 from kernelsvm._primal.heavy_columns import Lightened, ProximalDescent, lighten
 from kernelsvm._primal.newton_method import Newton, minimise
@@ -27,8 +27,6 @@ from kernelsvm._types import Floats, Matrix
 
 # Newton's method goes on from where descent gave up, if the relative duality gap there is below this.
 USEFUL_GAP = 0.5
-# Descent that is within this factor of its aim may run for so many times the epochs that it was given.
-NEARLY_DONE, OVERTIME = 30, 1.8
 # The problems that share passes hold at most this many bytes: so many for each row, and two Gram matrices.
 GROUP_BYTES = 256 << 20
 ROW_BYTES = 42
@@ -149,20 +147,20 @@ def _by_descent(
     control: Control,
 ) -> list[Solution]:
     """Run coordinate descent within a budget. If heavy columns make it slow, start again with those scaled down."""
-    # Descent gets half of the iterations and any OVERTIME. The rest are for Newton's method, where that was slow.
+    # Descent gets half of the iterations and any overtime. The rest are for Newton's method, where that was slow.
     epochs = min(budget.epochs, control.max_iter / 2, costs.MOST_DESCENT_EPOCHS)
     descent: Descent | ProximalDescent = Descent(design, objective, problems, budget.squared_norms)
-    watch = SupportWatch(budget.most_support)
-    solutions = _descend(descent, min(epochs, costs.HEAVY_COLUMN_EPOCHS), budget.least, watch, aim, control)
+    first = Allowance(min(epochs, costs.HEAVY_COLUMN_EPOCHS), budget.least, most_support=budget.most_support)
+    solutions = _descend(descent, first, aim, control)
     epochs -= solutions[0].iterations
     is_done = all(solution.gap <= aim.relative(solution.objective) for solution in solutions)
-    if is_done or epochs <= 0 or watch.is_crowded or control.limit_reached(0):
+    if is_done or epochs <= 0 or first.is_crowded or control.limit_reached(0):
         return solutions
     if not budget.newton_is_cheap and is_on("heavy_columns") and (light := lightened()):
         descent = ProximalDescent(light, objective, problems)
     earlier = [solution._replace(w=solution.w.copy()) for solution in solutions]
-    later = _descend(descent, epochs, budget.least, watch, aim, control)
-    return [_best_of(first, second, control) for first, second in zip(earlier, later, strict=True)]
+    later = _descend(descent, Allowance(epochs, budget.least, patience=budget.patience), aim, control)
+    return [_best_of(*attempts, control) for attempts in zip(earlier, later, strict=True)]
 
 
 def _is_unfinished(solution: Solution, aim: Aim) -> bool:
@@ -176,23 +174,16 @@ def _best_of(first: Solution, second: Solution, control: Control) -> Solution:
     return best._replace(shortfall=second.shortfall if best.gap > control.tol else None)
 
 
-def _descend(
-    descent: Descent | ProximalDescent, n_epochs: float, least: float, watch: SupportWatch, aim: Aim, control: Control
-) -> list[Solution]:
-    """Run coordinate descent for about `n_epochs`, and take those from the control's `max_iter`.
-
-    An epoch over a part of the rows counts as that part, or `least`.
-    """
-    n_rows, epochs = len(descent.beta), 0.0
+def _descend(descent: Descent | ProximalDescent, allowance: Allowance, aim: Aim, control: Control) -> list[Solution]:
+    """Run coordinate descent for as long as it is allowed, and take its iterations from the control's `max_iter`."""
     goal, measures = aim.share, [(math.inf, math.inf)] * len(descent.weights)
     try:
         while True:
-            epochs += max(descent.n_active / n_rows, least)
+            allowance.spend(descent.n_active / len(descent.beta))
             gap = descent.epoch()
-            control.show(gap, math.ceil(epochs))
-            watch.record(descent.beta, epochs)
-            allowed = OVERTIME * n_epochs if gap <= NEARLY_DONE * goal else 0 if watch.is_crowded else n_epochs
-            limit = "max_iter" if epochs >= allowed else control.limit_reached(math.ceil(epochs))
+            control.show(gap, allowance.iterations)
+            may_go_on = allowance.may_go_on(descent.beta, gap, goal)
+            limit = control.limit_reached(allowance.iterations) if may_go_on else "max_iter"
             if limit or gap <= goal:
                 measures = list(zip(*descent.measure(), strict=True))
                 goal = aim.relative(max(measures)[0])
@@ -200,9 +191,9 @@ def _descend(
                     break
     except OutOfTime:
         limit, measures = "max_time", [(math.inf, math.inf)] * len(measures)
-    control.max_iter -= math.ceil(epochs)
+    control.max_iter -= allowance.iterations
     solutions = [
-        Solution(w, float(value), float(value - gap) if gap < math.inf else 0.0, math.ceil(epochs))
+        Solution(w, float(value), float(value - gap) if gap < math.inf else 0.0, allowance.iterations)
         for w, (value, gap) in zip(descent.weights, measures, strict=True)
     ]
     return [solution._replace(shortfall=limit if solution.gap > control.tol else None) for solution in solutions]

@@ -149,7 +149,8 @@ class LinearSVC(LinearMachine, Classifier):
     random_state : int or NumPy generator, optional
         Accepted, but a fit always takes the same path.
     max_iter : int, default=1000
-        The most Newton steps and epochs of coordinate descent for each function, or -1 for no limit.
+        The most Newton steps and epochs of coordinate descent for each function, or -1 for no limit. An epoch may
+        count as less than one.
     max_time : float, optional
         About the most seconds that `fit` takes. If they do not suffice, it warns.
     n_jobs : int, optional
