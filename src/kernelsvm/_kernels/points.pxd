@@ -35,6 +35,17 @@ cdef inline Index values_in_rows(const Matrix* sparse, const Index* rows, Index 
     return total
 
 
+cdef inline void find_column_starts(const Matrix* sparse, const Index* rows, Index count,
+                                    int64_t* starts) noexcept nogil:
+    """Fill ``n_features + 1`` zeros with where each column would start, if the rows' values were sorted by column."""
+    cdef Index r, k
+    for r in range(count):
+        for k in range(sparse.starts[rows[r]], sparse.starts[rows[r] + 1]):
+            starts[sparse.columns[k] + 1] += 1
+    for k in range(sparse.n_features):
+        starts[k + 1] += starts[k]
+
+
 cdef inline double norm_term(double value, bint absolute) noexcept nogil:
     return abs(value) if absolute else value * value
 

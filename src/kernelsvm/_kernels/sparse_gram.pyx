@@ -6,9 +6,9 @@ Here the stored values are first sorted by column. Each line is then summed by o
 
 import numpy as np
 
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t
 
-from kernelsvm._kernels.points cimport values_in_rows
+from kernelsvm._kernels.points cimport find_column_starts, values_in_rows
 from kernelsvm._kernels.sparse_rows cimport add_values
 from kernelsvm._runtime.primitives cimport prefetch
 
@@ -29,7 +29,7 @@ cdef struct Job:
     const Index* rows
     const double* weights
     const Entry* entries
-    const Index* starts
+    const int64_t* starts
     double* gram
     Index stride
 
@@ -38,19 +38,15 @@ cdef add_gram_by_lines(const Matrix* X, double bias, const Index[::1] rows, cons
                        double[:, ::1] gram, Threads threads):
     """Do as `Design.add_gram`, for fewer than 2 ** 31 rows."""
     cdef Index i, k, first, d = X.n_features, n_values = values_in_rows(X, &rows[0], rows.shape[0])
-    cdef Index[::1] starts = np.zeros(d + 2, np.intp)
+    cdef int64_t[::1] starts = np.zeros(d + 2, np.int64)
     cdef int32_t[:, ::1] room = np.empty((n_values + 1, 2), np.int32)
     cdef Entry* entries = <Entry*>&room[0, 0]
     cdef Job job = Job(X, bias, &rows[0], &weights[0], entries, &starts[0], &gram[0, 0], gram.shape[1])
     with nogil:
+        # Each starts[column + 1] begins at its column's start, and advances to its end.
+        find_column_starts(X, &rows[0], rows.shape[0], &starts[1])
         for i in range(rows.shape[0]):
             gram[d, d] += weights[i] * bias * bias
-            for k in range(X.starts[rows[i]], X.starts[rows[i] + 1]):
-                starts[X.columns[k] + 2] += 1
-        # Each starts[column + 1] then begins at its column's start, and advances to its end.
-        for k in range(d + 1):
-            starts[k + 1] += starts[k]
-        for i in range(rows.shape[0]):
             first = X.starts[rows[i]]
             for k in range(first, X.starts[rows[i] + 1]):
                 entries[starts[X.columns[k] + 1]] = Entry(<int32_t>i, <int32_t>(k - first))

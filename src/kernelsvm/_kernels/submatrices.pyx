@@ -5,7 +5,7 @@ import numpy as np
 from libc.stdint cimport int32_t, int64_t
 
 from kernelsvm._kernels.design cimport Design
-from kernelsvm._kernels.points cimport Matrix, values_in_rows
+from kernelsvm._kernels.points cimport Matrix, find_column_starts, values_in_rows
 from kernelsvm._runtime.primitives cimport Index
 
 from kernelsvm._kernels.csr import with_arrays
@@ -51,17 +51,12 @@ def weighted_transpose(Design design, const Index[::1] rows, const double[::1] s
     cdef const Matrix* X = &design.points.matrix
     cdef Index i, k, place, d = X.n_features, n_rows = rows.shape[0]
     assert X.sparse and scales.shape[0] == n_rows
-    cdef int64_t[::1] ends = np.zeros(d + 3, np.int64)
+    cdef int64_t[::1] ends = np.zeros(d + 2, np.int64)
     with nogil:
-        for i in range(n_rows):
-            for k in range(X.starts[rows[i]], X.starts[rows[i] + 1]):
-                ends[X.columns[k] + 2] += 1
-        ends[d + 2] = n_rows
-        # Each ends[column + 1] then begins at its column's start, and advances to its end.
-        for k in range(d + 2):
-            ends[k + 1] += ends[k]
-    cdef double[::1] values = np.empty(ends[d + 2])
-    cdef int32_t[::1] positions = np.empty(ends[d + 2], np.int32)
+        # Each ends[column + 1] begins at its column's start, and advances to its end. The constant column comes last.
+        find_column_starts(X, &rows[0], n_rows, &ends[1])
+    cdef double[::1] values = np.empty(ends[d + 1] + n_rows)
+    cdef int32_t[::1] positions = np.empty(values.shape[0], np.int32)
     with nogil:
         for i in range(n_rows):
             for k in range(X.starts[rows[i]], X.starts[rows[i] + 1]):
@@ -70,7 +65,7 @@ def weighted_transpose(Design design, const Index[::1] rows, const double[::1] s
                 ends[X.columns[k] + 1] = place + 1
             values[ends[d + 1]], positions[ends[d + 1]] = scales[i] * design.bias, <int32_t>i
             ends[d + 1] += 1
-    return with_arrays(design.X, *csr_arrays(values.base, positions.base, ends.base[:d + 2]), (d + 1, n_rows))
+    return with_arrays(design.X, *csr_arrays(values.base, positions.base, ends.base), (d + 1, n_rows))
 
 
 cdef tuple csr_arrays(values, positions, starts):

@@ -78,11 +78,6 @@ def column_dots(A: Array, B: Array) -> Floats:
     return np.einsum("ij,ij->j", A, B)
 
 
-def row_dots(A: Array, B: Array) -> Floats:
-    """Return the inner product of each row of A with the same row of B."""
-    return np.einsum("ij,ij->i", A, B)
-
-
 def row_sum(weights: Array, A: Array) -> Floats:
     """Return ``weights @ A``. A call to BLAS would leave its threads spinning, at the expense of whatever runs next."""
     return np.einsum("i,ij->j", weights, A)

@@ -5,7 +5,6 @@ from kernelsvm._primal.lasso cimport Lasso
 from kernelsvm._primal.passes cimport Passes
 from kernelsvm._primal.state cimport State, Terms
 from kernelsvm._runtime.core cimport Threads
-from kernelsvm._runtime.primitives cimport Index
 
 
 @cython.final
@@ -17,13 +16,13 @@ cdef class Directions:
     cdef double[::1] pull
     # This is None unless the passes are over a design in memory, which may be too wide for a whole Gram matrix.
     cdef Design design
-    cdef bint is_wide
-    # Conjugate gradients may take so many more steps before a Gram matrix that would fit is formed after all.
-    cdef Index trial_steps
+    # Conjugate gradients may take so many more steps before that matrix is formed after all.
+    cdef double cg_steps
     cdef double[:, ::1] hessian
+    # This is None unless the penalty is the 1-norm, and that matrix can be formed.
     cdef Lasso lasso
 
     cdef find(self, State state)
-    cdef bint finds_by_rows(self, State state) except -1
+    cdef bint finds_without_gram(self, State state) except -1
     cdef bint moves_few(self, State state) except -1
     cdef solve_system(self, State state)

@@ -6,7 +6,7 @@ The model is ``-pull . d + d' G d / (2 smoothing)``, where G is the Gram matrix 
 import numpy as np
 
 cimport cython
-from libc.math cimport isfinite
+from libc.math cimport INFINITY, isfinite
 
 from kernelsvm._linalg.cholesky cimport solve_once
 from kernelsvm._primal.losses cimport RowLosses
@@ -49,41 +49,41 @@ cdef class Directions:
         self.passes, self.terms, self.threads, self.pull = passes, terms_of(objective), threads, np.empty(width)
         self.design = (<LocalPasses>passes).products.design if isinstance(passes, LocalPasses) else None
         self.hessian = None
-        self.is_wide = self.design is not None and not forms_gram(objective, self.design)
-        if self.terms.l1 and not self.is_wide:
+        if self.design is not None and not forms_gram(objective, self.design):
+            self.cg_steps = INFINITY
+        elif self.terms.l1:
             self.lasso = Lasso(np.empty((width, width)), threads)
-        elif not self.is_wide and self.design is not None and self.design.points.matrix.sparse:
+        elif self.design is not None and self.design.points.matrix.sparse:
             row_counts = [(<RowLosses>losses).rows.shape[0] for losses in (<LocalPasses>passes).losses]
-            self.trial_steps = trial_iterations(self.design, objective, row_counts)
+            self.cg_steps = trial_iterations(self.design, objective, row_counts)
 
     cdef find(self, State state):
         """Set the direction of a state, whose point was the last that its problem was measured at."""
-        if self.finds_by_rows(state):
-            return
-        if self.is_wide or self.trial_steps > 0 or (self.terms.l1 and self.moves_few(state)):
+        if not self.terms.l1:
+            if not self.finds_without_gram(state):
+                self.solve_system(state)
+        elif self.lasso is None or self.moves_few(state):
             rows, weights = (<LocalPasses>self.passes).curved(state)
-            if self.terms.l1:
-                on_some_features(self.design, rows, weights, state.w, self.pull, state.direction)
-            else:
-                self.trial_steps -= by_conjugate_gradients(self.design, rows, weights, state.w, self.pull,
-                                                           state.direction)
-        elif self.terms.l1:
+            on_some_features(self.design, rows, weights, state.w, self.pull, state.direction)
+        else:
             self.lasso.set_hessian(self.passes.gram(state), 1 / state.smoothing, self.pull)
             self.lasso.find(state.w, self.pull, state.direction)
-        else:
-            self.solve_system(state)
 
-    cdef bint finds_by_rows(self, State state) except -1:
-        """Set the direction from a system with an unknown for each curved row, if those are few. Tell if it was set."""
-        if self.design is None or self.terms.l1 or self.terms.free_intercept or state.width < costs.FEW_ROWS_FEATURES:
+    cdef bint finds_without_gram(self, State state) except -1:
+        """Try a system with an unknown for each curved row, and then conjugate gradients. Tell if either served."""
+        cdef bint is_broad = self.design is not None and state.width >= costs.FEW_ROWS_FEATURES
+        if self.terms.free_intercept or not (is_broad or self.cg_steps > 0):
             return False
         rows, weights = (<LocalPasses>self.passes).curved(state)
-        if len(rows) > min(costs.FEW_ROWS_SHARE * state.width, costs.FEW_ROWS) or not is_on("few_rows"):
+        if is_broad and len(rows) <= min(costs.FEW_ROWS_SHARE * state.width, costs.FEW_ROWS) and is_on("few_rows"):
+            direction = few_rows_direction(self.design, rows, weights, np.subtract(self.pull, state.w))
+            if direction is not None:
+                np.asarray(state.direction)[:] = direction
+                return True
+        if self.cg_steps <= 0:
             return False
-        direction = few_rows_direction(self.design, rows, weights, np.subtract(self.pull, state.w))
-        if direction is not None:
-            np.asarray(state.direction)[:] = direction
-        return direction is not None
+        self.cg_steps -= by_conjugate_gradients(self.design, rows, weights, state.w, self.pull, state.direction)
+        return True
 
     cdef bint moves_few(self, State state) except -1:
         """Tell whether a step under the 1-norm can move so few of many weights that the others are best left out."""

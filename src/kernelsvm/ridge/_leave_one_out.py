@@ -19,6 +19,7 @@ from kernelsvm.ridge._dual.inverses import ADVICE, Inverses, from_eigenvalues, f
 from kernelsvm.ridge._dual.system import KernelSystem
 from kernelsvm.ridge._primal.centres import on_centres, problem_basis
 from kernelsvm.ridge._primal.condense import without_empty_columns
+from kernelsvm.ridge._primal.design import CentredDesign
 from kernelsvm.ridge._primal.factored_alphas import factor_alphas
 from kernelsvm.ridge._primal.normal_equations import LEAST_EIGENVALUE
 from kernelsvm.ridge._primal.orthogonal import OrthogonalSolver
@@ -64,10 +65,10 @@ def _on_rows(kernel: Kernel, problem: Problem) -> Path:
             inverses = from_eigenvalues(system, alphas, least if kernel.is_linear else -math.inf)
         if inverses:
             return _dual_path(system, alphas, inverses)
-    is_broad = is_tall and problem.X.shape[1] >= costs.FACTORED_FEATURES
-    if is_broad and _is_modest(problem.X) and (factored := factor_alphas(problem)):
+    design, is_broad = CentredDesign(problem), is_tall and problem.X.shape[1] >= costs.FACTORED_FEATURES
+    if is_broad and _is_modest(problem.X) and (factored := factor_alphas(problem, design)):
         return Path(factored.errors(), factored.solve)
-    solver = OrthogonalSolver(problem, ADVICE, may_square=True)
+    solver = OrthogonalSolver(problem, design, ADVICE, may_square=True)
     return Path(solver.leave_one_out(alphas), solver.solve)
 
 

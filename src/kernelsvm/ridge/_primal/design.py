@@ -1,26 +1,21 @@
 """The centred rows of a linear problem, and how far some coefficients are from solving it."""
 
 from collections.abc import Callable
-from functools import reduce
 
 import numpy as np
 
 from kernelsvm._kernels.csr import with_values
-from kernelsvm._kernels.dense_gram import dense_moments
 from kernelsvm._kernels.design import Design
 from kernelsvm._kernels.points import Points
 from kernelsvm._kernels.weight_vectors import WeightVectors
 from kernelsvm._linalg.blocked import require_columns, row_sum, thin_slabs
 from kernelsvm._linalg.products import add_product
-from kernelsvm._linalg.triangles import mirrored
 from kernelsvm._runtime.lazy import lazy
 from kernelsvm._types import Array, Floats, Indices
 from kernelsvm.ridge._primal.sparse_product import SparseProduct
-from kernelsvm.ridge._primal.summary import sparse_scatter, squares_sparsely
+from kernelsvm.ridge._primal.summary import summarise
 from kernelsvm.ridge._problem import Problem, Solution, coordinate_error
 
-# Sparse columns are centred after they are squared only if that leaves each with this share of its squares.
-LEAST_CENTRED_SHARE = 0.05
 # The design and its products hold about this many vectors with an entry for each column.
 WIDE_VECTORS = 5
 
@@ -102,22 +97,12 @@ class CentredDesign:
         """Return sparse rows that are centred only in part, with a column of ones if there is an intercept."""
         return Design(self._X, self.is_centred, self.threads)
 
+    @lazy
     def scatter(self) -> tuple[Floats, Floats]:
-        """Return Z' W Z and Z' W Y, where Z = X - mean."""
-        X, Y, weights, threads = self._X, np.ascontiguousarray(self.Y), self.weights, self.threads
-        if squares_sparsely(X):
-            scatter = sparse_scatter(X, weights, self._shift, LEAST_CENTRED_SHARE, threads)
-            if scatter is not None:
-                return scatter, self.combine(weights[:, None] * Y)
-        d, centre = X.shape[1], np.append(self._origin + self._shift, np.zeros(Y.shape[1]))
-        parts = [(X, slice(None))] if self._is_dense else ((X[rows].toarray(), rows) for rows in self.slabs)
-        moments = (dense_moments(part, Y[rows], centre, weights[rows], threads)[0] for part, rows in parts)
-        upper = reduce(np.add, moments)
-        # The centre was rounded at the size of the columns' offsets, and this much of their mean is left.
-        left = (self._origin - centre[:d] + self._shift)[None]
-        scatter = mirrored(upper[:d, :d])
-        add_product(scatter, -weights.sum() * left, left, threads)
-        return scatter, upper[:d, d:]
+        """The upper half of Z' W Z, and Z' W Y, where Z = X - mean."""
+        summary = summarise(self._X, self.Y, self.weights, self.is_centred, rooted=False, threads=self.threads)
+        d = summary.n_features
+        return summary.matrix[:d, :d], summary.matrix[:d, d:]
 
     def has_own_column(self) -> Array:
         """Tell for each row whether some column sets it alone apart from the other rows with weight."""

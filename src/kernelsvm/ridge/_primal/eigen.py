@@ -13,6 +13,7 @@ import numpy as np
 
 from kernelsvm._linalg.blocked import EPSILON, column_dots, interruptible, is_brief, row_sum
 from kernelsvm._linalg.products import product
+from kernelsvm._linalg.triangles import mirrored
 from kernelsvm._runtime.imports import scipy_linalg
 from kernelsvm._types import Floats
 from kernelsvm.ridge._primal.design import CentredDesign
@@ -50,7 +51,7 @@ class DiagonalProblem(FullRankProblem):
 def by_eigenvalues(design: CentredDesign, least_alpha: float) -> tuple[Summary, FullRankProblem] | None:
     """Return a rooted summary of the design and its problem, or None if those would not be accurate."""
     with np.errstate(over="ignore", invalid="ignore"):
-        scatter, cross = design.scatter()
+        scatter, cross = mirrored(design.scatter[0]), design.scatter[1]
         # The matrix's norm bounds its largest eigenvalue.
         is_surely_damped = least_alpha >= LEAST_DAMPING * np.sqrt(column_dots(scatter, scatter).sum())
         if not _are_in_range(design, squares := scatter.diagonal(), is_surely_damped):

@@ -8,17 +8,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kernelsvm._linalg.blocked import has_room, row_dots, thin_slabs
+from kernelsvm._linalg.blocked import column_dots, has_room, thin_slabs
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._types import Floats
 from kernelsvm.ridge._primal.design import CentredDesign
 from kernelsvm.ridge._primal.eigen import LEAST_DAMPING, are_even
-from kernelsvm.ridge._primal.least_squares import PRIMAL_MATRICES, checked
+from kernelsvm.ridge._primal.least_squares import PRIMAL_MATRICES
 from kernelsvm.ridge._primal.normal_equations import LEAST_EIGENVALUE, factor_shifted
 from kernelsvm.ridge._primal.orthogonal import SMALL_DIAGONAL
 from kernelsvm.ridge._primal.solve import with_dual
-from kernelsvm.ridge._primal.summary import summarise
 from kernelsvm.ridge._problem import Errors, Problem, Solution
 
 
@@ -46,23 +45,23 @@ class FactoredAlphas:
         return with_dual(self.problem._replace(alphas=chosen), self.design.solution("primal", coef))
 
 
-def factor_alphas(problem: Problem) -> FactoredAlphas | None:
+def factor_alphas(problem: Problem, design: CentredDesign) -> FactoredAlphas | None:
     """Return None if a decomposition would be quicker, or if the equations or a row's leverage would lose digits."""
-    X, alphas, (n, d) = problem.X, problem.alphas, problem.X.shape
+    alphas, (n, d) = problem.alphas, problem.X.shape
     if not (is_on("primal_factors") and has_room(PRIMAL_MATRICES * d * d)):
         return None
-    squares = (design := CentredDesign(problem)).squares()
+    squares = design.squares()
     if not _is_quicker(problem, are_even(squares, is_damped=alphas.min() >= LEAST_DAMPING * squares.sum())):
         return None
-    summary = checked(summarise(X, problem.Y, problem.weights, problem.fit_intercept, False, threads=problem.threads))
+    scatter, cross = design.scatter
     coefs, diagonals = np.empty((len(alphas), d, problem.Y.shape[1])), np.empty((len(alphas), n))
     # The least alpha is the likeliest to fail.
     for k in alphas.argsort():
-        if not (factor := factor_shifted(summary.matrix[:d, :d], alphas[k], problem.threads, LEAST_EIGENVALUE)):
+        if not (factor := factor_shifted(scatter, alphas[k], problem.threads, LEAST_EIGENVALUE)):
             return None
-        coefs[k], whiten = factor.solve(summary.matrix[:d, d:]), design.projector(factor.whitener())
-        lengths = np.concatenate([row_dots(scores, scores) for scores in map(whiten, design.slabs)])
-        diagonals[k] = 1 - design.weights * (lengths + problem.fit_intercept / summary.weight)
+        coefs[k], whiten = factor.solve(cross), design.projector(factor.whitener())
+        lengths = np.concatenate([column_dots(scores.T, scores.T) for scores in map(whiten, design.slabs)])
+        diagonals[k] = 1 - design.weights * (lengths + problem.fit_intercept / design.weights.sum())
         if not diagonals[k].min() >= SMALL_DIAGONAL:
             return None
     return FactoredAlphas(problem, design, coefs, diagonals)

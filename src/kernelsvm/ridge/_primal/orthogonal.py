@@ -62,8 +62,8 @@ class OrthogonalSolver:
     `advice` ends an error about memory. If it `may_square` X, that is tried first.
     """
 
-    def __init__(self, problem: Problem, advice: str, may_square: bool = False) -> None:
-        self._given = CentredDesign(problem)
+    def __init__(self, problem: Problem, design: CentredDesign, advice: str, may_square: bool = False) -> None:
+        self._given = design
         self._problem, self._expand = condense(problem, self._given, advice)
         X, Y, (n, d) = self._problem.X, problem.Y, self._problem.X.shape
         require_memory(PRIMAL_MATRICES * min(n, d) * d, f"The primal solver on {d:,} features", advice)

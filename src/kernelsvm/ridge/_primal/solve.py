@@ -62,7 +62,7 @@ def _solve(problem: Problem, solver: str) -> Solution:
         solution = _by_cg(
             problem, row_dominance(problem), lambda: is_auto and not problem.max_iter and has_room(doubles)
         )
-    return solution or OrthogonalSolver(problem, "Use solver='cg'.").solve(problem.alphas)
+    return solution or OrthogonalSolver(problem, CentredDesign(problem), "Use solver='cg'.").solve(problem.alphas)
 
 
 def _choose(problem: Problem) -> str:

@@ -15,7 +15,7 @@ from kernelsvm._kernels.dense_gram import dense_moments
 from kernelsvm._kernels.design import Design
 from kernelsvm._linalg.blocked import column_dots, row_sum, slabs_to_square, spans, times
 from kernelsvm._linalg.cholesky import workspace
-from kernelsvm._linalg.products import add_product
+from kernelsvm._linalg.products import add_product, product
 from kernelsvm._linalg.triangles import mirrored
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import Threads
@@ -24,7 +24,7 @@ from kernelsvm.ridge._primal.row_updates import add_to_root, add_to_scatter
 from kernelsvm.ridge._problem import Solution, mean_row
 
 # Columns that are centred after squaring must keep this share of their squares.
-LEAST_VARIANCE = 1e-3
+LEAST_VARIANCE = 0.05
 # Dense columns are first centred roughly, on the mean of about this many rows.
 CENTRING_ROWS = 64
 
@@ -97,7 +97,7 @@ def summarise(
     d = (features(X[:1]) if features else X).shape[1]
     width = d + Y.shape[1]
     with np.errstate(over="ignore", invalid="ignore"):
-        if not (features or rooted) and (isinstance(X, np.ndarray) or squares_sparsely(X)):
+        if not (features or rooted) and (isinstance(X, np.ndarray) or _squares_sparsely(X)):
             in_one_pass = _summarise_dense if isinstance(X, np.ndarray) else _summarise_sparse
             summary = in_one_pass(X, Y, weights, fit_intercept, threads or Threads(1))
             if summary is not None:
@@ -146,46 +146,49 @@ def _absorb(total: Summary, stacked: Floats, weight: float, mean: Floats) -> Sum
 
 
 def _summarise_dense(X: Array, Y: Floats, weights: Floats, fit_intercept: bool, threads: Threads) -> Summary | None:
-    """Square dense rows about a rough centre, unless putting that right would cancel too many digits."""
+    """Square dense rows about a rough centre, or else their mean, unless correcting that would cancel too much."""
     (n, d), weight, centre = X.shape, float(weights.sum()), np.zeros(X.shape[1] + Y.shape[1])
     if fit_intercept:
         sample = np.append(np.arange(0, n, 1 + n // CENTRING_ROWS), weights.argmax())
         centre = mean_row(np.concatenate([X[sample], Y[sample]], axis=1), weights[sample])
-    scatter, sums = dense_moments(X, np.ascontiguousarray(Y), centre, weights, threads)
-    squares = _diagonal(scatter)
-    shift = sums / weight * fit_intercept
-    scatter[:d] -= sums[:d, None] * shift
-    scatter[d, d:] -= sums[d:] * shift[d:]
-    is_accurate = (_diagonal(scatter) >= LEAST_VARIANCE * squares).all()
-    return Summary(n, d, weight, centre + shift, scatter, False) if is_accurate else None
+    for _ in range(2):
+        scatter, sums = dense_moments(X, np.ascontiguousarray(Y), centre, weights, threads)
+        squares, shift = _diagonal(scatter), sums / weight * fit_intercept
+        scatter[:d] -= sums[:d, None] * shift
+        scatter[d, d:] -= sums[d:] * shift[d:]
+        centre = centre + shift
+        if (_diagonal(scatter) >= LEAST_VARIANCE * squares).all():
+            return Summary(n, d, weight, centre, scatter, False)
+    return None
 
 
-def squares_sparsely(X: Matrix) -> bool:
-    """Tell whether `sparse_scatter` is faster than products of dense slabs."""
+def _squares_sparsely(X: Matrix) -> bool:
     return sp.issparse(X) and bool(X.nnz <= costs.SPARSE_SCATTER_DENSITY * math.prod(X.shape))
 
 
-def sparse_scatter(X: Matrix, weights: Floats, mean: Floats, least_share: float, threads: Threads) -> Floats | None:
-    """Return (X - mean)' W (X - mean), unless centring leaves a column with under `least_share` of its squares."""
-    (n, d), design = X.shape, Design(X, 0, threads)
-    gram = workspace(design.width, design.width)
+def _summarise_sparse(X: Matrix, Y: Floats, weights: Floats, fit_intercept: bool, threads: Threads) -> Summary | None:
+    """Square sparse rows as they are. Columns that would cancel too much, such as a year, are then centred first."""
+    (n, d), weight, design = X.shape, float(weights.sum()), Design(X, 0, threads)
+    mean = np.concatenate([X.T @ weights / weight * fit_intercept, np.zeros(Y.shape[1])])
+    gram, scatter = workspace(design.width, design.width), np.zeros((d + 1, len(mean)))
     # The parts are short enough for Ctrl-C.
     for rows in spans(n, max(1, int(costs.BRIEF_SPARSE_PRODUCTS / design.row_size**2))):
         design.add_gram(np.arange(rows.start, rows.stop, dtype=np.intp), weights[rows], gram)
-    scatter, squares = mirrored(gram[:d, :d]), gram.diagonal()[:d]
-    add_product(scatter, -weights.sum() * mean[None], np.ascontiguousarray(mean[None]), threads)
-    return None if (scatter.diagonal() < least_share * squares).any() else scatter
-
-
-def _summarise_sparse(X: Matrix, Y: Floats, weights: Floats, fit_intercept: bool, threads: Threads) -> Summary | None:
-    """Square sparse rows as they are, unless centring them afterwards would cancel too many digits."""
-    (n, d), weight = X.shape, float(weights.sum())
-    mean = np.concatenate([X.T @ weights, row_sum(weights, Y)]) / weight * fit_intercept
-    if (of_features := sparse_scatter(X, weights, mean[:d], LEAST_VARIANCE, threads)) is None:
+    squares = gram.diagonal()[:d]
+    (level,) = (weight * mean[:d] ** 2 > (1 - LEAST_VARIANCE) * squares).nonzero()
+    # Such columns are nearly full, unless a few rows have most of the weight.
+    if n * len(level) > 2 * X.nnz:
         return None
-    Y, scatter = Y - mean[d:], np.zeros((d + 1, len(mean)))
+    of_features = mirrored(gram[:d, :d])
+    add_product(of_features, -weight * mean[None, :d], mean[None, :d], threads)
     scatter[:d, :d] = of_features
-    weighted = weights[:, None] * Y
-    scatter[:d, d:] = X.T @ weighted - np.outer(mean[:d], weighted.sum(axis=0))
-    scatter[d, d:] = column_dots(Y, weighted)
+
+    dense = np.append(level, np.arange(d, len(mean)))
+    stacked, origin, offset = _centred(X[:, level], Y, weights, fit_intercept)
+    Z, roots = stacked[:-1], np.sqrt(weights)
+    mean[dense] = origin + offset
+    scatter[:d, dense] = X.T @ (roots[:, None] * Z) - np.outer(mean[:d], row_sum(roots, Z))
+    scatter[level, :d] = scatter[:d, level].T
+    scatter[np.ix_(level, dense)] = product(Z[:, : len(level)].T, Z, threads)
+    scatter[d, d:] = column_dots(Z, Z)[len(level) :]
     return Summary(n, d, weight, mean, scatter, False)
