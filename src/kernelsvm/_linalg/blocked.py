@@ -161,6 +161,10 @@ class PanelCholesky:
         self.size = size
         self.panels = [(rows, np.asfortranarray(panel(rows))) for rows in spans(size, PANEL)]
 
+    def diagonal(self) -> Floats:
+        """Return a copy of the diagonal."""
+        return np.concatenate([panel[:, rows].diagonal() for rows, panel in self.panels])
+
     def factor(self, shift: float) -> bool:
         """Add `shift` to the diagonal and become the Cholesky factor. Tell whether that succeeded."""
         for index, (rows, panel) in enumerate(self.panels):

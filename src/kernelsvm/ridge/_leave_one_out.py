@@ -14,6 +14,7 @@ from kernelsvm._kernels.functions import Kernel, Linear
 from kernelsvm._linalg.blocked import has_room, require_memory, slabs
 from kernelsvm._runtime import costs
 from kernelsvm._types import Floats, Indices, Matrix
+from kernelsvm.ridge._dual.bordered import residuals_with_intercept, solution_with_intercept, with_ones
 from kernelsvm.ridge._dual.direct import EIGEN_MATRICES
 from kernelsvm.ridge._dual.inverses import ADVICE, Inverses, from_eigenvalues, from_factors
 from kernelsvm.ridge._dual.system import KernelSystem
@@ -59,6 +60,8 @@ def _on_rows(kernel: Kernel, problem: Problem) -> Path:
     is_tall = kernel.is_linear and problem.X.shape[1] + 1 < n
     if not is_tall or _suits_factors(problem.X, n, len(alphas)):
         system = KernelSystem(kernel, problem)
+        if problem.fit_intercept and system.is_lopsided() and (path := _bordered_path(kernel, problem)):
+            return path
         least = LEAST_EIGENVALUE * system.mean_diagonal
         inverses = from_factors(system, alphas, least)
         if inverses is None and not is_tall:
@@ -98,16 +101,32 @@ def _dual_path(system: KernelSystem, alphas: Floats, inverses: Inverses) -> Path
         solution = system.solution("dual", inverses.solve(chosen), chosen)
         return with_coef(system.given, solution) if system.K.kernel.is_linear else solution
 
-    residuals, diagonal = inverses.residuals, inverses.diagonal
-    if system.problem.weights is not None:
-        residuals, diagonal = _of_given_rows(system, alphas, inverses)
+    return Path([_errors(*_of_given_rows(system, alphas, inverses))], fit)
+
+
+def _bordered_path(kernel: Kernel, problem: Problem) -> Path | None:
+    """Do as `_dual_path` without centring K, or return None if it cannot be factored."""
+    system = KernelSystem(kernel, with_ones(problem))
+    if not (inverses := from_factors(system, problem.alphas, 0)):
+        return None
+
+    def fit(chosen: Floats) -> Solution:
+        twice = np.tile(chosen, 2)
+        return solution_with_intercept(problem, system.solution("dual", inverses.solve(twice), twice))
+
+    return Path([_errors(*residuals_with_intercept(problem, *_of_given_rows(system, problem.alphas, inverses)))], fit)
+
+
+def _errors(residuals: Floats, diagonal: Floats) -> Errors:
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         residuals /= diagonal[:, None]
-    return Path([Errors(slice(len(system.given.Y)), residuals)], fit)
+    return Errors(slice(diagonal.shape[1]), residuals)
 
 
 def _of_given_rows(system: KernelSystem, alphas: Floats, inverses: Inverses) -> tuple[Floats, Floats]:
     """Return the residuals and the diagonal of `inverses` without the rows' weights, and for every row of X."""
+    if system.problem.weights is None:
+        return inverses.residuals, inverses.diagonal
     given, shape = system.given, inverses.residuals.shape[:2]
     residuals, diagonal = np.zeros((*shape, len(given.Y))), np.ones((len(alphas), len(given.Y)))
     residuals[:, :, system.rows], diagonal[:, system.rows] = inverses.residuals / system.scale.T, inverses.diagonal

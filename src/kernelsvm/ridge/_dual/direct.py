@@ -4,14 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernelsvm._linalg.blocked import EPSILON, PANEL, interruptible, least_eigenvalue_exceeds, require_memory, spans
+from kernelsvm._linalg.blocked import EPSILON, PANEL, interruptible, require_memory, spans
 from kernelsvm._types import Floats
+from kernelsvm.ridge._dual.bordered import solution_with_intercept, with_ones
 from kernelsvm.ridge._dual.system import NOISE_MARGIN, KernelSystem
-from kernelsvm.ridge._problem import ACCURACY, by_alpha, relative_error, warn_if_inexact
+from kernelsvm.ridge._problem import ACCURACY, Solution, by_alpha, relative_error, warn_if_inexact
 
 # The matrix, its eigenvectors, and LAPACK's copy and workspace take this many matrices.
 EIGEN_MATRICES = 5
 SINGULAR = "K + alpha I is singular or nearly so, beside the largest kernel values. Raise alpha, or scale X."
+
+ADVICE = "K + alpha I is singular or indefinite: raise alpha or use another kernel."
 
 
 def cholesky_doubles(size: int) -> float:
@@ -27,10 +30,11 @@ def by_cholesky(system: KernelSystem, least_eigenvalue: float) -> Floats | None:
     C = np.empty(system.B.shape)
     for alpha, targets in by_alpha(system.problem.alphas):
         factor = system.lower_half()
+        diagonal = factor.diagonal() + alpha
         surely_regular = system.K.kernel.is_positive_definite and alpha > least_eigenvalue
         if not factor.factor(alpha):
             return None
-        if not (surely_regular or least_eigenvalue_exceeds(least_eigenvalue, factor.solve, system.size)):
+        if not (surely_regular or system.is_regular(factor.solve, diagonal, least_eigenvalue)):
             return None
         C[:, targets] = factor.solve(system.B[:, targets])
         # This factor must be freed before the next is made.
@@ -69,6 +73,10 @@ class Spectrum(NamedTuple):
         is_noise = np.abs(self.values[:, None]) <= self.noise
         return np.where(is_noise & (alphas <= self.noise), 0, self.values[:, None]) + alphas
 
+    def shows_rank(self) -> bool:
+        """Tell whether the kernel's rank leaves no room for an eigenvalue that rounding hides."""
+        return bool(np.count_nonzero(np.abs(self.values) > self.noise) >= _most_rank(self.system))
+
     def solve(self, alphas: Floats) -> Floats:
         """Return c for an alpha per target, without the directions that rounding hides. Warn if that is inexact."""
         # If the targets share their alpha, one column of eigenvalues serves them all.
@@ -78,7 +86,7 @@ class Spectrum(NamedTuple):
         # A hidden direction might have been fitted in full, unless the kernel's rank leaves no room for it.
         # Then it moves no prediction, and is better left out under a tiny alpha.
         uncertainty = 1.0
-        if np.count_nonzero(~is_noise) >= _most_rank(system):
+        if self.shows_rank():
             is_dropped |= is_noise[:, None] & (alphas <= system.tiny_alpha)
             uncertainty = self.noise / np.abs(self.values[~is_noise]).min(initial=np.inf)
         C = self.vectors @ (self.loadings / np.where(is_dropped, np.inf, shifted))
@@ -121,15 +129,35 @@ def _eigh_across(A: Floats, unit: Floats) -> tuple[Floats, Floats]:
     return values, vectors
 
 
-def solve_directly(system: KernelSystem) -> Floats:
-    """Return c, whatever the matrix, and warn if it is inexact."""
+def _may_show_rank(system: KernelSystem) -> bool:
+    """Tell whether some eigenvalues are known to be zero, and all the others may be clear of the noise."""
+    if (rank := _most_rank(system)) >= system.size:
+        return False
+    # By interlacing, the smaller half of them add up to no more than the trace without as many of the largest rows.
+    half = int(rank) // 2
+    return bool(np.sort(system.row_squares())[: system.size - half].sum() > half * system.noise)
+
+
+def _by_factor_or_rank(system: KernelSystem) -> Floats | None:
+    """Return c from a Cholesky factor, unless that is inexact and eigenvalues do better. None means it is singular."""
     C, alphas = by_cholesky(system, system.noise), system.problem.alphas
-    if C is not None:
-        error = system.error(C, system.B, alphas)
-        # Eigenvalues do better than a Cholesky factor only where some are known to be zero.
-        if error <= ACCURACY or _most_rank(system) >= system.size:
-            warn_if_inexact(error, SINGULAR)
-            return C
-    return Spectrum.of(system, "K + alpha I is singular or indefinite: raise alpha or use another kernel.").solve(
-        alphas
-    )
+    if C is None:
+        return None
+    error = system.error(C, system.B, alphas)
+    if not error <= ACCURACY and _may_show_rank(system) and (spectrum := Spectrum.of(system, ADVICE)).shows_rank():
+        return spectrum.solve(alphas)
+    warn_if_inexact(error, SINGULAR)
+    return C
+
+
+def solve_directly(system: KernelSystem) -> Solution:
+    """Solve the system, whatever its matrix, and warn if that is inexact."""
+    given = system.given
+    if given.fit_intercept and system.is_lopsided():
+        plain = KernelSystem(system.K.kernel, with_ones(given)._replace(alphas=np.tile(given.alphas, 2)))
+        if (C := by_cholesky(plain, plain.noise)) is not None:
+            warn_if_inexact(plain.error(C, plain.B, plain.given.alphas), SINGULAR)
+            return solution_with_intercept(given, plain.solution("dual", C, plain.given.alphas))
+    if (C := _by_factor_or_rank(system)) is None:
+        C = Spectrum.of(system, ADVICE).solve(given.alphas)
+    return system.solution("dual", C, given.alphas)

@@ -39,11 +39,15 @@ class Inverses(NamedTuple):
 
 
 def from_factors(system: KernelSystem, alphas: Floats, least_alpha: float) -> Inverses | None:
-    """Factor the matrix for each alpha. Return None if they are many or too small, or if digits would be lost."""
-    n, n_targets = system.B.shape
-    is_regular = system.K.kernel.is_positive_definite and alphas.min() > max(least_alpha, CLEAR_OF_NOISE * system.noise)
+    """Factor the matrix for each alpha. Return None if they are many or too small, or if digits would be lost.
+
+    Eigenvalues would lose the small rows of a lopsided matrix, so that is factored however many the alphas are.
+    """
+    (n, n_targets), is_needed = system.B.shape, not system.given.fit_intercept and system.is_lopsided()
+    clear = CLEAR_OF_NOISE * system.noise
+    is_regular = system.K.kernel.is_positive_definite and alphas.min() > max(least_alpha, clear)
     affordable = costs.FACTORED_ALPHAS * n / (n + costs.FACTORED_ROWS_PER_TARGET * n_targets)
-    if not (is_regular and len(alphas) <= affordable and is_on("factored_alphas")):
+    if not (is_needed or (is_regular and len(alphas) <= affordable and is_on("factored_alphas"))):
         return None
     # This takes less memory than eigenvalues do, but whether a fit is refused should not depend on its alphas.
     require_memory(EIGEN_MATRICES * n * n, f"Leave-one-out on {n:,} rows", ADVICE)
@@ -53,9 +57,9 @@ def from_factors(system: KernelSystem, alphas: Floats, least_alpha: float) -> In
     for k, alpha in enumerate(alphas):
         for rows, panel in panels:
             matrix[: rows.stop, rows] = panel.T
-        np.fill_diagonal(matrix[:n, :n], matrix.diagonal()[:n] + alpha)
+        np.fill_diagonal(matrix[:n, :n], shifted := matrix.diagonal()[:n] + alpha)
         factor = Cholesky(matrix, n, system.given.threads)
-        if factor.n_bad_pivots:
+        if factor.n_bad_pivots or not (is_regular or system.is_regular(factor.solve, shifted, clear)):
             return None
         C[k] = factor.solve(system.B).T
         # The direction that an intercept removes was lifted, and is no part of G.

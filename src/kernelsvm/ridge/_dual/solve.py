@@ -41,7 +41,7 @@ def solve_dual(kernel: Kernel, problem: Problem, solver: str) -> Solution:
         with contextlib.suppress(NotDefiniteError):
             if result := _iterate(system, may_store=True, competes=True):
                 return system.solution("cg", result.X, problem.alphas, result.n_iter)
-    return system.solution("dual", solve_directly(system), problem.alphas)
+    return solve_directly(system)
 
 
 def _iterate(system: KernelSystem, may_store: bool, competes: bool) -> CGResult | None:

@@ -8,12 +8,22 @@ Rows without weight are left out. Repeated rows with different targets get coeff
 in every prediction, so under a tiny alpha they are merged into one row with their total weight and their mean target.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from kernelsvm._kernels.columns import KernelColumns
 from kernelsvm._kernels.functions import Kernel
 from kernelsvm._kernels.matrix import KernelMatrix
-from kernelsvm._linalg.blocked import EPSILON, PANEL, PanelCholesky, column_dots, row_sum, spans
+from kernelsvm._linalg.blocked import (
+    EPSILON,
+    PANEL,
+    PanelCholesky,
+    column_dots,
+    least_eigenvalue_exceeds,
+    row_sum,
+    spans,
+)
 from kernelsvm._types import Array, Floats, Indices
 from kernelsvm.ridge._problem import ACCURACY, Problem, Solution, fingerprint, relative_error, target_means
 
@@ -21,6 +31,8 @@ from kernelsvm.ridge._problem import ACCURACY, Problem, Solution, fingerprint, r
 NOISE_MARGIN = 4
 # An alpha below this share of the mean diagonal is tiny: coefficients of size 1 / alpha would cost half the digits.
 TINY_ALPHA = 1e-8
+# A few rows dwarf the others if the mean diagonal is this many times the median.
+LOPSIDED = 100
 
 
 class KernelSystem:
@@ -130,6 +142,26 @@ class KernelSystem:
     def mean_diagonal(self) -> float:
         """The size of a typical eigenvalue, from the `trace`."""
         return self.trace / self.size
+
+    def is_lopsided(self) -> bool:
+        """Tell whether a few rows dwarf the others, so that errors of their size would show in the fit."""
+        if self.K.kernel.is_linear or not 0 < self.problem.alphas.min() < self.noise / ACCURACY:
+            return False
+        return bool(self.mean_diagonal > LOPSIDED * np.median(self.row_squares()))
+
+    def row_squares(self) -> Floats:
+        """Return each row's part of the `trace`."""
+        return (self.scale[:, 0] * self.K.sqrt_diagonal[self.rows]) ** 2
+
+    def is_regular(self, solve: Callable[[Floats], Floats], diagonal: Floats, least_eigenvalue: float) -> bool:
+        """Tell whether a matrix with this diagonal, factored by Cholesky, has no eigenvalue below the given one.
+
+        The rounding errors of a row are in proportion to its size, unless it was centred. So small rows are judged as
+        if they were scaled up to the mean. The linear kernel has no need of that, as X itself can be factored.
+        """
+        is_small = (diagonal < self.mean_diagonal) & (not (self.problem.fit_intercept or self.K.kernel.is_linear))
+        sizes = np.sqrt(np.divide(diagonal, self.mean_diagonal, out=np.ones(self.size), where=is_small))[:, None]
+        return least_eigenvalue_exceeds(least_eigenvalue, lambda V: sizes * solve(sizes * V), self.size)
 
     def lower_half(self) -> PanelCholesky:
         """Return A, lifted so that the intercept does not make it singular."""
