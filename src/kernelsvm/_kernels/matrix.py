@@ -34,6 +34,8 @@ from kernelsvm._types import Array, Floats, Indices, Matrix
 
 # Kernel values up to this size leave room to add up their weighted sums.
 LARGEST_KERNEL = 1e280
+# If a point has this many times the mean squared norm, a linear kernel is centred on the median of so many rows.
+OUTLYING_NORM, MEDIAN_SAMPLE = 20, 64
 # This many rows gauge the size and the symmetry of a callable kernel's values.
 CALLABLE_SAMPLE = 64
 # The diagonal of a precomputed kernel is taken to bound it, if it bounds so many rows and columns within this factor.
@@ -159,6 +161,10 @@ class KernelMatrix:
             centred = kernel.is_radial or self.shifts_linear
             self.centre = self.points.middle() if centred else np.zeros(self.X.shape[1])
         self.norms = self.points.norms(self.centre, absolute=kernel.norm == 1)
+        if self.shifts_linear and self.norms.max() > OUTLYING_NORM * self.norms.mean():
+            # An outlier may have drawn the mean after it, and would then make every centred row long.
+            self.centre = np.median(self.X[:: 1 + len(self.X) // MEDIAN_SAMPLE], axis=0).astype(np.float64)
+            self.norms = self.points.norms(self.centre)
         longest = self.norms.argmax()
         largest_norm = float(self.norms[longest])
         self._spread = kernel.gamma * largest_norm

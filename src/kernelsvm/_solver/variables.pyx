@@ -68,7 +68,9 @@ cdef class Variables:
         for v in range(begin, end):
             up, low = term_if_up(beta[v], bound[v], linear_term[v]), term_if_low(beta[v], bound[v], linear_term[v])
             max_up, min_low = max(max_up, up - K_beta[v - begin]), min(min_low, low - K_beta[v - begin])
-            longest, largest_term = max(longest, sqrt_diagonal[v - begin]), max(largest_term, fabs(linear_term[v]))
+            # The gradient of a variable that cannot move may be as inexact as it likes.
+            longest = max(longest, sqrt_diagonal[v - begin] * (bound[v] != 0))
+            largest_term = max(largest_term, fabs(linear_term[v]))
             n_support, n_free = n_support + (beta[v] != 0), n_free + ((beta[v] != 0) & (beta[v] != bound[v]))
             squared_size += square(beta[v] * sqrt_diagonal[v - begin])
             up_term[v], low_term[v] = up, low
@@ -184,11 +186,11 @@ cdef class Variables:
             rows[count + v] = margin[v * margin.size() // n_spread]
         return rows.base
 
-    def summarise(self):
+    def summarise(self, given=None):
         """Return each group's Lagrange multiplier, beta' K beta, the objective and the duality gap.
 
-        A multiplier is the mean negative gradient of the group's free variables or, without any, the middle of
-        the range that the others allow.
+        Unless they are `given`, a multiplier is the mean negative gradient of the group's free variables or, without
+        any, the middle of the range that the others allow.
         """
         cdef double[2] multipliers = [self.middle(0), self.middle(1)]
         cdef double[2] excess = [0, 0]
@@ -200,7 +202,7 @@ cdef class Variables:
                 excess[self.group_of(v)] += self.neg_gradient(v) - multipliers[self.group_of(v)]
                 n_free[self.group_of(v)] += 1
         for v in range(2):
-            multipliers[v] += excess[v] / max(n_free[v], 1)
+            multipliers[v] = given[v] if given else multipliers[v] + excess[v] / max(n_free[v], 1)
         for v in range(self.count):
             violation = self.neg_gradient(v) - multipliers[self.group_of(v)]
             squared_norm += self.beta[v] * self.K_beta[self.row_of(v)]

@@ -19,6 +19,7 @@ from kernelsvm._solver.history import History
 from kernelsvm._solver.limits import Limits, Outcome
 from kernelsvm._solver.variables import Variables
 from kernelsvm._training.chunking import solve_in_chunks
+from kernelsvm._training.float64_range import is_in_range, with_lower_bounds
 from kernelsvm._training.interior_point import interior_point, interior_price
 from kernelsvm._training.precision import NEAR, SKIP_ALLOWANCE, Float32Audit, exact_K_beta
 from kernelsvm._training.screening import screened_start, screening_pays
@@ -44,10 +45,6 @@ MOST_IMBALANCE = 1e-10
 # More free variables than this cannot all be off their bounds by rounding alone.
 MOST_STRAYS = 8
 
-# No variable may put more rounding error than this into a decision value. It binds only when C times the kernel's
-# size is beyond float64, and then gives a usable model, with a large gap, in place of noise.
-NOISE_PER_VARIABLE = 5e-4
-ROUNDOFF = 2.0**-53
 # The square of a weight vector's length, or of a coefficient, overflows soon after this.
 LARGEST_SIZE = 1e140
 
@@ -94,14 +91,18 @@ class CheckedSolver:
             if outcome in LIMIT_REACHED or variables.imbalance() <= MOST_IMBALANCE:
                 break
             start = beta
-        snapped = (variables.n_free <= MOST_STRAYS or dual.by_sign) and snap(dual, beta)
-        if snapped or capped is not dual:
+        if (variables.n_free <= MOST_STRAYS or dual.by_sign) and snap(capped, beta):
+            variables = self._variables(capped, beta, K_beta)
+        summary = variables.summarise()
+        if capped is not dual:
+            # The intercept is that of the problem that was solved, and the gaps are those of the one that was asked.
             variables = self._variables(dual, beta, K_beta)
-        figures = *variables.summarise(), variables.kkt_gap, gap_error + 2 * stats.skipped_error, outcome
+            summary = variables.summarise(summary[0])
+        figures = *summary, variables.kkt_gap, gap_error + 2 * stats.skipped_error, outcome
         return DualSolution(beta, K_beta, *figures, self._float32, stats.history)
 
     def _within_range(self, dual: Dual) -> Dual:
-        """Lower C to what float64 can carry, and further for rows that are longer than most.
+        """Lower C to what float64 can carry.
 
         Where the variables have a fixed total, C cannot be lowered. Then float32 may have to go, or the fit be refused.
         """
@@ -111,11 +112,9 @@ class CheckedSolver:
             raise ValueError("The coefficients would overflow. Scale down sample_weight, C or the kernel's values.")
         if self._float32 and total * max(self.largest_diagonal, 1) > FLOAT32_TOTAL:
             self._leave_float32()
-        if total or ROUNDOFF * self.largest_diagonal * largest <= NOISE_PER_VARIABLE:
+        if total or is_in_range(largest, self.largest_diagonal):
             return dual
-        lengths = np.maximum(np.resize(self._sqrt_diagonal, len(dual.bound)), 2 * self._sqrt_diagonal.mean())
-        cap = NOISE_PER_VARIABLE / (ROUNDOFF * self._longest * lengths)
-        return dual._replace(bound=dual.bound * np.minimum(1, cap / largest))
+        return with_lower_bounds(dual, self._sqrt_diagonal)
 
     def _begin_afresh(self, dual: Dual, tol: float) -> tuple[Floats, Floats]:
         """Return a feasible beta and K beta, from a shortcut towards the optimum if one applies."""

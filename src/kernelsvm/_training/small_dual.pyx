@@ -21,10 +21,10 @@ from kernelsvm._solver.working_set cimport DIAGONAL, NEG_GRADIENT, UP_MASK, rese
 
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import TIER
-from kernelsvm._training import dual_solver
+from kernelsvm._training import dual_solver, float64_range
 
 cdef Index SPARE_STEPS = costs.SMALL_DUAL_STEPS, STEPS_PER_ROW = costs.SMALL_DUAL_STEPS_PER_ROW
-cdef double ROUNDOFF = dual_solver.ROUNDOFF, TRIVIAL_ERROR = dual_solver.TRIVIAL_ERROR
+cdef double ROUNDOFF = float64_range.ROUNDOFF, TRIVIAL_ERROR = dual_solver.TRIVIAL_ERROR
 cdef double MOST_IMBALANCE = dual_solver.MOST_IMBALANCE
 cdef int REFRESHES = dual_solver.REFRESHES
 cdef bint VECTORISED = TIER != "baseline"

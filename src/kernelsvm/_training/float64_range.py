@@ -1,0 +1,39 @@
+"""The nearest problem that float64 can carry, where C times the kernel's size is too large.
+
+Solving that gives a usable model, with a large KKT gap, in place of noise.
+"""
+
+import numpy as np
+
+from kernelsvm._solver.dual import Dual
+from kernelsvm._types import Floats
+
+# No variable may put more rounding error than this into a decision value.
+NOISE_PER_VARIABLE = 5e-4
+ROUNDOFF = 2.0**-53
+# Rows of up to this many times the median length keep the same C as each other.
+ORDINARY_LENGTH = 2
+# At least this share of either sign's variables is usual, in length and in weight.
+USUAL_SHARE = 0.9
+# A row is an outlier if it is this many times as long as any of those.
+OUTLYING_LENGTH = 100
+
+
+def is_in_range(largest_bound: float, largest_diagonal: float) -> bool:
+    """Tell whether float64 can carry a problem as it is."""
+    return ROUNDOFF * largest_diagonal * largest_bound <= NOISE_PER_VARIABLE
+
+
+def with_lower_bounds(dual: Dual, sqrt_diagonal: Floats) -> Dual:
+    """Lower C, and further for long or heavy rows. Outliers get none, if the other rows would lose theirs."""
+    lengths, bounds = np.resize(sqrt_diagonal, len(dual.bound)), np.abs(dual.bound)
+    ordinary, usual_bound = ORDINARY_LENGTH * np.median(sqrt_diagonal), _largest_usual(bounds, dual)
+    with np.errstate(divide="ignore", over="ignore"):
+        is_harmless = ROUNDOFF * usual_bound * ordinary * lengths <= NOISE_PER_VARIABLE
+        is_kept = is_harmless | (lengths <= OUTLYING_LENGTH * _largest_usual(lengths, dual))
+        caps = NOISE_PER_VARIABLE / (ROUNDOFF * lengths[is_kept].max() * np.maximum(lengths, ordinary))
+        return dual._replace(bound=dual.bound * np.minimum(caps / np.maximum(bounds, usual_bound), is_kept))
+
+
+def _largest_usual(values: Floats, dual: Dual) -> float:
+    return max(float(np.quantile(values[side], USUAL_SHARE)) for side in (dual.bound > 0, dual.bound < 0) if side.any())

@@ -1,0 +1,53 @@
+"""A few rows whose kernel values or weights are beyond float64, and which must not spoil the fit to the others."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from reference import gap
+from sklearn import svm
+
+from kernelsvm import SVC, SVR, ConvergenceWarning
+
+CUBIC = {"kernel": "poly", "gamma": 0.2, "coef0": 1}
+
+
+def table(seed, n=300):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, 5))
+    return X, X[:, 0] + X[:, 1] * X[:, 2] + rng.normal(size=n) / 2
+
+
+@pytest.mark.filterwarnings("ignore:.*limit of floating point")
+@settings(derandomize=True, max_examples=20, deadline=None)
+@given(
+    st.integers(0, 1000), st.sampled_from([1e14, 1e20]), st.sampled_from([CUBIC, {"kernel": "linear"}]), st.booleans()
+)
+def test_the_fit_is_that_without_the_outliers(seed, size, kernel, regression):
+    X, y = table(seed)
+    X[0, 0], X[1, 3], y = size, -size, y if regression else y > 0
+    ours, theirs = (SVR, svm.SVR) if regression else (SVC, svm.SVC)
+    method = "predict" if regression else "decision_function"
+    found = getattr(ours(tol=1e-5, **kernel).fit(X, y), method)(X[2:])
+    assert_allclose(found, getattr(theirs(tol=1e-5, **kernel).fit(X[2:], y[2:]), method)(X[2:]), atol=0.01)
+
+
+def test_an_outlier_on_the_wrong_side_is_reported():
+    X, y = table(0)
+    X[0, 0], y[0] = 1e14, -1
+    with pytest.warns(ConvergenceWarning, match="column 0 is far out of scale"):
+        assert not SVC(kernel="linear").fit(X, y > 0).fit_report_["converged"]
+
+
+def test_vast_weights_that_no_coefficient_reaches_change_nothing():
+    X, y = table(0)
+    vast, large = (np.append([weight, weight], np.ones(298)) for weight in (1e17, 1e5))
+    expected = svm.SVC(gamma=0.3, tol=1e-5).fit(X, y > 0, large).decision_function(X)
+    assert_allclose(SVC(gamma=0.3, tol=1e-5).fit(X, y > 0, vast).decision_function(X), expected, atol=1e-3)
+
+
+def test_heavy_tails_are_solved_where_long_rows_need_little_weight():
+    X, y = table(0)
+    X = np.exp(1.8 * X)
+    assert gap(SVC(**CUBIC).fit(X, y > 0), X, y > 0) < 1.1e-3
