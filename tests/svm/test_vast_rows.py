@@ -1,4 +1,4 @@
-"""A few rows whose kernel values or weights are beyond float64, and which must not spoil the fit to the others."""
+"""A few rows whose values, weights or targets are beyond float64, and which must not spoil the fit to the others."""
 
 import numpy as np
 import pytest
@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from reference import gap
 from sklearn import svm
+from sklearn.base import clone
 
-from kernelsvm import SVC, SVR, ConvergenceWarning
+from kernelsvm import SVC, SVR, ConvergenceWarning, LinearSVC, LinearSVR, NuSVR
 
 CUBIC = {"kernel": "poly", "gamma": 0.2, "coef0": 1}
 
@@ -51,3 +52,45 @@ def test_heavy_tails_are_solved_where_long_rows_need_little_weight():
     X, y = table(0)
     X = np.exp(1.8 * X)
     assert gap(SVC(**CUBIC).fit(X, y > 0), X, y > 0) < 1.1e-3
+
+
+def test_outliers_among_wide_rows_are_left_out_too():
+    X = np.random.default_rng(0).normal(size=(150, 400))
+    X[0, 1], y = 1e37, X[:, 0] > 0
+    with pytest.warns(ConvergenceWarning):
+        found = SVC(kernel="linear", tol=1e-5).fit(np.r_[X, X[:1]], np.append(y, ~y[0])).decision_function(X[1:])
+    assert_allclose(found, svm.SVC(kernel="linear", tol=1e-5).fit(X[1:], y[1:]).decision_function(X[1:]), atol=1e-3)
+
+
+@pytest.mark.parametrize("fill", [1e15, 9.97e36, 1e100])
+@pytest.mark.parametrize(
+    "model", [SVR(), SVR(kernel="linear"), NuSVR(), LinearSVR(), SVR(n_centers=20, random_state=0)], ids=repr
+)
+def test_wild_targets_pull_no_harder_than_distant_ones(model, fill):
+    X, y = table(0)
+    wild, distant = (np.append([size, size, -size], y[3:]) for size in (fill, 100))
+    model = clone(model).set_params(tol=1e-7)
+    expected = model.fit(X, distant).predict(X)
+    assert_allclose(model.fit(X, wild).predict(X), expected, atol=0.01)
+    assert model.fit_report_["primal_objective"] == pytest.approx(3 * fill)
+
+
+@pytest.mark.filterwarnings("ignore:.*limit of floating point")
+def test_a_wild_target_is_followed_where_its_row_is_as_far_out():
+    X, y = table(0)
+    X[0, 4], y[0] = 1e9, 2e9
+    assert LinearSVR().fit(X, y).coef_[4] == pytest.approx(2, rel=1e-3)
+
+
+def test_a_tube_that_must_hold_wild_targets_does():
+    X, y = table(0)
+    y[:15] += 1e11
+    assert NuSVR(nu=0.02).fit(X, y).intercept_ == pytest.approx(5e10)
+
+
+@pytest.mark.parametrize("model", [LinearSVC(loss="hinge"), LinearSVR()], ids=repr)
+def test_rows_of_fill_values_cannot_forge_a_certificate(model):
+    X, y = table(0)
+    X[:3], y[:3] = 1e20, [1, 1, -1]
+    with pytest.warns(ConvergenceWarning):
+        assert -model.fit(X, np.sign(y)).fit_report_["objective"] < 250

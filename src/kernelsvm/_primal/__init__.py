@@ -7,7 +7,7 @@ Each function is f = Z w, where Z has a row of features for each row of the data
 Every answer comes with a point of the dual problem, so its distance from the optimum has a proven bound.
 
     problem         the data that go in and come out
-    solve           chooses the method, and which problems share their passes
+    solve           chooses the method, and which problems share their passes, and tames `wild_targets`
     newton_method   with its `smoothing` of the loss and the `penalty`'s part
     starts          where that method begins
     directions      of its steps: by a linear solve, by a `lasso` on a `quadratic`, or without a Gram matrix if `wide`

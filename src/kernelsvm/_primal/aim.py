@@ -60,13 +60,18 @@ def ceiling(objective: Objective, problem: Problem) -> float:
     if n_rows <= WILD_COSTS:
         return math.inf
     if objective.two_sided:
-        y = problem.y[(n_rows * TYPICAL_PLACES).astype(np.intp)]
-        distances = np.abs(y - _median(y))
-        loss = _median(distances[distances > 0]) + objective.epsilon
+        loss = typical_targets(problem)[1] + objective.epsilon
         loss *= loss if objective.squared else 1
     with np.errstate(over="ignore"):
         total_cost = float(np.partition(problem.costs, -WILD_COSTS)[:-WILD_COSTS].sum())
     return SWOLLEN * total_cost * loss or math.inf
+
+
+def typical_targets(problem: Problem) -> tuple[float, float]:
+    """Return the median of a sample of the targets, and the median distance of the others from it."""
+    y = problem.y[(len(problem.y) * TYPICAL_PLACES).astype(np.intp)]
+    distances = np.abs(y - (median := _median(y)))
+    return median, _median(distances[distances > 0])
 
 
 def _median(values: Floats) -> float:

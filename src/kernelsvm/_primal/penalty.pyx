@@ -22,7 +22,7 @@ cdef (double, double) value_and_gap(Terms terms, State state) noexcept:
     cdef bint is_finite = True
     cdef Index j, side, last = state.width - 1
     cdef double[2] scales = [1, 1]
-    cdef double pull, largest = 1, penalty = 0, gap = 0
+    cdef double pull, largest = 1, penalty = 0, gap = 0, error, noise = 0
     for j in range(state.width):
         is_finite &= isfinite(pulls[0, j]) and isfinite(pulls[1, j])
         largest = max(largest, fabs(pulls[0, j] + pulls[1, j]))
@@ -33,12 +33,17 @@ cdef (double, double) value_and_gap(Terms terms, State state) noexcept:
         scales[0] = scales[1] = 1 / largest
     for j in range(state.width - terms.free_intercept):
         pull = scales[0] * pulls[0, j] + scales[1] * pulls[1, j]
+        error = DBL_EPSILON * min(fabs(scales[0] * pulls[0, j]), fabs(scales[1] * pulls[1, j]))
+        noise += error * error / 2
         penalty += fabs(w[j]) if terms.l1 else w[j] * w[j] / 2
         gap += fabs(w[j]) - w[j] * pull if terms.l1 else (w[j] - pull) * (w[j] - pull) / 2
     cdef double loss = state.sums.loss, dual_loss = 0, share
     for side in range(2):
         share = scales[side] - terms.squared * scales[side] * scales[side] / (4 * state.smoothing)
         dual_loss += share * state.sums.excesses[side]
+    # Vast rows of opposite signs can round away the pull of all the others, and then beta proves nothing.
+    if noise > loss + penalty:
+        gap = max(gap, loss + penalty)
     # The loss's part is never negative but for rounding, which under a tiny C would swamp the penalty's.
     return loss + penalty if is_finite else NAN, max(loss - dual_loss, 0.0) + gap
 

@@ -19,6 +19,7 @@ from kernelsvm._primal.newton_method import Newton, minimise
 from kernelsvm._primal.passes import LocalPasses
 from kernelsvm._primal.problem import Control, Features, Objective, Problem, Solution
 from kernelsvm._primal.starts import may_ease, starting_points
+from kernelsvm._primal.wild_targets import Work, taming_targets
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import OutOfTime, clock
 from kernelsvm._runtime.fast_paths import is_on
@@ -62,7 +63,8 @@ def solve_linear(
             solutions[k] = _best_of(solutions[k], second, control)
         return solutions
 
-    return _by_group(work, problem_of, spans(count, GROUP_SIZE), control, control.threads.size)
+    groups = spans(count, GROUP_SIZE)
+    return _by_group(taming_targets(work, design, objective), problem_of, groups, control, control.threads.size)
 
 
 def solve(
@@ -78,7 +80,7 @@ def solve(
     def work(problems: list[Problem], control: Control) -> list[Solution]:
         return _newton(features, objective, problems, control)
 
-    return _by_group(work, problem_of, spans(count, size), control, n_at_once)
+    return _by_group(taming_targets(work, features, objective), problem_of, spans(count, size), control, n_at_once)
 
 
 def is_tall(design: Design, n_rows: int) -> bool:
@@ -109,7 +111,7 @@ def group_size(objective: Objective, width: int, n_rows: int) -> int:
 
 
 def _by_group(
-    work: Callable[[list[Problem], Control], list[Solution]],
+    work: Work,
     problem_of: Callable[[int], Problem],
     groups: list[slice],
     control: Control,

@@ -68,9 +68,7 @@ cdef class Variables:
         for v in range(begin, end):
             up, low = term_if_up(beta[v], bound[v], linear_term[v]), term_if_low(beta[v], bound[v], linear_term[v])
             max_up, min_low = max(max_up, up - K_beta[v - begin]), min(min_low, low - K_beta[v - begin])
-            # The gradient of a variable that cannot move may be as inexact as it likes.
-            longest = max(longest, sqrt_diagonal[v - begin] * (bound[v] != 0))
-            largest_term = max(largest_term, fabs(linear_term[v]))
+            longest, largest_term = max(longest, sqrt_diagonal[v - begin]), max(largest_term, fabs(linear_term[v]))
             n_support, n_free = n_support + (beta[v] != 0), n_free + ((beta[v] != 0) & (beta[v] != bound[v]))
             squared_size += square(beta[v] * sqrt_diagonal[v - begin])
             up_term[v], low_term[v] = up, low

@@ -19,7 +19,7 @@ from kernelsvm._solver.history import History
 from kernelsvm._solver.limits import Limits, Outcome
 from kernelsvm._solver.variables import Variables
 from kernelsvm._training.chunking import solve_in_chunks
-from kernelsvm._training.float64_range import is_in_range, with_lower_bounds
+from kernelsvm._training.float64_range import is_in_range, with_lower_bounds, with_nearer_targets
 from kernelsvm._training.interior_point import interior_point, interior_price
 from kernelsvm._training.precision import NEAR, SKIP_ALLOWANCE, Float32Audit, exact_K_beta
 from kernelsvm._training.screening import screened_start, screening_pays
@@ -80,25 +80,42 @@ class CheckedSolver:
 
     def solve(self, dual: Dual, tol: float, start: DualSolution | Floats | None) -> DualSolution:
         """Do as `DualSolver.solve` says."""
+        nearest = with_nearer_targets(self._within_range(dual), self.largest_diagonal, tol)
+        if nearest is dual:
+            return self._solve(dual, tol, start)
+        # The intercept is that of the problem that was solved, and the gaps are those of the one that was asked.
+        solution = self._solve_rows_with_bounds(nearest, tol, start)
+        variables = self._variables(dual, solution.beta, solution.K_beta)
+        *_, objective, duality_gap = variables.summarise(solution.multipliers)
+        return solution._replace(objective=objective, duality_gap=duality_gap, kkt_gap=variables.kkt_gap)
+
+    def _solve_rows_with_bounds(self, dual: Dual, tol: float, start: DualSolution | Floats | None) -> DualSolution:
+        """Leave out the outliers that have lost their C, whose kernel values would upset every estimate of rounding."""
+        n = len(self.rows)
+        (kept,) = per_row(np.abs(dual.bound), n).nonzero()
+        if len(kept) == n:
+            return self._solve(dual, tol, start)
+        (part, members), beta, K_beta = dual.restrict(kept, n), np.zeros(len(dual.bound)), padded(np.zeros(n))
+        solution = CheckedSolver(self.K, self.rows[kept], self.limits)._solve(part, tol, None)
+        beta[members] = solution.beta
+        self._refresh(beta, K_beta)
+        return solution._replace(beta=beta, K_beta=K_beta)
+
+    def _solve(self, dual: Dual, tol: float, start: DualSolution | Floats | None) -> DualSolution:
         if len(self.rows) <= TINY_ROWS:
             tol *= TINY_TIGHTENING
-        capped, stats = self._within_range(dual), self.limits.stats
+        stats = self.limits.stats
         stats.skip_allowance = SKIP_ALLOWANCE * tol if self.K.locality else 0
         for _ in range(REFRESHES):
-            beta, K_beta = self._begin_afresh(capped, tol) if start is None else self._begin(capped, start)
-            stop = self._solve_in_float32(capped, beta, K_beta, tol) if self._float32 else None
-            outcome, variables, gap_error = stop or self._solve_in_float64(capped, beta, K_beta, tol)
+            beta, K_beta = self._begin_afresh(dual, tol) if start is None else self._begin(dual, start)
+            stop = self._solve_in_float32(dual, beta, K_beta, tol) if self._float32 else None
+            outcome, variables, gap_error = stop or self._solve_in_float64(dual, beta, K_beta, tol)
             if outcome in LIMIT_REACHED or variables.imbalance() <= MOST_IMBALANCE:
                 break
             start = beta
-        if (variables.n_free <= MOST_STRAYS or dual.by_sign) and snap(capped, beta):
-            variables = self._variables(capped, beta, K_beta)
-        summary = variables.summarise()
-        if capped is not dual:
-            # The intercept is that of the problem that was solved, and the gaps are those of the one that was asked.
+        if (variables.n_free <= MOST_STRAYS or dual.by_sign) and snap(dual, beta):
             variables = self._variables(dual, beta, K_beta)
-            summary = variables.summarise(summary[0])
-        figures = *summary, variables.kkt_gap, gap_error + 2 * stats.skipped_error, outcome
+        figures = *variables.summarise(), variables.kkt_gap, gap_error + 2 * stats.skipped_error, outcome
         return DualSolution(beta, K_beta, *figures, self._float32, stats.history)
 
     def _within_range(self, dual: Dual) -> Dual:

@@ -1,6 +1,6 @@
-"""The nearest problem that float64 can carry, where C times the kernel's size is too large.
+"""The nearest problem that float64 can carry, where a target, or C times the kernel's size, is too large.
 
-Solving that gives a usable model, with a large KKT gap, in place of noise.
+Nearer targets leave the optimum as it is. Lower bounds give a usable model, with a large KKT gap, in place of noise.
 """
 
 import numpy as np
@@ -17,6 +17,22 @@ ORDINARY_LENGTH = 2
 USUAL_SHARE = 0.9
 # A row is an outlier if it is this many times as long as any of those.
 OUTLYING_LENGTH = 100
+# A target is left as it is if its rounding error is below this share of tol.
+TARGET_NOISE = 1e-3
+
+
+def with_nearer_targets(dual: Dual, largest_diagonal: float, tol: float) -> Dual:
+    """Bring in targets that are far beyond the reach of any function. Their variables end at the same bounds."""
+    terms, harmless = dual.linear_term, TARGET_NOISE * tol / ROUNDOFF
+    if terms[terms.argmax()] - terms[terms.argmin()] <= harmless:
+        return dual
+    # So much weight lies at or beyond each of these two targets that no multiplier can be much further out.
+    order, bounds = terms.argsort(), np.abs(dual.bound)
+    weight = min((1 - USUAL_SHARE) * bounds.sum(), max(dual.totals, default=0) or np.inf)
+    low, high = (terms[side[bounds[side].cumsum().searchsorted(weight)]] for side in (order, order[::-1]))
+    reach = max(harmless, 4 * float(bounds.sum()) * largest_diagonal)
+    nearer = terms.clip(low - reach, high + reach)
+    return dual if (nearer == terms).all() else dual._replace(linear_term=nearer)
 
 
 def is_in_range(largest_bound: float, largest_diagonal: float) -> bool:
