@@ -9,7 +9,7 @@ from reference import gap
 from sklearn import svm
 from sklearn.base import clone
 
-from kernelsvm import SVC, SVR, ConvergenceWarning, LinearSVC, LinearSVR, NuSVR
+from kernelsvm import SVC, SVR, ConvergenceWarning, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
 
 CUBIC = {"kernel": "poly", "gamma": 0.2, "coef0": 1}
 
@@ -32,6 +32,27 @@ def test_the_fit_is_that_without_the_outliers(seed, size, kernel, regression):
     method = "predict" if regression else "decision_function"
     found = getattr(ours(tol=1e-5, **kernel).fit(X, y), method)(X[2:])
     assert_allclose(found, getattr(theirs(tol=1e-5, **kernel).fit(X[2:], y[2:]), method)(X[2:]), atol=0.01)
+
+
+@pytest.mark.filterwarnings("ignore:.*limit of floating point")
+@pytest.mark.parametrize("kind", [NuSVC, NuSVR, OneClassSVM])
+def test_nu_models_predict_as_without_the_outlier(kind):
+    X, y = table(0)
+    X, y = X + 2 * (kind is OneClassSVM), y > 0 if kind is NuSVC else y
+    X[0, 0], settings = 1e8, CUBIC | {"nu": 0.6}
+    expected = getattr(svm, kind.__name__)(**settings).fit(X[1:], y[1:]).predict(X[1:])
+    assert np.isclose(kind(**settings).fit(X, y).predict(X[1:]), expected, atol=0.05).mean() > 0.97
+
+
+@pytest.mark.filterwarnings("ignore:.*limit of floating point")
+@pytest.mark.parametrize("size", [1e7, 1e20])
+def test_an_outlier_does_not_hide_the_margin(size):
+    X, _ = table(0)
+    X[:, 0] += np.sign(X[:, 0])
+    X[0, 0] *= size
+    for model in SVC(kernel="linear", C=np.inf), NuSVC(kernel="linear"):
+        expected = model.fit(X[1:], X[1:, 0] > 0).decision_function(X[1:])
+        assert_allclose(model.fit(X, X[:, 0] > 0).decision_function(X[1:]), expected, atol=0.05)
 
 
 def test_an_outlier_on_the_wrong_side_is_reported():

@@ -121,7 +121,7 @@ class CheckedSolver:
     def _within_range(self, dual: Dual) -> Dual:
         """Lower C to what float64 can carry.
 
-        Where the variables have a fixed total, C cannot be lowered. Then float32 may have to go, or the fit be refused.
+        Where the variables have a fixed total, that is no help. Then float32 may have to go, or the fit be refused.
         """
         largest = float(max(dual.bound[dual.bound.argmax()], -dual.bound[dual.bound.argmin()]))
         total = max(dual.totals, default=0)
@@ -129,9 +129,7 @@ class CheckedSolver:
             raise ValueError("The coefficients would overflow. Scale down sample_weight, C or the kernel's values.")
         if self._float32 and total * max(self.largest_diagonal, 1) > FLOAT32_TOTAL:
             self._leave_float32()
-        if total or is_in_range(largest, self.largest_diagonal):
-            return dual
-        return with_lower_bounds(dual, self._sqrt_diagonal)
+        return dual if is_in_range(largest, self.largest_diagonal) else with_lower_bounds(dual, self._sqrt_diagonal)
 
     def _begin_afresh(self, dual: Dual, tol: float) -> tuple[Floats, Floats]:
         """Return a feasible beta and K beta, from a shortcut towards the optimum if one applies."""

@@ -6,7 +6,7 @@ Nearer targets leave the optimum as it is. Lower bounds give a usable model, wit
 import numpy as np
 
 from kernelsvm._solver.dual import Dual
-from kernelsvm._types import Floats
+from kernelsvm._types import Array, Floats
 
 # No variable may put more rounding error than this into a decision value.
 NOISE_PER_VARIABLE = 5e-4
@@ -17,6 +17,8 @@ ORDINARY_LENGTH = 2
 USUAL_SHARE = 0.9
 # A row is an outlier if it is this many times as long as any of those.
 OUTLYING_LENGTH = 100
+# A fixed total scales with the rows, so float64 can carry far longer ones there.
+OUTLYING_LENGTH_WITH_TOTAL = 1e8
 # A target is left as it is if its rounding error is below this share of tol.
 TARGET_NOISE = 1e-3
 
@@ -41,15 +43,26 @@ def is_in_range(largest_bound: float, largest_diagonal: float) -> bool:
 
 
 def with_lower_bounds(dual: Dual, sqrt_diagonal: Floats) -> Dual:
-    """Lower C, and further for long or heavy rows. Outliers get none, if the other rows would lose theirs."""
-    lengths, bounds = np.resize(sqrt_diagonal, len(dual.bound)), np.abs(dual.bound)
+    """Lower C, and further for long or heavy rows. Outliers get none, if the other rows would lose theirs.
+
+    Where the variables have a fixed total, only outliers can lose theirs, and only if the others can make up for that.
+    """
+    lengths, bounds, total = np.resize(sqrt_diagonal, len(dual.bound)), np.abs(dual.bound), max(dual.totals, default=0)
     ordinary, usual_bound = ORDINARY_LENGTH * np.median(sqrt_diagonal), _largest_usual(bounds, dual)
     with np.errstate(divide="ignore", over="ignore"):
-        is_harmless = ROUNDOFF * usual_bound * ordinary * lengths <= NOISE_PER_VARIABLE
-        is_kept = is_harmless | (lengths <= OUTLYING_LENGTH * _largest_usual(lengths, dual))
+        is_kept = lengths <= (OUTLYING_LENGTH_WITH_TOTAL if total else OUTLYING_LENGTH) * _largest_usual(lengths, dual)
+        is_kept |= ROUNDOFF * usual_bound * ordinary * lengths <= NOISE_PER_VARIABLE
+        if total:
+            has_room = all(bounds[side & is_kept].sum() > total for side in _sides(dual))
+            return dual._replace(bound=dual.bound * is_kept) if has_room and not is_kept.all() else dual
         caps = NOISE_PER_VARIABLE / (ROUNDOFF * lengths[is_kept].max() * np.maximum(lengths, ordinary))
         return dual._replace(bound=dual.bound * np.minimum(caps / np.maximum(bounds, usual_bound), is_kept))
 
 
 def _largest_usual(values: Floats, dual: Dual) -> float:
-    return max(float(np.quantile(values[side], USUAL_SHARE)) for side in (dual.bound > 0, dual.bound < 0) if side.any())
+    return max(float(np.quantile(values[side], USUAL_SHARE)) for side in _sides(dual))
+
+
+def _sides(dual: Dual) -> list[Array]:
+    """Return the masks of the variables of each sign that the problem has."""
+    return [side for side in (dual.bound > 0, dual.bound < 0) if side.any()]

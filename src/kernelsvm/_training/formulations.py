@@ -16,6 +16,8 @@ from kernelsvm._types import Floats
 # Convex hulls whose squared distance is below this share of the largest K(x, x) are taken to meet. Coefficients
 # grow as its inverse, so a narrower margin would be lost in float64's rounding.
 LEAST_SEPARATION = 1e-12
+# An outlier counts there as at most this many times the kernel's size at the support vectors.
+MOST_UNUSUAL = 1e4
 # Regression with C=inf tries these bounds on the coefficients, in units of y's range over the largest K(x, x). Past
 # the last, the fitted values would be lost in float64's rounding.
 HARD_TUBE_BOUNDS = np.logspace(1, 9, 5)
@@ -158,7 +160,9 @@ class OneClass:
         # Rows on the boundary are put just inside it, so that at most a share nu of the training weight is outside.
         rounding = min(PREDICTION_ROUNDING * most, goal / 10)
         is_solved = solution.outcome == Outcome.CONVERGED or _is_optimal(solution, promised)
-        inside = max(solution.kkt_gap + solution.gap_error, rounding) if is_solved else 0
+        # A larger gap than this is that of an outlier that was left out.
+        gap = min(solution.kkt_gap, max(promised, solution.gap_error))
+        inside = max(gap + solution.gap_error, rounding) if is_solved else 0
         return _scaled(solver, solution, solution.multipliers[0] + inside, promised)
 
 
@@ -212,13 +216,15 @@ def _nearest_points(solver: DualSolver, bound: Floats, mass: float, tol: float, 
     """
     dual = Dual(np.zeros(len(bound)), bound, (mass, -mass))
     largest_value = solver.largest_diagonal * mass
-    narrowest = LEAST_SEPARATION * largest_value / 2
+    lengths = solver.K.sqrt_diagonal.take(solver.rows)
     if isinstance(start, np.ndarray) and start.any():
         start = start * (2 * mass / np.abs(start).sum())
     goal = max(tol, TIGHTENING) * min(1, largest_value)
     while True:
         start = solution = solver.solve(dual, goal, start)
         half_width = (solution.multipliers[1] - solution.multipliers[0]) / 2
+        usual_length = float((np.abs(solution.beta) * lengths).sum()) / (2 * mass)
+        narrowest = LEAST_SEPARATION * min(largest_value, MOST_UNUSUAL * usual_length**2 * mass) / 2
         # The gaps of the two classes may add up, so each gets half of the tolerance.
         wanted = tol * min(1, half_width) / 2
         error = solution.kkt_gap + solution.gap_error
