@@ -94,6 +94,13 @@ def one_signal(n_rows):
     return np.c_[X, np.random.default_rng(0).normal(size=(n_rows, 295))], y
 
 
+def spectra(n_rows):
+    """Mixtures of a few smooth curves, with a little noise."""
+    X, y = friedman(n_rows)
+    curves = np.exp(-200 * np.subtract.outer(np.linspace(0, 1, 10), np.linspace(0, 1, 500)) ** 2)
+    return X @ curves + 1e-3 * np.random.default_rng(0).normal(size=(n_rows, 500)), y
+
+
 def single_precision(n_rows):
     X, y = clusters(n_rows)
     return X.astype(np.float32), y
@@ -172,6 +179,7 @@ JOBS = {
     "primal_start": (clusters, 30_000, SVC(kernel="linear"), "fit"),
     "column_fits": (column_major, 50_000, Ridge(), "fit"),
     "ordinary": (lambda n: clusters(n, n_features=100), 50_000, Ridge(alpha=0), "fit"),
+    "refinement": (spectra, 5_000, Ridge(alpha=0), "fit"),
     "brief_cg": (documents, 3_000, Ridge(), "fit"),
     "dual_start": (topics, 5_000, RidgeClassifier(), "fit"),
     "common_columns": (word_counts, 6_000, Ridge(), "fit"),

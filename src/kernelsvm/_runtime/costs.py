@@ -399,6 +399,8 @@ BRIEF_CG_SHARE = 0.75
 LARGE_COLUMNS = 16
 # Orthogonal factors of X take this many operations, times the cube of its shorter side.
 ORTHOGONAL_FLOPS = 30
+# From this many features, correcting ill-conditioned normal equations costs less than those factors.
+REFINED_FEATURES = 50
 # Up to this density, X'X is formed faster from sparse rows than from dense slabs. One sparse product has at most this
 # many multiplications, since Ctrl-C must wait for it.
 SPARSE_SCATTER_DENSITY = 0.15

@@ -134,7 +134,7 @@ class KernelRidge(RidgeRegressor):
         alphas = alpha_per_target(self.alpha, Y.shape[1])
         problem = Problem(unit_rows(points) if normalises else points, Y, weights, alphas, False, make_threads(None))
         solution = solve(kernel, problem)
-        if kernel.is_linear and solution.solver == "cg" and solution.dual is not None:
+        if kernel.is_linear and solution.solver == "cg" and alphas.all():
             solution = late.primal.with_refined_dual(problem, solution)
         fitted = targets.fitted_attributes(kernel, points, solution)
         if kernel.is_linear:

@@ -121,7 +121,7 @@ class Ridge(RidgeRegressor, GivenAlpha):
         For the linear kernel.
     dual_coef_ : ndarray of shape (n_rows,) or (n_rows, n_targets)
         The weight of each training row, or of each centre. A linear model has none with `positive`, or with
-        ``alpha=0`` from the "cg" solver.
+        ``alpha=0`` if ``solver="cg"`` is asked for, or no other fits in memory.
     intercept_ : float or ndarray of shape (n_targets,)
     X_fit_ : ndarray or sparse matrix of shape (n_rows, n_features)
         A copy of the training rows, or the centres. Absent for the linear and precomputed kernels.

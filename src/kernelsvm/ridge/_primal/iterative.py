@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelsvm._linalg.blocked import column_dots, row_sum, spans
-from kernelsvm._linalg.cg import MOST_ITERATIONS, CGResult, conjugate_gradients
+from kernelsvm._linalg.cg import MOST_ITERATIONS, CGResult, NotDefiniteError, conjugate_gradients
 from kernelsvm._runtime import costs
 from kernelsvm._types import Floats, Indices
 from kernelsvm.ridge._primal.design import CentredDesign
@@ -36,6 +36,8 @@ DOMINANT_ROW = 1e4
 # A few columns may account for nearly all of y, as one timestamp does for another. If they leave less than this share
 # of its length, the tolerance shrinks in proportion, down to the least that float64 can be sure to reach.
 FEW_COLUMNS, VISIBLE_REST, LEAST_TOL = 10, 1e-3, 1e-14
+# Dual coefficients a that are found from w have X'a = w to within this share.
+DUAL_TOL = 1e-8
 
 
 def iterate(problem: Problem, design: CentredDesign, dominance: Dominance) -> CGResult:
@@ -69,6 +71,18 @@ def iterate(problem: Problem, design: CentredDesign, dominance: Dominance) -> CG
             coef[:, batch] = result.X
             n_iter, residual = max(n_iter, result.n_iter), max(residual, strictness * result.residual)
     return CGResult(coef, n_iter, residual)
+
+
+def least_dual(design: CentredDesign, coef: Floats) -> Floats | None:
+    """Return the least dual coefficients for an alpha of 0, W X (X'W X)^+ w, or None if they were not reached."""
+    squares = design.squares()[:, None]
+    diagonal = np.where(squares > 0, squares, 1)
+    equations = _Equations(design, 0, 1 / np.sqrt(diagonal), diagonal / diagonal.max())
+    try:
+        pull = equations.solve(coef, DUAL_TOL, MOST_ITERATIONS)
+    except NotDefiniteError:
+        return None
+    return design.weights[:, None] * design.project(pull.X) if pull.residual <= DUAL_TOL else None
 
 
 def _batches(problem: Problem, targets: slice | Indices) -> list[slice | Indices]:

@@ -17,10 +17,11 @@ from kernelsvm.ridge._dual.system import KernelSystem
 from kernelsvm.ridge._primal.condense import without_empty_columns
 from kernelsvm.ridge._primal.design import CentredDesign
 from kernelsvm.ridge._primal.dominance import Dominance, row_dominance
-from kernelsvm.ridge._primal.iterative import DOMINANT_ROW, iterate
+from kernelsvm.ridge._primal.iterative import DOMINANT_ROW, iterate, least_dual
 from kernelsvm.ridge._primal.least_squares import PRIMAL_MATRICES, checked
 from kernelsvm.ridge._primal.normal_equations import LEAST_EIGENVALUE, by_normal_equations, without_penalty
 from kernelsvm.ridge._primal.orthogonal import OrthogonalSolver
+from kernelsvm.ridge._primal.refinement import by_refinement
 from kernelsvm.ridge._primal.summary import Summary, summarise
 from kernelsvm.ridge._problem import ACCURACY, Problem, Solution, relative_error, warn_if_inexact
 
@@ -31,7 +32,10 @@ REFINEMENT_GAIN = 1e-3
 
 
 def solve_linear(problem: Problem, solver: str) -> Solution:
-    """Fit the linear kernel. The result has `dual` too, unless "cg" met an alpha of 0. X may be column-major."""
+    """Fit the linear kernel. X may be column-major.
+
+    The result has `dual` too, unless an alpha is 0 and "cg" was asked for, or is all that fits in memory.
+    """
     narrow, widen = without_empty_columns(problem)
     return widen(_solve(narrow, solver))
 
@@ -51,8 +55,8 @@ def _solve(problem: Problem, solver: str) -> Solution:
         return solution
     if isinstance(problem.X, np.ndarray):
         problem = problem._replace(X=np.ascontiguousarray(problem.X))
+    is_slow = costs.ORTHOGONAL_FLOPS * min(n, d) ** 3 > costs.BRIEF_FLOPS and not isinstance(problem.X, np.ndarray)
     if solver == "dual":
-        is_slow = costs.ORTHOGONAL_FLOPS * min(n, d) ** 3 > costs.BRIEF_FLOPS and not isinstance(problem.X, np.ndarray)
         if not (is_slow and _has_lopsided_dual(problem)):
             solution = (found := by_dual(problem)) and with_coef(problem, found)
         if solution is None and is_auto and is_slow and problem.alphas.all():
@@ -62,7 +66,11 @@ def _solve(problem: Problem, solver: str) -> Solution:
         solution = _by_cg(
             problem, row_dominance(problem), lambda: is_auto and not problem.max_iter and has_room(doubles)
         )
-    return solution or OrthogonalSolver(problem, CentredDesign(problem), "Use solver='cg'.").solve(problem.alphas)
+    elif solution is None and is_auto and is_slow and is_on("brief_cg"):
+        solution = _by_cg_for_factors(problem._replace(max_iter=None))
+    if solution:
+        return solution
+    return OrthogonalSolver(problem, CentredDesign(problem), "Use solver='cg'.", may_square=True).solve(problem.alphas)
 
 
 def _choose(problem: Problem) -> str:
@@ -95,14 +103,20 @@ def _squared(problem: Problem) -> Summary:
 def _by_normal_equations(problem: Problem) -> Solution | None:
     summary = _squared(problem)
     coef = by_normal_equations(summary, problem.alphas, problem.threads)
-    return None if coef is None else with_dual(problem, summary.solution(coef))
+    solution = by_refinement(problem, summary) if coef is None else summary.solution(coef)
+    return solution and with_dual(problem, solution)
 
 
 def _by_ordinary_equations(problem: Problem) -> Solution | None:
     """Solve for an alpha of 0. The least dual coefficients with X'a = w are W X (X'W X)^-1 w, for centred rows X."""
     summary = _squared(problem)
+    if not summary.squares()[: summary.n_features].all():
+        # Even one empty column would make the equations singular.
+        narrow, widen = without_empty_columns(problem, share=1 - EPSILON)
+        if narrow.X is not problem.X:
+            return (found := _by_ordinary_equations(narrow)) and widen(found)
     if not (solved := without_penalty(summary, problem.threads)):
-        return None
+        return by_refinement(problem, summary)
     coef, pull = solved
     with np.errstate(over="ignore", invalid="ignore"):
         dual = WeightVectors(pull.T, -row_sum(summary.mean[: len(pull)], pull)).values(problem.X, problem.threads)
@@ -134,21 +148,32 @@ def _row_squares(X: Matrix) -> tuple[float, float]:
 def _by_brief_cg(problem: Problem) -> Solution | None:
     """Try conjugate gradients on sparse rows, if they promise to be quicker than a direct solver."""
     X, (n, d) = problem.X, problem.X.shape
-    if isinstance(X, np.ndarray) or not (problem.alphas.all() and is_on("brief_cg")):
+    # Without a penalty, a factor that is brief to make is worth its further digits.
+    is_penalised, is_large = problem.alphas.all(), min(n, d) ** 3 / 3 > costs.BRIEF_FLOPS
+    if isinstance(X, np.ndarray) or not ((is_penalised or is_large) and is_on("brief_cg")):
         return None
     if (price := _price_in_iterations(problem)) < costs.BRIEF_CG_ITERATIONS:
         return None
     # The least eigenvalues of wide rows are next to alpha, so a small one means many iterations. Tall rows may well
     # need few, whatever alpha is. A few columns, however large, cost only a few iterations.
-    condition = _row_squares(X)[1] / float(problem.alphas.min()) if n < d else 0
+    condition = _row_squares(X)[1] / float(problem.alphas.min()) if n < d and is_penalised else 0
     if not costs.BRIEF_CG_ITERATIONS * math.sqrt(1 + condition) <= price:
         return None
-    if not (dominance := row_dominance(problem)).first <= DOMINANT_ROW:
-        return None
     most = int(min(costs.BRIEF_CG_SHARE * price, MOST_ITERATIONS))
-    return _by_cg(
-        problem._replace(tol=min(problem.tol, DIRECT_TOL), max_iter=most), dominance, has_fallback=lambda: True
-    )
+    return _by_cg_for_factors(problem._replace(tol=min(problem.tol, DIRECT_TOL), max_iter=most))
+
+
+def _by_cg_for_factors(problem: Problem) -> Solution | None:
+    """Return all that a direct solver would, or None. Without a penalty, that takes a second solve for `dual`."""
+    is_mixed = problem.alphas.any() and not problem.alphas.all()
+    if is_mixed or not (dominance := row_dominance(problem)).first <= DOMINANT_ROW:
+        return None
+    solution = _by_cg(problem, dominance, has_fallback=lambda: True)
+    if solution is None or solution.dual is not None:
+        return solution
+    assert solution.coef is not None
+    dual = least_dual(CentredDesign(problem), solution.coef)
+    return None if dual is None else solution._replace(dual=dual)
 
 
 def _by_cg(problem: Problem, dominance: Dominance, has_fallback: Callable[[], bool]) -> Solution | None:

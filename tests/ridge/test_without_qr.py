@@ -1,0 +1,78 @@
+"""Singular and ill-conditioned linear problems that are solved without a QR factorisation, against NumPy's SVD."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from reference import dense
+
+from kernelsvm import KernelRidge, Ridge
+from kernelsvm._runtime import costs
+from kernelsvm.ridge._primal import summary
+
+
+def assert_is_least(model, X, Y, weights, rtol):
+    """Check the coefficients, and for an alpha of 0 the dual ones, against the solutions of least norm."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delattr(summary, "add_to_root")
+        model.fit(X, Y, weights)
+    roots = np.sqrt(weights)[:, None]
+    Z, B = (roots * (A - model.fit_intercept * np.average(A, axis=0, weights=weights)) for A in (dense(X), Y))
+    U, values, Vt = np.linalg.svd(Z, full_matrices=False)
+    values[values < 1e-12 * values[0]] = np.inf
+    coef = Vt.T @ (U.T @ B / (values + model.alpha / values)[:, None])
+    assert_allclose(model.coef_.T, coef, atol=rtol * np.abs(coef).max())
+    if not model.alpha:
+        dual = roots * (U @ (Vt @ coef / values[:, None]))
+        assert_allclose(model.dual_coef_, dual, atol=100 * rtol * np.abs(dual).max())
+
+
+def targets_and_weights(n, seed):
+    rng = np.random.default_rng(seed)
+    return rng.normal(size=(n, 2)) + 3, rng.choice([0, 0.5, 1, 2], n)
+
+
+def dummies(n, n_columns, n_categories, seed=0):
+    categories = np.random.default_rng(seed).integers(n_categories, size=(n, n_columns))
+    columns = categories + n_categories * np.arange(n_columns)
+    return sp.csr_array((np.ones(columns.size), columns.ravel(), n_columns * np.arange(n + 1)))
+
+
+@settings(derandomize=True, max_examples=20, deadline=None)
+@given(st.integers(0, 1000), st.sampled_from([0, 1e-8]), st.sampled_from([3e-3, 3e-4]), st.booleans())
+def test_nearly_dependent_columns_keep_their_digits(seed, alpha, noise, fit_intercept):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(400, 5)) @ rng.normal(size=(5, 60)) + noise * rng.normal(size=(400, 60))
+    assert_is_least(Ridge(alpha, fit_intercept=fit_intercept), X, *targets_and_weights(400, seed), 1e-10)
+
+
+@pytest.mark.parametrize("form", [sp.csr_array, dense])
+@pytest.mark.parametrize("alpha", [0, 1e-7, 1e-11])
+def test_dummy_variables(alpha, form):
+    assert_is_least(Ridge(alpha), form(dummies(600, 4, 15)), *targets_and_weights(600, 0), 1e-6 if alpha else 1e-10)
+
+
+@pytest.mark.parametrize("form", [sp.csr_array, np.asfortranarray, dense])
+def test_an_empty_column_among_unscaled_ones(form):
+    X = np.random.default_rng(0).normal(size=(200, 20)) * np.logspace(0, 4, 20)
+    X[:, 7] = 0
+    assert_is_least(Ridge(0), form(X), *targets_and_weights(200, 0), 1e-10)
+
+
+@pytest.mark.parametrize("n", [150, 2500])
+@pytest.mark.parametrize("fit_intercept", [False, True])
+def test_large_sparse_rows_iterate_without_a_penalty(n, fit_intercept, monkeypatch):
+    monkeypatch.setattr(costs, "BRIEF_FLOPS", 1e5)
+    monkeypatch.setattr(costs, "SPARSE_SQUARE_FLOPS", 1e5)
+    model = Ridge(0, fit_intercept=fit_intercept)
+    assert_is_least(model, dummies(n, 8, 50), *targets_and_weights(n, 0), 1e-7)
+    assert model.solver_ == "cg"
+
+
+def test_kernel_ridge_predicts_from_those_dual_coefficients():
+    X, (Y, _) = dummies(4000, 10, 100), targets_and_weights(4000, 0)
+    model = KernelRidge(0).fit(X, Y)
+    assert model.solver_ == "cg"
+    assert_allclose(X.T @ (Y - X @ (X.T @ model.dual_coef_)), 0, atol=1e-4)
