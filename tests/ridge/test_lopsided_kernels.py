@@ -78,3 +78,11 @@ def test_eigenvalues_are_not_sought_where_they_could_not_help(monkeypatch):
     X, Y, _ = with_outliers(0, 1e7, n=200, d=3)
     with pytest.warns(ConvergenceWarning, match="largest kernel values"):
         KernelRidge(**CUBIC).fit(X, Y)
+
+
+@pytest.mark.parametrize("weight", [1e8, 1e10])
+def test_eigenvalues_still_serve_where_they_show_the_kernels_rank(weight):
+    X, Y, _ = weighted_targets(30, 2, 1)
+    weights = np.append([weight, weight], np.ones(28))
+    found = Ridge(1e-12, **CUBIC).fit(X, Y[:, 0], weights).predict(X)
+    assert_allclose(found, exact_values(X, Y[:, 0], 1e-12, weights, True, X), atol=1e-5)

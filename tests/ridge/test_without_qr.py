@@ -71,7 +71,26 @@ def test_large_sparse_rows_iterate_without_a_penalty(n, fit_intercept, monkeypat
     assert model.solver_ == "cg"
 
 
-def test_kernel_ridge_predicts_from_those_dual_coefficients():
+@pytest.mark.parametrize("brief_flops", [costs.BRIEF_FLOPS, 1e7])
+def test_sparse_columns_that_differ_in_the_sixth_digit_are_told_apart(brief_flops, monkeypatch):
+    monkeypatch.setattr(costs, "BRIEF_FLOPS", brief_flops)
+    rng, X = np.random.default_rng(0), sp.random(3000, 900, 0.01, format="csc", random_state=0)
+    twin = X[:, :1].multiply(1 + 1e-6 * rng.normal(size=(3000, 1)))
+    X, y = sp.hstack([X, twin], format="csr"), rng.normal(size=3000)
+    expected = X @ np.linalg.lstsq(X.toarray(), y, rcond=None)[0]
+    assert_allclose(Ridge(0, fit_intercept=False).fit(X, y).predict(X), expected, atol=1e-5)
+
+
+def test_an_offset_costs_the_dual_coefficients_no_digits():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(400, 60)), rng.normal(size=400) + 1e10
+    X[:, 3] = X[:, 2] + 2e-4 * X[:, 3]
+    model = Ridge(1e-5).fit(X, y)
+    assert_allclose((X - X.mean(axis=0)).T @ model.dual_coef_, model.coef_, atol=1e-6)
+
+
+def test_kernel_ridge_predicts_from_those_dual_coefficients(monkeypatch):
+    monkeypatch.setattr(costs, "BRIEF_FLOPS", 1e7)
     X, (Y, _) = dummies(4000, 10, 100), targets_and_weights(4000, 0)
     model = KernelRidge(0).fit(X, Y)
     assert model.solver_ == "cg"

@@ -1,5 +1,7 @@
 """A few rows whose values, weights or targets are beyond float64, and which must not spoil the fit to the others."""
 
+import warnings
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -115,3 +117,24 @@ def test_rows_of_fill_values_cannot_forge_a_certificate(model):
     X[:3], y[:3] = 1e20, [1, 1, -1]
     with pytest.warns(ConvergenceWarning):
         assert -model.fit(X, np.sign(y)).fit_report_["objective"] < 250
+
+
+@pytest.mark.parametrize(
+    ("model", "scale"),
+    [(SVC(C=1e300, kernel="linear"), 1e20), (SVC(C=1e300, **CUBIC), 1e6), (SVC(kernel=lambda A, B: A @ B.T), 1)],
+    ids=["linear", "cubic", "callable"],
+)
+def test_a_c_that_is_lowered_far_still_gives_a_usable_model(model, scale):
+    X, _ = table(0, n=200)
+    X, y = scale * X, X[:, 0] > 0
+    X[0] *= 1e12 if scale == 1 else 1
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        assert model.fit(X, y).score(X, y) > 0.85
+
+
+def test_targets_are_not_wild_beside_ones_that_are_zero_but_for_rounding(monkeypatch):
+    monkeypatch.delattr("kernelsvm._primal.wild_targets.copy")
+    X, y = table(0)
+    y[:210] *= 1e-17
+    assert LinearSVR().fit(X, y).fit_report_["converged"]

@@ -89,7 +89,7 @@ def descent_budget(design: Design, objective: Objective, problem: Problem, contr
     if newton >= costs.DESCENT_EPOCHS * epoch:
         budget = Budget(newton / epoch, LEAST_EPOCH, squared_norms(design))
         budget = _watching_support(budget, design, objective, problem)
-        if newton == math.inf and not objective.squared:
+        if newton == math.inf and not objective.squared and len(problem.rows) > design.width:
             budget = budget._replace(patience=costs.HINGE_PATIENCE)
         # Descent slows down as C grows, unless some weights fit every row, as they do for fewer rows than features.
         # That is worth a short try on any data, because it is also where Newton's method takes hundreds of steps.

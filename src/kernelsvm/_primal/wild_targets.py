@@ -24,7 +24,8 @@ def taming_targets(work: Work, features: Features, objective: Objective) -> Work
     def tamed(problems: list[Problem], control: Control) -> list[Solution]:
         (problem,) = problems
         median, distance = typical_targets(problem)
-        reach = WILD_DISTANCE * (distance + objective.epsilon) or np.inf
+        # Features of ordinary size can reach as far as the costs add up to, even if most targets differ by rounding.
+        reach = max(WILD_DISTANCE * (distance + objective.epsilon), len(problem.y) * float(problem.costs.max()))
         (wild,) = (np.abs(problem.y - median) > reach).nonzero()
         if not len(wild):
             return work(problems, control)

@@ -334,7 +334,7 @@ DESCENT_EPOCHS = 200
 MOST_DESCENT_EPOCHS = 1000
 # It looks again at the rows that it has set aside once it has made this many visits to the others for each.
 RECALL_VISITS = 8
-# Without their matrix, Newton's steps on a hinge are so slow that each is worth this many epochs that gain ground.
+# On tall rows, a Newton step on a hinge by conjugate gradients is so slow that it is worth this many epochs.
 HINGE_PATIENCE = 20
 # After this many epochs it looks for heavy columns, which takes as long as two or three more.
 HEAVY_COLUMN_EPOCHS = 20
@@ -395,6 +395,8 @@ DUAL_TRIAL_RESIDUAL = 0.03
 # solver, they are tried first, for up to this share of its cost.
 BRIEF_CG_ITERATIONS = 45
 BRIEF_CG_SHARE = 0.75
+# If that solver fails for want of a penalty, they get this share, which is still less than orthogonal factors cost.
+LAST_CG_SHARE = 20
 # That condition number leaves out this many of the largest columns.
 LARGE_COLUMNS = 16
 # Orthogonal factors of X take this many operations, times the cube of its shorter side.

@@ -19,7 +19,13 @@ from kernelsvm._solver.history import History
 from kernelsvm._solver.limits import Limits, Outcome
 from kernelsvm._solver.variables import Variables
 from kernelsvm._training.chunking import solve_in_chunks
-from kernelsvm._training.float64_range import is_in_range, with_lower_bounds, with_nearer_targets
+from kernelsvm._training.float64_range import (
+    intercept_for,
+    is_in_range,
+    with_lower_bounds,
+    with_nearer_targets,
+    without_outliers,
+)
 from kernelsvm._training.interior_point import interior_point, interior_price
 from kernelsvm._training.precision import NEAR, SKIP_ALLOWANCE, Float32Audit, exact_K_beta
 from kernelsvm._training.screening import screened_start, screening_pays
@@ -83,8 +89,11 @@ class CheckedSolver:
         nearest = with_nearer_targets(self._within_range(dual), self.largest_diagonal, tol)
         if nearest is dual:
             return self._solve(dual, tol, start)
-        # The intercept is that of the problem that was solved, and the gaps are those of the one that was asked.
         solution = self._solve_rows_with_bounds(nearest, tol, start)
+        if dual.totals == (0,):
+            intercept = intercept_for(nearest._replace(bound=dual.bound), solution, len(self.rows))
+            solution = solution._replace(multipliers=(intercept, solution.multipliers[1]))
+        # The gaps are those of the problem that was asked.
         variables = self._variables(dual, solution.beta, solution.K_beta)
         *_, objective, duality_gap = variables.summarise(solution.multipliers)
         return solution._replace(objective=objective, duality_gap=duality_gap, kkt_gap=variables.kkt_gap)
@@ -96,7 +105,9 @@ class CheckedSolver:
         if len(kept) == n:
             return self._solve(dual, tol, start)
         (part, members), beta, K_beta = dual.restrict(kept, n), np.zeros(len(dual.bound)), padded(np.zeros(n))
-        solution = CheckedSolver(self.K, self.rows[kept], self.limits)._solve(part, tol, None)
+        guess = start.beta if isinstance(start, DualSolution) else start
+        solver = CheckedSolver(self.K, self.rows[kept], self.limits)
+        solution = solver._solve(part, tol, None if guess is None else guess[members])
         beta[members] = solution.beta
         self._refresh(beta, K_beta)
         return solution._replace(beta=beta, K_beta=K_beta)
@@ -119,9 +130,9 @@ class CheckedSolver:
         return DualSolution(beta, K_beta, *figures, self._float32, stats.history)
 
     def _within_range(self, dual: Dual) -> Dual:
-        """Lower C to what float64 can carry.
+        """Leave out outliers, and lower C to what float64 can carry.
 
-        Where the variables have a fixed total, that is no help. Then float32 may have to go, or the fit be refused.
+        Where the variables have a fixed total, C must stay. Then float32 may have to go, or the fit be refused.
         """
         largest = float(max(dual.bound[dual.bound.argmax()], -dual.bound[dual.bound.argmin()]))
         total = max(dual.totals, default=0)
@@ -129,7 +140,10 @@ class CheckedSolver:
             raise ValueError("The coefficients would overflow. Scale down sample_weight, C or the kernel's values.")
         if self._float32 and total * max(self.largest_diagonal, 1) > FLOAT32_TOTAL:
             self._leave_float32()
-        return dual if is_in_range(largest, self.largest_diagonal) else with_lower_bounds(dual, self._sqrt_diagonal)
+        if is_in_range(largest, self.largest_diagonal):
+            return dual
+        dual = without_outliers(dual, self._sqrt_diagonal)
+        return dual if total else with_lower_bounds(dual, self._sqrt_diagonal)
 
     def _begin_afresh(self, dual: Dual, tol: float) -> tuple[Floats, Floats]:
         """Return a feasible beta and K beta, from a shortcut towards the optimum if one applies."""

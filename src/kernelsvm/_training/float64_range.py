@@ -5,7 +5,7 @@ Nearer targets leave the optimum as it is. Lower bounds give a usable model, wit
 
 import numpy as np
 
-from kernelsvm._solver.dual import Dual
+from kernelsvm._solver.dual import Dual, DualSolution
 from kernelsvm._types import Array, Floats
 
 # No variable may put more rounding error than this into a decision value.
@@ -42,21 +42,39 @@ def is_in_range(largest_bound: float, largest_diagonal: float) -> bool:
     return ROUNDOFF * largest_diagonal * largest_bound <= NOISE_PER_VARIABLE
 
 
-def with_lower_bounds(dual: Dual, sqrt_diagonal: Floats) -> Dual:
-    """Lower C, and further for long or heavy rows. Outliers get none, if the other rows would lose theirs.
-
-    Where the variables have a fixed total, only outliers can lose theirs, and only if the others can make up for that.
-    """
+def without_outliers(dual: Dual, sqrt_diagonal: Floats) -> Dual:
+    """Take away the bounds of rows so long that ordinary ones would have to lose their C, if any total allows that."""
     lengths, bounds, total = np.resize(sqrt_diagonal, len(dual.bound)), np.abs(dual.bound), max(dual.totals, default=0)
-    ordinary, usual_bound = ORDINARY_LENGTH * np.median(sqrt_diagonal), _largest_usual(bounds, dual)
-    with np.errstate(divide="ignore", over="ignore"):
-        is_kept = lengths <= (OUTLYING_LENGTH_WITH_TOTAL if total else OUTLYING_LENGTH) * _largest_usual(lengths, dual)
-        is_kept |= ROUNDOFF * usual_bound * ordinary * lengths <= NOISE_PER_VARIABLE
-        if total:
-            has_room = all(bounds[side & is_kept].sum() > total for side in _sides(dual))
-            return dual._replace(bound=dual.bound * is_kept) if has_room and not is_kept.all() else dual
-        caps = NOISE_PER_VARIABLE / (ROUNDOFF * lengths[is_kept].max() * np.maximum(lengths, ordinary))
-        return dual._replace(bound=dual.bound * np.minimum(caps / np.maximum(bounds, usual_bound), is_kept))
+    is_kept = lengths <= (OUTLYING_LENGTH_WITH_TOTAL if total else OUTLYING_LENGTH) * _largest_usual(lengths, dual)
+    with np.errstate(over="ignore", invalid="ignore"):
+        ordinary_term = _largest_usual(bounds, dual) * ORDINARY_LENGTH * np.median(sqrt_diagonal)
+        is_kept |= ROUNDOFF * ordinary_term * lengths <= NOISE_PER_VARIABLE
+        has_room = all(bounds[side & is_kept].sum() > total for side in _sides(dual))
+    return dual._replace(bound=dual.bound * is_kept) if has_room and not is_kept.all() else dual
+
+
+def with_lower_bounds(dual: Dual, sqrt_diagonal: Floats) -> Dual:
+    """Lower C, and further for long or heavy rows."""
+    lengths, bounds = np.resize(sqrt_diagonal, len(dual.bound)), np.abs(dual.bound)
+    ordinary, longest = ORDINARY_LENGTH * np.median(sqrt_diagonal), lengths[bounds > 0].max()
+    with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
+        caps = NOISE_PER_VARIABLE / (ROUNDOFF * longest * np.maximum(lengths, ordinary))
+        # Rows that are lighter than usual stay in proportion.
+        caps *= np.minimum(bounds / _largest_usual(bounds, dual), 1)
+    return dual._replace(bound=np.copysign(np.fmin(bounds, caps), dual.bound))
+
+
+def intercept_for(dual: Dual, solution: DualSolution, n_rows: int) -> float:
+    """Return the intercept for a problem's own bounds, given its solution under lower ones.
+
+    Under a C that was lowered far, the solution's intercept would outweigh w. This is the mean negative gradient of the
+    variables that are free under the true bounds, in which long rows count as little as their coefficients do.
+    """
+    shares = np.abs(solution.beta) * (solution.beta != dual.bound)
+    if not shares.any():
+        return solution.multipliers[0]
+    neg_gradient = dual.linear_term - np.resize(solution.K_beta[:n_rows], len(shares))
+    return float((shares / shares.sum() * neg_gradient).sum())
 
 
 def _largest_usual(values: Floats, dual: Dual) -> float:

@@ -16,7 +16,7 @@ from kernelsvm._types import Floats
 # Convex hulls whose squared distance is below this share of the largest K(x, x) are taken to meet. Coefficients
 # grow as its inverse, so a narrower margin would be lost in float64's rounding.
 LEAST_SEPARATION = 1e-12
-# An outlier counts there as at most this many times the kernel's size at the support vectors.
+# So that one outlier cannot hide a margin, that largest value counts only up to this many times the support vectors'.
 MOST_UNUSUAL = 1e4
 # Regression with C=inf tries these bounds on the coefficients, in units of y's range over the largest K(x, x). Past
 # the last, the fitted values would be lost in float64's rounding.

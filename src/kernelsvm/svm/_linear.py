@@ -149,8 +149,8 @@ class LinearSVC(LinearMachine, Classifier):
     random_state : int or NumPy generator, optional
         Accepted, but a fit always takes the same path.
     max_iter : int, default=1000
-        The most Newton steps and epochs of coordinate descent for each function, or -1 for no limit. An epoch may
-        count as less than one.
+        The most Newton steps and epochs of coordinate descent for each function, or -1 for no limit. An epoch counts
+        by the share of the rows that it visits, and on large data, the last ones may count twenty to one.
     max_time : float, optional
         About the most seconds that `fit` takes. If they do not suffice, it warns.
     n_jobs : int, optional

@@ -14,8 +14,6 @@ from kernelsvm.ridge._problem import ACCURACY, Solution, by_alpha, relative_erro
 EIGEN_MATRICES = 5
 SINGULAR = "K + alpha I is singular or nearly so, beside the largest kernel values. Raise alpha, or scale X."
 
-ADVICE = "K + alpha I is singular or indefinite: raise alpha or use another kernel."
-
 
 def cholesky_doubles(size: int) -> float:
     """Return the memory that `by_cholesky` takes."""
@@ -34,7 +32,7 @@ def by_cholesky(system: KernelSystem, least_eigenvalue: float) -> Floats | None:
         surely_regular = system.K.kernel.is_positive_definite and alpha > least_eigenvalue
         if not factor.factor(alpha):
             return None
-        if not (surely_regular or system.is_regular(factor.solve, diagonal, least_eigenvalue)):
+        if not (surely_regular or system.clears(factor.solve, diagonal, least_eigenvalue)):
             return None
         C[:, targets] = factor.solve(system.B[:, targets])
         # This factor must be freed before the next is made.
@@ -138,26 +136,24 @@ def _may_show_rank(system: KernelSystem) -> bool:
     return bool(np.sort(system.row_squares())[: system.size - half].sum() > half * system.noise)
 
 
-def _by_factor_or_rank(system: KernelSystem) -> Floats | None:
-    """Return c from a Cholesky factor, unless that is inexact and eigenvalues do better. None means it is singular."""
-    C, alphas = by_cholesky(system, system.noise), system.problem.alphas
-    if C is None:
-        return None
-    error = system.error(C, system.B, alphas)
-    if not error <= ACCURACY and _may_show_rank(system) and (spectrum := Spectrum.of(system, ADVICE)).shows_rank():
-        return spectrum.solve(alphas)
-    warn_if_inexact(error, SINGULAR)
-    return C
+def _by_factor(system: KernelSystem) -> tuple[Solution, float] | None:
+    """Return the solution from a Cholesky factor, and its error, or None if the matrix is singular."""
+    given = system.given
+    if given.fit_intercept and system.is_lopsided():
+        bordered = KernelSystem(system.K.kernel, with_ones(given)._replace(alphas=np.tile(given.alphas, 2)))
+        if found := _by_factor(bordered):
+            return solution_with_intercept(given, found[0]), found[1]
+    C = by_cholesky(system, system.noise)
+    return None if C is None else (system.solution("dual", C, given.alphas), system.error(C, system.B, given.alphas))
 
 
 def solve_directly(system: KernelSystem) -> Solution:
     """Solve the system, whatever its matrix, and warn if that is inexact."""
-    given = system.given
-    if given.fit_intercept and system.is_lopsided():
-        plain = KernelSystem(system.K.kernel, with_ones(given)._replace(alphas=np.tile(given.alphas, 2)))
-        if (C := by_cholesky(plain, plain.noise)) is not None:
-            warn_if_inexact(plain.error(C, plain.B, plain.given.alphas), SINGULAR)
-            return solution_with_intercept(given, plain.solution("dual", C, plain.given.alphas))
-    if (C := _by_factor_or_rank(system)) is None:
-        C = Spectrum.of(system, ADVICE).solve(given.alphas)
-    return system.solution("dual", C, given.alphas)
+    solution, error = _by_factor(system) or (None, np.inf)
+    # Eigenvalues do better than a Cholesky factor only where some are known to be zero.
+    if solution is None or (not error <= ACCURACY and _may_show_rank(system)):
+        spectrum = Spectrum.of(system, "K + alpha I is singular or indefinite: raise alpha or use another kernel.")
+        if solution is None or spectrum.shows_rank():
+            return system.solution("dual", spectrum.solve(system.given.alphas), system.given.alphas)
+    warn_if_inexact(error, SINGULAR)
+    return solution

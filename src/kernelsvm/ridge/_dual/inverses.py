@@ -59,7 +59,7 @@ def from_factors(system: KernelSystem, alphas: Floats, least_alpha: float) -> In
             matrix[: rows.stop, rows] = panel.T
         np.fill_diagonal(matrix[:n, :n], shifted := matrix.diagonal()[:n] + alpha)
         factor = Cholesky(matrix, n, system.given.threads)
-        if factor.n_bad_pivots or not (is_regular or system.is_regular(factor.solve, shifted, clear)):
+        if factor.n_bad_pivots or not (is_regular or system.clears(factor.solve, shifted, clear)):
             return None
         C[k] = factor.solve(system.B).T
         # The direction that an intercept removes was lifted, and is no part of G.

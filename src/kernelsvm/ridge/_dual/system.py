@@ -31,8 +31,8 @@ from kernelsvm.ridge._problem import ACCURACY, Problem, Solution, fingerprint, r
 NOISE_MARGIN = 4
 # An alpha below this share of the mean diagonal is tiny: coefficients of size 1 / alpha would cost half the digits.
 TINY_ALPHA = 1e-8
-# A few rows dwarf the others if the mean diagonal is this many times the median.
-LOPSIDED = 100
+# A few rows dwarf the others if the matrix's rounding error is more than this share of its median diagonal.
+LOPSIDED_NOISE = 1e-6
 
 
 class KernelSystem:
@@ -143,24 +143,28 @@ class KernelSystem:
         """The size of a typical eigenvalue, from the `trace`."""
         return self.trace / self.size
 
-    def is_lopsided(self) -> bool:
-        """Tell whether a few rows dwarf the others, so that errors of their size would show in the fit."""
+    def is_lopsided(self, diagonal: Floats | None = None) -> bool:
+        """Tell whether a few rows dwarf the others, so that errors of their size would show in the fit.
+
+        The linear kernel never counts, as X itself can be factored. The `diagonal` is `row_squares` unless it is given.
+        """
         if self.K.kernel.is_linear or not 0 < self.problem.alphas.min() < self.noise / ACCURACY:
             return False
-        return bool(self.mean_diagonal > LOPSIDED * np.median(self.row_squares()))
+        return bool(self.noise > LOPSIDED_NOISE * np.median(self.row_squares() if diagonal is None else diagonal))
 
     def row_squares(self) -> Floats:
         """Return each row's part of the `trace`."""
         return (self.scale[:, 0] * self.K.sqrt_diagonal[self.rows]) ** 2
 
-    def is_regular(self, solve: Callable[[Floats], Floats], diagonal: Floats, least_eigenvalue: float) -> bool:
+    def clears(self, solve: Callable[[Floats], Floats], diagonal: Floats, least_eigenvalue: float) -> bool:
         """Tell whether a matrix with this diagonal, factored by Cholesky, has no eigenvalue below the given one.
 
-        The rounding errors of a row are in proportion to its size, unless it was centred. So small rows are judged as
-        if they were scaled up to the mean. The linear kernel has no need of that, as X itself can be factored.
+        The rounding errors of a row are in proportion to its size, unless it was centred. So the small rows of a
+        lopsided matrix are judged as if they were scaled up to the mean.
         """
-        is_small = (diagonal < self.mean_diagonal) & (not (self.problem.fit_intercept or self.K.kernel.is_linear))
-        sizes = np.sqrt(np.divide(diagonal, self.mean_diagonal, out=np.ones(self.size), where=is_small))[:, None]
+        sizes = np.ones((self.size, 1))
+        if not self.problem.fit_intercept and self.is_lopsided(diagonal):
+            sizes = np.sqrt(np.minimum(diagonal / self.mean_diagonal, 1))[:, None]
         return least_eigenvalue_exceeds(least_eigenvalue, lambda V: sizes * solve(sizes * V), self.size)
 
     def lower_half(self) -> PanelCholesky:

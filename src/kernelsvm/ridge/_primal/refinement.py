@@ -14,24 +14,25 @@ from kernelsvm.ridge._primal.summary import Summary
 from kernelsvm.ridge._problem import Problem, Solution
 
 # With no eigenvalue below this, a factor has about five digits, and so many corrections give all the others.
-LEAST_EIGENVALUE = 1e-10
+LEAST_REFINED_EIGENVALUE = 1e-10
 CORRECTIONS = 2
 
 
 def by_refinement(problem: Problem, summary: Summary) -> Solution | None:
-    """Solve for one alpha, or return None. Under an alpha of 0, the result has `dual` too."""
+    """Solve for one alpha, with `dual` too, or return None."""
     d, alphas = summary.n_features, problem.alphas
     is_sound = not np.ptp(alphas) and (alphas[0] or not needs_penalty(summary))
     if not (is_sound and d >= costs.REFINED_FEATURES and is_on("refinement")):
         return None
-    if not (factor := factor_shifted(summary.matrix[:d, :d], alphas[0], problem.threads, LEAST_EIGENVALUE)):
+    if not (factor := factor_shifted(summary.matrix[:d, :d], alphas[0], problem.threads, LEAST_REFINED_EIGENVALUE)):
         return None
     design, coef = CentredDesign(problem), factor.solve(summary.matrix[:d, d:])
     for _ in range(CORRECTIONS):
         coef -= factor.solve(design.gradient(coef, alphas))
-    if alphas[0]:
-        return design.solution("primal", coef)
     with np.errstate(over="ignore", invalid="ignore"):
-        pull = factor.solve(coef)
-        pull += factor.solve(coef - design.scatter_times(pull))
-        return design.solution("primal", coef, design.weights[:, None] * design.project(pull))
+        if alphas[0]:
+            dual = (design.Y - design.project(coef)) / alphas
+        else:
+            pull = factor.solve(coef)
+            dual = design.project(pull + factor.solve(coef - design.scatter_times(pull)))
+        return design.solution("primal", coef, design.weights[:, None] * dual)

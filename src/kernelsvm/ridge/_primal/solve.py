@@ -44,7 +44,7 @@ def _solve(problem: Problem, solver: str) -> Solution:
     """Try the quick solvers. Each gives up where it would be inaccurate, and leaves that to orthogonal factors."""
     (n, d), is_auto = problem.X.shape, solver == "auto"
     solver = _choose(problem) if is_auto else solver
-    if is_auto and solver != "cg" and (solution := _by_brief_cg(problem)):
+    if is_auto and solver != "cg" and (solution := _by_brief_cg(problem, costs.BRIEF_CG_SHARE)):
         return solution
     solution = None
     if solver == "primal" and problem.alphas.all() and d <= 2 * n:
@@ -55,8 +55,8 @@ def _solve(problem: Problem, solver: str) -> Solution:
         return solution
     if isinstance(problem.X, np.ndarray):
         problem = problem._replace(X=np.ascontiguousarray(problem.X))
-    is_slow = costs.ORTHOGONAL_FLOPS * min(n, d) ** 3 > costs.BRIEF_FLOPS and not isinstance(problem.X, np.ndarray)
     if solver == "dual":
+        is_slow = costs.ORTHOGONAL_FLOPS * min(n, d) ** 3 > costs.BRIEF_FLOPS and not isinstance(problem.X, np.ndarray)
         if not (is_slow and _has_lopsided_dual(problem)):
             solution = (found := by_dual(problem)) and with_coef(problem, found)
         if solution is None and is_auto and is_slow and problem.alphas.all():
@@ -66,8 +66,8 @@ def _solve(problem: Problem, solver: str) -> Solution:
         solution = _by_cg(
             problem, row_dominance(problem), lambda: is_auto and not problem.max_iter and has_room(doubles)
         )
-    elif solution is None and is_auto and is_slow and is_on("brief_cg"):
-        solution = _by_cg_for_factors(problem._replace(max_iter=None))
+    elif solution is None and is_auto and not problem.alphas.any():
+        solution = _by_brief_cg(problem, costs.LAST_CG_SHARE)
     if solution:
         return solution
     return OrthogonalSolver(problem, CentredDesign(problem), "Use solver='cg'.", may_square=True).solve(problem.alphas)
@@ -103,8 +103,7 @@ def _squared(problem: Problem) -> Summary:
 def _by_normal_equations(problem: Problem) -> Solution | None:
     summary = _squared(problem)
     coef = by_normal_equations(summary, problem.alphas, problem.threads)
-    solution = by_refinement(problem, summary) if coef is None else summary.solution(coef)
-    return solution and with_dual(problem, solution)
+    return by_refinement(problem, summary) if coef is None else with_dual(problem, summary.solution(coef))
 
 
 def _by_ordinary_equations(problem: Problem) -> Solution | None:
@@ -145,12 +144,13 @@ def _row_squares(X: Matrix) -> tuple[float, float]:
         return float(squares.sum()), float(squares[: -costs.LARGE_COLUMNS].sum())
 
 
-def _by_brief_cg(problem: Problem) -> Solution | None:
-    """Try conjugate gradients on sparse rows, if they promise to be quicker than a direct solver."""
+def _by_brief_cg(problem: Problem, share: float) -> Solution | None:
+    """Try conjugate gradients on sparse rows for a share of a direct solver's cost, if they promise to be quicker."""
     X, (n, d) = problem.X, problem.X.shape
     # Without a penalty, a factor that is brief to make is worth its further digits.
-    is_penalised, is_large = problem.alphas.all(), min(n, d) ** 3 / 3 > costs.BRIEF_FLOPS
-    if isinstance(X, np.ndarray) or not ((is_penalised or is_large) and is_on("brief_cg")):
+    is_penalised = problem.alphas.all()
+    is_suited = is_penalised or (not problem.alphas.any() and min(n, d) ** 3 / 3 > costs.BRIEF_FLOPS)
+    if isinstance(X, np.ndarray) or not (is_suited and is_on("brief_cg")):
         return None
     if (price := _price_in_iterations(problem)) < costs.BRIEF_CG_ITERATIONS:
         return None
@@ -159,17 +159,11 @@ def _by_brief_cg(problem: Problem) -> Solution | None:
     condition = _row_squares(X)[1] / float(problem.alphas.min()) if n < d and is_penalised else 0
     if not costs.BRIEF_CG_ITERATIONS * math.sqrt(1 + condition) <= price:
         return None
-    most = int(min(costs.BRIEF_CG_SHARE * price, MOST_ITERATIONS))
-    return _by_cg_for_factors(problem._replace(tol=min(problem.tol, DIRECT_TOL), max_iter=most))
-
-
-def _by_cg_for_factors(problem: Problem) -> Solution | None:
-    """Return all that a direct solver would, or None. Without a penalty, that takes a second solve for `dual`."""
-    is_mixed = problem.alphas.any() and not problem.alphas.all()
-    if is_mixed or not (dominance := row_dominance(problem)).first <= DOMINANT_ROW:
+    if not (dominance := row_dominance(problem)).first <= DOMINANT_ROW:
         return None
-    solution = _by_cg(problem, dominance, has_fallback=lambda: True)
-    if solution is None or solution.dual is not None:
+    brief = problem._replace(tol=min(problem.tol, DIRECT_TOL), max_iter=int(min(share * price, MOST_ITERATIONS)))
+    solution = _by_cg(brief, dominance, has_fallback=lambda: True)
+    if solution is None or is_penalised:
         return solution
     assert solution.coef is not None
     dual = least_dual(CentredDesign(problem), solution.coef)
