@@ -166,7 +166,7 @@ JOBS = {
     "gram_lines": (lambda n: word_counts(n, n_features=3_000), 20_000, Ridge(solver="primal"), "fit"),
     "descent": (documents, 20_000, LinearSVC(loss="hinge"), "fit"),
     "momentum": (documents, 10_000, LinearSVC(C=30), "fit"),
-    "recall": (lambda n: word_counts(n, n_features=5_000), 8_000, LinearSVC(loss="hinge"), "fit"),
+    "review": (lambda n: word_counts(n, n_features=5_000), 8_000, LinearSVC(loss="hinge"), "fit"),
     "heavy_columns": (dated, 4_000, LinearSVC(), "fit"),
     "newton_cg": (lambda n: word_counts(n, n_features=2_000), 10_000, LinearSVC(), "fit"),
     "few_rows": (embeddings, 4_000, LinearSVC(), "fit"),

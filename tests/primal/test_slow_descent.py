@@ -25,7 +25,7 @@ def test_the_objective_is_that_of_newtons_method(seed, n_classes, C):
 
 def test_rows_that_were_wrongly_set_aside_come_back_early():
     X, y = word_counts(6000, 4500)
-    with without("recall"):
+    with without("review"):
         late = LinearSVC(loss="hinge").fit(X, y > 0)
     assert LinearSVC(loss="hinge").fit(X, y > 0).n_iter_ < 0.6 * late.n_iter_
 

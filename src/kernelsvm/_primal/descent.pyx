@@ -70,8 +70,8 @@ cdef class Descent:
     cdef Index[::1] order
     cdef readonly Index n_active
     cdef double threshold
-    # The others are reviewed once there have been `recall_visits` for each of them since the last review.
-    cdef double visits, recall_visits
+    # The others are reviewed once there have been `review_visits` for each of them since the last review.
+    cdef double visits, review_visits
     cdef uint64_t random
     # Each problem's dual objective.
     cdef double[SIDE_BY_SIDE] dual
@@ -105,7 +105,7 @@ cdef class Descent:
         self.order = np.arange(self.rows.shape[0], dtype=np.intp)
         self.n_active = self.rows.shape[0]
         self.threshold = INFINITY
-        self.recall_visits = costs.RECALL_VISITS if is_on("recall") else INFINITY
+        self.review_visits = costs.REVIEW_VISITS if is_on("review") else INFINITY
         self.random = 1
         self.old_beta, self.old_w = np.zeros_like(self.y), np.zeros(size)
         self.visited = np.empty_like(self.order)
@@ -160,7 +160,7 @@ cdef class Descent:
         unused[:] = gaps
         with nogil:
             # Otherwise the active rows would settle without those that were wrongly set aside, and have to start over.
-            if self.visits >= self.recall_visits * (self.rows.shape[0] - self.n_active):
+            if self.visits >= self.review_visits * (self.rows.shape[0] - self.n_active):
                 self.review(self.n_active, unused)
             self.visits += self.n_active
             self.extrapolate()

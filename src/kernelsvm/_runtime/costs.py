@@ -332,11 +332,11 @@ MOMENTUM_WEIGHT_CYCLES = 5
 # Descent is tried first if Newton's method would cost this many of its epochs, and gives way after the second number.
 DESCENT_EPOCHS = 200
 MOST_DESCENT_EPOCHS = 1000
-# It looks again at the rows that it has set aside once it has made this many visits to the others for each.
-RECALL_VISITS = 8
+# Descent reviews the rows that it has set aside once it has made this many visits to the others for each.
+REVIEW_VISITS = 8
 # On tall rows, a Newton step on a hinge by conjugate gradients is so slow that it is worth this many epochs.
 HINGE_PATIENCE = 20
-# After this many epochs it looks for heavy columns, which takes as long as two or three more.
+# After this many epochs, descent looks for heavy columns, which takes as long as two or three more.
 HEAVY_COLUMN_EPOCHS = 20
 # Descent needs about this many epochs, plus the second number times the root of C times a row's squared norm.
 EASY_DESCENT_EPOCHS, HARD_DESCENT_EPOCHS = 8, 12

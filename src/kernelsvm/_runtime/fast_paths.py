@@ -54,7 +54,7 @@ FAST_PATHS = {
     "gram_lines": "the Gram matrix of long sparse rows, summed a line at a time",
     "descent": "dual coordinate descent before Newton's method, for wide data and small, easy problems",
     "momentum": "extrapolation between the epochs of that descent",
-    "recall": "a look, every few epochs, at the rows that it has set aside",
+    "review": "a look, every few epochs, at the rows that it has set aside",
     "heavy_columns": "that descent with a few very large columns scaled down, by the proximal point method",
     "newton_cg": "Newton's method by conjugate gradients first, for a squared loss on tall sparse rows",
     "few_rows": "Newton steps from the products of the curved rows, where those are far fewer than the features",
