@@ -395,10 +395,10 @@ DUAL_TRIAL_RESIDUAL = 0.03
 # solver, they are tried first, for up to this share of its cost.
 BRIEF_CG_ITERATIONS = 45
 BRIEF_CG_SHARE = 0.75
-# If that solver fails for want of a penalty, they get this share, which is still less than orthogonal factors cost.
-LAST_CG_SHARE = 20
 # That condition number leaves out this many of the largest columns.
 LARGE_COLUMNS = 16
+# If a direct solver fails for want of a penalty, they get this share, which costs less than orthogonal factors.
+LAST_CG_SHARE = 20
 # Orthogonal factors of X take this many operations, times the cube of its shorter side.
 ORTHOGONAL_FLOPS = 30
 # From this many features, correcting ill-conditioned normal equations costs less than those factors.

@@ -71,7 +71,7 @@ def _on_rows(kernel: Kernel, problem: Problem) -> Path:
     design, is_broad = CentredDesign(problem), is_tall and problem.X.shape[1] >= costs.FACTORED_FEATURES
     if is_broad and _is_modest(problem.X) and (factored := factor_alphas(problem, design)):
         return Path(factored.errors(), factored.solve)
-    solver = OrthogonalSolver(problem, design, ADVICE, may_square=True)
+    solver = OrthogonalSolver(problem, design, ADVICE)
     return Path(solver.leave_one_out(alphas), solver.solve)
 
 

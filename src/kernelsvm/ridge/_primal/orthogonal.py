@@ -59,17 +59,17 @@ DOMINANT = "One row, with its weight, is over a million times the size of most. 
 class OrthogonalSolver:
     """One factorisation of a linear problem, which solves it for any alphas.
 
-    `advice` ends an error about memory. If it `may_square` X, that is tried first.
+    The eigenvectors of X'X are tried first. `advice` ends an error about memory.
     """
 
-    def __init__(self, problem: Problem, design: CentredDesign, advice: str, may_square: bool = False) -> None:
+    def __init__(self, problem: Problem, design: CentredDesign, advice: str) -> None:
         self._given = design
         self._problem, self._expand = condense(problem, self._given, advice)
         X, Y, (n, d) = self._problem.X, problem.Y, self._problem.X.shape
         require_memory(PRIMAL_MATRICES * min(n, d) * d, f"The primal solver on {d:,} features", advice)
         self._design = self._given if self._problem is problem else CentredDesign(self._problem)
         n_weighted = np.count_nonzero(self._design.weights)
-        may_square = may_square and d + problem.fit_intercept < n_weighted and is_on("scatter_eigenvalues")
+        may_square = d + problem.fit_intercept < n_weighted and is_on("scatter_eigenvalues")
         if may_square and (factors := by_eigenvalues(self._design, problem.alphas.min())):
             self._summary, self._full_rank = factors
         else:

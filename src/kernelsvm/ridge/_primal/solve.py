@@ -68,18 +68,20 @@ def _solve(problem: Problem, solver: str) -> Solution:
         )
     elif solution is None and is_auto and not problem.alphas.any():
         solution = _by_brief_cg(problem, costs.LAST_CG_SHARE)
-    if solution:
-        return solution
-    return OrthogonalSolver(problem, CentredDesign(problem), "Use solver='cg'.", may_square=True).solve(problem.alphas)
+    return solution or OrthogonalSolver(problem, CentredDesign(problem), "Use solver='cg'.").solve(problem.alphas)
 
 
 def _choose(problem: Problem) -> str:
     X, (n, d) = problem.X, problem.X.shape
-    is_large = not isinstance(X, np.ndarray) and problem.alphas.all() and min(n, d) ** 3 / 3 > costs.BRIEF_FLOPS
+    is_large = not isinstance(X, np.ndarray) and problem.alphas.all() and _is_slow_to_factor(X)
     if is_large and _price_in_iterations(problem) > costs.SPARSE_CG_ITERATIONS:
         return "cg"
     direct, doubles = ("primal", PRIMAL_MATRICES * d * d) if d <= n else ("dual", cholesky_doubles(n))
     return direct if has_room(doubles) else "cg"
+
+
+def _is_slow_to_factor(X: Matrix) -> bool:
+    return bool(min(X.shape) ** 3 / 3 > costs.BRIEF_FLOPS)
 
 
 def _price_in_iterations(problem: Problem) -> float:
@@ -149,7 +151,7 @@ def _by_brief_cg(problem: Problem, share: float) -> Solution | None:
     X, (n, d) = problem.X, problem.X.shape
     # Without a penalty, a factor that is brief to make is worth its further digits.
     is_penalised = problem.alphas.all()
-    is_suited = is_penalised or (not problem.alphas.any() and min(n, d) ** 3 / 3 > costs.BRIEF_FLOPS)
+    is_suited = is_penalised or (not problem.alphas.any() and _is_slow_to_factor(X))
     if isinstance(X, np.ndarray) or not (is_suited and is_on("brief_cg")):
         return None
     if (price := _price_in_iterations(problem)) < costs.BRIEF_CG_ITERATIONS:
