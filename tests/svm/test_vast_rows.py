@@ -138,3 +138,12 @@ def test_targets_are_not_wild_beside_ones_that_are_zero_but_for_rounding(monkeyp
     X, y = table(0)
     y[:210] *= 1e-17
     assert LinearSVR().fit(X, y).fit_report_["converged"]
+
+
+def test_a_vast_C_on_many_equal_rows_gives_one_warning():
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(60, 3)) * (rng.random((60, 1)) < 0.1) + 1000
+    with pytest.warns(ConvergenceWarning, match="limit of floating point") as caught:
+        model = SVC(kernel="linear", C=1e300).fit(X, np.arange(60) % 3)
+    assert len(caught) == 1
+    assert np.isfinite(model.coef_).all()

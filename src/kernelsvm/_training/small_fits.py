@@ -81,11 +81,12 @@ def solve_small_fits(
     if K.shifts_linear:
         columns = K.linear_columns(None, scheduler.threads)
         for table in (fit.table for fit in fits):
-            w, (fitted,) = columns.combine_many(*table.terms(), len(pairs)), table.figures[:, IS_FITTED].nonzero()
-            table.w.update(zip(fitted.tolist(), w[fitted], strict=True))
-            table.figures[:, INTERCEPT] += uncentring(K, w)
+            (fitted,) = table.figures[:, IS_FITTED].nonzero()
+            w = columns.combine_many(*table.terms(), len(pairs))[fitted]
+            table.w.update(zip(fitted.tolist(), w, strict=True))
+            table.figures[fitted, INTERCEPT] += uncentring(K, w)
             # Where large coefficients nearly cancel, this keeps digits that beta' K beta loses.
-            table.figures[:, SQUARED_NORM] = np.add.reduce(w * w, axis=1)
+            table.figures[fitted, SQUARED_NORM] = np.add.reduce(w * w, axis=1)
 
 
 def float32_pays(K: KernelMatrix, largest: int, n_fits: int, nu: float, tol: float) -> bool:
