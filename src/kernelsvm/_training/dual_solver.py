@@ -19,13 +19,6 @@ from kernelsvm._solver.history import History
 from kernelsvm._solver.limits import Limits, Outcome
 from kernelsvm._solver.variables import Variables
 from kernelsvm._training.chunking import solve_in_chunks
-from kernelsvm._training.float64_range import (
-    intercept_for,
-    is_in_range,
-    with_lower_bounds,
-    with_nearer_targets,
-    without_outliers,
-)
 from kernelsvm._training.interior_point import interior_point, interior_price
 from kernelsvm._training.precision import NEAR, SKIP_ALLOWANCE, Float32Audit, exact_K_beta
 from kernelsvm._training.screening import screened_start, screening_pays
@@ -51,9 +44,6 @@ MOST_IMBALANCE = 1e-10
 # More free variables than this cannot all be off their bounds by rounding alone.
 MOST_STRAYS = 8
 
-# The square of a weight vector's length, or of a coefficient, overflows soon after this.
-LARGEST_SIZE = 1e140
-
 LIMIT_REACHED = Outcome.OUT_OF_ITERATIONS, Outcome.OUT_OF_TIME
 
 
@@ -75,9 +65,8 @@ class CheckedSolver:
         self, K: KernelMatrix, rows: Indices, limits: Limits, n_solves: int = 1, only_finishes: bool = False
     ) -> None:
         self.K, self.rows, self.limits = K, rows, limits
-        self._sqrt_diagonal = K.sqrt_diagonal.take(rows)
-        self._longest = float(self._sqrt_diagonal.max())
-        self.largest_diagonal = self._longest**2
+        self.sqrt_diagonal = K.sqrt_diagonal.take(rows)
+        self.largest_diagonal = float(self.sqrt_diagonal.max()) ** 2
         least_rows = costs.FLOAT32_ROWS + costs.FLOAT32_ROWS_PER_SOLVE * (n_solves - 1)
         self._float32 = not only_finishes and K.allows_float32 and len(rows) >= least_rows and is_on("float32")
         cache_bytes = min(limits.cache_bytes, costs.FINISHING_CACHE_BYTES) if only_finishes else limits.cache_bytes
@@ -85,34 +74,9 @@ class CheckedSolver:
         self._audit = Float32Audit(K, rows, limits)
 
     def solve(self, dual: Dual, tol: float, start: DualSolution | Floats | None) -> DualSolution:
-        """Do as `DualSolver.solve` says."""
-        nearest = with_nearer_targets(self._within_range(dual), self.largest_diagonal, tol)
-        if nearest is dual:
-            return self._solve(dual, tol, start)
-        solution = self._solve_rows_with_bounds(nearest, tol, start)
-        if dual.totals == (0,):
-            intercept = intercept_for(nearest._replace(bound=dual.bound), solution, len(self.rows))
-            solution = solution._replace(multipliers=(intercept, solution.multipliers[1]))
-        # The gaps are those of the problem that was asked.
-        variables = self._variables(dual, solution.beta, solution.K_beta)
-        *_, objective, duality_gap = variables.summarise(solution.multipliers)
-        return solution._replace(objective=objective, duality_gap=duality_gap, kkt_gap=variables.kkt_gap)
-
-    def _solve_rows_with_bounds(self, dual: Dual, tol: float, start: DualSolution | Floats | None) -> DualSolution:
-        """Leave out the outliers that have lost their C, whose kernel values would upset every estimate of rounding."""
-        n = len(self.rows)
-        (kept,) = per_row(np.abs(dual.bound), n).nonzero()
-        if len(kept) == n:
-            return self._solve(dual, tol, start)
-        (part, members), beta, K_beta = dual.restrict(kept, n), np.zeros(len(dual.bound)), padded(np.zeros(n))
-        guess = start.beta if isinstance(start, DualSolution) else start
-        solver = CheckedSolver(self.K, self.rows[kept], self.limits)
-        solution = solver._solve(part, tol, None if guess is None else guess[members])
-        beta[members] = solution.beta
-        self._refresh(beta, K_beta)
-        return solution._replace(beta=beta, K_beta=K_beta)
-
-    def _solve(self, dual: Dual, tol: float, start: DualSolution | Floats | None) -> DualSolution:
+        """Do as `DualSolver.solve` says, for a problem within float64's range."""
+        if self._float32 and max(dual.totals, default=0) * max(self.largest_diagonal, 1) > FLOAT32_TOTAL:
+            self._leave_float32()
         if len(self.rows) <= TINY_ROWS:
             tol *= TINY_TIGHTENING
         stats = self.limits.stats
@@ -128,22 +92,6 @@ class CheckedSolver:
             variables = self._variables(dual, beta, K_beta)
         figures = *variables.summarise(), variables.kkt_gap, gap_error + 2 * stats.skipped_error, outcome
         return DualSolution(beta, K_beta, *figures, self._float32, stats.history)
-
-    def _within_range(self, dual: Dual) -> Dual:
-        """Leave out outliers, and lower C to what float64 can carry.
-
-        Where the variables have a fixed total, C must stay. Then float32 may have to go, or the fit be refused.
-        """
-        largest = float(max(dual.bound[dual.bound.argmax()], -dual.bound[dual.bound.argmin()]))
-        total = max(dual.totals, default=0)
-        if total * max(self._longest, 1) > LARGEST_SIZE:
-            raise ValueError("The coefficients would overflow. Scale down sample_weight, C or the kernel's values.")
-        if self._float32 and total * max(self.largest_diagonal, 1) > FLOAT32_TOTAL:
-            self._leave_float32()
-        if is_in_range(largest, self.largest_diagonal):
-            return dual
-        dual = without_outliers(dual, self._sqrt_diagonal)
-        return dual if total else with_lower_bounds(dual, self._sqrt_diagonal)
 
     def _begin_afresh(self, dual: Dual, tol: float) -> tuple[Floats, Floats]:
         """Return a feasible beta and K beta, from a shortcut towards the optimum if one applies."""
@@ -185,7 +133,7 @@ class CheckedSolver:
         return GAP_SLACK * tol - rounding_error - 2 * self.limits.stats.skip_allowance
 
     def _variables(self, dual: Dual, beta: Floats, K_beta: Floats) -> Variables:
-        return Variables(dual, beta, K_beta, self._sqrt_diagonal)
+        return Variables(dual, beta, K_beta, self.sqrt_diagonal)
 
     def _refresh(self, beta: Floats, K_beta: Floats) -> None:
         self.limits.stats.history = History()

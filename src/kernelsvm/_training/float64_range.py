@@ -37,12 +37,16 @@ def with_nearer_targets(dual: Dual, largest_diagonal: float, tol: float) -> Dual
     return dual if (nearer == terms).all() else dual._replace(linear_term=nearer)
 
 
-def is_in_range(largest_bound: float, largest_diagonal: float) -> bool:
-    """Tell whether float64 can carry a problem as it is."""
-    return ROUNDOFF * largest_diagonal * largest_bound <= NOISE_PER_VARIABLE
+def with_bounds_in_range(dual: Dual, sqrt_diagonal: Floats, largest_diagonal: float) -> Dual:
+    """Leave out outliers and lower C, if float64 needs that. Where the variables have a fixed total, C must stay."""
+    largest_bound = float(max(dual.bound[dual.bound.argmax()], -dual.bound[dual.bound.argmin()]))
+    if ROUNDOFF * largest_diagonal * largest_bound <= NOISE_PER_VARIABLE:
+        return dual
+    dual = _without_outliers(dual, sqrt_diagonal)
+    return dual if max(dual.totals, default=0) else _with_lower_bounds(dual, sqrt_diagonal)
 
 
-def without_outliers(dual: Dual, sqrt_diagonal: Floats) -> Dual:
+def _without_outliers(dual: Dual, sqrt_diagonal: Floats) -> Dual:
     """Take away the bounds of rows so long that ordinary ones would have to lose their C, if any total allows that."""
     lengths, bounds, total = np.resize(sqrt_diagonal, len(dual.bound)), np.abs(dual.bound), max(dual.totals, default=0)
     is_kept = lengths <= (OUTLYING_LENGTH_WITH_TOTAL if total else OUTLYING_LENGTH) * _largest_usual(lengths, dual)
@@ -53,7 +57,7 @@ def without_outliers(dual: Dual, sqrt_diagonal: Floats) -> Dual:
     return dual._replace(bound=dual.bound * is_kept) if has_room and not is_kept.all() else dual
 
 
-def with_lower_bounds(dual: Dual, sqrt_diagonal: Floats) -> Dual:
+def _with_lower_bounds(dual: Dual, sqrt_diagonal: Floats) -> Dual:
     """Lower C, and further for long or heavy rows."""
     lengths, bounds = np.resize(sqrt_diagonal, len(dual.bound)), np.abs(dual.bound)
     ordinary, longest = ORDINARY_LENGTH * np.median(sqrt_diagonal), lengths[bounds > 0].max()

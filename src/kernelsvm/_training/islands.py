@@ -20,7 +20,7 @@ from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._runtime.threads import parallel_map
 from kernelsvm._solver.dual import Dual, DualSolution, DualSolver
 from kernelsvm._solver.limits import Limits, SolveStats
-from kernelsvm._training.dual_solver import CheckedSolver
+from kernelsvm._training.range_solver import RangeSolver
 from kernelsvm._types import Array, Floats, Indices
 
 # The first stage aims at this share of the range of the linear term, and each later one at this share of the last aim.
@@ -44,7 +44,7 @@ def solver_for_islands(K: KernelMatrix, rows: Indices, limits: Limits, n_solves:
     islands = [] if keys is None else _bundle(keys)
     if islands and sum(len(island) ** 2 for island in islands) <= costs.ISLAND_SHARE * len(rows) ** 2:
         return IslandSolver(K, rows, limits, islands)
-    return CheckedSolver(K, rows, limits, n_solves)
+    return RangeSolver(K, rows, limits, n_solves)
 
 
 @dataclass
@@ -62,13 +62,13 @@ class IslandSolver:
     def __init__(self, K: KernelMatrix, rows: Indices, limits: Limits, islands: list[Indices]) -> None:
         self.K, self.rows, self.limits = K, rows, limits
         self.largest_diagonal = float(K.sqrt_diagonal[rows].max()) ** 2
-        self._whole: CheckedSolver | None = None
+        self._whole: RangeSolver | None = None
         # The largest go first, so that the threads finish together.
         self._islands = [Island(part, K.part(rows[part])) for part in sorted(islands, key=len, reverse=True)]
 
     def solve(self, dual: Dual, tol: float, start: DualSolution | Floats | None) -> DualSolution:
         """Do as `DualSolver.solve` says. One price cannot stand for two sums, so those are left to the whole."""
-        self._whole = self._whole or CheckedSolver(self.K, self.rows, self.limits, only_finishes=not dual.by_sign)
+        self._whole = self._whole or RangeSolver(self.K, self.rows, self.limits, only_finishes=not dual.by_sign)
         return self._whole.solve(dual, tol, start if dual.by_sign else self._prepare(dual, tol, start))
 
     def _prepare(self, dual: Dual, tol: float, start: DualSolution | Floats | None) -> Floats:
@@ -111,7 +111,7 @@ class IslandSolver:
         part, members = dual.restrict(island.positions, len(self.rows))
         limits = self.limits.part(len(island.positions) / len(self.rows))
         try:
-            solver = CheckedSolver(island.K, np.arange(len(island.positions), dtype=np.intp), limits)
+            solver = RangeSolver(island.K, np.arange(len(island.positions), dtype=np.intp), limits)
             island.latest = solution = solver.solve(part, aim, island.latest)
             beta[members] = solution.beta
             compliance[members] = _compliance(island.K, part, solution, limits)

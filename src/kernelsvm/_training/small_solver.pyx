@@ -14,14 +14,15 @@ from kernelsvm._solver.dual import DualSolution
 from kernelsvm._solver.feasible_start import feasible
 from kernelsvm._solver.history import History
 from kernelsvm._solver.limits import Outcome
-from kernelsvm._training.dual_solver import TINY_ROWS, TINY_TIGHTENING, CheckedSolver
+from kernelsvm._training.dual_solver import TINY_ROWS, TINY_TIGHTENING
+from kernelsvm._training.range_solver import RangeSolver
 
 cdef object FRESH = History()
 
 
 @cython.final
 cdef class SmallSolver:
-    """Solves with a `SmallDual`. From the first problem that it cannot finish, a `CheckedSolver` takes over."""
+    """Solves with a `SmallDual`. From the first problem that it cannot finish, a `RangeSolver` takes over."""
 
     cdef readonly object K, rows
     cdef readonly Limits limits
@@ -53,7 +54,7 @@ cdef class SmallSolver:
                     Outcome.CONVERGED, False, FRESH,
                 )
             start = self.beta() if self.small.is_accurate(tol) else start
-        self.full, self.small = self.full or CheckedSolver(self.K, self.rows, self.limits, self.n_solves), None
+        self.full, self.small = self.full or RangeSolver(self.K, self.rows, self.limits, self.n_solves), None
         return self.full.solve(dual, tol, start)
 
     cdef take_up(self, dual, double tol, start):
