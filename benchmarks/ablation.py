@@ -33,6 +33,12 @@ def hashed(n_rows):
     return sp.csr_array((X.data, columns[X.indices], X.indptr), (n_rows, 1 << 20)), y
 
 
+def priced(n_rows):
+    """Those categories, beside a price."""
+    X, y = one_hot(n_rows)
+    return sp.hstack([X, np.random.default_rng(0).lognormal(12, 1, (n_rows, 1))], format="csr"), y
+
+
 def dummies(n_rows):
     X, y = documents(n_rows, n_features=2_000, n_words=20)
     return X.toarray(), y
@@ -180,6 +186,7 @@ JOBS = {
     "column_fits": (column_major, 50_000, Ridge(), "fit"),
     "ordinary": (lambda n: clusters(n, n_features=100), 50_000, Ridge(alpha=0), "fit"),
     "refinement": (spectra, 5_000, Ridge(alpha=0), "fit"),
+    "null_vectors": (priced, 20_000, Ridge(alpha=0), "fit"),
     "brief_cg": (documents, 3_000, Ridge(), "fit"),
     "dual_start": (topics, 5_000, RidgeClassifier(), "fit"),
     "common_columns": (word_counts, 6_000, Ridge(), "fit"),

@@ -10,7 +10,7 @@ from reference import dense
 
 from kernelsvm import KernelRidge, Ridge
 from kernelsvm._runtime import costs
-from kernelsvm.ridge._primal import summary
+from kernelsvm.ridge._primal import eigen, summary
 
 
 def assert_is_least(model, X, Y, weights, rtol):
@@ -54,6 +54,34 @@ def test_dummy_variables(alpha, form):
     assert_is_least(Ridge(alpha), form(dummies(600, 4, 15)), *targets_and_weights(600, 0), 1e-6 if alpha else 1e-10)
 
 
+@settings(derandomize=True, max_examples=30, deadline=None)
+@given(st.integers(0, 1000), st.sampled_from([0, 1e-12]), st.sampled_from([sp.csr_array, dense]), st.booleans())
+def test_dependent_columns_of_unlike_size_need_no_decomposition(seed, alpha, form, fit_intercept):
+    rng = np.random.default_rng(seed)
+    numbers = rng.integers(-1000, 1000, (300, 4)) * 2.0 ** np.array([-10, -10, -3, 4])
+    sums = np.c_[numbers[:, 0] + numbers[:, 1], 1024 * numbers[:, 2], numbers[:, 3], np.zeros(300)]
+    X = rng.permutation(np.c_[dense(dummies(300, 3, 5, seed)), numbers, sums], axis=1)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delattr(eigen, "interruptible")
+        assert_is_least(Ridge(alpha, fit_intercept=fit_intercept), form(X), *targets_and_weights(300, seed), 1e-8)
+
+
+def test_a_repeated_timestamp_beside_dummy_variables_shares_its_weight():
+    rng = np.random.default_rng(0)
+    levels, time = dense(dummies(200, 2, 3)), 2.0**44 + 2**20 * rng.integers(1000, size=200)
+    model = Ridge(0).fit(np.c_[time, levels, time], (time - 2**44) / 2**30 + levels @ [1, 0, -1, 2, -1, -1])
+    assert_allclose(model.coef_[[0, -1]], 2.0**-31, rtol=1e-10)
+    assert_allclose(model.coef_[1:-1], [1, 0, -1, 2, -1, -1], atol=1e-10)
+
+
+@pytest.mark.parametrize("noise", [1e-6, 1e-8])
+def test_a_column_that_is_only_near_another_is_not_merged_with_it(noise):
+    rng = np.random.default_rng(0)
+    x, wobble = rng.normal(size=(2, 200))
+    X = np.c_[x, x + noise * wobble, dense(dummies(200, 1, 3))]
+    assert_allclose(Ridge(0).fit(X, wobble).predict(X), wobble, atol=1e-6)
+
+
 @pytest.mark.parametrize("form", [sp.csr_array, np.asfortranarray, dense])
 def test_an_empty_column_among_unscaled_ones(form):
     X = np.random.default_rng(0).normal(size=(200, 20)) * np.logspace(0, 4, 20)
@@ -95,3 +123,18 @@ def test_kernel_ridge_predicts_from_those_dual_coefficients(monkeypatch):
     model = KernelRidge(0).fit(X, Y)
     assert model.solver_ == "cg"
     assert_allclose(X.T @ (Y - X @ (X.T @ model.dual_coef_)), 0, atol=1e-4)
+
+
+@pytest.mark.parametrize("independence", [1, 1e-3, 1e-7, 0])
+def test_least_dual_coefficients_do_not_underflow_on_the_way(independence):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(200, 60)), rng.normal(size=200)
+    X[:, 0] = X[:, 1] + independence * X[:, 0]
+    expected = Ridge(0).fit(X, y).dual_coef_ * 2.0**-800
+    assert_allclose(Ridge(0).fit(X * 2.0**300, y * 2.0**-200).dual_coef_, expected, rtol=1e-6)
+
+
+def test_the_dual_coefficients_of_faint_rows_do_not_overflow_on_the_way():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(10, 40)), rng.normal(size=10)
+    assert_allclose(Ridge(solver="primal").fit(1e-158 * X, y).dual_coef_, y - y.mean())

@@ -73,6 +73,13 @@ def require_columns(n_features: int, n_vectors: int) -> None:
     require_memory(n_vectors * n_features, job, "Drop the columns that are not used.")
 
 
+def column_peaks(A: Floats) -> Floats:
+    """Return each column's largest magnitude, or 1 if it is all zeros. Dividing by these keeps products in range."""
+    peaks = np.abs(A).max(axis=0, initial=0)
+    peaks[peaks == 0] = 1
+    return peaks
+
+
 def column_dots(A: Array, B: Array) -> Floats:
     """Return the inner product of each column of A with the same column of B."""
     return np.einsum("ij,ij->j", A, B)

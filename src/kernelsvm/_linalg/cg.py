@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelsvm._exceptions import warn
-from kernelsvm._linalg.blocked import EPSILON, column_dots
+from kernelsvm._linalg.blocked import EPSILON, column_dots, column_peaks
 from kernelsvm._linalg.cg_search import Search
 from kernelsvm._types import Floats
 
@@ -59,9 +59,7 @@ def conjugate_gradients(
     A round ends once it has shrunk the residual by `rough_gain`.
     The search direction carries over, so a new round is not a restart.
     """
-    sizes = np.abs(B).max(axis=0)
-    sizes[sizes == 0] = 1
-    # Columns of size 1 keep the squares in range.
+    sizes = column_peaks(B)
     B = np.divide(B, sizes, order="F")
     lengths, aim = np.maximum(_lengths(B), 1), max(AIM * tol, LEAST_RESIDUAL)
     search, R, n_iter, residual = Search(B.shape, rough or multiply, precondition), np.copy(B), 0, np.inf

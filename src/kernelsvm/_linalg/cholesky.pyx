@@ -221,15 +221,15 @@ cdef void invert_panel(void* context, Index task, int thread) noexcept nogil:
                          columns + (first + band.height) * PANEL_STRIDE, PANEL_STRIDE, LANES)
 
 
-cdef Index factorise_workspace(double[:, ::1] A, Index n, Threads threads) except -1:
-    """Do as `factorise`, where a pivot is too small if it is within the rounding of its diagonal entry."""
+cdef Index factorise_workspace(double[:, ::1] A, Index n, Threads threads, double least_share) except -1:
+    """Do as `factorise`, where a pivot is too small if it is within the given share of its diagonal entry."""
     cdef Buffer memory = Buffer()
     cdef Index i, n_bad, scratch_size = min(n, <Index>LANES) * A.shape[1]
     cdef double* scratch = <double*>memory.reserve((scratch_size + n) * sizeof(double))
     cdef double* least_pivot = scratch + scratch_size
     memset(scratch, 0, scratch_size * sizeof(double))
     for i in range(n):
-        least_pivot[i] = DBL_EPSILON * A[i, i]
+        least_pivot[i] = least_share * A[i, i]
     with nogil:
         n_bad = factorise(&A[0, 0], A.shape[1], n, least_pivot, scratch, threads)
     return n_bad
@@ -238,13 +238,16 @@ cdef Index factorise_workspace(double[:, ::1] A, Index n, Threads threads) excep
 cdef int solve_once(double[:, ::1] A, Index n, double* x, Threads threads) except -1:
     """x = A^-1 x, as a `Cholesky` would find it."""
     cdef Solves job = Solves(&A[0, 0], A.shape[1], n, x, 1)
-    factorise_workspace(A, n, threads)
+    factorise_workspace(A, n, threads, DBL_EPSILON)
     solve_group(&job, 0, 0)
     return 0
 
 
 cdef class Cholesky:
-    """Solves with the first n rows and columns of a `workspace`, which it overwrites. Dependent unknowns get zero."""
+    """Solves with the first n rows and columns of a `workspace`, which it overwrites.
+
+    An unknown is left out, and gets zero, if its pivot is within `least_share` of its diagonal entry.
+    """
 
     cdef double[:, ::1] R
     cdef Index n
@@ -252,9 +255,13 @@ cdef class Cholesky:
     # This counts the pivots that were too small or negative.
     cdef readonly Index n_bad_pivots
 
-    def __init__(self, matrix, Index n, Threads threads):
+    def __init__(self, matrix, Index n, Threads threads, double least_share=DBL_EPSILON):
         self.R, self.n, self.threads = matrix, n, threads
-        self.n_bad_pivots = factorise_workspace(self.R, n, threads)
+        self.n_bad_pivots = factorise_workspace(self.R, n, threads, least_share)
+
+    def left_out(self):
+        """Return the numbers of the unknowns that were left out."""
+        return np.flatnonzero(np.diagonal(self.R)[:self.n] == 0)
 
     def solve(self, B):
         """Return A^-1 B, for a vector or a matrix."""

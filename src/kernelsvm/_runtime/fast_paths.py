@@ -68,6 +68,7 @@ FAST_PATHS = {
     # Ridge regression
     "column_fits": "the normal equations from a column-major array, without a copy",
     "ordinary": "the normal equations for an alpha of 0, where they are well-conditioned",
+    "null_vectors": "dependent columns, left out of the normal equations in place of a decomposition",
     "refinement": "ill-conditioned normal equations, corrected from X in place of orthogonal factors",
     "brief_cg": "conjugate gradients tried before a direct solver, for linear ridge regression on sparse rows",
     "dual_start": "a start for those iterations from the dual system, where the rows are wide",

@@ -135,7 +135,7 @@ class KernelRidge(RidgeRegressor):
         problem = Problem(unit_rows(points) if normalises else points, Y, weights, alphas, False, make_threads(None))
         solution = solve(kernel, problem)
         if kernel.is_linear and solution.solver == "cg" and alphas.all():
-            solution = late.primal.with_refined_dual(problem, solution)
+            solution = late.duals.with_refined_dual(problem, solution)
         fitted = targets.fitted_attributes(kernel, points, solution)
         if kernel.is_linear:
             fitted["X_fit_"] = points.copy()

@@ -4,7 +4,19 @@ from typing import TYPE_CHECKING
 
 from kernelsvm._runtime.imports import LateModule
 
-__all__ = ["centres", "dual", "expansion", "leave_one_out", "linear", "model", "nystrom", "plan", "positive", "primal"]
+__all__ = [
+    "centres",
+    "dual",
+    "duals",
+    "expansion",
+    "leave_one_out",
+    "linear",
+    "model",
+    "nystrom",
+    "plan",
+    "positive",
+    "primal",
+]
 
 if TYPE_CHECKING:
     from kernelsvm._kernels import nystrom
@@ -12,7 +24,7 @@ if TYPE_CHECKING:
     from kernelsvm._training import plan
     from kernelsvm.ridge import _leave_one_out as leave_one_out
     from kernelsvm.ridge._dual import solve as dual
-    from kernelsvm.ridge._primal import centres, positive
+    from kernelsvm.ridge._primal import centres, duals, positive
     from kernelsvm.ridge._primal import solve as primal
 else:
     nystrom = LateModule("kernelsvm._kernels.nystrom")
@@ -23,5 +35,6 @@ else:
     leave_one_out = LateModule("kernelsvm.ridge._leave_one_out")
     dual = LateModule("kernelsvm.ridge._dual.solve")
     centres = LateModule("kernelsvm.ridge._primal.centres")
+    duals = LateModule("kernelsvm.ridge._primal.duals")
     positive = LateModule("kernelsvm.ridge._primal.positive")
     primal = LateModule("kernelsvm.ridge._primal.solve")

@@ -21,10 +21,10 @@ from kernelsvm.ridge._dual.system import KernelSystem
 from kernelsvm.ridge._primal.centres import on_centres, problem_basis
 from kernelsvm.ridge._primal.condense import without_empty_columns
 from kernelsvm.ridge._primal.design import CentredDesign
+from kernelsvm.ridge._primal.duals import with_coef
 from kernelsvm.ridge._primal.factored_alphas import factor_alphas
 from kernelsvm.ridge._primal.normal_equations import LEAST_EIGENVALUE
 from kernelsvm.ridge._primal.orthogonal import OrthogonalSolver
-from kernelsvm.ridge._primal.solve import with_coef
 from kernelsvm.ridge._problem import Errors, Problem, Solution
 
 # No product of two values up to this size comes near overflow.

@@ -13,7 +13,7 @@ from kernelsvm._linalg.products import add_product
 from kernelsvm._runtime.lazy import lazy
 from kernelsvm._types import Array, Floats, Indices
 from kernelsvm.ridge._primal.sparse_product import SparseProduct
-from kernelsvm.ridge._primal.summary import summarise
+from kernelsvm.ridge._primal.summary import Summary, summarise
 from kernelsvm.ridge._problem import Problem, Solution, coordinate_error
 
 # The design and its products hold about this many vectors with an entry for each column.
@@ -21,10 +21,10 @@ WIDE_VECTORS = 5
 
 
 class CentredDesign:
-    """X less its weighted mean, which is never formed in full."""
+    """X less its weighted mean, which is never formed in full. A `squared` summary spares squaring it again."""
 
-    def __init__(self, problem: Problem) -> None:
-        X, (n, d) = problem.X, problem.X.shape
+    def __init__(self, problem: Problem, squared: Summary | None = None) -> None:
+        X, (n, d), self._squared = problem.X, problem.X.shape, squared
         require_columns(d, WIDE_VECTORS + problem.Y.shape[1])
         self.weights = np.ones(n) if problem.weights is None else problem.weights
         self.slabs, self.threads = thin_slabs(n, d), problem.threads
@@ -100,8 +100,8 @@ class CentredDesign:
     @lazy
     def scatter(self) -> tuple[Floats, Floats]:
         """The upper half of Z' W Z, and Z' W Y, where Z = X - mean."""
-        summary = summarise(self._X, self.Y, self.weights, self.is_centred, rooted=False, threads=self.threads)
-        d = summary.n_features
+        X, d = self._X, self._X.shape[1]
+        summary = self._squared or summarise(X, self.Y, self.weights, self.is_centred, False, threads=self.threads)
         return summary.matrix[:d, :d], summary.matrix[:d, d:]
 
     def has_own_column(self) -> Array:

@@ -13,11 +13,11 @@ from kernelsvm._runtime import costs
 from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._types import Floats
 from kernelsvm.ridge._primal.design import CentredDesign
+from kernelsvm.ridge._primal.duals import with_dual
 from kernelsvm.ridge._primal.eigen import LEAST_DAMPING, are_even
 from kernelsvm.ridge._primal.least_squares import PRIMAL_MATRICES
 from kernelsvm.ridge._primal.normal_equations import LEAST_EIGENVALUE, factor_shifted
 from kernelsvm.ridge._primal.orthogonal import SMALL_DIAGONAL
-from kernelsvm.ridge._primal.solve import with_dual
 from kernelsvm.ridge._problem import Errors, Problem, Solution
 
 

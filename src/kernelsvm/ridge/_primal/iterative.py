@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernelsvm._linalg.blocked import column_dots, row_sum, spans
+from kernelsvm._linalg.blocked import column_dots, column_peaks, row_sum, spans
 from kernelsvm._linalg.cg import MOST_ITERATIONS, CGResult, NotDefiniteError, conjugate_gradients
 from kernelsvm._runtime import costs
 from kernelsvm._types import Floats, Indices
@@ -79,10 +79,10 @@ def least_dual(design: CentredDesign, coef: Floats) -> Floats | None:
     diagonal = np.where(squares > 0, squares, 1)
     equations = _Equations(design, 0, 1 / np.sqrt(diagonal), diagonal / diagonal.max())
     try:
-        pull = equations.solve(coef, DUAL_TOL, MOST_ITERATIONS)
+        pull = equations.solve(coef / (peaks := column_peaks(coef)), DUAL_TOL, MOST_ITERATIONS)
     except NotDefiniteError:
         return None
-    return design.weights[:, None] * design.project(pull.X) if pull.residual <= DUAL_TOL else None
+    return design.weights[:, None] * design.project(pull.X) * peaks if pull.residual <= DUAL_TOL else None
 
 
 def _batches(problem: Problem, targets: slice | Indices) -> list[slice | Indices]:

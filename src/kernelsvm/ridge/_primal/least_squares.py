@@ -69,13 +69,17 @@ def prediction_rounding(summary: Summary, x: Floats, coef: Floats, alpha: float)
     penalised = add_to_root(np.asfortranarray(math.sqrt(alpha) * np.eye(len(x))), R, len(x))
     pull = scipy_linalg.cho_solve((penalised, False), x, check_finite=False)
     with np.errstate(over="ignore", invalid="ignore"):
-        return EPSILON * np.linalg.norm(_column_sizes(summary, len(x)) * pull) * np.linalg.norm(Y - R @ coef, axis=0)
+        return EPSILON * np.linalg.norm(column_sizes(summary) * pull) * np.linalg.norm(Y - R @ coef, axis=0)
 
 
-def _column_sizes(summary: Summary, d: int) -> Floats:
+def column_sizes(summary: Summary) -> Floats:
     """Return the length of each feature before centring, to which its rounding is relative."""
-    R = summary.matrix[:, :d]
-    return np.sqrt(column_dots(R, R) + summary.weight * summary.mean[:d] ** 2)
+    return np.sqrt(summary.squares() + summary.weight * summary.mean**2)[: summary.n_features]
+
+
+def rank_cutoff(summary: Summary) -> float:
+    """Return the singular value that counts as zero, for features that are divided by their `column_sizes`."""
+    return RANK_MARGIN * EPSILON * (summary.n_features + math.sqrt(summary.n_rows))
 
 
 def _svd(A: Floats) -> tuple[Floats, Floats, Floats]:
@@ -111,10 +115,10 @@ class FullRankProblem(NamedTuple):
         """Drop the directions in which the features of a rooted summary vary by no more than rounding."""
         d = summary.n_features
         R, Y = summary.matrix[:, :d], summary.matrix[:, d:]
-        sizes, is_constant = _column_sizes(summary, d), ~R.any(axis=0)
+        sizes, is_constant = column_sizes(summary), ~R.any(axis=0)
         sizes[is_constant | (sizes == 0)] = 1
         U, values, Vt = _svd(R / sizes)
-        cutoff = RANK_MARGIN * EPSILON * (d + math.sqrt(summary.n_rows))
+        cutoff = rank_cutoff(summary)
         rank = np.count_nonzero(values > cutoff)
         U, values, Vt, null = U[:, :rank], values[:rank], Vt[:rank], Vt[rank:]
         whitener, rounding = Vt.T / values / sizes[:, None], cutoff / values.min(initial=1)

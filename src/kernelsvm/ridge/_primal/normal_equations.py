@@ -13,8 +13,8 @@ from kernelsvm.ridge._problem import by_alpha
 
 # The normal equations serve if, scaled to a unit diagonal, they have no eigenvalue below this.
 LEAST_EIGENVALUE = 1e-6
-# Ordinary least squares is held against certified values, so it keeps about twelve digits.
-LEAST_ORDINARY_EIGENVALUE = 1e-4
+# Below that, what a factor gives is corrected this many times, by residuals from X itself.
+CORRECTIONS = 2
 # Without a penalty, a column must keep this share of its squares when it is centred, or it may be a rounded constant.
 LEAST_CENTRED_SQUARES = 1e-10
 # Columns whose squares add up to more than this have products that cannot underflow.
@@ -22,18 +22,40 @@ LEAST_SQUARES = 1e-140
 
 
 class ScaledFactor(NamedTuple):
-    """The Cholesky factor of a matrix A that was multiplied on both sides by the column `scale`."""
+    """The Cholesky factor of A = scatter + alpha I, once that is multiplied on both sides by the column `scale`."""
 
-    factor: Cholesky
+    cholesky: Cholesky
     scale: Floats
+    alpha: float
+
+    @classmethod
+    def of(cls, scatter: Floats, alpha: float, threads: Threads, least_pivot: float) -> "ScaledFactor":
+        """Factor the upper half of `scatter`, and leave out each column whose scaled pivot is too small."""
+        d, diagonal = len(scatter), scatter.diagonal() + alpha
+        is_used = diagonal > 0
+        scale, matrix = 1 / np.sqrt(np.where(is_used, diagonal, 1))[:, None], workspace(d, d)
+        scaled = np.multiply(scatter, scale, out=matrix[:d, :d])
+        scaled *= scale.T
+        np.fill_diagonal(scaled, is_used)
+        return cls(Cholesky(matrix, d, threads, least_pivot), scale, alpha)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether no column was left out."""
+        return not self.cholesky.n_bad_pivots
+
+    def clears(self, least_eigenvalue: float) -> bool:
+        """Tell whether the scaled A has no smaller eigenvalue than this, on the columns that were kept."""
+        is_sure = self.alpha * self.scale.min() ** 2 > least_eigenvalue
+        return is_sure or least_eigenvalue_exceeds(least_eigenvalue, self.cholesky.solve, len(self.scale))
 
     def solve(self, B: Floats) -> Floats:
-        """Return A^-1 B."""
-        return self.scale * self.factor.solve(self.scale * B)
+        """Return A^-1 B, with zeros for the columns left out."""
+        return self.scale * self.cholesky.solve(self.scale * B)
 
     def whitener(self) -> Floats:
         """Return W such that W W' = A^-1."""
-        inverse = self.factor.inverse_factor()
+        inverse = self.cholesky.inverse_factor()
         return np.multiply(inverse, self.scale.T, out=inverse).T
 
 
@@ -52,22 +74,13 @@ def by_normal_equations(
 
 
 def needs_penalty(summary: Summary) -> bool:
-    """Tell whether a column varies so little that its squares may be rounding, or may have underflowed."""
-    squares = summary.squares()
-    is_rounding = squares < LEAST_CENTRED_SQUARES * summary.weight * summary.mean**2
-    return bool(squares.min() < LEAST_SQUARES or is_rounding[: summary.n_features].any())
+    """Tell whether a column varies so little that its squares may be rounding, or may have underflowed.
 
-
-def without_penalty(summary: Summary, threads: Threads) -> tuple[Floats, Floats] | None:
-    """Return w for an alpha of 0, and (X'X)^-1 w, or None if the equations are too ill-conditioned."""
-    d = summary.n_features
-    if needs_penalty(summary):
-        return None
-    if not (factor := factor_shifted(summary.matrix[:d, :d], 0, threads, LEAST_ORDINARY_EIGENVALUE)):
-        return None
-    coef = factor.solve(summary.matrix[:d, d:])
-    with np.errstate(over="ignore", invalid="ignore"):
-        return coef, factor.solve(coef)
+    A feature with no squares at all does not count, since a factor leaves it out.
+    """
+    squares, d = summary.squares(), summary.n_features
+    is_faint = squares < np.maximum(LEAST_SQUARES, LEAST_CENTRED_SQUARES * summary.weight * summary.mean**2)
+    return bool(squares[d:].min() < LEAST_SQUARES or squares[:d][is_faint[:d]].any())
 
 
 def solve_shifted(
@@ -80,13 +93,5 @@ def solve_shifted(
 
 def factor_shifted(scatter: Floats, alpha: float, threads: Threads, least_eigenvalue: float) -> ScaledFactor | None:
     """Factor scatter + alpha I, unless that is ill-conditioned."""
-    d, scale = len(scatter), 1 / np.sqrt(scatter.diagonal() + alpha)[:, None]
-    matrix = workspace(d, d)
-    scaled = np.multiply(scatter, scale, out=matrix[:d, :d])
-    scaled *= scale.T
-    np.fill_diagonal(scaled, 1)
-    factor = Cholesky(matrix, d, threads)
-    is_surely_regular = alpha * scale.min() ** 2 > least_eigenvalue
-    if factor.n_bad_pivots or not (is_surely_regular or least_eigenvalue_exceeds(least_eigenvalue, factor.solve, d)):
-        return None
-    return ScaledFactor(factor, scale)
+    factor = ScaledFactor.of(scatter, alpha, threads, least_eigenvalue)
+    return factor if factor.is_whole and factor.clears(least_eigenvalue) else None

@@ -18,7 +18,7 @@ import numpy as np
 
 from kernelsvm._exceptions import warn
 from kernelsvm._kernels.weight_vectors import WeightVectors
-from kernelsvm._linalg.blocked import EPSILON, column_dots, require_memory, thin_slabs
+from kernelsvm._linalg.blocked import EPSILON, column_dots, column_peaks, require_memory, thin_slabs
 from kernelsvm._linalg.products import product
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.fast_paths import is_on
@@ -87,10 +87,11 @@ class OrthogonalSolver:
         # X'a = w is W X (X'W X)^+ w.
         is_least = (alphas == 0) | self._interpolates
         with np.errstate(over="ignore", invalid="ignore"):
-            pull = product(whitener, product(whitener.T, coef, threads), threads) if is_least.any() else coef
+            peaks = column_peaks(whitened := product(whitener.T, coef, threads) if is_least.any() else coef)
+            pull = product(whitener, whitened / peaks, threads) if is_least.any() else coef
             dual = design.project(np.where(is_least, pull, coef))
             dual -= design.Y * ~is_least if is_least.any() else design.Y
-            dual /= np.where(is_least, 1, -alphas)
+            dual /= np.where(is_least, 1 / peaks, -alphas)
             if self._problem.weights is not None:
                 dual *= design.weights[:, None]
             coef = self._expand(coef)

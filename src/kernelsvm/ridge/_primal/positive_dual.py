@@ -11,7 +11,7 @@ import numpy as np
 
 from kernelsvm._types import Floats
 from kernelsvm.ridge._primal.design import CentredDesign
-from kernelsvm.ridge._primal.solve import by_dual
+from kernelsvm.ridge._primal.duals import by_dual
 from kernelsvm.ridge._problem import Problem
 
 # Newton's method usually takes under ten steps, and some tens under a small alpha.
