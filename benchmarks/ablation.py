@@ -191,6 +191,7 @@ JOBS = {
     "dual_start": (topics, 5_000, RidgeClassifier(), "fit"),
     "common_columns": (word_counts, 6_000, Ridge(), "fit"),
     "block_pivoting": (lambda n: clusters(n, n_features=400), 5_000, Ridge(positive=True), "fit"),
+    "positive_copy": (lambda n: clusters(n, n_features=1_500), 3_000, Ridge(positive=True), "fit"),
     "positive_dual": (lambda n: friedman(n, 5_000), 200, Ridge(positive=True), "fit"),
     "scatter_eigenvalues": (lambda n: clusters(n, n_features=400), 10_000, RidgeCV(), "fit"),
     "factored_alphas": (friedman, 2_000, RidgeCV(kernel="rbf"), "fit"),

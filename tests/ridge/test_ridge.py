@@ -227,8 +227,8 @@ def test_scikit_learns_parameters_are_taken(d, solver):
 
 @pytest.mark.parametrize(
     ("most_features", "off"),
-    [(1000, ()), (1000, ("block_pivoting",)), (0, ())],
-    ids=["pivoting", "active set", "lbfgs"],
+    [(1000, ()), (1000, ("block_pivoting",)), (0, ()), (0, ("positive_dual",)), (0, ("positive_copy",))],
+    ids=["pivoting", "active set", "many features", "iterations", "iterations in place"],
 )
 @settings(derandomize=True, max_examples=15, deadline=None)
 @given(n=st.integers(5, 40), d=st.integers(1, 30), fit_intercept=st.booleans(), sparse=st.booleans())

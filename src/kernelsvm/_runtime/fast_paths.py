@@ -74,6 +74,7 @@ FAST_PATHS = {
     "dual_start": "a start for those iterations from the dual system, where the rows are wide",
     "common_columns": "that start with the common columns as its preconditioner, where alpha is small",
     "block_pivoting": "positive coefficients from the normal equations, with many bounds changed at each step",
+    "positive_copy": "positive coefficients of many dense features, iterated on X'X or on a copy by columns",
     "positive_dual": "positive coefficients for a few wide rows, by Newton's method on the dual",
     "scatter_eigenvalues": "orthogonal factors from the eigenvectors of X'X, where that is well-conditioned",
     "factored_alphas": "leave-one-out in the dual from a Cholesky factor for each of a few alphas",

@@ -93,6 +93,10 @@ class CentredDesign:
     def _sparse_product(self) -> SparseProduct:
         return SparseProduct(self._X, self._shift, self.weights, self.threads)
 
+    def weighted_columns(self) -> Floats:
+        """Return a dense copy of (X - mean)', with each row of X times the root of its weight."""
+        return np.multiply(self._slab(slice(None)).T, np.sqrt(self.weights), order="C")
+
     def sparse_rows(self) -> Design:
         """Return sparse rows that are centred only in part, with a column of ones if there is an intercept."""
         return Design(self._X, self.is_centred, self.threads)

@@ -1,8 +1,6 @@
 """Linear ridge regression with no negative coefficient."""
 
 import math
-from functools import partial
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -18,9 +16,9 @@ from kernelsvm._runtime.imports import LateModule
 from kernelsvm._types import Floats
 from kernelsvm.ridge._primal.condense import without_empty_columns
 from kernelsvm.ridge._primal.design import CentredDesign
-from kernelsvm.ridge._primal.iterative import finer_tol
 from kernelsvm.ridge._primal.least_squares import checked
 from kernelsvm.ridge._primal.normal_equations import needs_penalty, solve_shifted
+from kernelsvm.ridge._primal.positive_cg import MOST_STEPS, by_projected_cg, unit_scale
 from kernelsvm.ridge._primal.positive_dual import positive_weights
 from kernelsvm.ridge._primal.summary import summarise
 from kernelsvm.ridge._problem import ACCURACY, Problem, Solution
@@ -34,7 +32,7 @@ GRADIENT_ROUNDING = 1e-11
 
 
 def solve_positive(problem: Problem) -> Solution:
-    """Fit by an active set on few features, in the dual on few rows, or else by L-BFGS-B. Warn if not optimal."""
+    """Fit by an active set on few features, in the dual on few rows, or else by iterations. Warn if not optimal."""
     narrow, widen = without_empty_columns(problem, costs.USED_SHARE if sp.issparse(problem.X) else None)
     return widen(_solve(narrow))
 
@@ -49,19 +47,19 @@ def _solve(problem: Problem) -> Solution:
     elif _suits_dual(problem) and (found := _by_dual_newton(problem, design)):
         solution = found
     else:
-        columns, n_iter = zip(*map(partial(_by_lbfgs, problem, design), design.Y.T, alphas), strict=True)
-        solution = design.solution("lbfgs", np.column_stack(columns), n_iter=max(1, *n_iter))
+        solution = by_projected_cg(problem, design)
     assert solution.coef is not None
     # A coefficient that is zero is optimal as long as the objective would rise with it.
     gradient = design.gradient(solution.coef, alphas)
     error = design.error(np.where(solution.coef > 0, gradient, np.minimum(gradient, 0)), alphas)
-    if not error <= max(ACCURACY, problem.tol):
+    is_cut_short = solution.solver == "cg" and solution.n_iter >= (problem.max_iter or MOST_STEPS)
+    if not error <= (problem.tol if is_cut_short else max(ACCURACY, problem.tol)):
         warn(f"positive=True stopped with a relative error of about {error:.0e}. Raise max_iter or alpha, or scale X.")
     return solution
 
 
 def _suits_dual(problem: Problem) -> bool:
-    """Tell whether rows are few and dense. On sparse ones, L-BFGS-B's iterations are cheap."""
+    """Tell whether rows are few and dense. On sparse ones, the steps of conjugate gradients are cheap."""
     X, (n, d) = problem.X, problem.X.shape
     is_wide = isinstance(X, np.ndarray) and n <= min(d / costs.POSITIVE_DUAL_WIDTH, costs.WIDE_ROWS)
     return is_wide and bool(problem.alphas.all()) and is_on("positive_dual")
@@ -121,35 +119,6 @@ def _by_active_set(problem: Problem) -> Floats:
     for target, alpha in enumerate(problem.alphas):
         A = np.vstack([root[:, :d], math.sqrt(alpha) * np.eye(d)])
         y = np.concatenate([root[:, d + target], np.zeros(d)])
-        scale, size = _unit_scale(column_dots(A, A)), np.abs(y).max() or 1
+        scale, size = unit_scale(column_dots(A, A)), np.abs(y).max() or 1
         coef[:, target] = size * scale * optimize.nnls(A * scale, y / size, maxiter=MOST_ITERATIONS)[0]
     return coef
-
-
-def _by_lbfgs(problem: Problem, design: CentredDesign, y: Floats, alpha: float) -> tuple[Floats, int]:
-    """Return one target's coefficients and the iterations. The columns and y are scaled to length 1."""
-    scale, size = _unit_scale(design.squares() + alpha), math.sqrt(design.weights @ y**2) or 1
-
-    def objective(scaled: Floats) -> tuple[float, Floats]:
-        coef = scale * scaled
-        residuals = design.project(coef[:, None])[:, 0] - y / size
-        weighted = design.weights * residuals
-        gradient = design.combine(weighted[:, None])[:, 0] + alpha * coef
-        return float((weighted * residuals).sum() + alpha * (coef**2).sum()) / 2, scale * gradient
-
-    def minimise(start: Floats, tol: float, most: int) -> Any:
-        options = {"maxiter": most, "maxfun": math.inf, "gtol": tol, "ftol": 0}
-        bounds = optimize.Bounds(0, math.inf)
-        return optimize.minimize(objective, start, method="L-BFGS-B", jac=True, bounds=bounds, options=options)
-
-    most = problem.max_iter or MOST_ITERATIONS
-    result = minimise(0 * scale, problem.tol, most)
-    n_iter = int(result.nit)
-    if n_iter < most and (finer := finer_tol(problem.tol, result.x, 2 * result.fun)) < problem.tol:
-        result = minimise(result.x, finer, most - n_iter)
-        n_iter += int(result.nit)
-    return size * scale * result.x, n_iter
-
-
-def _unit_scale(squares: Floats) -> Floats:
-    return 1 / np.sqrt(np.where(squares > 0, squares, 1))
