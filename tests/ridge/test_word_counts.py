@@ -1,5 +1,7 @@
 """Ridge regression on raw counts, whose rows and columns both differ greatly in size."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -11,6 +13,7 @@ from sklearn.base import clone
 from switches import without
 
 from kernelsvm import Ridge, RidgeCV
+from kernelsvm.ridge._primal import direct_solver
 
 
 @settings(derandomize=True, max_examples=40, deadline=None)
@@ -66,7 +69,7 @@ def test_a_price_beside_wide_rows_is_not_tried_in_the_dual(monkeypatch):
     X, y = word_counts(1000, 5000)
     X = sp.hstack([X, np.random.default_rng(0).lognormal(12, 2, (1000, 1))], format="csr")
     want = Ridge(solver="primal").fit(X, y).predict(X)
-    monkeypatch.delattr("kernelsvm.ridge._primal.solve.by_dual")
+    monkeypatch.delattr("kernelsvm.ridge._primal.direct_solver.by_dual")
     assert_allclose(Ridge().fit(X, y).predict(X), want, atol=1e-5)
 
 
@@ -82,3 +85,21 @@ def test_many_features_whose_squares_overflow_without_their_weights():
     X, y = rng.normal(size=(900, 200)), rng.normal(size=900)
     model = RidgeCV([1e120], fit_intercept=False).fit(1e160 * X, y, np.full(900, 1e-200))
     assert_allclose(1e160 * model.coef_, Ridge(fit_intercept=False).fit(X, y).coef_, rtol=1e-8)
+
+
+@pytest.mark.parametrize("shape", [(6000, 2000), (2000, 20_000)])
+def test_a_heavy_tailed_price_does_not_prevent_iterations(shape):
+    rng, X = np.random.default_rng(0), sp.random(*shape, 5 / shape[1], format="csr", random_state=0)
+    X, y = sp.hstack([X, rng.lognormal(8, 2, (shape[0], 1))], format="csr"), rng.normal(size=shape[0])
+    model = Ridge().fit(X, y)
+    assert model.solver_ == "cg"
+    residuals = y - model.predict(X)
+    assert_allclose((X.T @ residuals - model.coef_) / np.sqrt(X.power(2).T @ np.ones(len(y)) + 1), 0, atol=1e-8)
+
+
+def test_the_alphas_of_a_fold_square_sparse_rows_once():
+    (X, y), alphas = word_counts(400, 50), np.logspace(-2, 3, 6)
+    with mock.patch.object(direct_solver, "summarise", wraps=direct_solver.summarise) as squaring:
+        model = RidgeCV(alphas, cv=3).fit(X, y)
+    assert squaring.call_count == 3 + 1
+    assert_allclose(model.mse_path_, RidgeCV(alphas, cv=3).fit(X.toarray(), y).mse_path_, rtol=1e-9)

@@ -33,6 +33,10 @@ class Problem(NamedTuple):
         """Return the problem for some of the rows, whose features are X."""
         return self._replace(X=X, Y=self.Y[rows], weights=None if self.weights is None else self.weights[rows])
 
+    def by_rows(self) -> "Problem":
+        """Return the problem with a dense X in row-major order."""
+        return self._replace(X=np.ascontiguousarray(self.X)) if isinstance(self.X, np.ndarray) else self
+
 
 class Solution(NamedTuple):
     """f(x) = x coef, or sum_i dual[i] K(x, X[i]) over the rows X or the `centres`. Both have a column per target."""

@@ -44,9 +44,11 @@ def solve(kernel: Kernel, problem: Problem, solver: str = "auto", drawn: Indices
 
 def solve_for_each_alpha(kernel: Kernel, problem: Problem, drawn: Indices | None) -> Iterator[Solution]:
     """Yield a solution for each of `problem.alphas`. Several go at once, as copies of the targets, and share work."""
+    if kernel.is_linear and drawn is None and sp.issparse(problem.X):
+        yield from late.primal.solve_each_alpha(problem)
+        return
     n_targets = problem.Y.shape[1]
-    # On sparse rows, each alpha has its own choice between iterations and a factorisation.
-    n_at_once = 1 if sp.issparse(problem.X) else max(1, costs.SHARED_ALPHA_TARGETS // n_targets)
+    n_at_once = max(1, costs.SHARED_ALPHA_TARGETS // n_targets)
     for first in range(0, len(problem.alphas), n_at_once):
         alphas = problem.alphas[first : first + n_at_once]
         copies = problem._replace(Y=np.tile(problem.Y, len(alphas)), alphas=alphas.repeat(n_targets))

@@ -10,7 +10,7 @@ from kernelsvm._runtime import costs
 from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._runtime.lazy import lazy
 from kernelsvm.ridge._primal.design import CentredDesign
-from kernelsvm.ridge._primal.dominance import Dominance, row_dominance
+from kernelsvm.ridge._primal.dominance import row_dominance
 from kernelsvm.ridge._primal.duals import with_dual
 from kernelsvm.ridge._primal.iterative import DOMINANT_ROW, iterate, least_dual
 from kernelsvm.ridge._problem import Problem, Solution, relative_error, warn_if_inexact
@@ -20,10 +20,13 @@ DIRECT_TOL = 1e-11
 
 
 class CGSolver:
-    """Iterates on one problem, perhaps more than once. Whatever it must know of X is measured at most once."""
+    """Iterates on one problem, perhaps more than once. Whatever it must know of X is measured at most once.
 
-    def __init__(self, problem: Problem) -> None:
-        self._problem = problem
+    A direct solver would square X for `n_solves` such problems at a time.
+    """
+
+    def __init__(self, problem: Problem, n_solves: int = 1) -> None:
+        self._problem, self._n_solves = problem, n_solves
 
     @lazy
     def design(self) -> CentredDesign:
@@ -39,7 +42,8 @@ class CGSolver:
         iteration_flops = costs.SPARSE_CG_FLOPS * entries + costs.CG_ITERATION_FLOPS
         squaring_flops = costs.SPARSE_SQUARE_FLOPS * side**2
         if side == X.shape[1]:
-            squaring_flops += costs.SPARSE_PAIR_FLOPS * np.square(np.diff(X.indptr), dtype=np.float64).sum() / 2
+            n_pairs = np.square(np.diff(X.indptr), dtype=np.float64).sum() / 2
+            squaring_flops += costs.SPARSE_PAIR_FLOPS * n_pairs / self._n_solves
         return float((side**3 / 3 + squaring_flops) / iteration_flops)
 
     @lazy
@@ -51,7 +55,7 @@ class CGSolver:
             return float(squares.sum()), float(squares[: -costs.LARGE_COLUMNS].sum())
 
     @lazy
-    def _dominance(self) -> Dominance:
+    def _dominance(self) -> float:
         return row_dominance(self._problem)
 
     def solve(self, has_fallback: bool) -> Solution | None:
@@ -78,7 +82,7 @@ class CGSolver:
         (n, d), alpha = self._problem.X.shape, float(self._problem.alphas.min())
         condition = self.row_squares[1] / alpha if n < d and alpha else 0
         iterations = costs.BRIEF_CG_ITERATIONS * math.sqrt(1 + condition)
-        return iterations <= self.price and self._dominance.first <= DOMINANT_ROW
+        return iterations <= self.price and self._dominance <= DOMINANT_ROW
 
     def _iterate(self, problem: Problem, has_fallback: bool) -> Solution | None:
         design = self.design

@@ -1,7 +1,5 @@
 """How far one row of a linear problem outweighs the others."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from kernelsvm._kernels.points import Points
@@ -9,19 +7,12 @@ from kernelsvm._types import Floats
 from kernelsvm.ridge._problem import Problem
 
 
-class Dominance(NamedTuple):
-    """The weighted squares of the heaviest row's two largest values, as multiples of a typical row's.
+def row_dominance(problem: Problem) -> float:
+    """Return the weighted square of the heaviest row's second largest value, as a multiple of a typical row's squares.
 
     One large value does little harm, since solvers scale its column. Two make a direction in which the row hides the
     others. The second may also be the row's target, or its share of the intercept.
     """
-
-    first: float
-    second: float
-
-
-def row_dominance(problem: Problem) -> Dominance:
-    """Measure the row with the largest weighted squares."""
     X, weights = problem.X, np.ones(len(problem.Y)) if problem.weights is None else problem.weights
     is_dense = isinstance(X, np.ndarray)
     with np.errstate(over="ignore", invalid="ignore"):
@@ -32,7 +23,7 @@ def row_dominance(problem: Problem) -> Dominance:
         second, first = (largest / (_typical(squares) + problem.alphas.min())).tolist()
         of_targets = weights * np.abs(problem.Y).max(axis=1) ** 2
         beside = max(of_targets[row] / _typical(of_targets), problem.fit_intercept * weights[row] / _typical(weights))
-    return Dominance(first, max(second, min(first, float(beside))))
+    return float(max(second, min(first, beside)))
 
 
 def _typical(sizes: Floats) -> float:

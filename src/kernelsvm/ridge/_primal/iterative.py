@@ -17,7 +17,6 @@ from kernelsvm._linalg.cg import MOST_ITERATIONS, CGResult, NotDefiniteError, co
 from kernelsvm._runtime import costs
 from kernelsvm._types import Floats, Indices
 from kernelsvm.ridge._primal.design import CentredDesign
-from kernelsvm.ridge._primal.dominance import Dominance
 from kernelsvm.ridge._primal.dual_start import DualStart, has_cheaper_steps, has_fewer_steps
 from kernelsvm.ridge._problem import Problem, by_alpha
 
@@ -40,15 +39,18 @@ FEW_COLUMNS, VISIBLE_REST, LEAST_TOL = 10, 1e-3, 1e-14
 DUAL_TOL = 1e-8
 
 
-def iterate(problem: Problem, design: CentredDesign, dominance: Dominance) -> CGResult:
-    """Return w for every target, with the most iterations and the largest residual that any of them had."""
+def iterate(problem: Problem, design: CentredDesign, dominance: float) -> CGResult:
+    """Return w for every target, with the most iterations and the largest residual that any of them had.
+
+    `dominance` is the problem's `row_dominance`.
+    """
     (n, d), squares = problem.X.shape, design.squares()[:, None]
     median = np.median(squares[squares > 0]) if squares.any() else 0
     is_ordinary = squares / OUTLIER_RATIO <= median
     largest_ordinary = squares[is_ordinary].max()
     B = design.combine(design.weights[:, None] * design.Y)
     coef, n_iter, residual, max_iter = np.empty(B.shape), 1, 0.0, problem.max_iter or MOST_ITERATIONS
-    strictness = max(1.0, dominance.second / DOMINANT_ROW)
+    strictness = max(1.0, dominance / DOMINANT_ROW)
     for alpha, targets in by_alpha(problem.alphas):
         diagonal = np.where(squares + alpha > 0, squares + alpha, 1)
         # The preconditioner shrinks the columns that are above this size down to it. Shrinking all those of a wide X

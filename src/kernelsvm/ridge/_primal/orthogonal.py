@@ -134,7 +134,7 @@ class OrthogonalSolver:
             yield Errors(rows, errors)
         is_reliable = not self._is_leaky()
         if len(high := np.flatnonzero(is_high)):
-            if row_dominance(self._problem).second > MOST_DOMINANCE:
+            if row_dominance(self._problem) > MOST_DOMINANCE:
                 warn(f"The leave-one-out errors are unreliable. {DOMINANT}")
             errors, is_unclear = self._high_errors(high, alphas, spectrum, least_terms)
             for place in np.flatnonzero(is_unclear):
