@@ -152,6 +152,7 @@ JOBS = {
     "exact_values": (pixels, 3_000, SVR(), "predict"),
     "skipping": (lambda n: clusters(n, n_features=3), 20_000, SVC(gamma=20), "fit"),
     "float32": (clusters, 15_000, SVC(), "fit"),
+    "stored_linear": (lambda n: friedman(n, n_features=1_500), 1_200, SVR(kernel="linear"), "fit"),
     "float32_blocks": (lambda n: clusters(n, n_features=600), 3_000, SVC(kernel="linear", C=0.001), "fit"),
     "cache": (lambda n: clusters(n, n_features=300), 4_000, SVC(C=10), "fit"),
     "completion": (lambda n: clusters(n, n_features=600), 3_000, SVR(), "fit"),

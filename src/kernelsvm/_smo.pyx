@@ -41,6 +41,7 @@ from kernelsvm._solver.gradient cimport GradientUpdater
 from kernelsvm._solver.kernel_cache cimport KernelCache
 from kernelsvm._solver.limits cimport BLOCK, CONVERGED, NEWTON, RUNNING, SELECT, STALLED, STEPS, UPDATE, Limits, Outcome
 from kernelsvm._solver.selection cimport Selector
+from kernelsvm._solver.stored_kernel cimport StoredKernel, stored_kernel_for
 from kernelsvm._solver.strategy cimport NewtonRecord, Strategy
 from kernelsvm._solver.turns cimport Turns
 from kernelsvm._solver.variables cimport Variables
@@ -211,6 +212,7 @@ cdef class Solver:
     cdef public bint vectorised
     cdef Limits limits
     cdef readonly KernelCache cache
+    cdef StoredKernel stored
     cdef WorkingSet work
     cdef BlockNewton block_newton
     cdef GradientUpdater updater
@@ -222,12 +224,13 @@ cdef class Solver:
     cdef Strategy strategy
     cdef Extrapolator extrapolator
 
-    def __init__(self, K, rows, bint float32, Limits limits, double cache_bytes):
+    def __init__(self, K, rows, bint float32, Limits limits, double cache_bytes, StoredKernel stored=None):
         self.K, self.rows, self.sqrt_diagonal = K, rows, K.sqrt_diagonal.take(rows)
         self.float32, self.vectorised = float32, TIER != "baseline"
         self.limits, self.newton_record, self.turns = limits, NewtonRecord(), Turns()
         self.cache = KernelCache(K, rows, float32, cache_bytes, limits.threads, limits.stats)
-        self.work = WorkingSet(self.cache, float32)
+        self.stored = stored or stored_kernel_for(self.cache)
+        self.work = WorkingSet(self.cache, float32, self.stored)
         self.updater = GradientUpdater(self.cache, self.work, self.sqrt_diagonal)
 
     def solve(self, dual, beta, K_beta, double tol):
@@ -238,7 +241,7 @@ cdef class Solver:
         self.selector = Selector(self.variables, self.cache)
         self.strategy = Strategy(self.variables, self.cache, self.limits, self.newton_record, self.turns)
         if self.K.has_weight_vector and self.work.float32 != self.strategy.float32_blocks_suffice(tol):
-            self.work = self.updater.work = WorkingSet(self.cache, not self.work.float32)
+            self.work = self.updater.work = WorkingSet(self.cache, not self.work.float32, self.stored)
         self.block_newton = BlockNewton(self.work)
         self.updater.begin(self.variables)
         self.extrapolator = Extrapolator(self.variables, self.updater)
@@ -370,8 +373,8 @@ cdef class Solver:
         return 0
 
     def for_rows(self, rows, bint float32, double cache_bytes):
-        """Return a solver for other rows or another precision, within the same limits."""
-        cdef Solver solver = Solver(self.K, rows, float32, self.limits, cache_bytes)
+        """Return a solver for some of the rows or another precision, within the same limits."""
+        cdef Solver solver = Solver(self.K, rows, float32, self.limits, cache_bytes, self.stored)
         solver.newton_record, solver.turns, solver.vectorised = self.newton_record, self.turns, self.vectorised
         return solver
 

@@ -60,6 +60,7 @@ compiled = [
   '_solver/neighbours',
   '_solver/newton',
   '_solver/selection',
+  '_solver/stored_kernel',
   '_solver/strategy',
   '_solver/turns',
   '_solver/variables',

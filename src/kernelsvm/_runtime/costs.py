@@ -179,6 +179,8 @@ UNCACHED_ROWS = 256
 CACHE_READ_CYCLES_PER_BYTE = 0.15
 CACHE_COPY_CYCLES = 8
 CACHE_GATHER_CYCLES = 6
+# A block is gathered from a stored linear kernel in full, and not by halves.
+STORED_GATHER_CYCLES = 3
 # Completing the cache costs this much for each entry, to move it to its column in fresh memory.
 CACHE_SPREAD_CYCLES = 4
 # Once the first share of the rows is cached or free, the second share of the other violators is likely to move too.

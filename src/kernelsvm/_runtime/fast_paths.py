@@ -33,6 +33,7 @@ FAST_PATHS = {
     "skipping": "leaving out the negligible terms of a narrow kernel",
     # The SVM solver
     "float32": "float32 kernel values, audited in float64",
+    "stored_linear": "a linear kernel's matrix, stored once its blocks have cost as much",
     "float32_blocks": "float32 blocks for the steps of a linear kernel with many features",
     "cache": "the kernel cache",
     "completion": "the cache's last rows computed together, by symmetry, where nearly all are wanted",

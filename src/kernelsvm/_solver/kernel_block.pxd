@@ -4,10 +4,12 @@ from kernelsvm._kernels.columns cimport KernelColumns
 from kernelsvm._runtime.core cimport Buffer
 from kernelsvm._runtime.primitives cimport Index
 from kernelsvm._solver.kernel_cache cimport KernelCache
+from kernelsvm._solver.stored_kernel cimport StoredKernel
 
 
 cdef class BlockMaker:
     cdef KernelCache cache
+    cdef StoredKernel stored
     cdef KernelColumns columns
     cdef bint gathers
     # These are the block's rows that are not cached, and for each of its rows the number among those, or -1.

@@ -14,10 +14,10 @@ cdef enum:
 
 
 cdef class BlockMaker:
-    """Makes blocks for the points of `cache`, in float32 or float64."""
+    """Makes blocks for the points of `cache`, in float32 or float64. Only a cache without rows comes with `stored`."""
 
-    def __init__(self, KernelCache cache, bint float32):
-        self.cache, self.fresh = cache, Buffer()
+    def __init__(self, KernelCache cache, StoredKernel stored, bint float32):
+        self.cache, self.stored, self.fresh = cache, stored, Buffer()
         self.columns = cache.K.columns(None, cache.threads, float32)
         self.gathers = float32 == cache.float32 and self.columns.entry_cycles > GATHER_CYCLES
 
@@ -34,6 +34,8 @@ cdef class BlockMaker:
             else:
                 self.missed_number[k] = self.missed.size()
                 self.missed.push_back(self.cache.rows[positions[k]])
+        if self.stored is not None and self.stored.serves(self.columns, count):
+            return self.stored.fill(self.missed.data(), count, out, stride, self.columns.ops.itemsize)
         if <Index>self.missed.size() == count:
             return self.compute_missed(out)
         self.compute_missed(self.fresh.reserve(self.missed.size() * stride * self.columns.ops.itemsize))

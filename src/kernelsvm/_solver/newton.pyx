@@ -22,7 +22,7 @@ def newton_step(Variables variables, Index size, BlockMaker blocks, Limits limit
     cdef int group
     cdef long long iterations = limits.stats.iterations
     if blocks.columns.ops.itemsize == sizeof(float):
-        blocks = BlockMaker(blocks.cache, False)
+        blocks = BlockMaker(blocks.cache, blocks.stored, False)
     with nogil:
         for v in range(variables.count):
             if variables.is_free(v):

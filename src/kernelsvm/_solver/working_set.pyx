@@ -6,6 +6,7 @@ from libc.math cimport INFINITY, frexp, ldexp
 from kernelsvm._runtime.core cimport primitives
 from kernelsvm._runtime.primitives cimport LANES, MAX_SCAN, SCAN_STEP, real, round_up
 from kernelsvm._solver.kernel_cache cimport KernelCache
+from kernelsvm._solver.stored_kernel cimport StoredKernel
 
 from kernelsvm._runtime import costs
 
@@ -23,10 +24,10 @@ cdef class WorkingSet:
     K are zero, so a step with it moves the other variable alone.
     """
 
-    def __init__(self, KernelCache cache, bint float32):
+    def __init__(self, KernelCache cache, bint float32, StoredKernel stored=None):
         self.float32, self.ops, self.memory = float32, primitives(float32), Buffer()
         # Without a cache, the owner fills the block itself.
-        self.blocks = None if cache is None else BlockMaker(cache, float32)
+        self.blocks = None if cache is None else BlockMaker(cache, stored, float32)
 
     cdef int load(self, const vector[Index]& chosen, Variables variables) except -1 nogil:
         cdef Index k, v
