@@ -161,6 +161,7 @@ JOBS = {
     "extrapolation": (lambda n: clusters(n, n_features=60), 3_000, SVR(C=100, gamma=0.002), "fit"),
     "newton": (lambda n: clusters(n, n_features=3), 2_000, SVC(C=1e4), "fit"),
     "block_newton": (lambda n: clusters(n, n_features=3, n_classes=6), 400, SVC(C=1e3), "fit"),
+    "descent_start": (lambda n: word_counts(n, n_features=20_000), 10_000, SVC(kernel="linear"), "fit"),
     "interior": (clusters, 3_000, SVC(kernel="linear", C=100), "fit"),
     "duplicates": (repeated, 16_000, SVC(), "fit"),
     "screening": (clusters, 40_000, OneClassSVM(nu=0.1), "fit"),

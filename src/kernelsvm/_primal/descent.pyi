@@ -8,6 +8,7 @@ GROUP_SIZE: int
 
 class Descent:
     n_active: int
+    violation: float
     weights: Floats
     beta: Floats
     def __init__(

@@ -69,7 +69,8 @@ cdef class Descent:
     # The first `n_active` positions in `order` are still visited.
     cdef Index[::1] order
     cdef readonly Index n_active
-    cdef double threshold
+    # This is the most by which the last epoch found a row to break the KKT conditions.
+    cdef readonly double violation
     # The others are reviewed once there have been `review_visits` for each of them since the last review.
     cdef double visits, review_visits
     cdef uint64_t random
@@ -104,7 +105,7 @@ cdef class Descent:
         self.scratch = np.empty(1 if self.X.sparse else design.width)
         self.order = np.arange(self.rows.shape[0], dtype=np.intp)
         self.n_active = self.rows.shape[0]
-        self.threshold = INFINITY
+        self.violation = INFINITY
         self.review_visits = costs.REVIEW_VISITS if is_on("review") else INFINITY
         self.random = 1
         self.old_beta, self.old_w = np.zeros_like(self.y), np.zeros(size)
@@ -181,12 +182,12 @@ cdef class Descent:
                     moved |= steps[p] != 0
                 if moved:
                     self.add(&self.w[0], self.rows[i], x, steps)
-                if least_hold > self.threshold:
+                if least_hold > HOLD * self.violation:
                     self.n_active -= 1
                     self.order[k], self.order[self.n_active] = self.order[self.n_active], i
                 else:
                     k += 1
-        self.threshold = HOLD * largest
+        self.violation = largest
         return max([gaps[p] / self.dual[p] if self.dual[p] > 0 else 0 for p in range(self.n_problems)])
 
     def measure(self):

@@ -31,7 +31,10 @@ LEAST_REMAINDER = 1e-11
 
 
 class Lightened(NamedTuple):
-    """The `original` design, and one of its `light` columns and then a `block`: the `heavy` ones, turned and scaled."""
+    """The `original` design, and one of its `light` columns and then a `block`: the `heavy` ones, turned and scaled.
+
+    The `squared_norms` are those of that design's rows.
+    """
 
     original: Design
     design: Design
@@ -40,6 +43,7 @@ class Lightened(NamedTuple):
     block: Design
     turn: Floats
     scales: Floats
+    squared_norms: Floats
 
 
 def _heavy_columns(design: Design) -> tuple[Indices, float]:
@@ -73,33 +77,34 @@ def lighten(design: Design) -> Lightened | None:
     size = np.sqrt(SCALED_SHARE * light_squares / len(heavy))
     scales = size / np.maximum(np.linalg.norm(block, axis=0), size)
     block *= scales
-    Z = np.hstack([X[:, light], block]) if is_dense else sp.hstack([X[:, light], sp.csr_array(block)], format="csr")
-    Z = np.ascontiguousarray(Z) if is_dense else Z
-    return Lightened(design, Design(Z, 0, design.threads), light, heavy, Design(block, 0, design.threads), turn, scales)
+    rest = X if len(light) == d else X[:, light]
+    Z = np.hstack([rest, block]) if is_dense else sp.hstack([rest, sp.csr_array(block)], format="csr")
+    new = Design(np.ascontiguousarray(Z) if is_dense else Z, 0, design.threads)
+    return Lightened(design, new, light, heavy, Design(block, 0, design.threads), turn, scales, squared_norms(new))
 
 
 class ProximalDescent:
-    """Does as `Descent`, for the design that was lightened."""
+    """Does as `Descent`, for the design that was lightened. It steers a `plain` one on the new design."""
 
     def __init__(self, lightened: Lightened, objective: Objective, problems: Sequence[Problem]) -> None:
-        design, cold = lightened.design, [problem._replace(start=None) for problem in problems]
+        cold = [problem._replace(start=None) for problem in problems]
         self._lightened, self._objective, self._problems = lightened, objective, problems
-        self._descent = Descent(design, objective, cold, squared_norms(design))
+        self.plain = Descent(lightened.design, objective, cold, lightened.squared_norms)
         # This is a view, through which the block's weights are read and set.
-        self._v, self.beta = self._descent.weights[:, len(lightened.light) : -1], self._descent.beta
+        self._v, self.beta = self.plain.weights[:, len(lightened.light) : -1], self.plain.beta
         self._surplus = np.zeros(len(problems))
 
     @property
     def n_active(self) -> int:
         """The number of rows that are still visited."""
-        return self._descent.n_active
+        return self.plain.n_active
 
     @property
     def weights(self) -> Floats:
         """The weights of the original columns, with a row for each problem."""
-        _, _, light, heavy, _, turn, scales = self._lightened
+        _, _, light, heavy, _, turn, scales, _ = self._lightened
         weights = np.empty((len(self._v), len(light) + len(heavy)))
-        weights[:, light] = self._descent.weights[:, : len(light)]
+        weights[:, light] = self.plain.weights[:, : len(light)]
         weights[:, heavy] = np.einsum("pk,jk->pj", self._v * scales, turn)
         return weights
 
@@ -107,12 +112,12 @@ class ProximalDescent:
         """Do as `Descent.epoch`."""
         pulls = self._pulls()
         self._move_to((1 - self._lightened.scales**2) * self._v + pulls, pulls)
-        return self._descent.epoch()
+        return self.plain.epoch()
 
     def measure(self) -> tuple[Floats, Floats]:
         """Do as `Descent.measure`, but on the original design, so that rounding in the block cannot mislead."""
         # This brings back any rows that were wrongly set aside.
-        self._descent.measure()
+        self.plain.measure()
         original, misses = self._lightened.original, self._lightened.scales**2 * self._v - self._pulls()
         values, bounds = [], []
         for problem, w, beta, miss in zip(self._problems, self.weights, np.transpose(self.beta), misses, strict=True):
@@ -141,7 +146,7 @@ class ProximalDescent:
         # Descent counts -v^2 / 2 in a dual. The true term is (t v)^2 / 2 - pulls v, which is larger by a surplus.
         term = ((self._lightened.scales * v) ** 2 / 2 - pulls * v).sum(axis=1)
         counted = self._surplus - (self._v**2).sum(axis=1) / 2
-        self._descent.add_to_duals(term - counted)
+        self.plain.add_to_duals(term - counted)
         self._v[:], self._surplus = v, term + (v**2).sum(axis=1) / 2
 
 

@@ -17,6 +17,7 @@ from kernelsvm._primal.directions import has_gram
 from kernelsvm._primal.heavy_columns import Lightened, ProximalDescent, lighten
 from kernelsvm._primal.newton_method import Newton, minimise
 from kernelsvm._primal.passes import LocalPasses
+from kernelsvm._primal.prices import epoch_cycles, gram_newton_cycles
 from kernelsvm._primal.problem import Control, Features, Objective, Problem, Solution
 from kernelsvm._primal.starts import may_ease, starting_points
 from kernelsvm._primal.wild_targets import Work, taming_targets
@@ -83,11 +84,12 @@ def solve(
     return _by_group(taming_targets(work, features, objective), problem_of, spans(count, size), control, n_at_once)
 
 
-def is_tall(design: Design, n_rows: int) -> bool:
-    """Tell whether there are so many rows that Newton's method beats any on the dual."""
-    return design.width <= costs.GRAM_FEATURES and n_rows >= max(
-        costs.TALL_ROWS, costs.TALL_ROWS_PER_FEATURE * design.width
-    )
+def is_tall(design: Design, objective: Objective, n_rows: int) -> bool:
+    """Tell whether there are so many rows to a feature that Newton's method beats any on the dual."""
+    if design.width > costs.GRAM_FEATURES or n_rows < max(costs.TALL_ROWS, costs.TALL_ROWS_PER_FEATURE * design.width):
+        return False
+    epochs = gram_newton_cycles(design, objective, n_rows) / epoch_cycles(design, n_rows)
+    return isinstance(design.X, np.ndarray) or epochs < costs.DESCENT_EPOCHS
 
 
 def dual_solution(
@@ -191,6 +193,8 @@ def _descend(descent: Descent | ProximalDescent, allowance: Allowance, aim: Aim,
                 goal = aim.relative(max(measures)[0])
                 if limit or all(gap <= goal * value for value, gap in measures):
                     break
+                # A measure visits every row, however few are active.
+                allowance.spend(1)
     except OutOfTime:
         limit, measures = "max_time", [(math.inf, math.inf)] * len(measures)
     control.max_iter -= allowance.iterations

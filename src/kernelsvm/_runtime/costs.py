@@ -363,6 +363,13 @@ SMO_ROWS_PER_CENTRE = 8
 # An exact linear fit starts from the primal if each subproblem has this many rows, in all and for each feature.
 TALL_ROWS = 5000
 TALL_ROWS_PER_FEATURE = 20
+# From this many sparse rows, a slow one restarts from coordinate descent. SMO is first allowed the cost of so many
+# epochs, and so many cycles for each column.
+DESCENT_START_ROWS = 2000
+DESCENT_START_PRICE, DESCENT_START_COLUMN_CYCLES = 20, 100
+# Descent then gets this many epochs for each row, which is about what SMO spends on a hard problem, up to a limit.
+DESCENT_START_EPOCHS_PER_ROW = 1 / 8
+MOST_DESCENT_START_EPOCHS = 3000
 # From this many rows, an exact kernel fit may take minutes.
 SLOW_EXACT_ROWS = 100_000
 

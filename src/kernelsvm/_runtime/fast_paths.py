@@ -42,6 +42,7 @@ FAST_PATHS = {
     "extrapolation": "long steps along the last rounds' displacements, where many variables are free",
     "newton": "Newton steps on the free variables",
     "block_newton": "Newton steps within a working set that is a whole problem",
+    "descent_start": "a restart from coordinate descent, for the exact linear kernel on sparse rows",
     "interior": "the interior point method, for kernels with few features",
     "duplicates": "one variable for repeated rows",
     "screening": "a start from the rows that a fit to a sample shows to matter",

@@ -18,6 +18,7 @@ cdef enum Phase:
     STEPS
     UPDATE
     NEWTON
+    DESCENT
     INTERIOR
     VERIFY
     N_PHASES

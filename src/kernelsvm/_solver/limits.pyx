@@ -6,7 +6,7 @@ from kernelsvm._runtime.core cimport now
 
 from kernelsvm._solver.history import History
 
-PHASES = ("select", "block", "steps", "update", "newton", "interior", "verify")
+PHASES = ("select", "block", "steps", "update", "newton", "descent", "interior", "verify")
 
 cdef double REPORT_SECONDS = 0.1
 # A term may be skipped if it is this share of the allowance. Most that are skipped are far smaller.

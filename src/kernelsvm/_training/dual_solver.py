@@ -5,13 +5,16 @@ margin are finished in float64. If that is not enough, the whole problem is.
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.fast_paths import is_on
+from kernelsvm._runtime.imports import LateModule
 from kernelsvm._smo import Solver
 from kernelsvm._solver.dual import GAP_SLACK, Dual, DualSolution, padded, per_row
 from kernelsvm._solver.feasible_start import feasible, snap
@@ -23,6 +26,11 @@ from kernelsvm._training.interior_point import interior_point, interior_price
 from kernelsvm._training.precision import NEAR, SKIP_ALLOWANCE, Float32Audit, exact_K_beta
 from kernelsvm._training.screening import screened_start, screening_pays
 from kernelsvm._types import Array, Floats, Indices
+
+if TYPE_CHECKING:
+    from kernelsvm._training import descent_start
+else:
+    descent_start = LateModule("kernelsvm._training.descent_start")
 
 # A problem of up to this many rows costs next to nothing to solve far past tol. A weighted row and a repeated one then
 # give the same digits, which is what scikit-learn's estimator checks compare.
@@ -72,6 +80,7 @@ class CheckedSolver:
         cache_bytes = min(limits.cache_bytes, costs.FINISHING_CACHE_BYTES) if only_finishes else limits.cache_bytes
         self._smo = Solver(K, rows, self._float32, limits, cache_bytes)
         self._audit = Float32Audit(K, rows, limits)
+        self._descent: descent_start.DescentStart | None = None
 
     def solve(self, dual: Dual, tol: float, start: DualSolution | Floats | None) -> DualSolution:
         """Do as `DualSolver.solve` says, for a problem within float64's range."""
@@ -187,7 +196,7 @@ class CheckedSolver:
             K_beta[far] = exact_K_beta(self.K, self.rows, beta, self.rows[far], self.limits)
 
     def _solve_in_float64(self, dual: Dual, beta: Floats, K_beta: Floats, tol: float) -> Stop:
-        outcome, variables = self._smo_or_interior_point(dual, beta, K_beta, tol)
+        outcome, variables = self._smo_with_restarts(dual, beta, K_beta, tol)
         for refreshes_left in reversed(range(REFRESHES)):
             error = variables.worst_rounding()
             if (
@@ -204,20 +213,31 @@ class CheckedSolver:
             outcome, variables = self._smo.solve(dual, beta, K_beta, max(tol - 2 * error, tol / 10))
         return Stop(outcome, variables, error)
 
-    def _smo_or_interior_point(self, dual: Dual, beta: Floats, K_beta: Floats, tol: float) -> tuple[Outcome, Variables]:
-        """Run SMO. If the kernel has few features and SMO is slow, restart it from an interior point method."""
+    def _smo_with_restarts(self, dual: Dual, beta: Floats, K_beta: Floats, tol: float) -> tuple[Outcome, Variables]:
+        """Run SMO. Each time that it has cost as much as another method would, restart it from that one's answer."""
         limits, stats, n = self.limits, self.limits.stats, len(self.rows)
-        limits.max_cycles = stats.cycles + interior_price(self.K, n, limits.cache_bytes)
-        try:
-            outcome, variables = self._smo.solve(dual, beta, K_beta, tol)
-        finally:
-            limits.max_cycles = math.inf
-        if outcome != Outcome.TOO_SLOW:
-            return outcome, variables
-        history = stats.history
-        restart = self._begin(dual, interior_point(self.K, self.rows, dual, limits))
-        if dual.objective(*restart, n) < dual.objective(beta, K_beta, n):
-            beta[:], K_beta[:] = restart
-        else:
-            stats.history = history
+        for price, other_method in self._other_methods(dual, tol):
+            limits.max_cycles = stats.cycles + price
+            try:
+                outcome, variables = self._smo.solve(dual, beta, K_beta, tol)
+            finally:
+                limits.max_cycles = math.inf
+            if outcome != Outcome.TOO_SLOW:
+                return outcome, variables
+            history = stats.history
+            restart = self._begin(dual, other_method())
+            if dual.objective(*restart, n) < dual.objective(beta, K_beta, n):
+                beta[:], K_beta[:] = restart
+            else:
+                stats.history = history
         return self._smo.solve(dual, beta, K_beta, tol)
+
+    def _other_methods(self, dual: Dual, tol: float) -> Iterator[tuple[float, Callable[[], Floats]]]:
+        """Yield the price of each method that a linear or small polynomial kernel allows, and what runs it."""
+        K, rows, limits = self.K, self.rows, self.limits
+        interior = interior_price(K, len(rows), limits.cache_bytes)
+        if K.sparse and K.has_weight_vector and len(rows) >= costs.DESCENT_START_ROWS and is_on("descent_start"):
+            self._descent = self._descent or descent_start.DescentStart(K, rows, limits, interior)
+            if (price := self._descent.price(dual)) < math.inf:
+                yield price, partial(self._descent, dual, tol)
+        yield interior, partial(interior_point, K, rows, dual, limits)

@@ -38,7 +38,7 @@ def primal_guesses(K: KernelMatrix, plan: FitPlan, formulation: Formulation, opt
     (objective, C), max_time = form, options.max_time and TIME_SHARE * options.max_time
     control = Control(options.title, 0, MOST_STEPS, max_time, options.n_jobs, verbose=False)
     design = Design(K.X, 1, control.threads)
-    if not all(is_tall(design, len(part.rows)) for part in plan.subproblems):
+    if not all(is_tall(design, objective, len(part.rows)) for part in plan.subproblems):
         return None
     guesses = []
     for rows, y, _ in plan.subproblems:
