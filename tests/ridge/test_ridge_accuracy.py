@@ -384,3 +384,16 @@ def test_dense_rows_are_centred_well_whichever_rows_are_sampled(offset, sampled_
     Z, centred = X - np.average(X, axis=0, weights=weights), y - np.average(y, weights=weights)
     expected = np.linalg.solve(Z.T * weights @ Z + np.eye(4), Z.T * weights @ centred)
     assert_allclose(Ridge().fit(X + offset, y, weights).coef_, expected, rtol=1e-8, atol=1e-14)
+
+
+@pytest.mark.parametrize("unit", [1, 1e3, 1e9])
+def test_a_repeated_timestamp_does_not_stand_in_for_dummy_variables(unit):
+    rng = np.random.default_rng(0)
+    time, levels = np.round(unit * (1.7e9 + 3e7 * rng.random(300))), np.eye(4)[rng.integers(4, size=300)]
+    y, X = levels @ [1, 2, 3, 4] + time / (3e7 * unit) + rng.normal(size=300), np.c_[time, levels, time]
+    # Two equal columns act as one that is larger by the root of two.
+    merged = np.sqrt(2) * (time - time.mean())
+    A = np.c_[merged / merged.std(), levels - levels.mean(axis=0)]
+    w = np.linalg.solve(A.T @ A + np.diag([merged.std() ** -2, 1, 1, 1, 1]), A.T @ y)
+    shared = w[0] / merged.std() / np.sqrt(2)
+    assert_allclose(RidgeCV([1]).fit(X, y).coef_, np.r_[shared, w[1:], shared], rtol=1e-8)

@@ -10,12 +10,14 @@ import numpy as np
 from kernelsvm._linalg.blocked import EPSILON, column_dots, interruptible, is_brief, thin_svd, times
 from kernelsvm._linalg.products import product
 from kernelsvm._runtime.core import Threads
-from kernelsvm._runtime.imports import lapack, scipy_linalg
+from kernelsvm._runtime.imports import LateModule, lapack, scipy_linalg
 from kernelsvm._types import Floats
 from kernelsvm.ridge._primal.normal_equations import LEAST_EIGENVALUE, by_normal_equations
 from kernelsvm.ridge._primal.row_updates import add_to_root
 from kernelsvm.ridge._primal.summary import Summary
 from kernelsvm.ridge._problem import Solution, by_alpha, coordinate_error, warn_if_inexact
+
+csgraph = LateModule("scipy.sparse.csgraph")
 
 # The root, its scaled copy, and the singular vectors with their workspace take this many matrices.
 PRIMAL_MATRICES = 6
@@ -87,6 +89,35 @@ def _svd(A: Floats) -> tuple[Floats, Floats, Floats]:
     return scipy_linalg.svd(A, full_matrices=False, check_finite=False) if is_brief(A) else thin_svd(A)
 
 
+def _unscaled_basis(span: Floats, sizes: Floats) -> Floats:
+    """Return orthonormal columns that span the rows of ``span * sizes``."""
+    # QR keeps small rows accurate if the large ones come first and it pivots (Cox and Higham, 1998).
+    order, basis = np.argsort(-sizes), np.empty(span.T.shape)
+    if len(span):
+        basis[order] = interruptible(partial(scipy_linalg.qr, mode="economic", pivoting=True), (span * sizes).T[order])[
+            0
+        ]
+    return basis
+
+
+def _basis_by_dependence(span: Floats, null: Floats, noise: Floats, sizes: Floats) -> Floats:
+    """Do as `_unscaled_basis` for each group of columns that the `null` vectors link, beyond each column's `noise`.
+
+    Otherwise rounding would let the difference of two large, equal columns stand in for a small one.
+    """
+    parts = np.linalg.norm(null, axis=0)
+    alone, others = np.flatnonzero(parts <= noise), np.flatnonzero(parts > noise)
+    basis, n_found = np.zeros(span.T.shape), len(alone)
+    basis[alone, np.arange(n_found)] = 1
+    links, errors = times(null[:, others], null[:, others], transpose=True), np.outer(noise[others], parts[others])
+    n_groups, labels = csgraph.connected_components(np.abs(links) > np.maximum(errors, errors.T), directed=False)
+    for group in (others[labels == label] for label in range(n_groups)):
+        if rank := len(group) - round((parts[group] ** 2).sum()):
+            basis[group, n_found : n_found + rank] = _unscaled_basis(_svd(span[:, group])[2][:rank], sizes[group])
+            n_found += rank
+    return basis
+
+
 class FullRankProblem(NamedTuple):
     """The problem ``min ||root x - Y||^2 + alpha ||x||^2`` with w = basis x, where `root` has independent columns.
 
@@ -124,20 +155,12 @@ class FullRankProblem(NamedTuple):
         whitener, rounding = Vt.T / values / sizes[:, None], cutoff / values.min(initial=1)
         if rank == d:
             return cls(R, Y, None, times(whitener, U.T), rounding)
-        # A column that is in no dependence keeps its own axis. Otherwise rounding would let the difference of two
-        # large, equal columns stand in for a small one.
-        # Each column has its own bound on its part in a null vector, as a huge row makes some true parts tiny.
-        noise = np.minimum(cutoff * np.linalg.norm(Vt.T / values, axis=1), math.sqrt(EPSILON))
-        is_alone = (np.linalg.norm(null, axis=0) <= noise) & (rank + len(null) == d)
-        alone, others = np.flatnonzero(is_alone), np.flatnonzero(~is_alone)
-        basis = np.zeros((d, rank))
-        basis[alone, np.arange(len(alone))] = 1
-        if rank > len(alone):
-            # QR keeps small rows accurate if the large ones come first and it pivots (Cox and Higham, 1998).
-            others = others[np.argsort(-sizes[others])]
-            span = _svd(Vt[:, others])[2][: rank - len(alone)] if len(alone) else Vt[:, others]
-            pivoted_qr = partial(scipy_linalg.qr, mode="economic", pivoting=True)
-            basis[others, len(alone) :] = interruptible(pivoted_qr, (span * sizes[others]).T)[0]
+        if rank + len(null) < d:
+            basis = _unscaled_basis(Vt, sizes)
+        else:
+            # Each column has its own bound on its part in a null vector, as a huge row makes some true parts tiny.
+            noise = np.minimum(cutoff * np.linalg.norm(Vt.T / values, axis=1), math.sqrt(EPSILON))
+            basis = _basis_by_dependence(Vt, null, noise, sizes)
         # The rounding in a constant column's weight would be magnified at any new row that differs there.
         basis[is_constant] = 0
         return cls(values[:, None] * times(Vt * sizes, basis), times(U, Y, transpose=True), basis, whitener, rounding)

@@ -1,6 +1,6 @@
 """The linear kernel: which solvers to try, and in what order."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -35,13 +35,12 @@ def _solve(problem: Problem, solver: str, direct: DirectSolver) -> Solution:
     """Try the quick solvers. Each gives up where it would be inaccurate, and leaves that to orthogonal factors."""
     is_auto = solver == "auto"
     solver = _choose(problem) if is_auto else solver
-    by_cholesky = direct.in_primal if solver == "primal" else direct.in_dual
     if solver == "cg":
         solution = CGSolver(problem.by_rows()).solve(is_auto and _has_fallback(problem))
     elif is_auto and not isinstance(problem.X, np.ndarray):
-        solution = next(filter(None, _tries_on_sparse_rows(problem, by_cholesky, direct.n_solves)), None)
+        solution = next(filter(None, _tries_on_sparse_rows(problem, direct)), None)
     else:
-        solution = by_cholesky(problem)
+        solution = direct.in_primal(problem) if solver == "primal" else direct.in_dual(problem)
     return solution or direct.by_orthogonal_factors(problem)
 
 
@@ -51,11 +50,10 @@ def _choose(problem: Problem) -> str:
     return direct if has_room(doubles) else "cg"
 
 
-def _tries_on_sparse_rows(
-    problem: Problem, by_cholesky: Callable[[Problem], Solution | None], n_solves: int
-) -> Iterator[Solution | None]:
+def _tries_on_sparse_rows(problem: Problem, direct: DirectSolver) -> Iterator[Solution | None]:
     """Yield the result of one solver after another, since conjugate gradients may well beat a factor here."""
-    (n, d), alphas, cg = problem.X.shape, problem.alphas, CGSolver(problem, n_solves)
+    (n, d), alphas, cg = problem.X.shape, problem.alphas, CGSolver(problem, direct.n_solves)
+    by_cholesky = direct.in_primal if d <= n else direct.in_dual
     is_slow_to_factor = min(n, d) ** 3 / 3 > costs.BRIEF_FLOPS
     if not alphas.all():
         # Without a penalty, a factor that is brief to make is worth its further digits.
