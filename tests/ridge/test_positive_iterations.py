@@ -65,3 +65,12 @@ def test_stopping_short_of_tol_always_warns():
 def test_the_result_does_not_depend_on_the_threads(shape):
     X, y = spectra(*shape, 0)
     assert_array_equal(*(Ridge(positive=True, n_jobs=n_jobs).fit(X, y).coef_ for n_jobs in (1, 2)))
+
+
+@pytest.mark.parametrize("offset", [1e2, 1e3, 1e4])
+def test_offsets_without_an_intercept_do_not_end_the_fit_early(offset):
+    rng = np.random.default_rng(0)
+    X = offset + rng.normal(size=(300, 40))
+    y = X[:, :5].sum(axis=1) + rng.normal(size=300)
+    expected = nnls(np.vstack([X, np.eye(40)]), np.r_[y, np.zeros(40)])[0]
+    assert_allclose(Ridge(positive=True, fit_intercept=False).fit(X, y).coef_, expected, atol=1e-3)

@@ -397,3 +397,12 @@ def test_a_repeated_timestamp_does_not_stand_in_for_dummy_variables(unit):
     w = np.linalg.solve(A.T @ A + np.diag([merged.std() ** -2, 1, 1, 1, 1]), A.T @ y)
     shared = w[0] / merged.std() / np.sqrt(2)
     assert_allclose(RidgeCV([1]).fit(X, y).coef_, np.r_[shared, w[1:], shared], rtol=1e-8)
+
+
+@pytest.mark.parametrize("alphas", [0, 1, [1, 2]])
+def test_a_row_of_fill_values_that_hides_the_others_warns(alphas):
+    rng = np.random.default_rng(0)
+    X, Y = rng.normal(size=(400, 4)), rng.normal(size=(400, 2))
+    X[3, :2] = 1e20
+    with pytest.warns(ConvergenceWarning, match="fill values"):
+        Ridge(alphas).fit(X, Y)

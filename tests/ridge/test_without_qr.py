@@ -138,3 +138,9 @@ def test_the_dual_coefficients_of_faint_rows_do_not_overflow_on_the_way():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(10, 40)), rng.normal(size=10)
     assert_allclose(Ridge(solver="primal").fit(1e-158 * X, y).dual_coef_, y - y.mean())
+
+
+def test_empty_columns_need_no_null_vectors(monkeypatch):
+    monkeypatch.delattr("kernelsvm.ridge._primal.squared.least_norm_map")
+    X = np.random.default_rng(0).normal(size=(300, 100)) * (np.arange(100) % 5 == 0)
+    assert_is_least(Ridge(0), X, *targets_and_weights(300, 0), 1e-10)

@@ -431,8 +431,8 @@ SHARED_ALPHA_TARGETS = 32
 ACTIVE_SET_FEATURES = 1000
 # Past that, Newton's method on the dual beats iterations if there are this many features to a row.
 POSITIVE_DUAL_WIDTH = 2
-# Up to this many features, squaring dense rows costs less than the passes over them that iterations would make.
-POSITIVE_SQUARED_FEATURES = 10_000
+# Up to this many features, squaring dense rows costs less than the iterations would on a copy by columns.
+POSITIVE_SQUARED_FEATURES = 4096
 
 # Up to this many rows a kernel system is always factored, which is quick and gives every digit.
 ALWAYS_FACTORED_ROWS = 2000

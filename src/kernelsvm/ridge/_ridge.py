@@ -109,7 +109,7 @@ class Ridge(RidgeRegressor, GivenAlpha):
     tol : float, default=1e-8
         The relative residual at which "cg" stops.
     max_iter : int, optional
-        The most iterations of "cg"; 10,000 if None. It warns if it stops short of `tol`.
+        The most iterations of "cg"; 10,000 if None, or 50,000 with `positive`. It warns if it stops short of `tol`.
     random_state : int or NumPy generator, optional
         Draws the centres. Without `n_centers`, a fit does not depend on it.
     n_jobs : int, optional

@@ -95,7 +95,10 @@ class CentredDesign:
 
     def weighted_columns(self) -> Floats:
         """Return a dense copy of (X - mean)', with each row of X times the root of its weight."""
-        return np.multiply(self._slab(slice(None)).T, np.sqrt(self.weights), order="C")
+        columns = np.empty(self._X.shape[::-1])
+        for rows in self.slabs:
+            np.multiply(self._slab(rows).T, np.sqrt(self.weights[rows]), out=columns[:, rows])
+        return columns
 
     def sparse_rows(self) -> Design:
         """Return sparse rows that are centred only in part, with a column of ones if there is an intercept."""

@@ -2,9 +2,13 @@
 
 import numpy as np
 
+from kernelsvm._exceptions import warn
 from kernelsvm._kernels.points import Points
 from kernelsvm._types import Floats
 from kernelsvm.ridge._problem import Problem
+
+# Beside a row with this many times their squares, the others may be taken for its rounding error.
+HIDING_ROW = 1e26
 
 
 def row_dominance(problem: Problem) -> float:
@@ -16,7 +20,7 @@ def row_dominance(problem: Problem) -> float:
     X, weights = problem.X, np.ones(len(problem.Y)) if problem.weights is None else problem.weights
     is_dense = isinstance(X, np.ndarray)
     with np.errstate(over="ignore", invalid="ignore"):
-        squares = weights * Points(X).norms(np.zeros(X.shape[1]) if is_dense else None)
+        squares = weights * (np.einsum("ij,ij->i", X, X, dtype=np.float64) if is_dense else Points(X).norms(None))
         row = squares.argmax()
         values = X[row] if is_dense else X.data[X.indptr[row] : X.indptr[row + 1]]
         largest = weights[row] * np.sort(np.concatenate([values, [0, 0]]) ** 2)[-2:]
@@ -24,6 +28,12 @@ def row_dominance(problem: Problem) -> float:
         of_targets = weights * np.abs(problem.Y).max(axis=1) ** 2
         beside = max(of_targets[row] / _typical(of_targets), problem.fit_intercept * weights[row] / _typical(weights))
     return float(max(second, min(first, beside)))
+
+
+def warn_if_hidden(problem: Problem) -> None:
+    """Warn if columns that were found to be dependent may only look so, because of one vast row."""
+    if row_dominance(problem) > HIDING_ROW:
+        warn("One row, with its weight, is so large that float64 may have lost the others. Check it for fill values.")
 
 
 def _typical(sizes: Floats) -> float:

@@ -30,13 +30,15 @@ class ScaledFactor(NamedTuple):
 
     @classmethod
     def of(cls, scatter: Floats, alpha: float, threads: Threads, least_pivot: float) -> "ScaledFactor":
-        """Factor the upper half of `scatter`, and leave out each column whose scaled pivot is too small."""
+        """Factor the upper half of `scatter`, and leave out each column whose scaled pivot is too small.
+
+        A column with nothing on its diagonal has a scale of 0, and does not count as left out.
+        """
         d, diagonal = len(scatter), scatter.diagonal() + alpha
-        is_used = diagonal > 0
-        scale, matrix = 1 / np.sqrt(np.where(is_used, diagonal, 1))[:, None], workspace(d, d)
+        scale, matrix = 1 / np.sqrt(np.where(diagonal > 0, diagonal, np.inf))[:, None], workspace(d, d)
         scaled = np.multiply(scatter, scale, out=matrix[:d, :d])
         scaled *= scale.T
-        np.fill_diagonal(scaled, is_used)
+        np.fill_diagonal(scaled, 1)
         return cls(Cholesky(matrix, d, threads, least_pivot), scale, alpha)
 
     @property
@@ -76,7 +78,7 @@ def by_normal_equations(
 def needs_penalty(summary: Summary) -> bool:
     """Tell whether a column varies so little that its squares may be rounding, or may have underflowed.
 
-    A feature with no squares at all does not count, since a factor leaves it out.
+    A feature with no squares at all does not count, since a factor gives it no weight.
     """
     squares, d = summary.squares(), summary.n_features
     is_faint = squares < np.maximum(LEAST_SQUARES, LEAST_CENTRED_SQUARES * summary.weight * summary.mean**2)

@@ -17,8 +17,6 @@ from kernelsvm.ridge._primal.least_squares import column_sizes, rank_cutoff
 from kernelsvm.ridge._primal.normal_equations import CORRECTIONS, LEAST_EIGENVALUE, ScaledFactor, factor_shifted
 from kernelsvm.ridge._primal.summary import Summary
 
-# A column of zeros has no rounding error, and this stands in for it as a divisor.
-LEAST_ROUNDING = 1e-300
 # A null vector's rounding reaches w times the square of the ratio of its typical column to its smallest.
 MOST_SIZE_RATIO = 1e3
 
@@ -28,7 +26,7 @@ def least_norm_map(design: CentredDesign, summary: Summary, factor: ScaledFactor
     if factor.is_whole:
         return lambda coef: coef
     lengths, threads = np.sqrt(summary.squares()[: summary.n_features, None]), design.threads
-    with np.errstate(over="ignore", invalid="ignore"):
+    with np.errstate(all="ignore"):
         N = _null_vectors(design, summary, factor, lengths)
         if N is None or not _are_balanced(N, lengths):
             return None
@@ -42,7 +40,7 @@ def _null_vectors(design: CentredDesign, summary: Summary, factor: ScaledFactor,
     d, left_out = summary.n_features, factor.cholesky.left_out()
     N = -factor.solve(mirrored(summary.matrix[:d, :d])[:, left_out])
     N[left_out, np.arange(len(left_out))] = 1
-    rounding = np.maximum(rank_cutoff(summary) * _norms(column_sizes(summary)[:, None] * N), LEAST_ROUNDING)
+    rounding = rank_cutoff(summary) * _norms(column_sizes(summary)[:, None] * N)
     for _ in range(1 + CORRECTIONS):
         image = design.scatter_times(N / rounding)
         are_null = (column_dots(N / rounding, image) <= 1).all()

@@ -25,7 +25,7 @@ from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._types import Array, Floats, Indices
 from kernelsvm.ridge._primal.condense import condense
 from kernelsvm.ridge._primal.design import CentredDesign
-from kernelsvm.ridge._primal.dominance import row_dominance
+from kernelsvm.ridge._primal.dominance import row_dominance, warn_if_hidden
 from kernelsvm.ridge._primal.eigen import by_eigenvalues
 from kernelsvm.ridge._primal.least_squares import (
     DEPENDENT,
@@ -95,6 +95,8 @@ class OrthogonalSolver:
             if self._problem.weights is not None:
                 dual *= design.weights[:, None]
             coef = self._expand(coef)
+        if self._full_rank.basis is not None and not self._interpolates:
+            warn_if_hidden(self._problem)
         if design is self._given:
             warn_if_inexact(root_error(self._summary, coef, alphas, threads), DEPENDENT)
         else:

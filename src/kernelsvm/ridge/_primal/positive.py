@@ -18,7 +18,7 @@ from kernelsvm.ridge._primal.condense import without_empty_columns
 from kernelsvm.ridge._primal.design import CentredDesign
 from kernelsvm.ridge._primal.least_squares import checked
 from kernelsvm.ridge._primal.normal_equations import needs_penalty, solve_shifted
-from kernelsvm.ridge._primal.positive_cg import MOST_STEPS, by_projected_cg, unit_scale
+from kernelsvm.ridge._primal.positive_cg import MOST_STEPS, by_projected_cg, tol_beside_offsets, unit_scale
 from kernelsvm.ridge._primal.positive_dual import positive_weights
 from kernelsvm.ridge._primal.summary import summarise
 from kernelsvm.ridge._problem import ACCURACY, Problem, Solution
@@ -47,6 +47,7 @@ def _solve(problem: Problem) -> Solution:
     elif _suits_dual(problem) and (found := _by_dual_newton(problem, design)):
         solution = found
     else:
+        problem = problem if problem.fit_intercept else problem._replace(tol=tol_beside_offsets(design, problem.tol))
         solution = by_projected_cg(problem, design)
     assert solution.coef is not None
     # A coefficient that is zero is optimal as long as the objective would rise with it.

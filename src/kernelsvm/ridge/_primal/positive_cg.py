@@ -17,7 +17,7 @@ from kernelsvm._runtime import costs
 from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._types import Floats
 from kernelsvm.ridge._primal.design import CentredDesign
-from kernelsvm.ridge._primal.iterative import finer_tol
+from kernelsvm.ridge._primal.iterative import LEAST_TOL, VISIBLE_REST, finer_tol
 from kernelsvm.ridge._problem import Problem, Solution
 
 # A tiny alpha on wide rows takes tens of thousands of steps, which are cheap.
@@ -30,7 +30,7 @@ LEAST_STEPS = 4
 LEAST_GAIN, SHORTENING = 0.01, 3
 # If a move has gained nothing after this many tries, only rounding error is left.
 MOST_TRIES = 30
-# Squaring or transposing dense rows takes this many times the memory of its result.
+# Squaring or transposing dense rows takes up to this many times the memory of its result.
 DENSE_COPIES = 3
 
 
@@ -46,6 +46,14 @@ def by_projected_cg(problem: Problem, design: CentredDesign) -> Solution:
         w, steps = _minimise(multiply, scale * cross[:, [target]] / size, problem.tol, most_steps)
         coef[:, [target]], n_iter = size * scale * w, max(n_iter, steps)
     return design.solution("cg", coef, n_iter=n_iter)
+
+
+def tol_beside_offsets(design: CentredDesign, tol: float) -> float:
+    """Return `tol`, or less if the columns are mostly their means, which hide the rest of the gradient."""
+    squares, sums = design.squares(), design.combine(design.weights[:, None])[:, 0]
+    of_means = (sums * unit_scale(squares)) ** 2 / design.weights.sum()
+    rest = 1 - np.median(of_means[squares > 0]) if squares.any() else 1
+    return float(min(tol, max(tol * rest / VISIBLE_REST, LEAST_TOL)))
 
 
 def unit_scale(squares: Floats) -> Floats:

@@ -12,6 +12,7 @@ from kernelsvm._runtime import costs
 from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._types import Floats
 from kernelsvm.ridge._primal.design import CentredDesign
+from kernelsvm.ridge._primal.dominance import warn_if_hidden
 from kernelsvm.ridge._primal.duals import with_dual
 from kernelsvm.ridge._primal.normal_equations import (
     CORRECTIONS,
@@ -33,7 +34,7 @@ LEAST_REFINED_EIGENVALUE = 1e-10
 def by_squares(problem: Problem, summary: Summary) -> Solution | None:
     """Return w and the dual coefficients, or None if the summary is too ill-conditioned.
 
-    Alphas that differ must all be positive, and get no corrections.
+    If the targets' alphas differ, all must be positive, and only well-conditioned equations are solved.
     """
     d, alpha = summary.n_features, problem.alphas[0]
     if (problem.alphas != alpha).any():
@@ -52,6 +53,8 @@ def by_squares(problem: Problem, summary: Summary) -> Solution | None:
     design = CentredDesign(problem)
     if not (shortest := least_norm_map(design, summary, factor)):
         return None
+    if not factor.is_whole:
+        warn_if_hidden(problem)
     if is_sharp and not alpha:
         # The second step removes what rounding left of the first.
         return _with_quick_dual(problem, summary, factor, shortest(shortest(coef)))
