@@ -33,7 +33,7 @@ LEAST_REMAINDER = 1e-11
 class Lightened(NamedTuple):
     """The `original` design, and one of its `light` columns and then a `block`: the `heavy` ones, turned and scaled.
 
-    The `squared_norms` are those of that design's rows.
+    The `squared_norms` are those of the new design's rows.
     """
 
     original: Design

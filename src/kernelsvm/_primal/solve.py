@@ -193,8 +193,6 @@ def _descend(descent: Descent | ProximalDescent, allowance: Allowance, aim: Aim,
                 goal = aim.relative(max(measures)[0])
                 if limit or all(gap <= goal * value for value, gap in measures):
                     break
-                # A measure visits every row, however few are active.
-                allowance.spend(1)
     except OutOfTime:
         limit, measures = "max_time", [(math.inf, math.inf)] * len(measures)
     control.max_iter -= allowance.iterations

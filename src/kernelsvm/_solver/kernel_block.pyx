@@ -14,7 +14,10 @@ cdef enum:
 
 
 cdef class BlockMaker:
-    """Makes blocks for the points of `cache`, in float32 or float64. Only a cache without rows comes with `stored`."""
+    """Makes blocks for the points of `cache`, in float32 or float64.
+
+    If there is a `stored` kernel, the cache holds no rows.
+    """
 
     def __init__(self, KernelCache cache, StoredKernel stored, bint float32):
         self.cache, self.stored, self.fresh = cache, stored, Buffer()

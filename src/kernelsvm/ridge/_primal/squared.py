@@ -44,18 +44,23 @@ def by_squares(problem: Problem, summary: Summary) -> Solution | None:
         return None
     factor = ScaledFactor.of(summary.matrix[:d, :d], alpha, problem.threads, LEAST_REFINED_EIGENVALUE)
     is_sharp = factor.clears(LEAST_EIGENVALUE if alpha else LEAST_ORDINARY_EIGENVALUE)
-    coef = factor.solve(summary.matrix[:d, d:])
     if factor.is_whole and is_sharp:
-        return _with_quick_dual(problem, summary, factor, coef)
-    may_go_on = d >= costs.REFINED_FEATURES and is_on("refinement") if factor.is_whole else is_on("null_vectors")
+        return _with_quick_dual(problem, summary, factor, factor.solve(summary.matrix[:d, d:]))
+    may_go_on = (d >= costs.REFINED_FEATURES and is_on("refinement")) if factor.is_whole else is_on("null_vectors")
     if not (may_go_on and (is_sharp or factor.clears(LEAST_REFINED_EIGENVALUE))):
         return None
-    design = CentredDesign(problem)
+    return _with_help_of_rows(problem, summary, factor, is_sharp)
+
+
+def _with_help_of_rows(problem: Problem, summary: Summary, factor: ScaledFactor, is_sharp: bool) -> Solution | None:
+    """Solve with a factor that left out some columns, or that is not sharp enough to do without corrections."""
+    design, d = CentredDesign(problem), summary.n_features
+    coef = factor.solve(summary.matrix[:d, d:])
     if not (shortest := least_norm_map(design, summary, factor)):
         return None
     if not factor.is_whole:
         warn_if_hidden(problem)
-    if is_sharp and not alpha:
+    if is_sharp and not factor.alpha:
         # The second step removes what rounding left of the first.
         return _with_quick_dual(problem, summary, factor, shortest(shortest(coef)))
     for _ in range(CORRECTIONS):
@@ -65,7 +70,7 @@ def by_squares(problem: Problem, summary: Summary) -> Solution | None:
 
 
 def _with_quick_dual(problem: Problem, summary: Summary, factor: ScaledFactor, coef: Floats) -> Solution:
-    """Without a penalty, the least dual coefficients with X'a = w are W X (X'W X)^+ w, for centred rows X."""
+    """Add the dual coefficients a. Without a penalty, the least with X'a = w are W X (X'W X)^+ w, for centred X."""
     if factor.alpha:
         return with_dual(problem, summary.solution(coef))
     with np.errstate(over="ignore", invalid="ignore"):
