@@ -85,6 +85,11 @@ def column_dots(A: Array, B: Array) -> Floats:
     return np.einsum("ij,ij->j", A, B)
 
 
+def column_lengths(A: Floats) -> Floats:
+    """Return the Euclidean length of each column."""
+    return np.sqrt(column_dots(A, A))
+
+
 def row_sum(weights: Array, A: Array) -> Floats:
     """Return ``weights @ A``. A call to BLAS would leave its threads spinning, at the expense of whatever runs next."""
     return np.einsum("i,ij->j", weights, A)
@@ -230,5 +235,5 @@ def least_eigenvalue_exceeds(floor: float, solve: Callable[[Floats], Floats], si
     probe = np.random.default_rng(0).standard_normal((size, 1))
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
         for _ in range(INVERSE_ITERATIONS):
-            probe = solve(floor * probe / np.sqrt(column_dots(probe, probe)))
+            probe = solve(floor * probe / column_lengths(probe))
         return bool(column_dots(probe, probe)[0] < 1)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelsvm._exceptions import warn
-from kernelsvm._linalg.blocked import EPSILON, column_dots, column_peaks
+from kernelsvm._linalg.blocked import EPSILON, column_lengths, column_peaks
 from kernelsvm._linalg.cg_search import Search
 from kernelsvm._types import Floats
 
@@ -61,24 +61,20 @@ def conjugate_gradients(
     """
     sizes = column_peaks(B)
     B = np.divide(B, sizes, order="F")
-    lengths, aim = np.maximum(_lengths(B), 1), max(AIM * tol, LEAST_RESIDUAL)
+    lengths, aim = np.maximum(column_lengths(B), 1), max(AIM * tol, LEAST_RESIDUAL)
     search, R, n_iter, residual = Search(B.shape, rough or multiply, precondition), np.copy(B), 0, np.inf
     if start is not None:
         R -= multiply(np.divide(start, sizes, out=search.X))
     while True:
-        goals = np.maximum(aim * lengths, rough_gain * _lengths(R) if rough else 0)
+        goals = np.maximum(aim * lengths, rough_gain * column_lengths(R) if rough else 0)
         if (steps := search.run(R, goals, min(max_iter - n_iter, sys.maxsize))) is None:
             raise NotDefiniteError
         n_iter += steps
         R, before = np.subtract(B, multiply(search.X), order="F") if steps else R, residual
-        residual = float((_lengths(R) / lengths).max())
+        residual = float((column_lengths(R) / lengths).max())
         finished = residual <= tol or n_iter >= max_iter
         if finished or not residual < STALL * before:
             return CGResult(search.X * sizes, n_iter, residual, stalled=not finished)
-
-
-def _lengths(V: Floats) -> Floats:
-    return np.sqrt(column_dots(V, V))
 
 
 def warn_if_short(result: CGResult, tol: float) -> None:

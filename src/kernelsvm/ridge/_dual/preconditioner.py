@@ -8,7 +8,7 @@ Cholesky factor W. Without that step, W is I / sqrt(alpha). With G = W F, Woodbu
 
 import numpy as np
 
-from kernelsvm._linalg.blocked import slabs_to_square, spans
+from kernelsvm._linalg.blocked import column_peaks, slabs_to_square, spans
 from kernelsvm._linalg.cg import NotDefiniteError
 from kernelsvm._linalg.cholesky import Cholesky, workspace
 from kernelsvm._linalg.matvec import MatVec
@@ -35,7 +35,7 @@ class Preconditioner:
 
     def _invert(self, R: Floats) -> Floats:
         # Columns of size 1 keep float32 in range.
-        sizes = np.abs(R).max(axis=0)
+        sizes = column_peaks(R)
         V = (R / sizes).T
         V = self._W.multiply(V) if self._W else V
         V = V - self._G.project(self._core.combine(self._core.project(self._G.combine(V))))

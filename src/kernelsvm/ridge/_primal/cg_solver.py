@@ -29,8 +29,7 @@ class CGSolver:
         self._problem, self._n_solves = problem, n_solves
 
     @lazy
-    def design(self) -> CentredDesign:
-        """The centred rows."""
+    def _design(self) -> CentredDesign:
         return CentredDesign(self._problem)
 
     @lazy
@@ -71,7 +70,7 @@ class CGSolver:
         if solution is None or solution.dual is not None:
             return solution
         assert solution.coef is not None
-        dual = least_dual(self.design, solution.coef)
+        dual = least_dual(self._design, solution.coef)
         return None if dual is None else solution._replace(dual=dual)
 
     def _is_promising(self) -> bool:
@@ -85,7 +84,7 @@ class CGSolver:
         return iterations <= self.price and self._dominance <= DOMINANT_ROW
 
     def _iterate(self, problem: Problem, has_fallback: bool) -> Solution | None:
-        design = self.design
+        design = self._design
         try:
             result = iterate(problem, design, self._dominance)
         except NotDefiniteError:

@@ -21,7 +21,10 @@ WIDE_VECTORS = 5
 
 
 class CentredDesign:
-    """X less its weighted mean, which is never formed in full. A `squared` summary spares squaring it again."""
+    """X less its weighted mean, which only `weighted_columns` forms in full.
+
+    A `squared` summary spares squaring it again.
+    """
 
     def __init__(self, problem: Problem, squared: Summary | None = None) -> None:
         X, (n, d), self._squared = problem.X, problem.X.shape, squared

@@ -94,9 +94,8 @@ def _unscaled_basis(span: Floats, sizes: Floats) -> Floats:
     # QR keeps small rows accurate if the large ones come first and it pivots (Cox and Higham, 1998).
     order, basis = np.argsort(-sizes), np.empty(span.T.shape)
     if len(span):
-        basis[order] = interruptible(partial(scipy_linalg.qr, mode="economic", pivoting=True), (span * sizes).T[order])[
-            0
-        ]
+        pivoted_qr = partial(scipy_linalg.qr, mode="economic", pivoting=True)
+        basis[order] = interruptible(pivoted_qr, (span * sizes).T[order])[0]
     return basis
 
 

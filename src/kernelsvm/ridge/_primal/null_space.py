@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from kernelsvm._linalg.blocked import column_dots
+from kernelsvm._linalg.blocked import column_dots, column_lengths
 from kernelsvm._linalg.products import product
 from kernelsvm._linalg.triangles import mirrored
 from kernelsvm._types import Floats
@@ -40,7 +40,7 @@ def _null_vectors(design: CentredDesign, summary: Summary, factor: ScaledFactor,
     d, left_out = summary.n_features, factor.cholesky.left_out()
     N = -factor.solve(mirrored(summary.matrix[:d, :d])[:, left_out])
     N[left_out, np.arange(len(left_out))] = 1
-    rounding = rank_cutoff(summary) * _norms(column_sizes(summary)[:, None] * N)
+    rounding = rank_cutoff(summary) * column_lengths(column_sizes(summary)[:, None] * N)
     for _ in range(1 + CORRECTIONS):
         image = design.scatter_times(N / rounding)
         are_null = (column_dots(N / rounding, image) <= 1).all()
@@ -57,8 +57,4 @@ def _null_vectors(design: CentredDesign, summary: Summary, factor: ScaledFactor,
 def _are_balanced(N: Floats, lengths: Floats) -> bool:
     """Tell whether each null vector has no column that is far smaller than its typical one."""
     smallest = np.where(N != 0, lengths, np.inf).min(axis=0)
-    return bool((_norms(lengths * N) <= MOST_SIZE_RATIO * smallest * _norms(N)).all())
-
-
-def _norms(V: Floats) -> Floats:
-    return np.sqrt(column_dots(V, V))
+    return bool((column_lengths(lengths * N) <= MOST_SIZE_RATIO * smallest * column_lengths(N)).all())

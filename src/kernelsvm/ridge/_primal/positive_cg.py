@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from kernelsvm._kernels.design import Design
-from kernelsvm._linalg.blocked import column_dots, has_room
+from kernelsvm._linalg.blocked import column_dots, column_lengths, has_room
 from kernelsvm._linalg.cg import Operator
 from kernelsvm._linalg.cg_search import Search
 from kernelsvm._linalg.triangles import mirrored
@@ -112,7 +112,7 @@ def _direction(multiply: Operator, w: Floats, descent: Floats, most_steps: int) 
         is_free |= descent > 0
     residual = np.asfortranarray(descent * is_free)
     search = Search(w.shape, lambda v: is_free * multiply(v), np.copy)
-    steps = search.run(residual, ROUND_GAIN * np.sqrt(column_dots(residual, residual)), most_steps)
+    steps = search.run(residual, ROUND_GAIN * column_lengths(residual), most_steps)
     return search.X, steps or 1
 
 
