@@ -187,10 +187,11 @@ cdef long long solve_block(BlockNewton newton, double goal, long long max_steps,
 
 # A part of the problem is solved only to this share of the whole's KKT gap, since the rest will soon disturb it again.
 cdef double PART_REDUCTION = 0.1
-# A part that is seldom disturbed is solved further: a working set that holds every violator, or a shrunk problem with
-# ROOMY times as many rows as it needs.
-cdef double COVER_REDUCTION = 0.01, ROOMY = 1.5
-# A shrunk problem goes further still if its parent cannot keep the free variables' rows, as each return is then costly.
+# A working set that holds every violator is seldom disturbed, so it is solved further.
+cdef double COVER_REDUCTION = 0.01
+# The rest of a solve seldom makes a violator of a row whose clearance is this share of the KKT gap.
+cdef double SAFE_CLEARANCE = 0.3
+# A shrunk problem is solved further if its parent cannot keep the free variables' rows, as each return is then costly.
 cdef double UNCACHED_REDUCTION = 1e-3
 # The gradient of a working set cannot resolve less than this share of the gap, in float32 and in float64.
 cdef double FLOAT32_REDUCTION = 1e-3, FLOAT64_REDUCTION = 1e-9
@@ -326,12 +327,11 @@ cdef class Solver:
 
     cdef int solve_shrunk(self, double tol) except -1 with gil:
         """Shrink: solve for only the rows that still matter, then update the others once for the net change."""
-        cdef Index size = self.strategy.shrunk_size(self.selector.n_contenders)
-        positions = self.selector.contenders(size)
+        positions, least_clearance = self.selector.contenders(self.strategy.shrunk_size(self.selector.n_contenders))
         dual, members = self.variables.dual.restrict(positions, self.variables.n_rows)
         beta, K_beta = np.asarray(self.variables.beta)[members], padded(np.asarray(self.variables.K_beta)[positions])
-        cdef double goal = self.shrunk_goal(size, tol)
-        self.strategy.record_shrinking(goal)
+        cdef double goal = self.shrunk_goal(least_clearance, tol)
+        self.strategy.record_shrinking()
         cdef Solver shrunk = self.for_rows(self.rows[positions], self.float32, self.spare_bytes())
         shrunk.cache.inherit(self.cache, positions)
         cdef Index set_aside = self.variables.n_support - np.count_nonzero(beta)
@@ -344,10 +344,10 @@ cdef class Solver:
         self.extrapolator.forget()
         return 0
 
-    cdef double shrunk_goal(self, Index size, double tol) noexcept nogil:
-        """A return costs an update of every row, so once one has changed nothing, the next waits until the end."""
-        cdef double reduction = COVER_REDUCTION if size > ROOMY * self.selector.n_contenders else PART_REDUCTION
-        if self.strategy.shrinking_held:
+    cdef double shrunk_goal(self, double least_clearance, double tol) noexcept nogil:
+        """A return costs an update of every row, so it waits until the end if those that are left out look safe."""
+        cdef double reduction = PART_REDUCTION
+        if least_clearance >= SAFE_CLEARANCE * self.variables.kkt_gap:
             reduction = 0
         elif self.cache.is_short_of(self.variables.n_free):
             reduction = UNCACHED_REDUCTION

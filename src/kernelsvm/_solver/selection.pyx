@@ -219,10 +219,14 @@ cdef class Selector:
         return SCANNED_CYCLES * self.variables.count + CHOSEN_CYCLES * self.chosen.size()
 
     cdef contenders(self, Index count):
-        """Return, in order, the `count` rows nearest to violating, starting with those of the working set."""
+        """Return, in order, the `count` rows nearest to violating, and the least clearance among the others.
+
+        The working set's rows count as the nearest.
+        """
         clearances = self.variables.clearances_from(self.multipliers)
         cdef double[::1] clearance = clearances
         cdef Index v
         for v in self.chosen:
             clearance[self.variables.row_of(v)] = -INFINITY
-        return np.sort(np.argpartition(clearances, count - 1)[:count])
+        order = np.argpartition(clearances, count)
+        return np.sort(order[:count]), clearances[order[count]]

@@ -30,10 +30,6 @@ cdef class Strategy:
     cdef double reworked_share
     # These are the cost of the last round, and the cycles spent so far on rows that shrinking would have set aside.
     cdef double round_cycles, idle_cycles
-    # A shrunk problem that has just ended aimed at this KKT gap. Otherwise it is zero.
-    cdef double shrunk_goal
-    # This tells whether the rows that the last one left out were about as near optimal as its own.
-    cdef bint shrinking_held
     # These are the best figures so far, the iteration of the best gap, and the rounds since either improved.
     cdef double best_gap, best_objective
     cdef long long best_gap_iteration
@@ -47,7 +43,7 @@ cdef class Strategy:
     cdef void record_round(self, double cycles, double gain, double reworked_share) noexcept nogil
     cdef void record_selection(self, Index n_contenders) noexcept nogil
     cdef void record_extrapolation(self) noexcept nogil
-    cdef void record_shrinking(self, double goal) noexcept nogil
+    cdef void record_shrinking(self) noexcept nogil
     cdef void record_newton(self, double cycles, double gain) noexcept nogil
     cdef void record_partial_newton(self, Index n_dropped) noexcept nogil
     cdef bint has_stalled(self) noexcept nogil

@@ -29,8 +29,6 @@ cdef double SHRUNK_SHARE = 0.5
 # With a cheap kernel it has at least this share. Returning to the parent means recomputing the other rows' values,
 # and a wider problem is seldom upset by the rows that it left out.
 cdef double LEAST_SHRUNK_SHARE = 1 / 8.0
-# Those rows have upset a shrunk problem if the parent's KKT gap on return is this many times its goal.
-cdef double UPSET = 1.5
 
 # A variable that crosses its whole range may mislead the later steps of its round by this many times tol. The last
 # rounds make far smaller moves.
@@ -125,8 +123,6 @@ cdef class Strategy:
         """Take note of a new KKT gap, and of how many rows still matter."""
         cdef double objective, share = n_contenders / <double>self.variables.n_rows
         self.has_choice = self.local_may_pay()
-        if self.shrunk_goal:
-            self.shrinking_held, self.shrunk_goal = self.variables.kkt_gap <= UPSET * self.shrunk_goal, 0
         if share <= SHRUNK_SHARE:
             self.idle_cycles += (1 - share) * self.round_cycles
         self.barren_rounds += 1
@@ -152,8 +148,8 @@ cdef class Strategy:
         """The objective may have risen, and the rounds that regain that are not a stall."""
         self.best_objective = INFINITY
 
-    cdef void record_shrinking(self, double goal) noexcept nogil:
-        self.idle_cycles, self.shrunk_goal = 0, goal
+    cdef void record_shrinking(self) noexcept nogil:
+        self.idle_cycles = 0
 
     cdef void record_newton(self, double cycles, double gain) noexcept nogil:
         """Wait less for the next step if this one outpaced SMO, and more if it did not."""
