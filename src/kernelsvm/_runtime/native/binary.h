@@ -48,7 +48,7 @@ void binary_tile(const BinaryRows& sources, const uint8_t* panel, Real* tile) {
     });
 }
 
-// Looks up the powers of one number, by the lowest byte of each word.
+// Looks up the powers of one number, by the lowest byte of each word. Bytes that `are_small` take fewer steps.
 #if HAS_AVX512 || (defined(__AVX2__) && VECTOR_BYTES == 32)
 class Powers {
     // One instruction reads a table that fills a register. So each digit of the exponent has its own table, and the
@@ -70,17 +70,27 @@ public:
             UNROLL for (int k = 0; k < WIDTH<float>; ++k) tables[digit][k] = powers[uint8_t(k << digit * DIGIT_BITS)];
     }
 
-    INLINE Vector<float> operator[](Bits<float> exponents) const {
-        Vector<float> power = entries(0, exponents);
-        UNROLL for (int digit = 1; digit < DIGITS; ++digit) power = larger(power * entries(digit, exponents), least);
-        return power;
+    // AVX2 needs a third digit only from 64 on.
+    INLINE static bool are_small([[maybe_unused]] Bits<float> bytes) {
+#if HAS_AVX512
+        return true;
+#else
+        return _mm256_testz_si256((__m256i)bytes, (__m256i)splat(0xc0c0c0c0u));
+#endif
+    }
+
+    INLINE Vector<float> at(Bits<float> exponents, bool are_small) const {
+        const auto power = larger(entries(0, exponents) * entries(1, exponents), least);
+        return are_small ? power : larger(power * entries(DIGITS - 1, exponents), least);
     }
 };
 #else
 struct Powers {
     const float* powers;
 
-    INLINE Vector<float> operator[](Bits<float> exponents) const {
+    INLINE static bool are_small(Bits<float>) { return true; }
+
+    INLINE Vector<float> at(Bits<float> exponents, bool) const {
         Vector<float> power;
         UNROLL for (int k = 0; k < WIDTH<float>; ++k) power[k] = powers[uint8_t(exponents[k])];
         return power;
@@ -94,8 +104,9 @@ inline void hamming_tile(const BinaryRows& sources, const uint8_t* panel, const 
     count_shared(sources, panel, [=, sizes = sources.sizes](Index row, Index word, Bits<float> counts) {
         // Every distance fits its byte, so whole words can be added without a carry between the bytes.
         const auto distances = read<Bits<float>>(target_sizes + 4 * word) + sizes[row] * 0x01010101u - 2 * counts;
+        const bool are_small = Powers::are_small(distances);
         UNROLL for (Index b = 0; b < 4; ++b)
-            store(tile + row * LANES + b * COUNT_WORDS + word, powers[distances >> 8 * b]);
+            store(tile + row * LANES + b * COUNT_WORDS + word, powers.at(distances >> 8 * b, are_small));
     });
 }
 
