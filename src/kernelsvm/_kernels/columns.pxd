@@ -38,6 +38,7 @@ cdef class KernelColumns:
     cdef int set_targets(self, const Index* targets, Index count) except -1 nogil
     cdef int sweep(self, const Index* sources, Index count, Sink sink) except -1 nogil
     cdef double sweep_cycles(self, Index n_sources, Index n_targets) noexcept nogil
+    cdef bint suits_one_core(self, Index count) noexcept nogil
     cdef int rescale_weights(self, const double* weights, Index count) except -1 nogil
     cdef void sweep_panel(self, Index index, int thread) noexcept nogil
     cdef void store_tile(self, const char* tile, const Panel* panel, Index first, Index count) noexcept nogil

@@ -10,8 +10,10 @@ from libc.string cimport memcmp, memcpy, memset
 
 from kernelsvm._runtime.primitives cimport LANES, SCAN_STEP, TILE_ROWS, pieces
 
+from kernelsvm._runtime import costs
 from kernelsvm._runtime.fast_paths import is_on
 
+cdef double OWN_BLOCK_BYTES = costs.OWN_BLOCK_BYTES, HANDOVER_CYCLES_PER_BYTE = costs.HANDOVER_CYCLES_PER_BYTE
 cdef bint MIRRORS = is_on("mirror")
 # Smaller values are rounded to a float32 zero, since subnormal numbers are slow.
 cdef double LEAST_FLOAT32 = 1e-30
@@ -83,6 +85,7 @@ cdef class KernelColumns:
         sink.is_square = sink.is_square and self.tiler.batch % SCAN_STEP == 0 and MIRRORS
         if sink.is_square:
             share = min(1, (count + LANES) / (2.0 * count))
+        cdef bint is_for_one_core = sink.is_square and self.suits_one_core(count)
         for batch in range(pieces(count, self.tiler.batch)):
             first = batch * self.tiler.batch
             size = min(self.tiler.batch, count - first)
@@ -93,10 +96,15 @@ cdef class KernelColumns:
             if sink.rows:
                 self.sink.rows += first
             cycles = share * self.entry_cycles * size * LANES * self.targets.n_panels
-            self.threads.run(sweep_task, <void*>self, self.targets.n_panels, cycles)
+            self.threads.run(sweep_task, <void*>self, self.targets.n_panels, 0 if is_for_one_core else cycles)
             self.evaluations += <long long>(share * size * self.targets.count)
             self.cycles += cycles
         return 0
+
+    cdef bint suits_one_core(self, Index count) noexcept nogil:
+        """Tell whether the caller would compute a square block sooner than it could fetch it from other cores."""
+        cdef double size = self.row_ops.itemsize
+        return size * count * count <= OWN_BLOCK_BYTES and self.entry_cycles < HANDOVER_CYCLES_PER_BYTE * size
 
     cdef int rescale_weights(self, const double* weights, Index count) except -1 nogil:
         """Give the sink these weights in units of a power of two, so that float32 holds them whatever their size."""

@@ -13,6 +13,9 @@ Accuracy limits and memory layouts are not costs, and stay beside the code that 
 TASK_CYCLES = 40_000
 # A thread that is at work takes tasks of about this cost at a time. At the end of a job, the others wait that long.
 GRAIN_CYCLES = 10_000
+# A block of this size stays in one core's cache. Fetching what another core wrote of it costs this much.
+OWN_BLOCK_BYTES = 1.2e6
+HANDOVER_CYCLES_PER_BYTE = 0.6
 
 # Linear algebra -------------------------------------------------------------------------------------------------------
 
