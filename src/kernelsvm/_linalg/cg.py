@@ -82,5 +82,5 @@ def warn_if_short(result: CGResult, tol: float) -> None:
     if not result.residual <= tol:
         warn(
             f"Conjugate gradients stopped after {result.n_iter} iterations with a relative residual of "
-            f"{result.residual:.1e}, above tol={tol:g}. Raise max_iter, alpha or tol, or scale X."
+            f"{result.residual:.1e}, above tol={tol:g}. Raise max_iter, alpha or tol, or centre and scale X."
         )

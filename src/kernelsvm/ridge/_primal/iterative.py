@@ -6,18 +6,18 @@ The solution lies in the span of the rows, and so do plain CG's iterates. A prec
 alpha pulls it back. The smaller alpha is beside the columns, the smaller a residual it takes to see that pull.
 """
 
-import math
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from kernelsvm._linalg.blocked import column_dots, column_peaks, row_sum, spans
+from kernelsvm._linalg.blocked import column_dots, column_lengths, column_peaks, row_sum, spans
 from kernelsvm._linalg.cg import MOST_ITERATIONS, CGResult, NotDefiniteError, conjugate_gradients
 from kernelsvm._runtime import costs
 from kernelsvm._types import Floats, Indices
 from kernelsvm.ridge._primal.design import CentredDesign
 from kernelsvm.ridge._primal.dual_start import DualStart, has_cheaper_steps, has_fewer_steps
+from kernelsvm.ridge._primal.tolerance import Spectrum, Tightening
 from kernelsvm.ridge._problem import Problem, by_alpha
 
 # A column whose sum of squares is this many times the median is an outlier, such as a timestamp among word counts.
@@ -32,9 +32,6 @@ DRIFT_RATIO = 1e9
 HEAVY_COLUMN_ROWS = 10
 # A row with more than this many times the squares of a typical one hides the others' part of the residual.
 DOMINANT_ROW = 1e4
-# A few columns may account for nearly all of y, as one timestamp does for another. If they leave less than this share
-# of its length, the tolerance shrinks in proportion, down to the least that float64 can be sure to reach.
-FEW_COLUMNS, VISIBLE_REST, LEAST_TOL = 10, 1e-3, 1e-14
 # Dual coefficients a that are found from w have X'a = w to within this share.
 DUAL_TOL = 1e-8
 
@@ -50,7 +47,7 @@ def iterate(problem: Problem, design: CentredDesign, dominance: float) -> CGResu
     largest_ordinary = squares[is_ordinary].max()
     B = design.combine(design.weights[:, None] * design.Y)
     coef, n_iter, residual, max_iter = np.empty(B.shape), 1, 0.0, problem.max_iter or MOST_ITERATIONS
-    strictness = max(1.0, dominance / DOMINANT_ROW)
+    strictness, spectrum = max(1.0, dominance / DOMINANT_ROW), Spectrum(design, squares)
     for alpha, targets in by_alpha(problem.alphas):
         diagonal = np.where(squares + alpha > 0, squares + alpha, 1)
         # The preconditioner shrinks the columns that are above this size down to it. Shrinking all those of a wide X
@@ -69,7 +66,14 @@ def iterate(problem: Problem, design: CentredDesign, dominance: float) -> CGResu
         elif is_easy and has_cheaper_steps(problem.X, len(problem.alphas[targets])):
             dual = DualStart(design, alpha, preconditioned=False)
         for batch in _batches(problem, targets):
-            result = _solve(equations, dual, batch, B[:, batch], tol, max_iter, squares if is_invisible else None)
+            result = equations.solve(B[:, batch], tol, max_iter, dual.solve(batch, tol, max_iter) if dual else None)
+            if result.residual <= tol:
+                tightening = _most_tightening(equations, spectrum, batch, B[:, batch], result.X)
+                if (finer := tightening.applied_to(tol)) < tol:
+                    result = equations.solve(B[:, batch], finer, max_iter, result)
+                if is_invisible:
+                    result = _without_drift(result, equations, squares, B[:, batch], finer, max_iter)
+                result = result._replace(residual=tightening.felt(result.residual))
             coef[:, batch] = result.X
             n_iter, residual = max(n_iter, result.n_iter), max(residual, strictness * result.residual)
     return CGResult(coef, n_iter, residual)
@@ -96,26 +100,6 @@ def _batches(problem: Problem, targets: slice | Indices) -> list[slice | Indices
     return [numbers[part] for part in spans(len(numbers), most)]
 
 
-def finer_tol(tol: float, parts: Floats, objective: float) -> float:
-    """Return `tol`, or less if a few columns make up nearly all of a fit to it.
-
-    `parts` are the columns' lengths times their coefficients. They and the objective are for a y of length 1.
-    """
-    rest = math.sqrt(max(objective, 0) + float(np.sort(parts**2)[:-FEW_COLUMNS].sum()))
-    return min(tol, max(tol * rest / VISIBLE_REST, LEAST_TOL))
-
-
-def _finer_tol_of_all(
-    tol: float, design: CentredDesign, targets: slice | Indices, parts: Floats, gains: Floats
-) -> float:
-    """Return the least `finer_tol` of some targets, whose objectives are ``y'y`` less the `gains`."""
-    totals = row_sum(design.weights, design.Y[:, targets] ** 2)
-    each = zip(parts.T, totals.tolist(), gains.tolist(), strict=True)
-    return min(
-        (finer_tol(tol, part / math.sqrt(total), 1 - gain / total) for part, total, gain in each if total), default=tol
-    )
-
-
 class _Equations(NamedTuple):
     """The normal equations, multiplied on both sides by `scale`, and the diagonal of their preconditioner."""
 
@@ -138,25 +122,18 @@ class _Equations(NamedTuple):
         return result._replace(X=scale * result.X, n_iter=max(spent, result.n_iter))
 
 
-def _solve(
-    equations: _Equations,
-    dual: DualStart | None,
-    targets: slice | Indices,
-    B: Floats,
-    tol: float,
-    max_iter: int,
-    drifting_squares: Floats | None,
-) -> CGResult:
-    """Solve for a batch of targets. The columns' squares are given if rounding may leave the span of the rows."""
-    result = equations.solve(B, tol, max_iter, dual.solve(targets, tol, max_iter) if dual else None)
-    if not result.residual <= tol:
-        return result
-    finer = _finer_tol_of_all(tol, equations.design, targets, result.X / equations.scale, column_dots(result.X, B))
-    if finer < tol:
-        result = equations.solve(B, finer, max_iter, result)
-    if drifting_squares is not None:
-        result = _without_drift(result, equations, drifting_squares, B, finer, max_iter)
-    return result
+def _most_tightening(
+    equations: _Equations, spectrum: Spectrum, targets: slice | Indices, B: Floats, W: Floats
+) -> Tightening:
+    """Return the most that some targets need, whose residuals are relative to their right-hand sides B."""
+    design, scale, most = equations.design, equations.scale, Tightening()
+    sizes = np.sqrt(row_sum(design.weights, design.Y[:, targets] ** 2)).tolist()
+    gains, lengths = column_dots(W, B).tolist(), column_lengths(scale * B).tolist()
+    for parts, size, gain, length in zip((W / scale).T, sizes, gains, lengths, strict=True):
+        if size and length:
+            own = spectrum.tightening(equations.alpha, parts / size, 1 - gain / size**2, length / size)
+            most = Tightening(*map(max, most, own))
+    return most
 
 
 def _without_drift(

@@ -18,9 +18,10 @@ from kernelsvm.ridge._primal.condense import without_empty_columns
 from kernelsvm.ridge._primal.design import CentredDesign
 from kernelsvm.ridge._primal.least_squares import checked
 from kernelsvm.ridge._primal.normal_equations import needs_penalty, solve_shifted
-from kernelsvm.ridge._primal.positive_cg import MOST_STEPS, by_projected_cg, tol_beside_offsets, unit_scale
+from kernelsvm.ridge._primal.positive_cg import by_projected_cg
 from kernelsvm.ridge._primal.positive_dual import positive_weights
 from kernelsvm.ridge._primal.summary import summarise
+from kernelsvm.ridge._primal.tolerance import LEAST_TOL, SLACK, unit_scale
 from kernelsvm.ridge._problem import ACCURACY, Problem, Solution
 
 optimize = LateModule("scipy.optimize")
@@ -41,21 +42,22 @@ def _solve(problem: Problem) -> Solution:
     alphas, are_few = problem.alphas, problem.X.shape[1] <= costs.ACTIVE_SET_FEATURES
     if are_few and is_on("block_pivoting") and (solution := _by_block_pivoting(problem)):
         return solution
-    design = CentredDesign(problem)
+    design, residual = CentredDesign(problem), 0.0
     if are_few:
         solution = design.solution("primal", _by_active_set(problem))
     elif _suits_dual(problem) and (found := _by_dual_newton(problem, design)):
         solution = found
     else:
-        problem = problem if problem.fit_intercept else problem._replace(tol=tol_beside_offsets(design, problem.tol))
-        solution = by_projected_cg(problem, design)
+        solution, residual = by_projected_cg(problem, design)
     assert solution.coef is not None
     # A coefficient that is zero is optimal as long as the objective would rise with it.
     gradient = design.gradient(solution.coef, alphas)
-    error = design.error(np.where(solution.coef > 0, gradient, np.minimum(gradient, 0)), alphas)
-    is_cut_short = solution.solver == "cg" and solution.n_iter >= (problem.max_iter or MOST_STEPS)
-    if not error <= (problem.tol if is_cut_short else max(ACCURACY, problem.tol)):
-        warn(f"positive=True stopped with a relative error of about {error:.0e}. Raise max_iter or alpha, or scale X.")
+    error = max(design.error(np.where(solution.coef > 0, gradient, np.minimum(gradient, 0)), alphas), residual)
+    if residual > max(problem.tol, SLACK * LEAST_TOL) or not error <= max(ACCURACY, problem.tol):
+        warn(
+            f"positive=True stopped with a relative error of about {error:.0e}. "
+            "Raise max_iter or alpha, or centre and scale X."
+        )
     return solution
 
 

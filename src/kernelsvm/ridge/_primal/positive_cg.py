@@ -4,20 +4,21 @@ Each round takes a few steps on the coefficients that are positive or want to be
 and stops at zero any that would cross it. The columns and y are scaled to length 1.
 """
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
 from kernelsvm._kernels.design import Design
 from kernelsvm._linalg.blocked import column_dots, column_lengths, has_room
-from kernelsvm._linalg.cg import Operator
+from kernelsvm._linalg.cg import CGResult, Operator
 from kernelsvm._linalg.cg_search import Search
 from kernelsvm._linalg.triangles import mirrored
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._types import Floats
 from kernelsvm.ridge._primal.design import CentredDesign
-from kernelsvm.ridge._primal.iterative import LEAST_TOL, VISIBLE_REST, finer_tol
+from kernelsvm.ridge._primal.tolerance import Spectrum, Tightening, unit_scale
 from kernelsvm.ridge._problem import Problem, Solution
 
 # A tiny alpha on wide rows takes tens of thousands of steps, which are cheap.
@@ -34,31 +35,21 @@ MOST_TRIES = 30
 DENSE_COPIES = 3
 
 
-def by_projected_cg(problem: Problem, design: CentredDesign) -> Solution:
-    """Solve for each target in turn, to `tol` or for `max_iter` steps."""
+def by_projected_cg(problem: Problem, design: CentredDesign) -> tuple[Solution, float]:
+    """Solve for each target in turn, to `tol` or for `max_iter` steps. Add the largest residual that is left."""
     squares, scatter_times = design.squares()[:, None], _scatter_product(problem, design)
     cross, sizes = design.combine(design.weights[:, None] * design.Y), np.sqrt(design.weights @ design.Y**2)
     coef, n_iter, most_steps = np.zeros(cross.shape), 1, problem.max_iter or MOST_STEPS
+    spectrum, residual = Spectrum(design, squares), 0.0
     for target in np.flatnonzero(sizes):
         alpha, size = problem.alphas[target], sizes[target]
         scale = unit_scale(squares + alpha)
         multiply = partial(_scaled_product, scatter_times, alpha, scale)
-        w, steps = _minimise(multiply, scale * cross[:, [target]] / size, problem.tol, most_steps)
-        coef[:, [target]], n_iter = size * scale * w, max(n_iter, steps)
-    return design.solution("cg", coef, n_iter=n_iter)
-
-
-def tol_beside_offsets(design: CentredDesign, tol: float) -> float:
-    """Return `tol`, or less if the columns are mostly their means, which hide the rest of the gradient."""
-    squares, sums = design.squares(), design.combine(design.weights[:, None])[:, 0]
-    of_means = (sums * unit_scale(squares)) ** 2 / design.weights.sum()
-    rest = 1 - np.median(of_means[squares > 0]) if squares.any() else 1
-    return float(min(tol, max(tol * rest / VISIBLE_REST, LEAST_TOL)))
-
-
-def unit_scale(squares: Floats) -> Floats:
-    """Return what takes columns with these sums of squares to length 1, unless they are empty."""
-    return 1 / np.sqrt(np.where(squares > 0, squares, 1))
+        judge = partial(spectrum.tightening, alpha)
+        found = _minimise(multiply, scale * cross[:, [target]] / size, judge, problem.tol, most_steps)
+        coef[:, [target]] = size * scale * found.X
+        n_iter, residual = max(n_iter, found.n_iter), max(residual, found.residual)
+    return design.solution("cg", coef, n_iter=n_iter), residual
 
 
 def _scatter_product(problem: Problem, design: CentredDesign) -> Operator:
@@ -85,14 +76,14 @@ def _scaled_product(scatter_times: Operator, alpha: float, scale: Floats, v: Flo
     return scale * (scatter_times(unscaled) + alpha * unscaled)
 
 
-def _minimise(multiply: Operator, b: Floats, tol: float, most_steps: int) -> tuple[Floats, int]:
-    """Return the column w >= 0 that minimises ``1 - 2 b'w + w'A w``, and the number of steps."""
-    w, gradient, goal, n_steps, round_steps = np.zeros(b.shape), -b, tol, 0, LEAST_STEPS
-    while n_steps < most_steps:
+def _minimise(multiply: Operator, b: Floats, judge: Callable[..., Tightening], tol: float, most_steps: int) -> CGResult:
+    """Return the column w >= 0 that minimises ``1 - 2 b'w + w'A w``, to `tol` as `judge` tightens it."""
+    w, gradient, tightening, n_steps, round_steps = np.zeros(b.shape), -b, Tightening(), 0, LEAST_STEPS
+    while True:
         descent = -gradient * ((w > 0) | (gradient < 0))
-        if (largest := np.abs(descent).max()) <= tol:
-            goal = finer_tol(tol, w[:, 0], 1 + _dot(w, gradient - b))
-        if largest <= goal:
+        if 0 < (largest := np.abs(descent).max()) <= tol:
+            tightening = judge(w[:, 0], 1 + _dot(w, gradient - b), float(column_lengths(descent / largest)[0]))
+        if largest <= tightening.applied_to(tol) or n_steps >= most_steps:
             break
         direction, steps = _direction(multiply, w, descent, min(round_steps, most_steps - n_steps))
         n_steps += steps
@@ -101,7 +92,7 @@ def _minimise(multiply: Operator, b: Floats, tol: float, most_steps: int) -> tup
         change, image, is_whole = move
         w, gradient = w + change, gradient + image
         round_steps = max(LEAST_STEPS, min(2 * round_steps, MOST_STEPS) if is_whole else round_steps // 2)
-    return w, n_steps
+    return CGResult(w, n_steps, tightening.felt(float(largest)))
 
 
 def _direction(multiply: Operator, w: Floats, descent: Floats, most_steps: int) -> tuple[Floats, int]:
