@@ -44,6 +44,11 @@ def dummies(n_rows):
     return X.toarray(), y
 
 
+def stored_sparse(n_rows):
+    X, y = clusters(n_rows, n_features=250)
+    return sp.csr_array(X), y
+
+
 def topics(n_rows):
     """Documents in sixteen classes."""
     X, y = documents(n_rows, n_features=50_000, regression=True)
@@ -171,6 +176,7 @@ JOBS = {
     "small_solver": (friedman, 150, SVR(), "fit"),
     "stored": (lambda n: clusters(n, n_features=2_000, n_classes=30), 1_500, SVC(), "fit"),
     "compressed": (dummies, 5_000, LinearSVC(), "fit"),
+    "expanded": (stored_sparse, 10_000, LinearSVC(), "fit"),
     "gram_lines": (lambda n: word_counts(n, n_features=3_000), 20_000, Ridge(solver="primal"), "fit"),
     "descent": (documents, 20_000, LinearSVC(loss="hinge"), "fit"),
     "momentum": (documents, 10_000, LinearSVC(C=30), "fit"),

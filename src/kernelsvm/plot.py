@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 
 from kernelsvm._base.labels import check_labels
 from kernelsvm._base.validation import check_matrix, check_targets
+from kernelsvm._kernels.forms import as_form
 from kernelsvm._kernels.functions import kernel_class
-from kernelsvm._kernels.matrix import as_form
 from kernelsvm._runtime.imports import import_late
 from kernelsvm._types import Array, Floats
 

@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 from kernelsvm import SVC, SVR
 from kernelsvm._base.sparse import RETURNED_CSR
 from kernelsvm._kernels.csr import as_csr
-from kernelsvm._kernels.matrix import as_form
+from kernelsvm._kernels.forms import as_form
 
 
 @pytest.mark.parametrize("kind", [sp.csr_array, RETURNED_CSR])

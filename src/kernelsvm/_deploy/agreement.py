@@ -11,7 +11,7 @@ import scipy.sparse as sp
 
 from kernelsvm._base.sparse import RETURNED_CSR
 from kernelsvm._deploy.parts import Parts
-from kernelsvm._kernels.matrix import as_form
+from kernelsvm._kernels.forms import as_form
 from kernelsvm._runtime.imports import import_late
 from kernelsvm._types import Matrix
 

@@ -11,8 +11,8 @@ from kernelsvm._base.estimator import check_params
 from kernelsvm._base.validation import check_matrix
 from kernelsvm._deploy.agreement import require_same_predictions
 from kernelsvm._deploy.to_sklearn import with_last_step, with_shared_parameters
+from kernelsvm._kernels.forms import as_form
 from kernelsvm._kernels.functions import Linear, resolve_kernel, unit_rows
-from kernelsvm._kernels.matrix import as_form
 from kernelsvm._runtime.imports import import_late
 from kernelsvm.ridge._classifier import RidgeClassifier
 from kernelsvm.ridge._kernel_ridge import SYNONYMS, KernelRidge

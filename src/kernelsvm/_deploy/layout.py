@@ -7,8 +7,8 @@ import scipy.sparse as sp
 
 from kernelsvm._deploy.one_row import GROUP_SIZE, PANEL_SIZE
 from kernelsvm._deploy.plain import PlainModel, norms_of
+from kernelsvm._kernels.forms import as_form
 from kernelsvm._kernels.functions import KernelFormula
-from kernelsvm._kernels.matrix import as_form
 from kernelsvm._linalg.blocked import require_memory
 from kernelsvm._types import Array, Floats, Matrix
 

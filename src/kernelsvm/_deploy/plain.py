@@ -6,8 +6,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from kernelsvm._deploy.parts import Affine, Parts
+from kernelsvm._kernels.forms import as_form
 from kernelsvm._kernels.functions import Kernel
-from kernelsvm._kernels.matrix import KernelMatrix, as_form
+from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._prediction.libsvm_order import NEGLIGIBLE
 from kernelsvm._prediction.readout import Readout
 from kernelsvm._types import Floats, Indices, Matrix

@@ -13,7 +13,7 @@ from kernelsvm._deploy.layout import Layout
 from kernelsvm._deploy.one_row import OneRow
 from kernelsvm._deploy.parts import Parts
 from kernelsvm._deploy.plain import PlainModel
-from kernelsvm._kernels.matrix import as_form
+from kernelsvm._kernels.forms import as_form
 from kernelsvm._types import Array, Floats
 
 _POINTER, _SIZE = ctypes.c_void_p, ctypes.c_int64

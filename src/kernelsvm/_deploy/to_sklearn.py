@@ -11,7 +11,7 @@ from kernelsvm._deploy.agreement import DENSE_KERNELS, as_libsvm_takes, require_
 from kernelsvm._deploy.parts import Affine, Parts
 from kernelsvm._deploy.rebuild import ties_centres_to_pairs
 from kernelsvm._exceptions import warn
-from kernelsvm._kernels.matrix import as_form
+from kernelsvm._kernels.forms import as_form
 from kernelsvm._runtime.imports import import_late
 from kernelsvm._types import Matrix
 from kernelsvm.ridge._base import RidgeModel

@@ -12,11 +12,12 @@ import scipy.sparse as sp
 
 from kernelsvm._kernels.cells import Axes
 from kernelsvm._kernels.columns import KernelColumns
-from kernelsvm._kernels.csr import compressed, identity
+from kernelsvm._kernels.csr import identity
 from kernelsvm._kernels.dense_columns import choose_dense_columns
 from kernelsvm._kernels.dense_gram import row_products
 from kernelsvm._kernels.evaluator import Evaluator
 from kernelsvm._kernels.float32_bound import Float32Bound, exact_product_bound, float32_bound
+from kernelsvm._kernels.forms import as_form, sampled_density
 from kernelsvm._kernels.functions import Kernel, in_float32_range
 from kernelsvm._kernels.linear_columns import LinearColumns
 from kernelsvm._kernels.locality import Locality, LocalProduct, narrow_columns
@@ -30,7 +31,7 @@ from kernelsvm._kernels.tiles.tiler import CalledTiler, DenseTiler, ProductsTile
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import Threads
 from kernelsvm._runtime.fast_paths import is_on
-from kernelsvm._types import Array, Floats, Indices, Matrix
+from kernelsvm._types import Floats, Indices, Matrix
 
 # Kernel values up to this size leave room to add up their weighted sums.
 LARGEST_KERNEL = 1e280
@@ -43,21 +44,6 @@ STORED_SAMPLE = 32
 DIAGONAL_SLACK = 2
 # Rounding in float32 can explain a difference between K[i, j] and K[j, i] of this share of the largest value.
 ASYMMETRY = 1e-5
-
-
-def as_form(X: Matrix, sparse: bool) -> Matrix:
-    """Return X as a CSR matrix or as an array, of floats."""
-    if isinstance(X, np.ndarray) and X.itemsize == 1:
-        return compressed(X) if sparse else X.astype(np.float32)
-    if sparse != isinstance(X, np.ndarray):
-        return X
-    return sp.csr_array(Points(X).compress(), shape=X.shape) if sparse else X.toarray()
-
-
-def sampled_density(X: Array) -> float:
-    """Return the share of the values that are not zero, in some evenly spaced rows."""
-    sample = X[:: max(1, len(X) // costs.DENSITY_SAMPLE_ROWS)]
-    return float(np.count_nonzero(sample) / sample.size)
 
 
 def _is_better_sparse(X: Matrix) -> bool:

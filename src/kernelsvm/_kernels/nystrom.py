@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from kernelsvm._kernels.forms import as_form
 from kernelsvm._kernels.functions import Kernel
-from kernelsvm._kernels.matrix import KernelMatrix, as_form
+from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._kernels.pivoted_cholesky import PartialCholesky
 from kernelsvm._linalg.blocked import require_memory, row_sum
 from kernelsvm._runtime.core import Threads

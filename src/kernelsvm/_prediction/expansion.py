@@ -8,10 +8,11 @@ import numpy as np
 from kernelsvm._kernels.csr import as_csr
 from kernelsvm._kernels.evaluator import Evaluator
 from kernelsvm._kernels.float32_bound import has_bound
+from kernelsvm._kernels.forms import as_form
 from kernelsvm._kernels.functions import Kernel
 from kernelsvm._kernels.local_columns import BELOW_ROUNDING
 from kernelsvm._kernels.locality import Locality
-from kernelsvm._kernels.matrix import KernelMatrix, as_form
+from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._kernels.tiles.given import GivenTiler
 from kernelsvm._kernels.weight_vectors import WeightVectors
 from kernelsvm._prediction.votes import count_votes

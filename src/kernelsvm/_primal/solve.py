@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from kernelsvm._kernels.design import Design
-from kernelsvm._kernels.matrix import as_form, sampled_density
 from kernelsvm._linalg.blocked import spans
 from kernelsvm._primal.aim import Aim, aim_of, aims_of
 from kernelsvm._primal.descent import GROUP_SIZE, Descent
@@ -25,21 +24,13 @@ from kernelsvm._runtime import costs
 from kernelsvm._runtime.core import OutOfTime, clock
 from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._runtime.threads import parallel_map
-from kernelsvm._types import Floats, Matrix
+from kernelsvm._types import Floats
 
 # Newton's method goes on from where descent gave up, if the relative duality gap there is below this.
 USEFUL_GAP = 0.5
 # The problems that share passes hold at most this many bytes: so many for each row, and two Gram matrices.
 GROUP_BYTES = 256 << 20
 ROW_BYTES = 42
-
-
-def quickest_form(X: Matrix) -> Matrix:
-    """Return X, or a sparse copy of an array that is nearly all zeros, as dummy variables are."""
-    if not isinstance(X, np.ndarray) or X.size < costs.COMPRESSED_VALUES or not is_on("compressed"):
-        return X
-    most_density = min(costs.COMPRESSED_DENSITY, costs.COMPRESSED_DENSITY_PER_FEATURE * X.shape[1])
-    return as_form(X, sparse=True) if sampled_density(X) <= most_density else X
 
 
 def solve_linear(

@@ -283,8 +283,10 @@ THREADED_ENTRIES = 200_000
 
 # The primal solver ----------------------------------------------------------------------------------------------------
 
-# An array of at least so many values is made sparse up to this density, which is lower if it has few features.
-COMPRESSED_VALUES = 100_000
+# A matrix of at least so many entries may change its form. Sparse rows are made dense from this density.
+CONVERTED_ENTRIES = 100_000
+FULL_DENSITY = 0.4
+# An array is made sparse up to this density, which is lower if it has few features.
 COMPRESSED_DENSITY = 0.15
 COMPRESSED_DENSITY_PER_FEATURE = 3e-4
 # Up to this many features, Newton's method forms their Gram matrix. Under the 1-norm most weights stay zero, so past
@@ -415,6 +417,8 @@ LAST_CG_SHARE = 20
 ORTHOGONAL_FLOPS = 30
 # From this many features, correcting ill-conditioned normal equations costs less than those factors.
 REFINED_FEATURES = 50
+# Sparse rows with few zeros are made dense if their shorter side is at most this. Past that, iterations may win.
+FULL_ROWS_SIDE = 2000
 # Up to this density, X'X is formed faster from sparse rows than from dense slabs. One sparse product has at most this
 # many multiplications, since Ctrl-C must wait for it.
 SPARSE_SCATTER_DENSITY = 0.15

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from kernelsvm._kernels.forms import as_form
 from kernelsvm._kernels.functions import Kernel, resolve_kernel
 from kernelsvm._kernels.gamma import scale_gamma
-from kernelsvm._kernels.matrix import KernelMatrix, as_form
+from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._linalg.blocked import slabs
 from kernelsvm._runtime.core import Threads
 from kernelsvm._types import Floats, Indices, Matrix

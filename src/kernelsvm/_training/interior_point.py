@@ -9,8 +9,9 @@ import math
 import numpy as np
 
 from kernelsvm._kernels.design import Design
+from kernelsvm._kernels.forms import as_form
 from kernelsvm._kernels.functions import Linear
-from kernelsvm._kernels.matrix import KernelMatrix, as_form
+from kernelsvm._kernels.matrix import KernelMatrix
 from kernelsvm._linalg.cholesky import Cholesky, workspace
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.fast_paths import is_on

@@ -6,8 +6,8 @@ import numpy as np
 import onnx
 
 from kernelsvm._deploy.plain import PlainModel, norms_of
+from kernelsvm._kernels.forms import as_form
 from kernelsvm._kernels.functions import KernelFormula
-from kernelsvm._kernels.matrix import as_form
 from kernelsvm._types import Floats
 from kernelsvm.onnx._graph import Graph, tensor_type
 

@@ -19,7 +19,7 @@ from kernelsvm.ridge._dual.direct import EIGEN_MATRICES
 from kernelsvm.ridge._dual.inverses import ADVICE, Inverses, from_eigenvalues, from_factors
 from kernelsvm.ridge._dual.system import KernelSystem
 from kernelsvm.ridge._primal.centres import on_centres, problem_basis
-from kernelsvm.ridge._primal.condense import without_empty_columns
+from kernelsvm.ridge._primal.condense import ready_to_square, without_empty_columns
 from kernelsvm.ridge._primal.design import CentredDesign
 from kernelsvm.ridge._primal.duals import with_coef
 from kernelsvm.ridge._primal.factored_alphas import factor_alphas
@@ -48,7 +48,7 @@ def leave_one_out(kernel: Kernel, problem: Problem, drawn: Indices | None = None
     if not kernel.is_linear:
         return _on_rows(kernel, problem)
     narrow, widen = without_empty_columns(problem)
-    errors, fit = _on_rows(kernel, narrow)
+    errors, fit = _on_rows(kernel, ready_to_square(narrow))
     return Path(errors, lambda chosen: widen(fit(chosen)))
 
 

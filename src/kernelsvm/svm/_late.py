@@ -9,6 +9,7 @@ __all__ = [
     "design",
     "exact",
     "fitted",
+    "forms",
     "formulations",
     "model",
     "plan",
@@ -19,7 +20,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from kernelsvm._kernels import design, used_columns
+    from kernelsvm._kernels import design, forms, used_columns
     from kernelsvm._prediction import model
     from kernelsvm._primal import solve as primal
     from kernelsvm._training import formulations, plan
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 else:
     model = LateModule("kernelsvm._prediction.model")
     design = LateModule("kernelsvm._kernels.design")
+    forms = LateModule("kernelsvm._kernels.forms")
     used_columns = LateModule("kernelsvm._kernels.used_columns")
     primal = LateModule("kernelsvm._primal.solve")
     formulations = LateModule("kernelsvm._training.formulations")

@@ -73,8 +73,8 @@ class LinearMachine(Estimator):
         else:
             targets = check_targets(y, n_rows)
         settings.require_memory(n_features)
-        used = late.used_columns.UsedColumns(late.primal.quickest_form(data))
-        design = late.design.Design(used.X, settings.bias, control.threads)
+        used = late.used_columns.UsedColumns(late.forms.sparse_if_empty(data))
+        design = late.design.Design(late.forms.dense_if_full(used.X), settings.bias, control.threads)
         problems = settings.on_columns(used.columns, n_features).problems(targets, weights, used.X.shape[1])
         solutions = late.primal.solve_linear(design, settings.objective, problems, settings.n_functions, control)
         fitted = settings.attributes(solutions, control)

@@ -1,9 +1,10 @@
-"""Fewer columns for a linear problem, so that it can be factored."""
+"""Fewer columns for a linear problem, or dense ones, so that it can be factored."""
 
 from collections.abc import Callable
 
 import numpy as np
 
+from kernelsvm._kernels.forms import dense_if_full
 from kernelsvm._kernels.functions import Linear
 from kernelsvm._kernels.used_columns import UsedColumns
 from kernelsvm._linalg.blocked import has_room, require_columns
@@ -31,6 +32,11 @@ def without_empty_columns(
         return solution._replace(coef=used.widen(solution.coef.T).T)
 
     return problem._replace(X=used.X), widen
+
+
+def ready_to_square(problem: Problem) -> Problem:
+    """Return the problem with sparse rows made dense, if they have few zeros and suit a direct solver."""
+    return problem._replace(X=dense_if_full(problem.X)) if min(problem.X.shape) <= costs.FULL_ROWS_SIDE else problem
 
 
 def condense(problem: Problem, design: CentredDesign, advice: str) -> tuple[Problem, Callable[[Floats], Floats]]:

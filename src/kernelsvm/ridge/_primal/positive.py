@@ -14,7 +14,7 @@ from kernelsvm._runtime.core import Threads
 from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._runtime.imports import LateModule
 from kernelsvm._types import Floats
-from kernelsvm.ridge._primal.condense import without_empty_columns
+from kernelsvm.ridge._primal.condense import ready_to_square, without_empty_columns
 from kernelsvm.ridge._primal.design import CentredDesign
 from kernelsvm.ridge._primal.least_squares import checked
 from kernelsvm.ridge._primal.normal_equations import needs_penalty, solve_shifted
@@ -40,6 +40,7 @@ def solve_positive(problem: Problem) -> Solution:
 
 def _solve(problem: Problem) -> Solution:
     alphas, are_few = problem.alphas, problem.X.shape[1] <= costs.ACTIVE_SET_FEATURES
+    problem = ready_to_square(problem) if are_few else problem
     if are_few and is_on("block_pivoting") and (solution := _by_block_pivoting(problem)):
         return solution
     design, residual = CentredDesign(problem), 0.0

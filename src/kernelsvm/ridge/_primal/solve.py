@@ -8,7 +8,7 @@ from kernelsvm._linalg.blocked import has_room
 from kernelsvm._runtime import costs
 from kernelsvm.ridge._dual.direct import cholesky_doubles
 from kernelsvm.ridge._primal.cg_solver import CGSolver
-from kernelsvm.ridge._primal.condense import without_empty_columns
+from kernelsvm.ridge._primal.condense import ready_to_square, without_empty_columns
 from kernelsvm.ridge._primal.direct_solver import DirectSolver
 from kernelsvm.ridge._primal.least_squares import PRIMAL_MATRICES
 from kernelsvm.ridge._primal.normal_equations import LEAST_EIGENVALUE
@@ -21,12 +21,13 @@ def solve_linear(problem: Problem, solver: str) -> Solution:
     The result has `dual` too, unless an alpha is 0 and "cg" was asked for, or is all that fits in memory.
     """
     narrow, widen = without_empty_columns(problem)
-    return widen(_solve(narrow, solver, DirectSolver()))
+    return widen(_solve(narrow if solver == "cg" else ready_to_square(narrow), solver, DirectSolver()))
 
 
 def solve_each_alpha(problem: Problem) -> Iterator[Solution]:
     """Yield a solution for each of `problem.alphas`. Each has its own choice of solver, but X is squared only once."""
-    (narrow, widen), direct = without_empty_columns(problem), DirectSolver(len(problem.alphas))
+    narrow, widen = without_empty_columns(problem)
+    narrow, direct = ready_to_square(narrow), DirectSolver(len(problem.alphas))
     for alpha in problem.alphas:
         yield widen(_solve(narrow._replace(alphas=np.full(problem.Y.shape[1], alpha)), "auto", direct))
 
