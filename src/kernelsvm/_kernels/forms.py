@@ -33,12 +33,16 @@ def sparse_if_empty(X: Matrix) -> Matrix:
     if not isinstance(X, np.ndarray) or X.size < costs.CONVERTED_ENTRIES or not is_on("compressed"):
         return X
     most_density = min(costs.COMPRESSED_DENSITY, costs.COMPRESSED_DENSITY_PER_FEATURE * X.shape[1])
-    return as_form(X, sparse=True) if sampled_density(X) <= most_density else X
+    if sampled_density(X) > most_density:
+        return X
+    return as_form(X, sparse=True) if X.flags.c_contiguous else as_form(X.T, sparse=True).T.tocsr()
 
 
 def dense_if_full(X: Matrix) -> Matrix:
-    """Return X for a linear model, or a dense copy of sparse rows with few zeros, as many LIBSVM files have."""
-    if isinstance(X, np.ndarray) or (size := math.prod(X.shape)) < costs.CONVERTED_ENTRIES:
+    """Return X for a linear model, or an array of sparse rows that have few zeros, as in many LIBSVM files."""
+    if isinstance(X, np.ndarray) or (size := math.prod(X.shape)) < costs.CONVERTED_ENTRIES or not is_on("expanded"):
         return X
+    if X.nnz == size:
+        return X.data[:size].reshape(X.shape)
     # The solver needs memory too.
-    return X.toarray() if X.nnz >= costs.FULL_DENSITY * size and has_room(2 * size) and is_on("expanded") else X
+    return X.toarray() if X.nnz >= costs.FULL_DENSITY * size and has_room(2 * size) else X

@@ -53,7 +53,7 @@ FAST_PATHS = {
     "stored": "one stored kernel matrix for many small class pairs",
     # The primal solver
     "compressed": "a sparse copy of an array that is nearly all zeros",
-    "expanded": "a dense copy of sparse rows that have few zeros",
+    "expanded": "an array in place of sparse rows that have few zeros",
     "gram_lines": "the Gram matrix of long sparse rows, summed a line at a time",
     "descent": "dual coordinate descent before Newton's method, for wide data and small, easy problems",
     "momentum": "extrapolation between the epochs of that descent",

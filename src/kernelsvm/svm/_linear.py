@@ -53,7 +53,7 @@ class LinearMachine(Estimator):
         ----------
         X : array-like or sparse matrix of shape (n_samples, n_features)
             The values of a C-ordered float32 or float64 array, or of a float64 CSR matrix, are not copied, unless the
-            array is nearly all zeros.
+            array is nearly all zeros, or the matrix is at least 40% full but has some gaps.
         y : array-like of shape (n_samples,)
         sample_weight : array-like of shape (n_samples,), optional
             A weight of 0 drops the row, and an integer weight repeats it.

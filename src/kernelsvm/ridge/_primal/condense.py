@@ -1,10 +1,10 @@
-"""Fewer columns for a linear problem, or dense ones, so that it can be factored."""
+"""Fewer columns for a linear problem, or another form of them, so that it can be factored."""
 
 from collections.abc import Callable
 
 import numpy as np
 
-from kernelsvm._kernels.forms import dense_if_full
+from kernelsvm._kernels.forms import dense_if_full, sparse_if_empty
 from kernelsvm._kernels.functions import Linear
 from kernelsvm._kernels.used_columns import UsedColumns
 from kernelsvm._linalg.blocked import has_room, require_columns
@@ -35,8 +35,11 @@ def without_empty_columns(
 
 
 def ready_to_square(problem: Problem) -> Problem:
-    """Return the problem with sparse rows made dense, if they have few zeros and suit a direct solver."""
-    return problem._replace(X=dense_if_full(problem.X)) if min(problem.X.shape) <= costs.FULL_ROWS_SIDE else problem
+    """Return the problem with X dense or sparse, whichever a direct solver is quicker on."""
+    X, (n, d) = problem.X, problem.X.shape
+    if isinstance(X, np.ndarray):
+        return problem._replace(X=sparse_if_empty(X)) if n > d else problem
+    return problem._replace(X=dense_if_full(X)) if min(n, d) <= costs.FULL_ROWS_SIDE else problem
 
 
 def condense(problem: Problem, design: CentredDesign, advice: str) -> tuple[Problem, Callable[[Floats], Floats]]:

@@ -21,6 +21,9 @@ def solve_linear(problem: Problem, solver: str) -> Solution:
     The result has `dual` too, unless an alpha is 0 and "cg" was asked for, or is all that fits in memory.
     """
     narrow, widen = without_empty_columns(problem)
+    if solver == "auto" and isinstance(narrow.X, np.ndarray) and (choice := _choose(narrow)) != "cg":
+        # An array gets all the digits of a direct solver, even if it is squared as sparse rows.
+        solver = choice
     return widen(_solve(narrow if solver == "cg" else ready_to_square(narrow), solver, DirectSolver()))
 
 
