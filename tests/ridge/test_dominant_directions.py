@@ -31,10 +31,11 @@ def excess(model, X, y):
     return ((A @ model.coef_ - b) ** 2).sum() / ((A @ best - b) ** 2).sum() - 1
 
 
-def iterate(X, y, positive, fit_intercept):
+def iterate(X, y, positive, fit_intercept, alpha=1):
     with pytest.MonkeyPatch.context() as patch, without("positive_dual"):
         patch.setattr(costs, "ACTIVE_SET_FEATURES", 0)
-        model = Ridge(positive=positive, solver="auto" if positive else "cg", fit_intercept=fit_intercept).fit(X, y)
+        model = Ridge(alpha, positive=positive, solver="auto" if positive else "cg", fit_intercept=fit_intercept)
+        model.fit(X, y)
     assert model.solver_ == "cg"
     return model
 
@@ -60,7 +61,8 @@ def test_iterations_are_right_or_warn(seed, shape, digits, n_factors, positive):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", ConvergenceWarning)
         model = iterate(X, y, positive, n_factors > 0)
-    assert digits > 3 if caught else excess(model, X, y) < 1e-3
+    is_exact = np.linalg.norm(model.predict(X) - y) < 2e-6 * np.linalg.norm(y - y.mean())
+    assert digits > 3 if caught else is_exact or excess(model, X, y) < 1e-3
 
 
 @pytest.mark.parametrize("size", [1e4, 1e6, 1e8])
@@ -78,3 +80,12 @@ def test_rows_that_lie_wholly_in_a_few_directions_hide_nothing(alpha):
     y = X[:, 0] + rng.normal(size=200)
     expected = Ridge(alpha, solver="primal").fit(X, y).predict(X)
     assert_allclose(Ridge(alpha, solver="cg").fit(X, y).predict(X), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("positive", [False, True])
+def test_an_exact_fit_does_not_chase_the_rounding_of_float32(positive):
+    rng = np.random.default_rng(0)
+    X = (rng.normal(size=(200, 3)) @ rng.normal(size=(3, 30))).astype(np.float32)
+    model = iterate(X, X[:, 0], positive, True, alpha=0)
+    assert model.n_iter_ < 50
+    assert_allclose(model.predict(X), X[:, 0], atol=1e-5)

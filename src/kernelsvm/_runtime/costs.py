@@ -418,7 +418,7 @@ ORTHOGONAL_FLOPS = 30
 # From this many features, correcting ill-conditioned normal equations costs less than those factors.
 REFINED_FEATURES = 50
 # Sparse rows with few zeros are made dense if their shorter side is at most this. Past that, iterations may win.
-FULL_ROWS_SIDE = 2000
+FULL_ROWS_SIDE = 1000
 # Up to this density, X'X is formed faster from sparse rows than from dense slabs. One sparse product has at most this
 # many multiplications, since Ctrl-C must wait for it.
 SPARSE_SCATTER_DENSITY = 0.15

@@ -54,6 +54,7 @@ class Powers {
     // One instruction reads a table that fills a register. So each digit of the exponent has its own table, and the
     // entries are multiplied.
     static constexpr int DIGIT_BITS = HAS_AVX512 ? 4 : 3, DIGITS = HAS_AVX512 ? 2 : 3;
+    static_assert(DIGITS * DIGIT_BITS >= 8 && DIGITS <= 3);
     Vector<float> tables[DIGITS], least;
 
     INLINE Vector<float> entries(int digit, Bits<float> exponents) const {

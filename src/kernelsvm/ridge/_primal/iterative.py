@@ -17,7 +17,7 @@ from kernelsvm._runtime import costs
 from kernelsvm._types import Floats, Indices
 from kernelsvm.ridge._primal.design import CentredDesign
 from kernelsvm.ridge._primal.dual_start import DualStart, has_cheaper_steps, has_fewer_steps
-from kernelsvm.ridge._primal.tolerance import Spectrum, Tightening
+from kernelsvm.ridge._primal.tolerance import ResidualGauge, Tightening
 from kernelsvm.ridge._problem import Problem, by_alpha
 
 # A column whose sum of squares is this many times the median is an outlier, such as a timestamp among word counts.
@@ -47,7 +47,7 @@ def iterate(problem: Problem, design: CentredDesign, dominance: float) -> CGResu
     largest_ordinary = squares[is_ordinary].max()
     B = design.combine(design.weights[:, None] * design.Y)
     coef, n_iter, residual, max_iter = np.empty(B.shape), 1, 0.0, problem.max_iter or MOST_ITERATIONS
-    strictness, spectrum = max(1.0, dominance / DOMINANT_ROW), Spectrum(design, squares)
+    strictness, gauge = max(1.0, dominance / DOMINANT_ROW), ResidualGauge(design, squares, problem.tol)
     for alpha, targets in by_alpha(problem.alphas):
         diagonal = np.where(squares + alpha > 0, squares + alpha, 1)
         # The preconditioner shrinks the columns that are above this size down to it. Shrinking all those of a wide X
@@ -68,9 +68,10 @@ def iterate(problem: Problem, design: CentredDesign, dominance: float) -> CGResu
         for batch in _batches(problem, targets):
             result = equations.solve(B[:, batch], tol, max_iter, dual.solve(batch, tol, max_iter) if dual else None)
             if result.residual <= tol:
-                tightening = _most_tightening(equations, spectrum, batch, B[:, batch], result.X)
+                tightening = _most_tightening(equations, gauge, batch, B[:, batch], result.X)
                 if (finer := tightening.applied_to(tol)) < tol:
                     result = equations.solve(B[:, batch], finer, max_iter, result)
+                    tightening = _most_tightening(equations, gauge, batch, B[:, batch], result.X)
                 if is_invisible:
                     result = _without_drift(result, equations, squares, B[:, batch], finer, max_iter)
                 result = result._replace(residual=tightening.felt(result.residual))
@@ -123,15 +124,16 @@ class _Equations(NamedTuple):
 
 
 def _most_tightening(
-    equations: _Equations, spectrum: Spectrum, targets: slice | Indices, B: Floats, W: Floats
+    equations: _Equations, gauge: ResidualGauge, targets: slice | Indices, B: Floats, W: Floats
 ) -> Tightening:
     """Return the most that some targets need, whose residuals are relative to their right-hand sides B."""
     design, scale, most = equations.design, equations.scale, Tightening()
     sizes = np.sqrt(row_sum(design.weights, design.Y[:, targets] ** 2)).tolist()
     gains, lengths = column_dots(W, B).tolist(), column_lengths(scale * B).tolist()
-    for parts, size, gain, length in zip((W / scale).T, sizes, gains, lengths, strict=True):
+    numbers = np.arange(design.Y.shape[1])[targets].tolist()
+    for target, parts, size, gain, length in zip(numbers, (W / scale).T, sizes, gains, lengths, strict=True):
         if size and length:
-            own = spectrum.tightening(equations.alpha, parts / size, 1 - gain / size**2, length / size)
+            own = gauge.tightening(target, equations.alpha, parts / size, 1 - gain / size**2, length / size)
             most = Tightening(*map(max, most, own))
     return most
 

@@ -54,6 +54,7 @@ def _solve(problem: Problem) -> Solution:
     # A coefficient that is zero is optimal as long as the objective would rise with it.
     gradient = design.gradient(solution.coef, alphas)
     error = max(design.error(np.where(solution.coef > 0, gradient, np.minimum(gradient, 0)), alphas), residual)
+    # Iterations must meet `tol` itself, as far as float64 can, while any solver may lose some digits to rounding.
     if residual > max(problem.tol, SLACK * LEAST_TOL) or not error <= max(ACCURACY, problem.tol):
         warn(
             f"positive=True stopped with a relative error of about {error:.0e}. "

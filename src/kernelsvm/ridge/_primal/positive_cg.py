@@ -18,7 +18,7 @@ from kernelsvm._runtime import costs
 from kernelsvm._runtime.fast_paths import is_on
 from kernelsvm._types import Floats
 from kernelsvm.ridge._primal.design import CentredDesign
-from kernelsvm.ridge._primal.tolerance import Spectrum, Tightening, unit_scale
+from kernelsvm.ridge._primal.tolerance import ResidualGauge, Tightening, unit_scale
 from kernelsvm.ridge._problem import Problem, Solution
 
 # A tiny alpha on wide rows takes tens of thousands of steps, which are cheap.
@@ -40,12 +40,12 @@ def by_projected_cg(problem: Problem, design: CentredDesign) -> tuple[Solution, 
     squares, scatter_times = design.squares()[:, None], _scatter_product(problem, design)
     cross, sizes = design.combine(design.weights[:, None] * design.Y), np.sqrt(design.weights @ design.Y**2)
     coef, n_iter, most_steps = np.zeros(cross.shape), 1, problem.max_iter or MOST_STEPS
-    spectrum, residual = Spectrum(design, squares), 0.0
+    gauge, residual = ResidualGauge(design, squares, problem.tol), 0.0
     for target in np.flatnonzero(sizes):
         alpha, size = problem.alphas[target], sizes[target]
         scale = unit_scale(squares + alpha)
         multiply = partial(_scaled_product, scatter_times, alpha, scale)
-        judge = partial(spectrum.tightening, alpha)
+        judge = partial(gauge.tightening, target, alpha)
         found = _minimise(multiply, scale * cross[:, [target]] / size, judge, problem.tol, most_steps)
         coef[:, [target]] = size * scale * found.X
         n_iter, residual = max(n_iter, found.n_iter), max(residual, found.residual)

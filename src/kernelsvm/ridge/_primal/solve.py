@@ -21,10 +21,11 @@ def solve_linear(problem: Problem, solver: str) -> Solution:
     The result has `dual` too, unless an alpha is 0 and "cg" was asked for, or is all that fits in memory.
     """
     narrow, widen = without_empty_columns(problem)
-    if solver == "auto" and isinstance(narrow.X, np.ndarray) and (choice := _choose(narrow)) != "cg":
+    if (choice := _choose(narrow) if solver == "auto" else solver) != "cg":
         # An array gets all the digits of a direct solver, even if it is squared as sparse rows.
-        solver = choice
-    return widen(_solve(narrow if solver == "cg" else ready_to_square(narrow), solver, DirectSolver()))
+        solver = choice if isinstance(narrow.X, np.ndarray) else solver
+        narrow = ready_to_square(narrow)
+    return widen(_solve(narrow, solver, DirectSolver()))
 
 
 def solve_each_alpha(problem: Problem) -> Iterator[Solution]:
