@@ -133,7 +133,7 @@ def _most_tightening(
     numbers = np.arange(design.Y.shape[1])[targets].tolist()
     for target, parts, size, gain, length in zip(numbers, (W / scale).T, sizes, gains, lengths, strict=True):
         if size and length:
-            own = gauge.tightening(target, equations.alpha, parts / size, 1 - gain / size**2, length / size)
+            own = gauge.tightening(target, equations.alpha, parts / size, 1 - gain / size / size, length / size)
             most = Tightening(*map(max, most, own))
     return most
 

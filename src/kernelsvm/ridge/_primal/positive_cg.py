@@ -41,7 +41,7 @@ def by_projected_cg(problem: Problem, design: CentredDesign) -> tuple[Solution, 
     cross, sizes = design.combine(design.weights[:, None] * design.Y), np.sqrt(design.weights @ design.Y**2)
     coef, n_iter, most_steps = np.zeros(cross.shape), 1, problem.max_iter or MOST_STEPS
     gauge, residual = ResidualGauge(design, squares, problem.tol), 0.0
-    for target in np.flatnonzero(sizes):
+    for target in np.flatnonzero(sizes).tolist():
         alpha, size = problem.alphas[target], sizes[target]
         scale = unit_scale(squares + alpha)
         multiply = partial(_scaled_product, scatter_times, alpha, scale)
