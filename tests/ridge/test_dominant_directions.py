@@ -31,10 +31,10 @@ def excess(model, X, y):
     return ((A @ model.coef_ - b) ** 2).sum() / ((A @ best - b) ** 2).sum() - 1
 
 
-def iterate(X, y, positive, fit_intercept, alpha=1):
+def iterate(X, y, positive, fit_intercept, **options):
     with pytest.MonkeyPatch.context() as patch, without("positive_dual"):
         patch.setattr(costs, "ACTIVE_SET_FEATURES", 0)
-        model = Ridge(alpha, positive=positive, solver="auto" if positive else "cg", fit_intercept=fit_intercept)
+        model = Ridge(positive=positive, solver="auto" if positive else "cg", fit_intercept=fit_intercept, **options)
         model.fit(X, y)
     assert model.solver_ == "cg"
     return model
@@ -89,3 +89,28 @@ def test_an_exact_fit_does_not_chase_the_rounding_of_float32(positive):
     model = iterate(X, X[:, 0], positive, True, alpha=0)
     assert model.n_iter_ < 50
     assert_allclose(model.predict(X), X[:, 0], atol=1e-5)
+
+
+@pytest.mark.parametrize("fit_intercept", [False, True])
+@pytest.mark.parametrize("rank", [1, 2, 3])
+def test_repeated_columns_do_not_pass_rounding_error_off_as_a_direction(rank, fit_intercept):
+    for seed in range(100):
+        rng = np.random.default_rng(seed)
+        X = rng.integers(-3, 4, size=(14, rank)) @ rng.integers(-2, 3, size=(rank, 8))
+        y = rng.normal(size=14)
+        model = Ridge(0, solver="cg", fit_intercept=fit_intercept, tol=1e-12).fit(X, y)
+        centred = X - fit_intercept * X.mean(axis=0)
+        assert_allclose(model.coef_, np.linalg.pinv(centred, 1e-11) @ y, atol=1e-9)
+
+
+@pytest.mark.parametrize("positive", [False, True])
+def test_a_tiny_tol_that_is_met_brings_no_warning(positive):
+    X, y = dominated((300, 40), 300, 0)
+    assert excess(iterate(X, y, positive, False, tol=1e-13), X, y) < 1e-10
+
+
+@pytest.mark.parametrize("positive", [False, True])
+def test_the_warning_names_the_directions(positive):
+    X, y = dominated((300, 40), 1e7, 0)
+    with pytest.warns(ConvergenceWarning, match="A few directions of X"):
+        iterate(X, y, positive, False)

@@ -13,6 +13,7 @@ from kernelsvm.ridge._primal.design import CentredDesign
 from kernelsvm.ridge._primal.dominance import row_dominance
 from kernelsvm.ridge._primal.duals import with_dual
 from kernelsvm.ridge._primal.iterative import DOMINANT_ROW, iterate, least_dual
+from kernelsvm.ridge._primal.tolerance import warn_if_hidden
 from kernelsvm.ridge._problem import Problem, Solution, relative_error, warn_if_inexact
 
 # Where iterations stand in for a direct solver, they go on to this residual, whatever `tol` is.
@@ -86,13 +87,15 @@ class CGSolver:
     def _iterate(self, problem: Problem, has_fallback: bool) -> Solution | None:
         design = self._design
         try:
-            result = iterate(problem, design, self._dominance)
+            result, hidden = iterate(problem, design, self._dominance)
         except NotDefiniteError:
             if has_fallback:
                 return None
             raise
-        if has_fallback and not result.residual <= problem.tol:
+        if has_fallback and not (result.residual <= problem.tol and hidden <= problem.tol):
             return None
+        if result.residual <= problem.tol:
+            warn_if_hidden(hidden, problem.tol)
         warn_if_short(result, problem.tol)
         # A prediction cancels each column's mean against the intercept, and loses the digits of that product.
         lost = EPSILON * row_sum(np.abs(design.mean), np.abs(result.X))

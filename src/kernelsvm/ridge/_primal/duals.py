@@ -73,7 +73,7 @@ def with_refined_dual(problem: Problem, solution: Solution) -> Solution:
         tol = min(tol, problem.tol * REFINEMENT_GAIN / error)
         rest = problem._replace(Y=left, tol=tol)
         rest_design = CentredDesign(rest)
-        coef = iterate(rest, rest_design, row_dominance(rest)).X
+        coef = iterate(rest, rest_design, row_dominance(rest))[0].X
         step = with_dual(rest, rest_design.solution("cg", coef)).dual
         assert step is not None
         dual = dual + step

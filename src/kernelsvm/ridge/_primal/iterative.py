@@ -36,17 +36,17 @@ DOMINANT_ROW = 1e4
 DUAL_TOL = 1e-8
 
 
-def iterate(problem: Problem, design: CentredDesign, dominance: float) -> CGResult:
+def iterate(problem: Problem, design: CentredDesign, dominance: float) -> tuple[CGResult, float]:
     """Return w for every target, with the most iterations and the largest residual that any of them had.
 
-    `dominance` is the problem's `row_dominance`.
+    The second result is the largest residual that may be hidden. `dominance` is the problem's `row_dominance`.
     """
     (n, d), squares = problem.X.shape, design.squares()[:, None]
     median = np.median(squares[squares > 0]) if squares.any() else 0
     is_ordinary = squares / OUTLIER_RATIO <= median
     largest_ordinary = squares[is_ordinary].max()
     B = design.combine(design.weights[:, None] * design.Y)
-    coef, n_iter, residual, max_iter = np.empty(B.shape), 1, 0.0, problem.max_iter or MOST_ITERATIONS
+    coef, n_iter, residual, hidden, max_iter = np.empty(B.shape), 1, 0.0, 0.0, problem.max_iter or MOST_ITERATIONS
     strictness, gauge = max(1.0, dominance / DOMINANT_ROW), ResidualGauge(design, squares, problem.tol)
     for alpha, targets in by_alpha(problem.alphas):
         diagonal = np.where(squares + alpha > 0, squares + alpha, 1)
@@ -74,10 +74,10 @@ def iterate(problem: Problem, design: CentredDesign, dominance: float) -> CGResu
                     tightening = _most_tightening(equations, gauge, batch, B[:, batch], result.X)
                 if is_invisible:
                     result = _without_drift(result, equations, squares, B[:, batch], finer, max_iter)
-                result = result._replace(residual=tightening.felt(result.residual))
+                hidden = max(hidden, strictness * tightening.hidden(result.residual))
             coef[:, batch] = result.X
             n_iter, residual = max(n_iter, result.n_iter), max(residual, strictness * result.residual)
-    return CGResult(coef, n_iter, residual)
+    return CGResult(coef, n_iter, residual), hidden
 
 
 def least_dual(design: CentredDesign, coef: Floats) -> Floats | None:

@@ -21,7 +21,7 @@ from kernelsvm.ridge._primal.normal_equations import needs_penalty, solve_shifte
 from kernelsvm.ridge._primal.positive_cg import by_projected_cg
 from kernelsvm.ridge._primal.positive_dual import positive_weights
 from kernelsvm.ridge._primal.summary import summarise
-from kernelsvm.ridge._primal.tolerance import LEAST_TOL, SLACK, unit_scale
+from kernelsvm.ridge._primal.tolerance import LEAST_TOL, SLACK, unit_scale, warn_if_hidden
 from kernelsvm.ridge._problem import ACCURACY, Problem, Solution
 
 optimize = LateModule("scipy.optimize")
@@ -43,13 +43,13 @@ def _solve(problem: Problem) -> Solution:
     problem = ready_to_square(problem) if are_few else problem
     if are_few and is_on("block_pivoting") and (solution := _by_block_pivoting(problem)):
         return solution
-    design, residual = CentredDesign(problem), 0.0
+    design, residual, hidden = CentredDesign(problem), 0.0, 0.0
     if are_few:
         solution = design.solution("primal", _by_active_set(problem))
     elif _suits_dual(problem) and (found := _by_dual_newton(problem, design)):
         solution = found
     else:
-        solution, residual = by_projected_cg(problem, design)
+        solution, residual, hidden = by_projected_cg(problem, design)
     assert solution.coef is not None
     # A coefficient that is zero is optimal as long as the objective would rise with it.
     gradient = design.gradient(solution.coef, alphas)
@@ -60,6 +60,8 @@ def _solve(problem: Problem) -> Solution:
             f"positive=True stopped with a relative error of about {error:.0e}. "
             "Raise max_iter or alpha, or centre and scale X."
         )
+    else:
+        warn_if_hidden(hidden, problem.tol)
     return solution
 
 

@@ -35,21 +35,22 @@ MOST_TRIES = 30
 DENSE_COPIES = 3
 
 
-def by_projected_cg(problem: Problem, design: CentredDesign) -> tuple[Solution, float]:
-    """Solve for each target in turn, to `tol` or for `max_iter` steps. Add the largest residual that is left."""
+def by_projected_cg(problem: Problem, design: CentredDesign) -> tuple[Solution, float, float]:
+    """Solve for each target in turn, to `tol` or for `max_iter` steps. Add the largest residual, seen and hidden."""
     squares, scatter_times = design.squares()[:, None], _scatter_product(problem, design)
     cross, sizes = design.combine(design.weights[:, None] * design.Y), np.sqrt(design.weights @ design.Y**2)
     coef, n_iter, most_steps = np.zeros(cross.shape), 1, problem.max_iter or MOST_STEPS
-    gauge, residual = ResidualGauge(design, squares, problem.tol), 0.0
+    gauge, residual, hidden = ResidualGauge(design, squares, problem.tol), 0.0, 0.0
     for target in np.flatnonzero(sizes).tolist():
         alpha, size = problem.alphas[target], sizes[target]
         scale = unit_scale(squares + alpha)
         multiply = partial(_scaled_product, scatter_times, alpha, scale)
         judge = partial(gauge.tightening, target, alpha)
-        found = _minimise(multiply, scale * cross[:, [target]] / size, judge, problem.tol, most_steps)
+        found, tightening = _minimise(multiply, scale * cross[:, [target]] / size, judge, problem.tol, most_steps)
         coef[:, [target]] = size * scale * found.X
         n_iter, residual = max(n_iter, found.n_iter), max(residual, found.residual)
-    return design.solution("cg", coef, n_iter=n_iter), residual
+        hidden = max(hidden, tightening.hidden(found.residual))
+    return design.solution("cg", coef, n_iter=n_iter), residual, hidden
 
 
 def _scatter_product(problem: Problem, design: CentredDesign) -> Operator:
@@ -76,7 +77,9 @@ def _scaled_product(scatter_times: Operator, alpha: float, scale: Floats, v: Flo
     return scale * (scatter_times(unscaled) + alpha * unscaled)
 
 
-def _minimise(multiply: Operator, b: Floats, judge: Callable[..., Tightening], tol: float, most_steps: int) -> CGResult:
+def _minimise(
+    multiply: Operator, b: Floats, judge: Callable[..., Tightening], tol: float, most_steps: int
+) -> tuple[CGResult, Tightening]:
     """Return the column w >= 0 that minimises ``1 - 2 b'w + w'A w``, to `tol` as `judge` tightens it."""
     w, gradient, tightening, n_steps, round_steps = np.zeros(b.shape), -b, Tightening(), 0, LEAST_STEPS
     while True:
@@ -92,7 +95,7 @@ def _minimise(multiply: Operator, b: Floats, judge: Callable[..., Tightening], t
         change, image, is_whole = move
         w, gradient = w + change, gradient + image
         round_steps = max(LEAST_STEPS, min(2 * round_steps, MOST_STEPS) if is_whole else round_steps // 2)
-    return CGResult(w, n_steps, tightening.felt(float(largest)))
+    return CGResult(w, n_steps, float(largest)), tightening
 
 
 def _direction(multiply: Operator, w: Floats, descent: Floats, most_steps: int) -> tuple[Floats, int]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kernelsvm._exceptions import warn
 from kernelsvm._linalg.blocked import EPSILON, column_dots, column_lengths, row_sum
 from kernelsvm._runtime import costs
 from kernelsvm._runtime.lazy import lazy
@@ -30,6 +31,8 @@ VISIBLE_REST = 1e-3
 LEAST_TOL = 1e-14
 # A residual of up to this many times the wanted one still leaves a usable fit.
 SLACK = 10
+# A hidden residual of this size leaves the objective about a millionth above the least, which merits no warning.
+HARMLESS = 1e-7
 # A fit that misses y by less than this many tols of its spread counts as exact.
 EXACT_TOLS = 100
 
@@ -44,9 +47,18 @@ class Tightening(NamedTuple):
         """Return the tighter tolerance, as far as float64 can reach."""
         return min(tol, max(tol / max(1, *self), LEAST_TOL))
 
-    def felt(self, residual: float) -> float:
-        """Return a residual as it should be held against `tol`. Even the least one may hide the other directions."""
-        return max(residual, min(residual * self.for_directions / SLACK, 1)) if residual else 0
+    def hidden(self, residual: float) -> float:
+        """Return the residual that the other directions may have behind this one, to be held against `tol`."""
+        return min(residual * self.for_directions / SLACK, 1) if residual else 0
+
+
+def warn_if_hidden(hidden: float, tol: float) -> None:
+    """Warn if a residual that meets `tol` may still hide a part of the fit that matters."""
+    if hidden > max(tol, HARMLESS):
+        warn(
+            "A few directions of X are so much larger than the rest that the iterations may have missed part of the "
+            "fit. Centre and scale X, or raise alpha or max_iter."
+        )
 
 
 class ResidualGauge:
@@ -106,9 +118,11 @@ def _without_each_in_turn(vector: Floats, directions: Floats) -> Floats:
     """
     basis, outside = np.ascontiguousarray(directions.T), np.empty(directions.shape)
     for k, direction in enumerate(basis):
-        for _ in range(2):
+        for least_length in (0, 0.5):
             direction -= np.einsum("k,kj", np.einsum("kj,j", basis[:k], direction), basis[:k])
-            direction /= math.sqrt(np.einsum("j,j", direction, direction)) or 1
+            # What shrinks again in the second pass was only rounding error, and cannot be made orthogonal.
+            length = math.sqrt(np.einsum("j,j", direction, direction))
+            direction /= length if length > least_length else math.inf
         vector = outside[:, k] = vector - np.einsum("j,j", direction, vector) * direction
     return outside
 
