@@ -238,7 +238,7 @@ def main():
     parser.add_argument("paths", nargs="*", default=list(JOBS), help=f"any of {', '.join(JOBS)} (default: all)")
     parser.add_argument("--skip", nargs="+", default=[], choices=list(JOBS), metavar="PATH", help="leave these out")
     parser.add_argument("--scale", type=float, default=1, help="multiply the number of rows by this")
-    parser.add_argument("--repeats", type=int, default=3, help="processes for each job, of two runs or more")
+    parser.add_argument("--repeats", type=int, default=5, help="processes for each job, of two runs or more")
     parser.add_argument("--time-limit", type=float, default=120, help="seconds for one process")
     options = parser.parse_args()
     if unknown := set(options.paths) - set(JOBS):
