@@ -133,7 +133,7 @@ def cosine(A, B):
 
 # path: the data, their number of rows, the model, and the method that is timed
 JOBS = {
-    "rbf_tiles": (lambda n: clusters(n, n_features=8), 10_000, SVR(), "predict"),
+    "rbf_tiles": (lambda n: clusters(n, n_features=3), 10_000, SVR(), "predict"),
     "binary": (one_hot, 15_000, SVC(), "fit"),
     "hamming": (one_hot, 15_000, SVC(), "fit"),
     "integer": (lambda n: pixels(n, levels=1023), 5_000, SVC(), "fit"),
