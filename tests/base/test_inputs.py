@@ -255,13 +255,14 @@ def test_the_model_does_not_share_memory_with_its_data():
 
 @pytest.mark.parametrize("estimator", [LinearSVC, Ridge])
 def test_a_frame_of_sparse_columns_stays_sparse(estimator):
-    X, y = (sp.random(2000, 2000, 0.002, "csr", random_state=0) > 0).astype(int), np.arange(2000) % 2
+    # The frame is tall because pandas spends kilobytes on each column, which would blur the peak.
+    X, y = (sp.random(16_000, 250, 0.002, "csr", random_state=0) > 0).astype(int), np.arange(16_000) % 2
     frame, plain = pd.DataFrame.sparse.from_spmatrix(X), estimator().fit(X, y).predict(X)
     tracemalloc.start()
     predicted = estimator().fit(frame, y).predict(frame)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 4 * 2000**2
+    assert peak < 4 * frame.size
     assert (predicted == plain).all()
 
 
